@@ -1,0 +1,37 @@
+package model
+
+// Database says where the queue is.
+type Database struct {
+	DSN    string
+	Tables Tables
+	Lease  Lease
+}
+
+// Tables holds full table names.
+type Tables struct {
+	Jobs          string `json:"jobs"`
+	Logs          string `json:"logs"`
+	QueueStates   string `json:"queue_states"`
+	Workflows     string `json:"workflows"`
+	Webhooks      string `json:"webhooks"`
+	Batches       string `json:"batches"`
+	Schedules     string `json:"schedules"`
+	StateMachines string `json:"state_machines"`
+	PoolPrefix    string `json:"pool_prefix"`
+}
+
+// NameTables names the tables as the plugin does. An override replaces the table prefix and the name.
+func NameTables(dbPrefix, tablePrefix string, overrides map[string]string) Tables {
+	name := func(table string) string {
+		if override := overrides[table]; override != "" {
+			return dbPrefix + override
+		}
+		return dbPrefix + tablePrefix + table
+	}
+	return Tables{
+		Jobs: name("jobs"), Logs: name("logs"), QueueStates: name("queue_states"),
+		Workflows: name("workflows"), Webhooks: name("webhooks"), Batches: name("batches"),
+		Schedules: name("schedules"), StateMachines: name("state_machines"),
+		PoolPrefix: dbPrefix + tablePrefix + "pool_",
+	}
+}

@@ -1,0 +1,46 @@
+// Package model is the vocabulary that the parent, the children and the store share.
+package model
+
+// MaxPayload is the largest payload that a worker loads. A larger job is buried unread.
+const MaxPayload = 32 << 20
+
+// MaxAttempts is what the attempts column can hold.
+const MaxAttempts = 255
+
+// MachineHandler is the plugin's handler for the action of a state machine.
+const MachineHandler = "__queuety_state_machine_action"
+
+// Candidate is what can be known of a job without its payload: enough to order and admit it.
+type Candidate struct {
+	ID         uint64 `json:"id"`
+	Queue      string `json:"queue"`
+	Handler    string `json:"handler"`
+	Priority   int    `json:"priority,omitempty"`
+	Group      string `json:"group,omitempty"`
+	GroupLimit int64  `json:"group_limit,omitempty"`
+	Cost       int64  `json:"cost,omitempty"`
+	WorkflowID uint64 `json:"workflow_id,omitempty"`
+	BatchID    uint64 `json:"batch_id,omitempty"`
+}
+
+// NeedsSite reports whether only the plugin can do the job's bookkeeping.
+func (c *Candidate) NeedsSite() bool {
+	return c.WorkflowID != 0 || c.BatchID != 0 || c.Handler == MachineHandler
+}
+
+// Job is a claimed row, as it stands after the claim.
+type Job struct {
+	Candidate
+	Payload       []byte `json:"-"`
+	PayloadSize   int64  `json:"-"`
+	Attempt       int    `json:"attempt"`
+	MaxAttempts   int    `json:"max_attempts"`
+	StepIndex     *int   `json:"step_index"`
+	DependsOn     uint64 `json:"depends_on"`
+	AvailableAt   string `json:"available_at"`
+	CreatedAt     string `json:"created_at"`
+	QueuedSeconds int64  `json:"-"`
+}
+
+// Oversize reports whether the payload was left in the database for being past MaxPayload.
+func (j *Job) Oversize() bool { return j.PayloadSize > MaxPayload }

@@ -1,0 +1,74 @@
+package model
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+)
+
+// Rate allows Max starts in any Window.
+type Rate struct {
+	Max    int64
+	Window time.Duration
+}
+
+// Policy is how one job is run and retried.
+type Policy struct {
+	Timeout     time.Duration // zero is none
+	MaxAttempts int
+	Backoff     Backoff
+	Rate        Rate
+}
+
+// Overrides is what a handler's class or a payload's __queuety_runtime sets, under the plugin's keys.
+type Overrides struct {
+	TimeoutSeconds *int64  `json:"timeout_seconds"`
+	MaxAttempts    int     `json:"max_attempts"`
+	Backoff        Backoff `json:"backoff"`
+	RateLimit      []int64 `json:"rate_limit"`
+}
+
+// For applies, in the plugin's order, the job's column, its class and its payload.
+func (p Policy) For(job *Job, class Overrides) Policy {
+	p.MaxAttempts = job.MaxAttempts
+	p.apply(class)
+	if bytes.Contains(job.Payload, []byte(`"__queuety_runtime"`)) {
+		var payload struct {
+			Runtime Overrides `json:"__queuety_runtime"`
+		}
+		// A value of the wrong type is skipped and the rest applies, as in the plugin.
+		_ = json.Unmarshal(job.Payload, &payload)
+		if timeout := payload.Runtime.TimeoutSeconds; timeout != nil && *timeout <= 0 {
+			payload.Runtime.TimeoutSeconds = nil
+		}
+		p.apply(payload.Runtime)
+	}
+	return p
+}
+
+func (p *Policy) apply(o Overrides) {
+	if o.TimeoutSeconds != nil {
+		p.Timeout = seconds(*o.TimeoutSeconds)
+	}
+	if o.MaxAttempts > 0 {
+		p.MaxAttempts = min(o.MaxAttempts, MaxAttempts)
+	}
+	if o.Backoff.String() != "" {
+		p.Backoff = o.Backoff
+	}
+	if rate := o.Rate(); rate.Max > 0 {
+		p.Rate = rate
+	}
+}
+
+// Rate is the rate limit that the overrides set, or the zero Rate.
+func (o Overrides) Rate() Rate {
+	if len(o.RateLimit) < 2 || o.RateLimit[0] < 1 || o.RateLimit[1] < 1 {
+		return Rate{}
+	}
+	return Rate{Max: o.RateLimit[0], Window: seconds(o.RateLimit[1])}
+}
+
+func seconds(n int64) time.Duration {
+	return time.Duration(min(max(n, 0), longestBackoff)) * time.Second
+}

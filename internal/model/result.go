@@ -1,0 +1,133 @@
+package model
+
+import "time"
+
+// Outcome is how an attempt ended.
+type Outcome string
+
+// The outcomes. The last two give the attempt back.
+const (
+	Completed Outcome = "completed"
+	Retried   Outcome = "retried"
+	Buried    Outcome = "buried"
+	Released  Outcome = "released"  // the handler started and the pool ended it
+	Unstarted Outcome = "unstarted" // the handler never ran, so its started row goes too
+)
+
+// Spent reports whether the outcome used up an attempt.
+func (o Outcome) Spent() bool { return o == Completed || o == Retried || o == Buried }
+
+// Result is what is to be written for an attempt.
+type Result struct {
+	Outcome      Outcome `json:"outcome,omitempty"`
+	DelaySeconds int64   `json:"delay,omitempty"`
+	Error        string  `json:"error,omitempty"`
+	// Written says that the row has already been moved, so finding it so is no conflict.
+	Written bool `json:"written,omitempty"`
+	// Unaided has the store end the job's batch, workflow or state machine, as the plugin could not.
+	Unaided  bool     `json:"-"`
+	Logs     []LogRow `json:"logs,omitempty"`
+	Webhooks []string `json:"webhooks,omitempty"`
+}
+
+// LogRow is a row of the plugin's logs table, less the columns that come from the job.
+type LogRow struct {
+	Event        string `json:"event"`
+	Attempt      *int   `json:"attempt,omitempty"`
+	DurationMS   *int64 `json:"duration_ms,omitempty"`
+	MemoryPeakKB *int64 `json:"memory_peak_kb,omitempty"`
+	ErrorMessage string `json:"error_message,omitempty"`
+	ErrorClass   string `json:"error_class,omitempty"`
+	ErrorTrace   string `json:"error_trace,omitempty"`
+	Skipped      bool   `json:"skipped,omitempty"`
+}
+
+// Failure is why an attempt failed.
+type Failure struct {
+	Message      string        `json:"message"`
+	Class        string        `json:"class"`
+	Trace        string        `json:"trace,omitempty"`
+	Duration     time.Duration `json:"duration,omitempty"`
+	MemoryPeakKB int64         `json:"memory_peak_kb,omitempty"`
+	Final        bool          `json:"final,omitempty"` // another attempt could not go better
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// The values of error_class for failures that are not a PHP exception.
+const (
+	ClassHandler = "HandlerError"
+	ClassTimeout = "Timeout"
+	ClassCrash   = "WorkerDied"
+	ClassMemory  = "OutOfMemory"
+	ClassPayload = "PayloadTooLarge"
+)
+
+// The plugin's webhook events.
+const (
+	HookCompleted      = "job.completed"
+	HookFailed         = "job.failed"
+	HookBuried         = "job.buried"
+	HookWorkflowFailed = "workflow.failed"
+)
+
+// Success is the result of a handler that returned.
+func Success(job *Job, took time.Duration, peakKB int64) Result {
+	return Result{
+		Outcome:  Completed,
+		Logs:     []LogRow{{Event: "completed", Attempt: &job.Attempt, DurationMS: new(took.Milliseconds()), MemoryPeakKB: &peakKB}},
+		Webhooks: []string{HookCompleted},
+	}
+}
+
+// Result retries or buries the job, with the log rows that the plugin would write.
+func (f *Failure) Result(job *Job, policy Policy) Result {
+	row := LogRow{
+		Attempt: &job.Attempt, DurationMS: new(f.Duration.Milliseconds()),
+		ErrorMessage: f.Message, ErrorClass: f.Class, ErrorTrace: f.Trace,
+	}
+	if f.MemoryPeakKB > 0 {
+		row.MemoryPeakKB = &f.MemoryPeakKB
+	}
+	if f.Final || job.Attempt >= policy.MaxAttempts {
+		row.Event = "buried"
+		return Result{Outcome: Buried, Error: f.Message, Logs: []LogRow{row}, Webhooks: []string{HookBuried}}
+	}
+	row.Event = "failed"
+	return Result{
+		Outcome: Retried, DelaySeconds: policy.Backoff.Seconds(job.Attempt), Error: f.Message,
+		Logs:     []LogRow{row, {Event: "retried", Attempt: &job.Attempt}},
+		Webhooks: []string{HookFailed},
+	}
+}
+
+// Finished is the account of a settled attempt.
+type Finished struct {
+	Job      Candidate     `json:"job"`
+	Attempt  int           `json:"attempt"`
+	Outcome  Outcome       `json:"outcome"`
+	Refused  bool          `json:"refused,omitempty"` // the claim was lost, so nothing was written
+	Error    string        `json:"error,omitempty"`
+	Webhooks []string      `json:"webhooks,omitempty"`
+	Working  time.Duration `json:"working"`
+	Waiting  time.Duration `json:"waiting"`
+	QueuedS  int64         `json:"queued_s,omitempty"`
+	PeakKB   int64         `json:"peak_kb,omitempty"`
+}
+
+// Account summarises a result that was offered to the store.
+func (r *Result) Account(job *Job, recorded bool) Finished {
+	finished := Finished{
+		Job: job.Candidate, Attempt: job.Attempt, Outcome: r.Outcome, Refused: !recorded,
+		Error: CleanText(r.Error, MaxErrorText), QueuedS: job.QueuedSeconds,
+	}
+	if recorded {
+		finished.Webhooks = r.Webhooks
+	}
+	for _, row := range r.Logs {
+		if row.MemoryPeakKB != nil {
+			finished.PeakKB = *row.MemoryPeakKB
+		}
+	}
+	return finished
+}

@@ -1,0 +1,50 @@
+package model
+
+// Filter picks out the jobs that one limit holds back. Names are folded; unset fields match all.
+type Filter struct {
+	Group     string
+	Handler   string
+	MinCost   int64
+	NeedsSite bool
+}
+
+// Matches is the filter as Go applies it; the store has it in SQL.
+func (f Filter) Matches(c *Candidate) bool {
+	return (f.Group == "" || f.Group == Fold(c.Group)) &&
+		(f.Handler == "" || f.Handler == Fold(c.Handler)) &&
+		c.Cost >= f.MinCost &&
+		(!f.NeedsSite || c.NeedsSite())
+}
+
+// The plugin's priorities are 0 to 3. The levels on either side take any other value.
+const (
+	TopLevel    = 4
+	BottomLevel = -1
+)
+
+// Level is the priority level that the job is served at.
+func (c *Candidate) Level() int { return min(max(c.Priority, BottomLevel), TopLevel) }
+
+// Range is a stretch of one queue and priority level to read claimable jobs from.
+type Range struct {
+	Queue          string
+	Level          int
+	After, Through uint64
+	Must, Not      []Filter
+}
+
+// Probe asks what is new since the last look.
+type Probe struct {
+	After      uint64   // every row above this id
+	IDs        []uint64 // these rows, if they exist by now
+	Parents    []uint64 // the claimable dependants of these
+	Processing bool     // the rows in processing, which limits are counted from
+}
+
+// News is the answer to a Probe.
+type News struct {
+	Seen       []uint64 // the ids that exist, of those above After and in IDs
+	Overflow   bool     // more rows are new than one answer holds
+	Claimable  [][]Candidate
+	Processing []Candidate
+}

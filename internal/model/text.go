@@ -1,0 +1,37 @@
+package model
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// MaxErrorText is the most bytes of an error that are stored; the column holds 65,535.
+const MaxErrorText = 60_000
+
+const cutMark = " [cut: too long]"
+
+// CleanText returns valid UTF-8 of at most limit bytes, and marks a cut.
+func CleanText(text string, limit int) string {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(cutMark)], "") + cutMark
+}
+
+// Printable escapes what a terminal would obey, so that a user's text stays text.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Fold is the key under which names are equal, as the tables compare them without regard to case.
+func Fold(name string) string { return strings.ToLower(strings.TrimRight(name, " ")) }

@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+const candidateColumns = `j.id, j.queue, j.handler, j.priority, COALESCE(j.concurrency_group, ''),
+	COALESCE(j.concurrency_limit, 0), j.cost_units, COALESCE(j.workflow_id, 0), COALESCE(j.batch_id, 0)`
+
+func candidateFields(c *model.Candidate) []any {
+	return []any{&c.ID, &c.Queue, &c.Handler, &c.Priority, &c.Group, &c.GroupLimit, &c.Cost, &c.WorkflowID, &c.BatchID}
+}
+
+// The subqueries are scalar because the optimisers turn EXISTS into joins that read whole tables.
+const (
+	// unblocked is the plugin's rule, plus one of ours: a row that was re-queued by hand while it
+	// runs is still claimed, and must wait for that run to end.
+	unblocked = `j.status = 'pending' AND j.available_at <= NOW()
+		AND (j.depends_on IS NULL OR (SELECT d.status FROM {jobs} d WHERE d.id = j.depends_on) = 'completed')
+		AND (j.workflow_id IS NULL OR (SELECT w.status FROM {workflows} w WHERE w.id = j.workflow_id) IN ('running', 'paused'))
+		AND (j.attempts = 0 OR (SELECT COUNT(*) FROM {claims} c WHERE c.job_id = j.id) = 0)`
+	claimable = unblocked + ` AND (SELECT s.paused FROM {queue_states} s WHERE s.queue = j.queue AND s.paused) IS NULL`
+	needsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + model.MachineHandler + `')`
+)
+
+// probePage is the most new rows that one probe reads.
+const probePage = 256
+
+// LastID is the highest id in the jobs table.
+func (s *Store) LastID(ctx context.Context) (id uint64, err error) {
+	_, err = s.one(ctx, s.db, "SELECT COALESCE(MAX(id), 0) FROM {jobs}", nil, &id)
+	return id, err
+}
+
+// Read returns up to limit claimable jobs of each range, by ascending id, in one statement and without locks.
+func (s *Store) Read(ctx context.Context, ranges []model.Range, limit int) ([][]model.Candidate, error) {
+	var branches []string
+	var args []any
+	for i, r := range ranges {
+		filters, filterArgs := rangeFilters(r)
+		// With the queue as a constant, a paused one is ruled out before any of its rows is read.
+		branches = append(branches, fmt.Sprintf(`(SELECT %d, %s FROM {jobs} j FORCE INDEX (idx_queue_claim)
+			WHERE (SELECT s.paused FROM {queue_states} s WHERE s.queue = ? AND s.paused) IS NULL
+			AND j.queue = ? AND %s AND j.id > %d AND j.id <= %d%s AND %s ORDER BY j.id LIMIT %d)`,
+			i, candidateColumns, levelCondition(r.Level), r.After, r.Through, filters, unblocked, limit))
+		args = append(append(args, r.Queue, r.Queue), filterArgs...)
+	}
+	found := make([][]model.Candidate, len(ranges))
+	var branch int
+	var c model.Candidate
+	fields := append([]any{&branch}, candidateFields(&c)...)
+	err := s.each(ctx, s.db, strings.Join(branches, " UNION ALL "), args, func(rows *sql.Rows) error {
+		err := rows.Scan(fields...)
+		found[branch] = append(found[branch], c)
+		return err
+	})
+	return found, err
+}
+
+func levelCondition(level int) string {
+	switch level {
+	case model.TopLevel:
+		return "j.priority > 3"
+	case model.BottomLevel:
+		return "j.priority < 0"
+	}
+	return "j.priority = " + strconv.Itoa(level)
+}
+
+func rangeFilters(r model.Range) (conditions string, args []any) {
+	add := func(prefix string, filters []model.Filter) {
+		for _, f := range filters {
+			conditions += prefix + "(j.cost_units >= " + strconv.FormatInt(f.MinCost, 10)
+			if f.Group != "" {
+				conditions, args = conditions+" AND j.concurrency_group <=> ?", append(args, f.Group)
+			}
+			if f.Handler != "" {
+				conditions, args = conditions+" AND j.handler = ?", append(args, f.Handler)
+			}
+			if f.NeedsSite {
+				conditions += " AND " + needsSite
+			}
+			conditions += ")"
+		}
+	}
+	add(" AND ", r.Must)
+	add(" AND NOT ", r.Not)
+	return conditions, args
+}
+
+// The parts of a probe's answer.
+const (
+	partNew = iota
+	partNamed
+	partDependant
+	partProcessing
+)
+
+// Probe finds what is new in the queues, in one statement whose cost does not depend on the backlog.
+func (s *Store) Probe(ctx context.Context, queues []string, probe model.Probe) (model.News, error) {
+	var branches []string
+	var args []any
+	branch := func(part int, from string) {
+		// The second column is the position of the row's queue if the row is claimable, else zero.
+		branches = append(branches, fmt.Sprintf("(SELECT %d, IF(%s, FIELD(j.queue, %s), 0), %s FROM {jobs} j %s)",
+			part, claimable, placeholders(len(queues)), candidateColumns, from))
+		args = append(args, anys(queues)...)
+	}
+	branch(partNew, fmt.Sprintf("WHERE j.id > %d ORDER BY j.id LIMIT %d", probe.After, probePage))
+	if len(probe.IDs) > 0 {
+		branch(partNamed, "WHERE j.id IN ("+idList(probe.IDs)+")")
+	}
+	if len(probe.Parents) > 0 {
+		branch(partDependant, fmt.Sprintf("FORCE INDEX (idx_depends) WHERE j.depends_on IN (%s) LIMIT %d", idList(probe.Parents), probePage))
+	}
+	if probe.Processing {
+		branch(partProcessing, "FORCE INDEX (idx_status) WHERE j.status = 'processing'")
+	}
+
+	news := model.News{Claimable: make([][]model.Candidate, len(queues))}
+	var part, position, fresh int
+	var c model.Candidate
+	fields := append([]any{&part, &position}, candidateFields(&c)...)
+	err := s.each(ctx, s.db, strings.Join(branches, " UNION ALL "), args, func(rows *sql.Rows) error {
+		if err := rows.Scan(fields...); err != nil {
+			return err
+		}
+		switch part {
+		case partNew:
+			fresh++
+			fallthrough
+		case partNamed:
+			news.Seen = append(news.Seen, c.ID)
+		case partProcessing:
+			news.Processing = append(news.Processing, c)
+		}
+		if position > 0 {
+			news.Claimable[position-1] = append(news.Claimable[position-1], c)
+		}
+		return nil
+	})
+	news.Overflow = fresh == probePage
+	return news, err
+}

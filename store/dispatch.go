@@ -1,0 +1,154 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// DefaultTable is the jobs table under the default prefixes.
+const DefaultTable = "wp_queuety_jobs"
+
+// Job is a job to dispatch. Only Handler is required.
+type Job struct {
+	Handler string
+	// Payload is JSON of at most 32 MiB, stored byte for byte. Empty is stored as [], as the plugin does.
+	Payload     []byte
+	Queue       string        // "default" if empty
+	Priority    int           // 0 to 3; higher runs first
+	Delay       time.Duration // rounded up to whole seconds
+	MaxAttempts int           // 3 if zero
+	DependsOn   uint64        // a job that must complete first
+	Group       string        // a concurrency group
+	GroupLimit  int           // how many of Group may run at once; zero is no limit
+	Cost        *int          // cost units; 1 if nil, and 0 is free
+}
+
+// Execer is a *sql.DB, *sql.Conn or *sql.Tx of the MySQL driver.
+type Execer interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+}
+
+// Dispatch inserts a job into the named jobs table and returns its id. Given a transaction,
+// the job exists only if that commits. The connection may be in any time zone.
+func Dispatch(ctx context.Context, db Execer, table string, job Job) (uint64, error) {
+	job.Handler, job.Group = strings.TrimSpace(job.Handler), strings.TrimSpace(job.Group)
+	job.Queue = cmp.Or(strings.TrimSpace(job.Queue), "default")
+	if len(bytes.TrimSpace(job.Payload)) == 0 {
+		job.Payload = []byte("[]")
+	}
+	if job.Cost == nil {
+		job.Cost = new(1)
+	}
+	if err := job.validate(); err != nil {
+		return 0, err
+	}
+	result, err := db.ExecContext(ctx, `INSERT INTO `+quoteName(table)+` (queue, handler, payload, priority, max_attempts,
+		depends_on, concurrency_group, concurrency_limit, cost_units, available_at, created_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, UTC_TIMESTAMP() + INTERVAL ? SECOND, UTC_TIMESTAMP())`,
+		job.Queue, job.Handler, string(job.Payload), job.Priority, cmp.Or(job.MaxAttempts, 3), orNull(job.DependsOn),
+		orNull(job.Group), orNull(job.GroupLimit), *job.Cost, int64(math.Ceil(job.Delay.Seconds())))
+	if err != nil {
+		return 0, fmt.Errorf("insert a job with a payload of %d bytes: %w", len(job.Payload), err)
+	}
+	id, err := result.LastInsertId()
+	return uint64(id), err
+}
+
+func (j *Job) validate() error {
+	switch {
+	case j.Handler == "":
+		return errors.New("the handler's name is empty")
+	case strings.Contains(j.Queue, ","):
+		return errors.New("a job goes to one queue, so its name cannot hold a comma")
+	case j.GroupLimit != 0 && j.Group == "":
+		return errors.New("a limit needs a group")
+	case j.Delay < 0:
+		return errors.New("the delay is negative")
+	}
+	return cmp.Or(
+		checkName("handler", j.Handler, 255), checkName("queue", j.Queue, 64), checkName("group", j.Group, 191),
+		checkRange("priority", j.Priority, 3), checkRange("attempts", j.MaxAttempts, model.MaxAttempts),
+		checkRange("limit", j.GroupLimit, math.MaxUint16), checkRange("cost", *j.Cost, math.MaxInt32),
+		checkPayload(j.Payload))
+}
+
+func checkName(what, name string, limit int) error {
+	if !utf8.ValidString(name) {
+		return fmt.Errorf("the %s name is not UTF-8", what)
+	}
+	if length := utf8.RuneCountInString(name); length > limit {
+		return fmt.Errorf("the %s name has %d characters; the limit is %d", what, length, limit)
+	}
+	return nil
+}
+
+func checkRange(what string, value, limit int) error {
+	if value < 0 || value > limit {
+		return fmt.Errorf("%s is %d; want 0 to %d", what, value, limit)
+	}
+	return nil
+}
+
+func checkPayload(payload []byte) error {
+	switch {
+	case len(payload) > model.MaxPayload:
+		return fmt.Errorf("the payload has %d bytes; the limit is %d", len(payload), model.MaxPayload)
+	case !utf8.Valid(payload):
+		return errors.New("the payload is not UTF-8")
+	case !json.Valid(payload):
+		return fmt.Errorf("the payload is not JSON: %w", json.Unmarshal(payload, new(any)))
+	}
+	return nil
+}
+
+// DispatchAll inserts all the jobs or none. It stops at the first error, its own or the sequence's.
+func (s *Store) DispatchAll(ctx context.Context, jobs iter.Seq2[Job, error]) (ids []uint64, err error) {
+	err = s.transact(ctx, func(tx *sql.Tx) error {
+		var packetLimit int
+		if _, err := s.one(ctx, tx, `SELECT @@max_allowed_packet`, nil, &packetLimit); err != nil {
+			return err
+		}
+		for job, err := range jobs {
+			if err != nil {
+				return err
+			}
+			if size := len(job.Payload); size > packetLimit && size <= model.MaxPayload {
+				return fmt.Errorf("the payload has %d bytes; the server's max_allowed_packet is %d", size, packetLimit)
+			}
+			if err := s.checkDependency(ctx, tx, job.DependsOn); err != nil {
+				return err
+			}
+			id, err := Dispatch(ctx, tx, s.tables.Jobs, job)
+			if err != nil {
+				return err
+			}
+			ids = append(ids, id)
+		}
+		return nil
+	})
+	return ids, err
+}
+
+// checkDependency refuses a job that could never run. Its lock keeps purge away until the commit.
+func (s *Store) checkDependency(ctx context.Context, tx *sql.Tx, id uint64) error {
+	if id == 0 {
+		return nil
+	}
+	found, err := s.one(ctx, tx, `SELECT 1 FROM {jobs} WHERE id = ? LOCK IN SHARE MODE`, []any{id}, new(int))
+	if err == nil && !found {
+		return fmt.Errorf("it depends on job %d, which does not exist", id)
+	}
+	return err
+}

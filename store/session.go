@@ -1,0 +1,198 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// Session is one worker's own connection and the one claim that it may hold.
+// Each method is one transaction. After an error the same call may be made again, safely.
+type Session struct {
+	store *Store
+	db    *sql.DB
+	owner uint64
+
+	mu         sync.Mutex
+	conn       *sql.Conn
+	statements map[string]*sql.Stmt
+	resting    bool
+	// snapshots says that plain reads may be stale within a transaction, so counts must lock.
+	snapshots bool
+	held      *claim
+	doubt     *doubt
+}
+
+type claim struct {
+	job     *model.Job
+	token   uint64
+	context string
+	written model.Outcome // what Record has moved the row to
+}
+
+// status is what the row must show for the claim's next write to apply.
+func (c *claim) status() string {
+	if c.written == model.Completed {
+		return "completed" // the plugin completes some steps first, and may still fail them
+	}
+	return "processing"
+}
+
+// doubt is a commit whose reply was lost, and what holds if it happened.
+type doubt struct {
+	next     *claim
+	recorded bool // the commit was Record's, so it settled nothing
+	progress model.Progress
+}
+
+// Session opens a session whose claim is stored under owner. It connects on first use.
+func (s *Store) Session(owner uint64) (*Session, error) {
+	patience := s.lease.Patience()
+	config := s.config.Clone()
+	config.ReadTimeout, config.WriteTimeout = patience, patience
+	config.Timeout = min(config.Timeout, patience)
+	// wait_timeout has the server drop a worker that froze or was cut off with rows locked.
+	db, err := openDB(config, fmt.Sprintf(", autocommit = 0, wait_timeout = %d, innodb_lock_wait_timeout = %d",
+		patience/time.Second, patience/time.Second/2))
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxIdleConns(0)
+	return &Session{store: s, db: db, owner: owner}, nil
+}
+
+func randomID() uint64 {
+	var b [8]byte
+	_, _ = rand.Read(b[:])
+	return binary.LittleEndian.Uint64(b[:])>>1 | 1
+}
+
+// Close closes the connection. A claim that is still held is left to expire.
+func (s *Session) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.disconnect()
+	_ = s.db.Close()
+}
+
+// Rest connects if need be, and lets the connection stay idle until the next transaction.
+func (s *Session) Rest() error {
+	return s.transact(func() error {
+		_, err := s.execText("SET wait_timeout = @@global.wait_timeout")
+		s.resting = true
+		return err
+	})
+}
+
+// InDoubt reports whether a commit went unanswered, so that Advance must be called again.
+func (s *Session) InDoubt() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.doubt != nil
+}
+
+// transact runs work on a live connection, and leaves no transaction open if it fails.
+func (s *Session) transact(work func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for tries := 1; ; tries++ {
+		err := s.connect()
+		if err == nil {
+			err = work()
+		}
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, dberr.ErrClaimLost):
+			if s.rollback() != nil {
+				s.disconnect()
+			}
+			return err
+		case dberr.Deadlock(err) && tries < 10:
+			continue // the server has rolled back
+		}
+		s.disconnect()
+		return err
+	}
+}
+
+func (s *Session) connect() (err error) {
+	if s.conn != nil && s.resting {
+		if _, err := s.execText(fmt.Sprintf("SET wait_timeout = %d", s.store.lease.Patience()/time.Second)); err != nil {
+			s.disconnect()
+		}
+	}
+	s.resting = false
+	if s.conn != nil {
+		return nil
+	}
+	if s.conn, err = s.db.Conn(context.Background()); err != nil {
+		return err
+	}
+	s.statements = map[string]*sql.Stmt{}
+	_, err = s.one("SELECT "+statementBinlog, nil, &s.snapshots)
+	return err
+}
+
+func (s *Session) disconnect() {
+	if s.conn != nil {
+		_ = s.conn.Close()
+		s.conn = nil
+	}
+}
+
+// Statements take no context: the connection's timeouts bound them, at less cost per job.
+
+func (s *Session) prepared(query string) (stmt *sql.Stmt, err error) {
+	if stmt = s.statements[query]; stmt == nil {
+		if stmt, err = s.conn.PrepareContext(context.Background(), s.store.names.Replace(query)); err == nil {
+			s.statements[query] = stmt
+		}
+	}
+	return stmt, err
+}
+
+func (s *Session) exec(query string, args ...any) (matched int64, err error) {
+	stmt, err := s.prepared(query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := stmt.ExecContext(context.Background(), args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (s *Session) one(query string, args []any, into ...any) (found bool, err error) {
+	stmt, err := s.prepared(query)
+	if err != nil {
+		return false, err
+	}
+	if err = stmt.QueryRowContext(context.Background(), args...).Scan(into...); errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s *Session) execText(query string) (sql.Result, error) {
+	return s.conn.ExecContext(context.Background(), query)
+}
+
+func (s *Session) commit() error {
+	_, err := s.execText("COMMIT")
+	return err
+}
+
+func (s *Session) rollback() error {
+	_, err := s.execText("ROLLBACK")
+	return err
+}
