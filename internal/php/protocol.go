@@ -1,0 +1,118 @@
+// Package php runs the resident PHP process that has the site loaded. Its PHP half is in runner/.
+package php
+
+import (
+	"encoding/json"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// Site says what a runner loads: WordPress at Path, or else the Bootstrap file.
+type Site struct {
+	PHP       string `json:"php"`
+	Path      string `json:"path,omitempty"`
+	URL       string `json:"url,omitempty"`
+	Bootstrap string `json:"bootstrap,omitempty"`
+}
+
+// Report is what a runner says of its site. The database is there even if the boot failed after
+// wp-config.php had been read.
+type Report struct {
+	Database      *Database                  `json:"database"`
+	Tables        model.Tables               `json:"tables"`
+	Constants     map[string]json.RawMessage `json:"constants"`
+	PHPVersion    string                     `json:"php_version"`
+	PluginVersion string                     `json:"plugin_version"`
+	WPCron        bool                       `json:"wp_cron"`
+	Heap          int64                      `json:"heap"`
+}
+
+// Database is the site's own database.
+type Database struct {
+	Network  string `json:"network"`
+	Address  string `json:"address"`
+	User     string `json:"user"`
+	Password string `json:"password"`
+	Name     string `json:"name"`
+	Prefix   string `json:"prefix"`
+	TLS      bool   `json:"tls"`
+}
+
+// BootError says why a site did not load.
+type BootError struct {
+	Message string `json:"message"`
+	// Refused says that waiting will not help: the plugin is missing, or the site is the wrong one.
+	Refused  bool      `json:"refused"`
+	Database *Database `json:"database"`
+}
+
+func (e *BootError) Error() string { return e.Message }
+
+// The operations of a Request.
+const (
+	OpPing     = "ping"     // are both connections alive?
+	OpDescribe = "describe" // what does Handler's class set?
+	OpRun      = "run"      // run Job
+	OpFail     = "fail"     // do the plugin's bookkeeping for Job's Failure, without running it
+	OpConclude = "conclude" // do it for a Job that succeeded outside PHP
+	OpSchedule = "schedule" // fire schedule ID if it is due
+	OpDeadline = "deadline" // enforce the deadline of workflow ID
+	OpOverdue  = "overdue"  // fail workflow ID without its deadline handler
+	OpBatch    = "batch"    // bring the counts of batch ID up to date
+)
+
+// Request is one operation. A job's payload follows it on the pipe, as bytes.
+type Request struct {
+	Op          string         `json:"op"`
+	ID          uint64         `json:"id,omitempty"`
+	Handler     string         `json:"handler,omitempty"`
+	Job         *model.Job     `json:"job,omitempty"`
+	PayloadSize int            `json:"payload_size,omitempty"`
+	Runtime     *Runtime       `json:"runtime,omitempty"`
+	Context     string         `json:"context,omitempty"`
+	Failure     *model.Failure `json:"failure,omitempty"`
+	// Bare keeps the handler's class from being loaded.
+	Bare       bool  `json:"bare,omitempty"`
+	DurationMS int64 `json:"duration_ms,omitempty"`
+}
+
+// Runtime is the effective policy, as the plugin's __queuety_runtime.
+type Runtime struct {
+	TimeoutSeconds int64   `json:"timeout_seconds"`
+	MaxAttempts    int     `json:"max_attempts"`
+	Backoff        []int64 `json:"backoff"`
+}
+
+// Reply ends an operation.
+type Reply struct {
+	Class     model.Overrides `json:"class"`
+	Result    model.Result    `json:"result"`
+	Lost      bool            `json:"lost"`     // a Question was answered with Lost
+	Deferred  bool            `json:"deferred"` // rate-limiting middleware turned the job away
+	Error     string          `json:"error"`    // what escaped from the plugin
+	WorkingUS int64           `json:"working_us"`
+	PeakKB    int64           `json:"peak_kb"`
+	Heap      int64           `json:"heap"`
+	Dropped   bool            `json:"dropped"` // a connection is gone, so the runner must be replaced
+}
+
+// Question is what a runner asks in the middle of a job.
+type Question struct {
+	Record *model.Result    `json:"record"` // write this now, if the claim stands
+	Turn   *model.Overrides `json:"turn"`   // may the job start under this rate limit?
+}
+
+// Answer answers a Question.
+type Answer struct {
+	Lost    bool `json:"lost"`
+	Limited bool `json:"limited"`
+}
+
+// message is a line from the runner.
+type message struct {
+	Hello      *Report        `json:"hello"`
+	BootFailed *BootError     `json:"boot_failed"`
+	Question   *Question      `json:"question"`
+	Reply      *Reply         `json:"reply"`
+	Dying      *model.Failure `json:"dying"`
+}

@@ -1,0 +1,84 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+use Closure;
+use Queuety\Queuety;
+use Queuety\Workflow;
+
+/** Proves the claim just before each write that a workflow makes for a job. */
+final class FencedWorkflow extends Workflow
+{
+    public function __construct(private readonly Link $link, private readonly Ledger $ledger)
+    {
+        parent::__construct(
+            $link->connection,
+            Queuety::queue(),
+            new WorkflowLogger($link->connection, $ledger),
+            Queuety::cache(),
+            Queuety::workflow_events(),
+            Queuety::artifacts(),
+        );
+    }
+
+    /** @return array<string, mixed>|null */
+    public function get_state(int $workflow_id): ?array
+    {
+        return $this->link->attempt($this->ledger->flush(...), fn (): ?array => parent::get_state($workflow_id));
+    }
+
+    public function advance_step(mixed ...$arguments): void
+    {
+        $this->fenced(true, fn (): mixed => parent::advance_step(...$arguments));
+    }
+
+    public function handle_for_each_step(mixed ...$arguments): bool
+    {
+        return $this->fenced(false, fn (): bool => parent::handle_for_each_step(...$arguments));
+    }
+
+    public function handle_signal_step(mixed ...$arguments): void
+    {
+        $this->fenced(false, fn (): mixed => parent::handle_signal_step(...$arguments));
+    }
+
+    public function handle_wait_for_workflows_step(mixed ...$arguments): void
+    {
+        $this->fenced(false, fn (): mixed => parent::handle_wait_for_workflows_step(...$arguments));
+    }
+
+    public function handle_run_workflow_step(mixed ...$arguments): void
+    {
+        $this->fenced(false, fn (): mixed => parent::handle_run_workflow_step(...$arguments));
+    }
+
+    /** @return array<string, mixed> */
+    public function handle_start_workflows_step(mixed ...$arguments): array
+    {
+        return $this->fenced(false, fn (): array => parent::handle_start_workflows_step(...$arguments));
+    }
+
+    /** @return array<string, mixed> */
+    public function handle_repeat_step(mixed ...$arguments): array
+    {
+        return $this->fenced(false, fn (): array => parent::handle_repeat_step(...$arguments));
+    }
+
+    public function handle_for_each_terminal_failure(int $workflow_id, int $failed_job_id, string $error_message): bool
+    {
+        $text = Text::clean($error_message);
+        return $this->fenced(true, fn (): bool => parent::handle_for_each_terminal_failure($workflow_id, $failed_job_id, $text));
+    }
+
+    public function fail(int $workflow_id, int $failed_job_id, string $error_message): void
+    {
+        $this->fenced(true, fn (): mixed => parent::fail($workflow_id, $failed_job_id, Text::clean($error_message)));
+    }
+
+    private function fenced(bool $repeatable, Closure $write): mixed
+    {
+        return $this->link->write($this->ledger->flush(...), $repeatable, $write);
+    }
+}

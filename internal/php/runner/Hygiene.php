@@ -1,0 +1,93 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+use mysqli;
+use Queuety\Cache\MemoryCache;
+use Queuety\Queuety;
+use Throwable;
+
+/** Keeps what one job leaves in a resident process from reaching the next. */
+final class Hygiene
+{
+    private readonly int $freshHeap;
+    private readonly int $bufferLevel;
+    private readonly string $directory;
+
+    public function __construct(private readonly Link $link)
+    {
+        $this->bufferLevel = ob_get_level();
+        $this->directory = (string) getcwd();
+        $this->freshHeap = memory_get_usage(true);
+    }
+
+    /** Returns the kilobytes by which earlier jobs have grown the heap. */
+    public function before(int $workflowId): int
+    {
+        // Caches are emptied here as well as after, since other processes have written meanwhile.
+        $this->forgetObjects();
+        $cache = Queuety::cache();
+        if ($cache instanceof MemoryCache) {
+            $cache->flush();
+        } elseif ($workflowId !== 0) {
+            $cache->delete("queuety:wf_state:$workflowId");
+            $cache->delete("queuety:wf_status:$workflowId");
+        }
+        memory_reset_peak_usage();
+        return max(0, memory_get_usage(true) - $this->freshHeap) >> 10;
+    }
+
+    /** Returns whether both of the runner's connections are alive. */
+    public function after(): bool
+    {
+        while (ob_get_level() > $this->bufferLevel && @ob_end_flush()) {
+            continue;
+        }
+        if (getcwd() !== $this->directory) {
+            @chdir($this->directory);
+        }
+        date_default_timezone_set('UTC');
+        $alive = $this->link->rollBack() && $this->rollBackWordPress();
+        if ($alive && function_exists('wp_set_current_user')) {
+            while (is_multisite() && ms_is_switched()) {
+                restore_current_blog();
+            }
+            wp_set_current_user(0);
+        }
+        $this->forgetObjects();
+        if (memory_get_usage(true) > $this->freshHeap) {
+            gc_collect_cycles();
+            gc_mem_caches();
+        }
+        return $alive;
+    }
+
+    private function rollBackWordPress(): bool
+    {
+        $wpdb = $GLOBALS['wpdb'] ?? null;
+        if ($wpdb === null || !$wpdb->dbh instanceof mysqli) {
+            return true;
+        }
+        $wpdb->queries = [];
+        try {
+            // Past $wpdb, which would spend seconds reconnecting and then die.
+            return @$wpdb->dbh->rollback() && @$wpdb->dbh->autocommit(true);
+        } catch (Throwable) {
+            return false;
+        }
+    }
+
+    private function forgetObjects(): void
+    {
+        if (!function_exists('wp_cache_flush_runtime')) {
+            return;
+        }
+        if (!function_exists('wp_cache_supports') || wp_cache_supports('flush_runtime')) {
+            wp_cache_flush_runtime();
+        } elseif (isset($GLOBALS['wp_object_cache']->cache)) {
+            $GLOBALS['wp_object_cache']->cache = []; // where older drop-ins keep their local copy
+        }
+    }
+}

@@ -1,0 +1,116 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+use Throwable;
+
+/**
+ * What the plugin has decided for the current job. Go writes it, under the job's claim: at the end and
+ * in the next job's commit where it can, and at once where a hook is about to rely on it.
+ */
+final class Ledger
+{
+    /** Thrown in place of running the handler, to have the plugin settle a failure that it did not see. */
+    public ?Throwable $trap = null;
+    public string $handler = '';
+    public string $context = '';
+    public bool $lost = false;
+    public bool $deferred = false;
+
+    /** The heap that earlier jobs have left, which is no part of this job's peak. */
+    public int $inheritedKb = 0;
+
+    private string $outcome = '';
+    private bool $written = false;
+    private int $delay = 0;
+    private string $error = '';
+
+    /** @var list<array<string, mixed>> */
+    private array $logs = [];
+
+    /** @var list<string> */
+    private array $webhooks = [];
+
+    public function __construct(private readonly Channel $channel)
+    {
+    }
+
+    public function open(string $handler, string $context, ?Throwable $trap): void
+    {
+        [$this->handler, $this->context, $this->trap] = [$handler, $context, $trap];
+        $this->lost = $this->deferred = $this->written = false;
+        $this->outcome = $this->error = '';
+        $this->logs = $this->webhooks = [];
+    }
+
+    public function decide(string $outcome, int $delay = 0, string $error = ''): void
+    {
+        $this->proceed();
+        // Middleware may throw after the handler has returned; the job has then not completed.
+        $this->logs = array_values(array_filter($this->logs, static fn (array $row): bool => $row['event'] !== 'completed'));
+        [$this->outcome, $this->written, $this->delay, $this->error] = [$outcome, false, $delay, Text::clean($error)];
+    }
+
+    /** @param array<string, mixed> $row */
+    public function log(array $row): void
+    {
+        $this->logs[] = $row;
+        $this->error = $row['error_message'] ?? $this->error;
+        if ($row['event'] === 'buried' && $this->outcome !== 'buried') {
+            // A for-each branch, which the plugin's workflow buries itself.
+            [$this->outcome, $this->written] = ['buried', true];
+        }
+    }
+
+    public function announce(string $event): void
+    {
+        if ($event === 'job.completed' && $this->outcome === '') {
+            // Middleware has skipped the handler. The plugin counts the job as done, and leaves its row.
+            $this->decide('completed');
+            $this->log(['event' => 'completed', 'skipped' => true]);
+        }
+        $this->webhooks[] = $event;
+    }
+
+    /** Has Go write what is pending and prove the claim. It waits out an outage of the database. */
+    public function flush(): void
+    {
+        $this->proceed();
+        $pending = $this->written || $this->outcome === '' ? ['outcome' => ''] : [];
+        $this->lost = $this->channel->ask(['record' => $pending + $this->result()])['lost'];
+        $this->proceed();
+        $this->written = $this->outcome !== '';
+        $this->logs = [];
+    }
+
+    /** Asks for one start under a rate limit that the whole fleet shares. */
+    public function takeTurn(int $max, int $window): bool
+    {
+        $answer = $this->channel->ask(['turn' => ['rate_limit' => [$max, $window]]]);
+        [$this->lost, $this->deferred] = [$answer['lost'], $answer['limited']];
+        return !$this->lost && !$this->deferred;
+    }
+
+    public function proceed(): void
+    {
+        if ($this->lost || $this->deferred) {
+            throw new Interruption();
+        }
+    }
+
+    /** @return array<string, mixed> */
+    public function result(): array
+    {
+        return [
+            // With no outcome decided, the plugin's workflow has completed the row itself.
+            'outcome' => $this->outcome ?: 'completed',
+            'written' => $this->written || $this->outcome === '',
+            'delay' => $this->delay,
+            'error' => $this->error,
+            'logs' => $this->logs,
+            'webhooks' => $this->webhooks,
+        ];
+    }
+}

@@ -1,0 +1,170 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+use Queuety\Config;
+use Queuety\Exceptions\TimeoutException;
+use Queuety\Job;
+use Queuety\Queuety;
+use Queuety\Worker;
+use RuntimeException;
+use Throwable;
+
+/** Hands each request to the plugin's own engine. */
+final class Plugin
+{
+    public const MACHINE_ACTION = '__queuety_state_machine_action';
+
+    private readonly Link $link;
+    private readonly Ledger $ledger;
+    private readonly Hygiene $hygiene;
+    private readonly FencedWorkflow $workflows;
+    private readonly FencedBatches $batches;
+    private readonly SharedRateLimiter $limiter;
+    private readonly Worker $worker;
+
+    public function __construct(private readonly Channel $channel)
+    {
+        Compatibility::checkShape();
+        $connection = Queuety::connection();
+        $this->link = new Link($connection);
+        $this->ledger = new Ledger($channel);
+        $this->workflows = new FencedWorkflow($this->link, $this->ledger);
+        $this->batches = new FencedBatches($this->link, $this->ledger);
+        $this->limiter = new SharedRateLimiter($this->ledger, Queuety::rate_limiter());
+        // Rate limits, admission and schedules are left out: the pool keeps those.
+        $this->worker = new Worker(
+            $connection,
+            new LedgerQueue($connection, $this->ledger),
+            new LedgerLogger($connection, $this->ledger),
+            $this->workflows,
+            Queuety::registry(),
+            new Config(),
+            webhook_notifier: new LedgerWebhooks($connection, $this->ledger),
+            batch_manager: $this->batches,
+            chunk_store: Queuety::chunk_store(),
+            event_log: new FencedEvents($this->link, $this->ledger),
+            state_machines: new FencedMachines($this->link, $this->ledger),
+        );
+        Compatibility::checkBehaviour($this->worker, $this->ledger, $connection);
+        $this->hygiene = new Hygiene($this->link);
+    }
+
+    /** @return array<string, mixed> */
+    public function report(): array
+    {
+        $tables = [];
+        foreach (['jobs', 'logs', 'queue_states', 'workflows', 'webhooks', 'batches', 'schedules', 'state_machines'] as $name) {
+            $tables[$name] = $this->link->connection->table(Config::{"table_$name"}());
+        }
+        $tables['pool_prefix'] = $this->link->connection->table(Config::table_prefix() . 'pool_');
+        return ['database' => $this->link->describe(), 'tables' => $tables, 'plugin_version' => Compatibility::version()];
+    }
+
+    /**
+     * @param array<string, mixed> $request
+     * @return array<string, mixed>
+     */
+    public function handle(array $request): array
+    {
+        $this->ledger->open($request['job']['handler'] ?? '', $request['context'] ?? '', null);
+        $this->ledger->inheritedKb = $this->hygiene->before($request['job']['workflow_id'] ?? $request['id'] ?? 0);
+        $began = $this->channel->workingNs();
+        try {
+            $reply = match ($request['op']) {
+                'ping' => [],
+                'describe' => ['class' => Description::of($request['handler'])],
+                'run' => $this->run($request),
+                'fail' => $this->fail($request),
+                'conclude' => $this->conclude($request['job'], $request['duration_ms'] ?? 0),
+                default => (new Chores($this->link))->run($request['op'], $request['id'] ?? 0),
+            };
+        } catch (Throwable $error) {
+            $reply = ['error' => Text::clean($error->getMessage() ?: $error::class)];
+        }
+        return $reply + [
+            'working_us' => intdiv($this->channel->workingNs() - $began, 1000),
+            'lost' => $this->ledger->lost,
+            'deferred' => $this->ledger->deferred,
+            'dropped' => !$this->hygiene->after(),
+        ];
+    }
+
+    /**
+     * @param array<string, mixed> $request
+     * @return array<string, mixed>
+     */
+    private function run(array $request): array
+    {
+        $job = self::job($request['job'], $request['runtime']);
+        $this->limiter->asking = ltrim(Queuety::registry()->class_name($job->handler) ?? '', '\\');
+        return $this->process($job);
+    }
+
+    /**
+     * @param array<string, mixed> $request
+     * @return array<string, mixed>
+     */
+    private function fail(array $request): array
+    {
+        $row = $request['job'];
+        if (empty($request['bare'])) {
+            MiddlewareLocks::release($this->link, self::job($row, $request['runtime']));
+        } elseif ($row['handler'] !== self::MACHINE_ACTION) {
+            $row['handler'] = '(not loaded)';
+        }
+        $this->ledger->trap = $request['failure']['class'] === 'Timeout'
+            ? new TimeoutException((int) ceil(($request['duration_ms'] ?? 0) / 1000))
+            : new RuntimeException($request['failure']['message']);
+        return $this->process(new TrapJob(self::job($row, $request['runtime']), $this->ledger->trap));
+    }
+
+    /** @return array<string, mixed> */
+    private function process(Job $job): array
+    {
+        try {
+            $this->worker->process_job($job);
+        } catch (Interruption) {
+            return [];
+        }
+        return ['result' => $this->ledger->result()];
+    }
+
+    /**
+     * @param array<string, mixed> $row
+     * @return array<string, mixed>
+     */
+    private function conclude(array $row, int $durationMs): array
+    {
+        if (isset($row['workflow_id'])) {
+            $this->workflows->advance_step($row['workflow_id'], $row['id'], [], $durationMs);
+        } elseif (isset($row['batch_id'])) {
+            $this->batches->record_completion($row['batch_id']);
+        }
+        return [];
+    }
+
+    /**
+     * @param array<string, mixed> $row
+     * @param array<string, mixed> $runtime The policy that Go has settled on, which outranks the class's.
+     */
+    public static function job(array $row, array $runtime): Job
+    {
+        $job = Job::from_row([
+            'status' => 'processing',
+            'attempts' => $row['attempt'],
+            'priority' => max(0, min(3, $row['priority'] ?? 0)),
+            'reserved_at' => gmdate('Y-m-d H:i:s'),
+            'depends_on' => ($row['depends_on'] ?? 0) ?: null,
+            'concurrency_group' => $row['group'] ?? null,
+            'concurrency_limit' => $row['group_limit'] ?? null,
+            'cost_units' => $row['cost'] ?? 0,
+        ] + $row);
+        $payload = $job->payload;
+        $given = $payload['__queuety_runtime'] ?? null;
+        $payload['__queuety_runtime'] = $runtime + (is_array($given) ? $given : []);
+        return new Job(...['payload' => $payload] + get_object_vars($job));
+    }
+}

@@ -1,0 +1,32 @@
+<?php
+
+// The runner's entry point. It runs in the global scope, as WordPress needs to be loaded in.
+
+declare(strict_types=1);
+
+spl_autoload_register(static function (string $class) use ($queuety_pool): void {
+    $prefix = 'QueuetyPool\\';
+    if (str_starts_with($class, $prefix)) {
+        eval($queuety_pool['sources'][substr($class, strlen($prefix))] ?? '');
+    }
+});
+
+if (PHP_VERSION_ID < 80200) {
+    $queuety_pool = ['message' => 'Queuety needs PHP 8.2 or later, and this is ' . PHP_VERSION, 'refused' => true];
+    file_put_contents('php://fd/4', json_encode(['boot_failed' => $queuety_pool]) . "\n");
+    exit(1);
+}
+
+$queuety_pool = new QueuetyPool\Runner(
+    new QueuetyPool\Channel($queuety_pool['in'], fopen('php://fd/4', 'wb')),
+    new QueuetyPool\Site($queuety_pool['site']),
+);
+
+try {
+    require $queuety_pool->site->prepare();
+    $queuety_pool->greet();
+} catch (Throwable $queuety_pool_error) {
+    $queuety_pool->abandonBoot($queuety_pool_error);
+}
+
+$queuety_pool->serve();

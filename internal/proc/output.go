@@ -1,0 +1,131 @@
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// The limits on what a job prints, per stream. The rest is read and dropped, so the job never blocks.
+const (
+	maxLine   = 8 << 10
+	maxOutput = 1 << 20
+	lineCost  = 128 // what a line counts for beyond its text, so that empty lines add up too
+	maxTail   = 8 << 10
+)
+
+// Output logs what a process writes to one stream, line by line, in bounded memory.
+type Output struct {
+	// Writer is the process's end. Close it once the process has started.
+	Writer *os.File
+	reader *os.File
+	raw    syscall.RawConn
+	stream string
+	log    model.Log
+
+	mu         sync.Mutex
+	jobID      uint64
+	spent      int
+	line, tail []byte
+	buffer     [16 << 10]byte
+}
+
+// NewOutput starts reading a new pipe.
+func NewOutput(stream string, log model.Log) (*Output, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	raw, err := reader.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	o := &Output{Writer: writer, reader: reader, raw: raw, stream: stream, log: log}
+	go func() {
+		for open := true; open; {
+			err := raw.Read(func(fd uintptr) bool {
+				n, err := o.read(fd)
+				open = n > 0 || err != nil
+				return !errors.Is(err, unix.EAGAIN)
+			})
+			open = open && err == nil
+		}
+	}()
+	return o, nil
+}
+
+func (o *Output) read(fd uintptr) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	n, err := unix.Read(int(fd), o.buffer[:])
+	if n <= 0 {
+		return 0, err
+	}
+	data := o.buffer[:n]
+	o.tail = append(o.tail, data[max(0, n-maxTail):]...)
+	o.tail = o.tail[:copy(o.tail, o.tail[max(0, len(o.tail)-maxTail):])]
+	for len(data) > 0 && o.spent < maxOutput {
+		text, _, ended := bytes.Cut(data[:min(len(data), maxLine-len(o.line))], []byte("\n"))
+		o.line, data = append(o.line, text...), data[len(text):]
+		if ended {
+			data = data[1:]
+		}
+		if ended || len(o.line) == maxLine {
+			o.emit()
+		}
+	}
+	return n, nil
+}
+
+func (o *Output) emit() {
+	if text := bytes.TrimRight(o.line, "\r"); len(text) > 0 {
+		pairs := []any{"stream", o.stream, "text", string(text)}
+		if o.jobID != 0 {
+			pairs = append(pairs, "job", o.jobID)
+		}
+		o.log(model.Info, "output", pairs...)
+	}
+	o.spent += len(o.line) + lineCost
+	o.line = o.line[:0]
+	if o.spent >= maxOutput {
+		o.log(model.Warn, "output past 1 MiB is dropped", "stream", o.stream, "job", o.jobID)
+	}
+}
+
+// Begin credits what follows to a job, with a fresh allowance.
+func (o *Output) Begin(jobID uint64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.jobID, o.spent, o.tail = jobID, 0, o.tail[:0]
+}
+
+// Flush logs what has been written so far and returns the end of it. It does not wait for more,
+// since a process that the job left behind may keep the pipe open.
+func (o *Output) Flush() (tail string) {
+	_ = o.raw.Control(func(fd uintptr) {
+		for left := maxOutput; left > 0; {
+			n, _ := o.read(fd)
+			if left -= n; n == 0 {
+				return
+			}
+		}
+	})
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.line) > 0 {
+		o.emit()
+	}
+	return string(bytes.TrimSpace(o.tail))
+}
+
+// Close stops reading.
+func (o *Output) Close() {
+	_ = o.Writer.Close()
+	_ = o.reader.Close()
+}

@@ -1,0 +1,178 @@
+// Package proc starts, reaps, measures and ends processes.
+package proc
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Command is a program to start in a process group of its own.
+type Command struct {
+	Args  []string // Args[0] is the path
+	Env   []string
+	Dir   string
+	Files []*os.File
+	// Independent gives the process a session and lets it outlive us. Otherwise it dies with us.
+	Independent bool
+	// Deaf starts the process with the stop signals blocked.
+	Deaf bool
+}
+
+// Process is a started command.
+type Process struct {
+	PID     int
+	Started Ticks
+	exited  chan struct{}
+	status  unix.WaitStatus
+	peakKB  int64
+}
+
+// reaper is the one place that waits: a wait on any pid would steal the status from a second one.
+var reaper struct {
+	once    sync.Once
+	starts  chan func()
+	wake    chan os.Signal
+	mu      sync.Mutex
+	running map[int]*Process
+	held    bool
+	missed  bool
+}
+
+// Reap makes this process adopt its orphaned descendants, as PID 1 does, and reap all that exit.
+// From then on it must start processes with Start, or under Hold.
+func Reap() {
+	reaper.once.Do(func() {
+		reaper.starts, reaper.wake = make(chan func()), make(chan os.Signal, 1)
+		reaper.running = map[int]*Process{}
+		_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+		signal.Notify(reaper.wake, unix.SIGCHLD)
+		go func() {
+			for reapExited(); ; reapExited() {
+				<-reaper.wake
+			}
+		}()
+		go func() {
+			// The parent-death signal fires when the starting thread ends, so this one never does.
+			runtime.LockOSThread()
+			for start := range reaper.starts {
+				start()
+			}
+		}()
+	})
+}
+
+// Hold suspends reaping, for code that waits on its own processes, until Resume.
+func Hold() {
+	reaper.mu.Lock()
+	defer reaper.mu.Unlock()
+	reaper.held = true
+}
+
+// Resume ends a Hold.
+func Resume() {
+	reaper.mu.Lock()
+	missed := reaper.missed
+	reaper.held, reaper.missed = false, false
+	reaper.mu.Unlock()
+	if missed {
+		reapExited()
+	}
+}
+
+func reapExited() {
+	reaper.mu.Lock()
+	defer reaper.mu.Unlock()
+	for reaper.missed = reaper.held; !reaper.held; {
+		var status unix.WaitStatus
+		var usage unix.Rusage
+		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG, &usage)
+		if pid <= 0 {
+			return
+		}
+		if p := reaper.running[pid]; p != nil {
+			delete(reaper.running, pid)
+			p.status, p.peakKB = status, usage.Maxrss
+			close(p.exited)
+		}
+	}
+}
+
+// Start forks and executes the command.
+func Start(command Command) (*Process, error) {
+	Reap()
+	attributes := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}}
+	if command.Independent {
+		attributes.Sys = &syscall.SysProcAttr{Setsid: true}
+	}
+	for _, file := range command.Files {
+		attributes.Files = append(attributes.Files, file.Fd())
+	}
+	p := &Process{Started: Now(), exited: make(chan struct{})}
+	done := make(chan error)
+	reaper.starts <- func() {
+		if command.Deaf {
+			defer blockStopSignals()()
+		}
+		reaper.mu.Lock()
+		defer reaper.mu.Unlock()
+		var err error
+		if p.PID, err = syscall.ForkExec(command.Args[0], command.Args, attributes); err == nil {
+			reaper.running[p.PID] = p
+		}
+		done <- err
+	}
+	err := <-done
+	runtime.KeepAlive(command.Files)
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", command.Args[0], err)
+	}
+	return p, nil
+}
+
+// blockStopSignals sets the calling thread's mask, which a forked process inherits.
+func blockStopSignals() (restore func()) {
+	var blocked, before unix.Sigset_t
+	for _, sig := range []unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGQUIT, unix.SIGHUP} {
+		blocked.Val[0] |= 1 << (sig - 1)
+	}
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before)
+	return func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) }
+}
+
+// Exited is closed once the process has been reaped.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Signal signals the process, unless it has been reaped and its pid may be another's.
+func (p *Process) Signal(sig unix.Signal) {
+	reaper.mu.Lock()
+	defer reaper.mu.Unlock()
+	if reaper.running[p.PID] == p {
+		_ = unix.Kill(p.PID, sig)
+	}
+}
+
+// KillGroup kills the process and whatever is left of its group.
+func (p *Process) KillGroup() {
+	p.Signal(unix.SIGKILL) // it may have left its group
+	_ = unix.Kill(-p.PID, unix.SIGKILL)
+}
+
+// Succeeded reports whether the reaped process exited with status 0.
+func (p *Process) Succeeded() bool { return p.status.Exited() && p.status.ExitStatus() == 0 }
+
+// PeakKB is the largest resident size of the reaped process, or of one that it waited for.
+func (p *Process) PeakKB() int64 { return p.peakKB }
+
+// Ending says how the reaped process ended.
+func (p *Process) Ending() string {
+	if p.status.Signaled() {
+		return "killed by " + unix.SignalName(p.status.Signal())
+	}
+	return fmt.Sprintf("exit status %d", p.status.ExitStatus())
+}

@@ -1,0 +1,119 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Ticks is a time since boot, in the hundredths of a second that /proc counts in.
+type Ticks int64
+
+// Now is the current time in Ticks.
+func Now() Ticks {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
+	return Ticks(now.Nano() / int64(10*time.Millisecond))
+}
+
+type entry struct {
+	pid, parent, session int
+	started              Ticks
+	resident             int64
+	zombie               bool
+}
+
+// table is every visible process, by parent.
+type table map[int][]entry
+
+func readTable() table {
+	processes := table{}
+	// A /proc of another PID namespace names other processes than ours.
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return processes
+	}
+	names, _ := os.ReadDir("/proc")
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name.Name()); err == nil {
+			if e, ok := readEntry(pid); ok {
+				processes[e.parent] = append(processes[e.parent], e)
+			}
+		}
+	}
+	return processes
+}
+
+func readEntry(pid int) (entry, bool) {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// The command's name may hold anything, so fields count from its closing bracket.
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) < 22 {
+		return entry{}, false
+	}
+	number := func(i int) int {
+		n, _ := strconv.Atoi(string(fields[i]))
+		return n
+	}
+	return entry{
+		pid: pid, zombie: fields[0][0] == 'Z' && number(17) <= 1, parent: number(1), session: number(3),
+		started: Ticks(number(19)), resident: int64(number(21)) * int64(os.Getpagesize()),
+	}, true
+}
+
+func (t table) walk(root entry, visit func(entry)) {
+	visit(root)
+	for _, child := range t[root.pid] {
+		t.walk(child, visit)
+	}
+}
+
+// Resident is the resident size of one process, in bytes.
+func Resident(pid int) int64 {
+	e, _ := readEntry(pid)
+	return e.resident
+}
+
+// Trees is the resident size of each of our children with its descendants, by pid.
+func Trees() map[int]int64 {
+	processes, sizes := readTable(), map[int]int64{}
+	for _, child := range processes[os.Getpid()] {
+		processes.walk(child, func(e entry) { sizes[child.pid] += e.resident })
+	}
+	return sizes
+}
+
+// killPatience bounds the wait for a process that cannot be killed: one of another user, or stuck in the kernel.
+const killPatience = 5 * time.Second
+
+// KillStrays kills what a job has left: each child of ours, with its descendants, that began at or
+// after since and that Start did not start. Because we adopt orphans, leaving a group or a session
+// is no escape. It returns once they are dead.
+func KillStrays(since Ticks, spareOurSession bool) {
+	session, _ := unix.Getsid(0)
+	for deadline := time.Now().Add(killPatience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		processes, alive := readTable(), false
+		for _, child := range processes[os.Getpid()] {
+			if child.started < since || spareOurSession && child.session == session || startedByUs(child.pid) {
+				continue
+			}
+			processes.walk(child, func(e entry) {
+				if !e.zombie {
+					alive = true
+					_ = unix.Kill(e.pid, unix.SIGKILL)
+				}
+			})
+		}
+		if !alive {
+			return
+		}
+	}
+}
+
+func startedByUs(pid int) bool {
+	reaper.mu.Lock()
+	defer reaper.mu.Unlock()
+	return reaper.running[pid] != nil
+}

@@ -1,0 +1,107 @@
+// Package wire is what the parent and a child say to each other: one JSON object per line.
+// Users build children against older releases, so a field may be added and never changed.
+package wire
+
+import (
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/php"
+)
+
+// FD is the child's end of the socket, and Marker the variable that says that it has one.
+const (
+	FD     = 3
+	Marker = "QUEUETY_POOL_CHILD"
+)
+
+// Down is a message from the parent.
+type Down struct {
+	Start *Start `json:"start,omitempty"`
+	// Offer answers Done, or wakes an idle child. One without ids says to settle alone.
+	Offer *Offer `json:"offer,omitempty"`
+	// Stop says to finish the job, claim no other and exit.
+	Stop bool `json:"stop,omitempty"`
+	End  *End `json:"end,omitempty"`
+}
+
+// Start configures a child. It travels here so that no secret is in an argument or a variable.
+type Start struct {
+	Owner       uint64
+	Database    model.Database
+	Policy      model.Policy
+	Budgets     model.Budgets
+	HandlersDir string
+	Site        *php.Site
+}
+
+// Offer is a job to claim, then others to try if another pool has taken it.
+type Offer struct {
+	IDs []uint64 `json:"ids,omitempty"`
+	// Context is the JSON for log rows, sent when it has changed.
+	Context string `json:"context,omitempty"`
+}
+
+// End ends a running job: with a failure, or else with its attempt refunded.
+type End struct {
+	JobID   uint64         `json:"job_id"`
+	Failure *model.Failure `json:"failure,omitempty"`
+}
+
+// Up is a message from a child.
+type Up struct {
+	Ready      *Ready `json:"ready,omitempty"`
+	BootFailed string `json:"boot_failed,omitempty"`
+	// Done says that the handler has returned, and asks for the next offer.
+	Done   *Done   `json:"done,omitempty"`
+	Report *Report `json:"report,omitempty"`
+	Beat   *Beat   `json:"beat,omitempty"`
+	// Abandon says that a Go handler will not return, so the child exits and the parent must settle.
+	Abandon *End `json:"abandon,omitempty"`
+	// Leaving gives the reason for a planned exit that the parent did not ask for.
+	Leaving string `json:"leaving,omitempty"`
+	Log     *Log   `json:"log,omitempty"`
+}
+
+// Ready says that the child is connected and its site is loaded.
+type Ready struct {
+	GoHandlers []string `json:"go_handlers,omitempty"`
+	Resident   int64    `json:"resident"` // the child and its runner together
+	Memory     Memory   `json:"memory"`
+}
+
+// Memory is what WORKER_MAX_MEMORY is checked against, in bytes.
+type Memory struct {
+	Go  int64 `json:"go"`            // the child's resident size
+	PHP int64 `json:"php,omitempty"` // the runner's heap
+}
+
+// Done is the state that a job left the child in.
+type Done struct {
+	Memory Memory `json:"memory"`
+}
+
+// Report is what one commit did.
+type Report struct {
+	Finished *model.Finished `json:"finished,omitempty"`
+	// Answered says that the offer has been dealt with, and Declined that it was not tried.
+	Answered bool             `json:"answered,omitempty"`
+	Declined bool             `json:"declined,omitempty"`
+	Claimed  *model.Candidate `json:"claimed,omitempty"`
+	Deferred *model.Deferral  `json:"deferred,omitempty"`
+}
+
+// Beat shows that a child with a claim is alive.
+type Beat struct {
+	// Age is how long ago the renewal that it reports began.
+	Age time.Duration `json:"age,omitempty"`
+	// Error is a database error that the child is waiting out; it has no job running.
+	Error string `json:"error,omitempty"`
+}
+
+// Log is a line for the parent's log.
+type Log struct {
+	Level   string `json:"level"`
+	Message string `json:"message"`
+	Pairs   []any  `json:"pairs,omitempty"`
+}

@@ -1,0 +1,239 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/php"
+	"github.com/queuety-pool/queuety-pool/internal/proc"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// offerPatience is how long a finished job waits for the parent's answer before it settles alone.
+const offerPatience = 100 * time.Millisecond
+
+// child is the loop of one worker: claim, run, settle.
+type child struct {
+	*link
+	holder   attempt.Holder
+	config   *wire.Start
+	handlers Handlers
+	meter    *proc.Meter
+	memory   wire.Memory
+	fresh    int64 // the resident size before any job
+	classes  map[string]class
+	context  string
+}
+
+// ended is a job whose handler has returned and whose result is not yet written.
+type ended struct {
+	job      *model.Job
+	result   model.Result
+	since    time.Time // from when the time is this job's
+	working  time.Duration
+	deferral *model.Deferral
+}
+
+func serve(l *link, handlers Handlers) error {
+	c := &child{link: l, handlers: handlers, meter: proc.NewMeter(), classes: map[string]class{}}
+	select {
+	case c.config = <-l.start:
+	case <-l.stopping.Done():
+		return nil
+	}
+	if err := c.boot(); err != nil {
+		l.send(wire.Up{BootFailed: model.CleanText(err.Error(), model.MaxErrorText)})
+		return nil
+	}
+	defer c.holder.Session.Close()
+	if c.holder.Site != nil {
+		defer c.holder.Site.Close()
+	}
+	// If the parent has died, nobody else would end what jobs have left running.
+	defer proc.KillStrays(0, false)
+	for {
+		offer := c.idle()
+		if offer == nil {
+			return nil
+		}
+		if err := c.work(offer); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *child) boot() error {
+	queue, err := store.Open(c.config.Database)
+	if err != nil {
+		return err
+	}
+	c.holder = attempt.Holder{
+		Lease: c.config.Database.Lease, Policy: c.config.Policy, Log: c.log,
+		Renewed: func(began time.Time) { c.send(wire.Up{Beat: &wire.Beat{Age: time.Since(began)}}) },
+	}
+	if c.holder.Session, err = queue.Session(c.config.Owner); err != nil {
+		return err
+	}
+	if err := c.holder.Session.Rest(); err != nil {
+		return fmt.Errorf("connect to the database: %w", err)
+	}
+	ready := &wire.Ready{GoHandlers: slices.Collect(maps.Keys(c.handlers))}
+	if c.config.Site != nil {
+		c.holder.Site = &php.Keeper{Site: *c.config.Site, Log: c.log}
+		runner, err := c.holder.Site.Runner(c.stopping)
+		if err != nil {
+			c.holder.Session.Close()
+			return err
+		}
+		ready.Resident, c.memory.PHP = runner.Resident(), runner.Report.Heap
+	}
+	c.fresh, _ = c.meter.Read()
+	c.memory.Go = c.fresh
+	ready.Resident, ready.Memory = ready.Resident+c.fresh, c.memory
+	c.send(wire.Up{Ready: ready})
+	return nil
+}
+
+// idle waits for an offer, and returns nil when the child should leave. It sends the database nothing
+// but one statement, which keeps the server from dropping the quiet connection.
+func (c *child) idle() *wire.Offer {
+	var runnerExited <-chan struct{}
+	if !c.runnerUsable() {
+		return c.leave()
+	} else if c.holder.Site != nil {
+		runnerExited = c.holder.Site.Current().Exited()
+	}
+	rest := time.NewTimer(c.holder.Lease.Patience() / 2)
+	defer rest.Stop()
+	for {
+		select {
+		case <-c.stopping.Done():
+			return nil
+		case <-runnerExited:
+			return c.leave()
+		case <-rest.C:
+			_ = c.holder.Session.Rest() // the next offer connects again
+		case offer := <-c.offers:
+			if len(offer.IDs) == 0 {
+				continue
+			}
+			if !c.runnerAnswers() {
+				return c.leave()
+			}
+			return offer
+		}
+	}
+}
+
+func (c *child) leave() *wire.Offer {
+	c.send(wire.Up{Leaving: "runner_lost"})
+	return nil
+}
+
+// work runs jobs for as long as each is followed at once by another.
+func (c *child) work(offer *wire.Offer) error {
+	var last *ended
+	for {
+		began := time.Now()
+		job, claimedAt, err := c.advance(last, offer)
+		if job == nil {
+			return err
+		}
+		if last != nil {
+			began = time.Now() // the shared commit has been charged to the job that it settled
+		}
+		if last, err = c.run(job, claimedAt); err != nil {
+			return err
+		}
+		last.since = began
+		c.send(wire.Up{Done: &wire.Done{Memory: c.memory}})
+		offer = c.nextOffer()
+	}
+}
+
+func (c *child) nextOffer() *wire.Offer {
+	patience := time.NewTimer(offerPatience)
+	defer patience.Stop()
+	select {
+	case offer := <-c.offers:
+		return offer
+	case <-c.stopping.Done():
+	case <-patience.C:
+	}
+	return &wire.Offer{}
+}
+
+// advance settles the last job and claims from the offer, and tells the parent what came of both.
+func (c *child) advance(last *ended, offer *wire.Offer) (job *model.Job, claimedAt time.Time, err error) {
+	if offer.Context != "" {
+		c.context = offer.Context
+	}
+	report := &wire.Report{Answered: len(offer.IDs) > 0}
+	step := model.Step{Offer: offer.IDs, Context: c.context, Budgets: c.config.Budgets, Inspect: c.inspect}
+	if last != nil {
+		step.Result = &last.result
+	}
+	progress, claimedAt, err := c.commit(step, report)
+	if err != nil {
+		return nil, claimedAt, fmt.Errorf("leaving with a claim in doubt or a result unwritten, so the job will run again: %w", err)
+	}
+	if last != nil {
+		finished := last.result.Account(last.job, progress.Recorded)
+		finished.Working, finished.Waiting = last.working, max(time.Since(last.since)-last.working, 0)
+		report.Finished = &finished
+		if last.deferral != nil {
+			c.send(wire.Up{Report: &wire.Report{Deferred: last.deferral}})
+		}
+	}
+	if deferred := progress.Deferred; deferred != nil && deferred.Reason == model.Undescribed {
+		c.send(wire.Up{Report: &wire.Report{Finished: report.Finished}})
+		c.describe(deferred.Job.Handler)
+		return c.advance(nil, &wire.Offer{IDs: []uint64{deferred.Job.ID}})
+	}
+	if report.Deferred = progress.Deferred; progress.Job != nil {
+		report.Claimed, report.Declined = &progress.Job.Candidate, false
+	}
+	c.send(wire.Up{Report: report})
+	return progress.Job, claimedAt, nil
+}
+
+// commit outlasts the database: it holds a result, or a commit in doubt, until the step goes through.
+// Only a child that has been stopping for a whole lease gives up.
+func (c *child) commit(step model.Step, report *wire.Report) (progress model.Progress, began time.Time, err error) {
+	var giveUp time.Time
+	for failures := 0; ; failures++ {
+		// The first failure may be a connection that was closed long ago. After the second, the offer
+		// goes back, lest one bad row keep the result from being written.
+		if len(step.Offer) > 0 && (failures > 1 || c.stopped() || !c.mayClaim()) {
+			step.Offer, report.Declined = nil, true
+		}
+		if len(step.Offer) == 0 && step.Result == nil && !c.holder.Session.InDoubt() {
+			time.Sleep(min(time.Duration(failures), 1) * c.holder.Lease.Renew() / 4)
+			return model.Progress{}, began, nil
+		}
+		began = time.Now()
+		if progress, err = c.holder.Session.Advance(step); err == nil {
+			return progress, began, nil
+		}
+		c.send(wire.Up{Beat: &wire.Beat{Error: err.Error()}})
+		if c.stopped() && giveUp.IsZero() {
+			giveUp = began.Add(time.Duration(c.holder.Lease))
+		}
+		if !giveUp.IsZero() && time.Now().After(giveUp) {
+			return progress, began, err
+		}
+		if failures > 0 && step.Result != nil {
+			_ = c.holder.Session.Renew() // the job's row may be locked for long while the database is well
+			c.send(wire.Up{Beat: &wire.Beat{}})
+		}
+		time.Sleep(min(time.Duration(failures)*10*time.Millisecond, c.holder.Lease.Renew()/4))
+	}
+}
+
+var errHandlerStuck = errors.New("a handler did not return after its context had ended")

@@ -1,0 +1,83 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/executable"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/php"
+)
+
+// maxClasses bounds the descriptions kept, whatever names are in the queue.
+const maxClasses = 1000
+
+// class is what the runner said of a PHP handler.
+type class struct {
+	overrides model.Overrides
+	// fatal is set if loading the class killed the runner. The job is then claimed, to fail with it.
+	fatal *model.Failure
+}
+
+func (c *child) runsInPHP(handler string) bool {
+	return c.holder.Site != nil && c.handlers[handler] == nil && executable.Find(c.config.HandlersDir, handler) == ""
+}
+
+// inspect is called with the offered row locked, so it asks nothing of PHP.
+func (c *child) inspect(job *model.Job) (model.Rate, model.Reason) {
+	if c.holder.Site == nil && job.NeedsSite() {
+		return model.Rate{}, model.SiteRequired
+	}
+	class, described := c.classes[job.Handler]
+	if !described && c.runsInPHP(job.Handler) {
+		return model.Rate{}, model.Undescribed
+	}
+	return c.holder.Policy.For(job, class.overrides).Rate, ""
+}
+
+func (c *child) describe(handler string) {
+	if len(c.classes) >= maxClasses {
+		clear(c.classes)
+	}
+	reply, err := c.ask(php.Request{Op: php.OpDescribe, Handler: handler})
+	if failure, fatal := errors.AsType[*model.Failure](err); fatal {
+		c.classes[handler] = class{fatal: failure}
+	} else if err == nil {
+		c.classes[handler] = class{overrides: reply.Class}
+	}
+}
+
+func (c *child) ask(request php.Request) (*php.Reply, error) {
+	runner := c.holder.Site.Current()
+	if runner == nil {
+		return nil, errors.New("the runner is gone")
+	}
+	ctx, cancel := context.WithTimeoutCause(context.Background(), min(time.Duration(c.holder.Lease), 10*time.Second),
+		&model.Failure{Message: "loading the handler's class timed out", Class: model.ClassTimeout})
+	defer cancel()
+	return runner.Call(ctx, request, nil)
+}
+
+func (c *child) runnerUsable() bool { return c.holder.Site == nil || c.holder.Site.Current() != nil }
+
+// runnerAnswers checks the runner's connections, which may have been dropped while it was idle.
+func (c *child) runnerAnswers() bool {
+	if c.holder.Site != nil {
+		_, _ = c.ask(php.Request{Op: php.OpPing})
+	}
+	return c.runnerUsable()
+}
+
+// mayClaim keeps a child without a runner from spending attempts, but for the job that killed it.
+func (c *child) mayClaim() bool {
+	if c.runnerUsable() {
+		return true
+	}
+	for _, class := range c.classes {
+		if class.fatal != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,55 @@
+// Package worker is the child process of queuety-pool, and the way to write handlers in Go.
+// Build a program that calls Main, and name it with the pool's --child flag.
+package worker
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+	"github.com/queuety-pool/queuety-pool/signals"
+)
+
+// Job is one attempt at a job.
+type Job struct {
+	ID          uint64
+	Queue       string
+	Handler     string
+	Payload     []byte // the payload column, byte for byte
+	Attempt     int    // 1 on the first
+	MaxAttempts int
+}
+
+// Handler runs a job. Returning nil completes it; an error or a panic fails the attempt.
+//
+// The context ends when the job must stop: at its timeout, when memory runs out, when its claim is
+// lost, or when the pool is told not to wait. A drain does not end it. A handler that does not then
+// return promptly is stopped by ending the process.
+type Handler func(ctx context.Context, job Job) error
+
+// Handlers maps the handler column to code.
+type Handlers map[string]Handler
+
+// Main serves the pool that started this process, one job at a time, and then exits.
+func Main(handlers Handlers) {
+	if os.Getenv(wire.Marker) == "" {
+		fmt.Fprintln(os.Stderr, "this program is a worker of queuety-pool; name it with the pool's --child flag")
+		os.Exit(2)
+	}
+	_ = os.Unsetenv(wire.Marker)
+	intents := signals.Watch()
+	// FileConn moves the socket to a descriptor that handlers' processes do not inherit.
+	inherited := os.NewFile(wire.FD, "pool")
+	conn, err := net.FileConn(inherited)
+	_ = inherited.Close()
+	if err == nil {
+		err = serve(newLink(conn, intents), handlers)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
