@@ -1,0 +1,180 @@
+package admission
+
+import (
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// starveAfter is how long a job waits for memory before it keeps all others from starting.
+const starveAfter = 10 * time.Second
+
+// Hold is why a job does not start, and which jobs share that reason. The zero Hold admits.
+type Hold struct {
+	Reason model.Reason
+	Filter model.Filter
+	// Stop says that nothing behind the job may start either. Without a reason, a fact is yet to be read.
+	Stop bool
+}
+
+// Plan admits jobs in order, each as if those admitted before it had started.
+type Plan struct {
+	gate     *Gate
+	now      time.Time
+	running  int
+	room     int64
+	usage    map[limit]usage
+	reserved map[limit]bool
+	tried    map[model.Filter]bool
+}
+
+type limit struct{ queue, group string }
+
+type usage struct{ jobs, cost int64 }
+
+// Plan starts from what runs now.
+func (g *Gate) Plan(now time.Time) *Plan {
+	p := &Plan{gate: g, now: now, running: len(g.tickets), room: g.room}
+	for t := range g.tickets {
+		p.room -= max(t.Need-t.grown, 0)
+	}
+	for filter, w := range g.waits {
+		if now.After(w.until) && now.After(w.wary) {
+			delete(g.waits, filter)
+		}
+	}
+	return p
+}
+
+// Admit counts the job as started, or says why it must wait.
+func (p *Plan) Admit(c *model.Candidate) Hold {
+	g := p.gate
+	limited := g.Limited(c)
+	if hold := p.impossible(c); hold.Reason != "" {
+		return hold
+	}
+	if hold := p.waiting(c); hold.Reason != "" {
+		return hold
+	}
+	profile := g.profiles[c.Handler]
+	if limited && !g.counted || g.settings.Admission && profile == nil {
+		return Hold{Stop: true}
+	}
+	if limited {
+		if reason := p.capacity(c); reason != "" {
+			return Hold{Reason: reason, Filter: filterFor(reason, c)}
+		}
+	}
+	if hold := p.resources(c, profile); hold.Reason != "" {
+		return hold
+	}
+	if p.running++; limited {
+		p.count(c)
+	}
+	return Hold{}
+}
+
+// impossible holds the jobs that this pool can never run.
+func (p *Plan) impossible(c *model.Candidate) Hold {
+	g := p.gate
+	if !g.withSite && c.NeedsSite() {
+		g.warnOnce("jobs of workflows, batches and state machines are left alone, since this pool has no site", "", "job", c.ID)
+		return Hold{Reason: model.SiteRequired, Filter: filterFor(model.SiteRequired, c)}
+	}
+	filter := model.Filter{}
+	switch queueBudget, groupBudget := g.settings.Budgets.Of(c); {
+	case queueBudget > 0 && c.Cost > queueBudget:
+		filter.MinCost = queueBudget + 1
+	case groupBudget > 0 && c.Cost > groupBudget:
+		filter.Group, filter.MinCost = model.Fold(c.Group), groupBudget+1
+	default:
+		return Hold{}
+	}
+	g.warnOnce("the job costs more than its whole budget and stays pending", c.Queue+"\x00"+c.Group+"\x00"+c.Handler,
+		"job", c.ID, "handler", c.Handler, "queue", c.Queue, "group", c.Group, "cost", c.Cost, "budget", filter.MinCost-1)
+	return Hold{Reason: model.OverBudget, Filter: filter}
+}
+
+// waiting holds the jobs like one that a child has just deferred.
+func (p *Plan) waiting(c *model.Candidate) Hold {
+	for filter, w := range p.gate.waits {
+		if !filter.Matches(c) || w.reason == model.QueueBudget && !p.gate.Limited(c) {
+			continue
+		}
+		if p.now.Before(w.until) || p.tried[filter] || p.offered(filter) {
+			return Hold{Reason: w.reason, Filter: filter}
+		}
+		if p.tried == nil {
+			p.tried = map[model.Filter]bool{}
+		}
+		p.tried[filter] = true
+	}
+	return Hold{}
+}
+
+func (p *Plan) offered(filter model.Filter) bool {
+	for t := range p.gate.tickets {
+		if !t.Claimed && filter.Matches(&t.Candidate) {
+			return true
+		}
+	}
+	return false
+}
+
+// capacity checks groups and budgets. A job that a budget holds reserves it against those behind,
+// so that cheap jobs cannot starve a costly one.
+func (p *Plan) capacity(c *model.Candidate) model.Reason {
+	if p.usage == nil {
+		p.usage, p.reserved = map[limit]usage{}, map[limit]bool{}
+		for i := range p.gate.others {
+			p.count(&p.gate.others[i])
+		}
+		for t := range p.gate.tickets {
+			p.count(&t.Candidate)
+		}
+	}
+	queue, group := limit{queue: model.Fold(c.Queue)}, limit{group: model.Fold(c.Group)}
+	switch queueBudget, groupBudget := p.gate.settings.Budgets.Of(c); {
+	case c.Group != "" && c.GroupLimit > 0 && p.usage[group].jobs >= c.GroupLimit:
+		return model.GroupFull
+	case groupBudget > 0 && (p.reserved[group] || p.usage[group].cost+c.Cost > groupBudget):
+		p.reserved[group] = true
+		return model.GroupBudget
+	case queueBudget > 0 && (p.reserved[queue] || p.usage[queue].cost+c.Cost > queueBudget):
+		p.reserved[queue] = true
+		return model.QueueBudget
+	}
+	return ""
+}
+
+func (p *Plan) count(c *model.Candidate) {
+	for _, key := range []limit{{queue: model.Fold(c.Queue)}, {group: model.Fold(c.Group)}} {
+		p.usage[key] = usage{p.usage[key].jobs + 1, p.usage[key].cost + c.Cost}
+	}
+}
+
+// resources checks time and memory. With nothing running, memory holds no job back: waiting would free none.
+func (p *Plan) resources(c *model.Candidate, profile *profile) Hold {
+	s := p.gate.settings
+	guarded := p.gate.roomKnown && p.running > 0
+	if guarded && p.gate.room < 0 {
+		return Hold{Reason: model.MemoryShort, Stop: true}
+	}
+	if profile == nil {
+		return Hold{}
+	}
+	if s.Once && s.Timeout > 0 && profile.MeanDuration >= time.Millisecond && p.now.Sub(p.gate.began)+profile.MeanDuration+s.TimeHeadroom > s.Timeout {
+		p.gate.warnOnce("the job is left, since its handler usually takes longer than --once has", c.Handler, "job", c.ID, "handler", c.Handler)
+		return Hold{Reason: model.TimeShort, Filter: filterFor(model.TimeShort, c)}
+	}
+	_, need := p.gate.need(profile)
+	if guarded && need > max(p.room, 0) {
+		if profile.waitingSince.IsZero() || p.now.Sub(profile.lastHeld) > starveAfter {
+			profile.waitingSince = p.now
+		}
+		profile.lastHeld = p.now
+		return Hold{Reason: model.MemoryShort, Filter: filterFor(model.MemoryShort, c), Stop: p.now.Sub(profile.waitingSince) > starveAfter}
+	}
+	p.room -= need
+	return Hold{}
+}

@@ -1,0 +1,138 @@
+package backlog
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// lane is the known head of one queue at one priority level.
+type lane struct {
+	queue   string
+	level   int
+	entries []entry // by ascending id
+	// streams share the lane's rows between them. The first has all that no other has.
+	streams []*stream
+}
+
+type entry struct {
+	model.Candidate
+	stream   *stream
+	seen     time.Time
+	deferred bool // it has been counted as a deferral
+}
+
+// stream is a cursor over some of a lane's rows. When a limit holds many of them back they get a
+// stream of their own, so that they are not read again and again to reach the jobs behind them.
+type stream struct {
+	lane     *lane
+	parent   *stream
+	filter   model.Filter
+	children []*stream
+	// While more is set, rows above cursor have not been read. Otherwise probes keep the stream up to date.
+	cursor uint64
+	more   bool
+}
+
+func newLane(queue string, level int) *lane {
+	l := &lane{queue: queue, level: level}
+	l.streams = []*stream{{lane: l, more: true}}
+	return l
+}
+
+// span is the stream's rows in a range of ids. Of two sibling streams, the elder has the rows that match both.
+func (s *stream) span(after, through uint64) model.Range {
+	r := model.Range{Queue: s.lane.queue, Level: s.lane.level, After: after, Through: through}
+	for node, below := s, (*stream)(nil); node != nil; node, below = node.parent, node {
+		for _, child := range node.children {
+			if child == below {
+				break
+			}
+			r.Not = append(r.Not, child.filter)
+		}
+		if node.parent != nil {
+			r.Must = append(r.Must, node.filter)
+		}
+	}
+	return r
+}
+
+func (s *stream) selects(filter model.Filter) bool {
+	return s.parent != nil && (s.filter == filter || s.parent.selects(filter))
+}
+
+func (s *stream) route(c *model.Candidate) *stream {
+	for _, child := range s.children {
+		if child.filter.Matches(c) {
+			return child.route(c)
+		}
+	}
+	return s
+}
+
+func (s *stream) size() (n int) {
+	for i := range s.lane.entries {
+		if s.lane.entries[i].stream == s {
+			n++
+		}
+	}
+	return n
+}
+
+func (s *stream) split(filter model.Filter) {
+	child := &stream{lane: s.lane, parent: s, filter: filter, cursor: s.cursor, more: s.more}
+	s.children, s.lane.streams = append(s.children, child), append(s.lane.streams, child)
+	for i := range s.lane.entries {
+		if e := &s.lane.entries[i]; e.stream == s && filter.Matches(&e.Candidate) {
+			e.stream = child
+		}
+	}
+}
+
+// prune gives the rows of streams that have run dry back to their parents.
+func (l *lane) prune() {
+	l.streams = slices.DeleteFunc(l.streams, func(s *stream) bool {
+		dry := s.parent != nil && !s.more && len(s.children) == 0 && s.size() == 0
+		if dry {
+			s.parent.children = slices.DeleteFunc(s.parent.children, func(child *stream) bool { return child == s })
+		}
+		return dry
+	})
+}
+
+func (l *lane) find(id uint64) (int, bool) {
+	return slices.BinarySearchFunc(l.entries, id, func(e entry, id uint64) int { return cmp.Compare(e.ID, id) })
+}
+
+func (l *lane) insert(e entry) {
+	if i, known := l.find(e.ID); known {
+		e.deferred = l.entries[i].deferred
+		l.entries[i] = e
+	} else {
+		l.entries = slices.Insert(l.entries, i, e)
+	}
+}
+
+func (l *lane) remove(id uint64) {
+	if i, known := l.find(id); known && i == 0 {
+		l.entries = l.entries[1:]
+	} else if known {
+		l.entries = slices.Delete(l.entries, i, i+1)
+	}
+}
+
+// trim keeps a stream within limit entries, and leaves the rest to be read again.
+func (s *stream) trim(limit int) {
+	kept := 0
+	s.lane.entries = slices.DeleteFunc(s.lane.entries, func(e entry) bool {
+		if e.stream != s {
+			return false
+		}
+		if kept++; kept == limit {
+			s.cursor, s.more = e.ID, true
+		}
+		return kept > limit
+	})
+}

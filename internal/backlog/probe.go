@@ -1,0 +1,90 @@
+package backlog
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+const levels = model.TopLevel - model.BottomLevel + 1
+
+// probe asks for what is new: rows above the mark, ids that were missing below it, and what our own
+// jobs have unblocked. With limited, it also counts what others are running.
+func (r *reader) probe(ctx context.Context, limited bool) error {
+	ctx, cancel := context.WithTimeout(ctx, r.patience())
+	defer cancel()
+	r.mu.Lock()
+	began := time.Now()
+	maps.DeleteFunc(r.holes, func(_ uint64, since time.Time) bool { return began.Sub(since) > holePatience })
+	question := model.Probe{After: r.mark, IDs: slices.AppendSeq(r.requeued, maps.Keys(r.holes)), Parents: r.parents, Processing: limited}
+	r.requeued, r.parents, r.wantProbe = nil, nil, false
+	r.mu.Unlock()
+	r.nextProbe = began.Add(r.probeInterval())
+
+	news, err := r.store.Probe(ctx, r.settings.Queues, question)
+	var lastID uint64
+	if err == nil && news.Overflow {
+		lastID, err = r.store.LastID(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	// A slow answer must still leave time for the other reads.
+	r.nextProbe = slices.MaxFunc([]time.Time{r.nextProbe, time.Now().Add(time.Since(began))}, time.Time.Compare)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.advanceMark(news.Seen, began)
+	r.noteAll(news.Claimable, began)
+	if lastID > r.mark {
+		for _, l := range r.lanes {
+			for _, s := range l.streams {
+				if !s.more {
+					s.cursor, s.more = r.mark, true
+				}
+			}
+		}
+		r.mark = lastID
+	}
+	others := slices.DeleteFunc(news.Processing, func(c model.Candidate) bool {
+		t := r.taken[c.ID]
+		return t.holders > 0 || t.ended.After(began)
+	})
+	r.gate.SetOthers(others, limited)
+	for _, c := range others {
+		for _, l := range r.lanes {
+			l.remove(c.ID)
+		}
+	}
+	return nil
+}
+
+func (r *reader) advanceMark(seen []uint64, now time.Time) {
+	slices.Sort(seen)
+	for _, id := range seen {
+		delete(r.holes, id)
+		for hole := id - 1; id > r.mark && hole > r.mark && len(r.holes) < maxHoles; hole-- {
+			r.holes[hole] = now
+		}
+		r.mark = max(r.mark, id)
+	}
+}
+
+func (r *reader) noteAll(byQueue [][]model.Candidate, began time.Time) {
+	touched := map[*stream]bool{}
+	for position, jobs := range byQueue {
+		for _, c := range jobs {
+			s := r.lanes[position*levels+model.TopLevel-c.Level()].streams[0].route(&c)
+			if !s.more || c.ID <= s.cursor { // otherwise the cursor will come to it
+				r.note(s, c, began)
+				touched[s] = true
+			}
+		}
+	}
+	for s := range touched {
+		s.trim(2 * r.page)
+	}
+}

@@ -1,0 +1,105 @@
+package settings
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+const prefix = "QUEUETY_"
+
+// MaxWorkers is the largest pool.
+const MaxWorkers = 256
+
+// Scope says where a setting can be given, besides in a variable.
+type Scope int
+
+// The scopes.
+const (
+	CommonFlag     Scope = iota // a flag of every command
+	PoolFlag                    // a flag of the commands that run or check a pool
+	PluginConstant              // a constant of the site
+)
+
+// Definition is one setting.
+type Definition struct {
+	Name    string
+	Scope   Scope
+	Default string
+	Help    string
+	set     func(string) error
+}
+
+// Variable is the setting's name in the environment and in PHP.
+func (d Definition) Variable() string { return prefix + d.Name }
+
+// Flag is the setting's flag without its dashes, or "".
+func (d Definition) Flag() string {
+	if d.Scope == PluginConstant {
+		return ""
+	}
+	return flagName(d.Name)
+}
+
+func flagName(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "-")) }
+
+// Definitions lists the settings, each bound to its field of s. A test checks docs/settings.md against it.
+func Definitions(s *Settings) []Definition {
+	const second, ms = time.Second, time.Millisecond
+	definitions := []Definition{
+		{"QUEUE", CommonFlag, "default", "queues in strict order, left first, as `a,b,c`", queues(&s.Queues)},
+		{"PATH", CommonFlag, "", "the WordPress root `DIR` (default: found from the working directory upward)", text(&s.Path)},
+		{"URL", CommonFlag, "", "the `URL` of a site in a multisite network", text(&s.URL)},
+		{"BOOTSTRAP", CommonFlag, "", "a PHP `FILE` that initialises Queuety without WordPress", text(&s.Bootstrap)},
+		{"PHP", CommonFlag, "php", "the PHP interpreter `BIN`", text(&s.PHP)},
+		{"DSN", CommonFlag, "", "the database, as a `DSN` such as user:password@tcp(host:3306)/name (default: the site's)", text(&s.DSN)},
+		{"DSN_FILE", CommonFlag, "", "a `FILE` that holds the DSN", text(&s.DSNFile)},
+		{"DB_PREFIX", CommonFlag, "wp_", "the `PREFIX` before the table prefix; with a site, the site's", identifier(&s.DBPrefix)},
+		{"LOG_FORMAT", CommonFlag, "", "`json|text` (default: text on a terminal)", choice(&s.LogFormat, "json", "text")},
+		{"LOG_LEVEL", CommonFlag, "info", "`debug|info|warn|error`", choice(&s.LogLevel, "debug", "info", "warn", "error")},
+
+		{"WORKERS", PoolFlag, "1", "a fixed pool of `N` workers", count(&s.Workers, 1, MaxWorkers)},
+		{"MIN_WORKERS", PoolFlag, "", "an adaptive pool of at least `N` workers (default 1)", count(&s.MinWorkers, 0, MaxWorkers)},
+		{"MAX_WORKERS", PoolFlag, "", "an adaptive pool of at most `N` workers", count(&s.MaxWorkers, 1, MaxWorkers)},
+		{"ONCE", PoolFlag, "off", "run at most one job, then exit", toggle(&s.Once)},
+		{"HANDLERS", PoolFlag, "", "a `DIR` of executable handlers", text(&s.Handlers)},
+		{"CHILD", PoolFlag, "", "the worker program `BIN` (default: queuety-child beside the pool, then on PATH)", text(&s.Child)},
+		{"DRAIN_TIMEOUT", PoolFlag, "", "the `TIME` that running jobs get to finish in a drain (default: their own timeout)", duration(&s.DrainTimeout, second, 0)},
+		{"LEASE", PoolFlag, "30s", "the `TIME` for which a silent pool keeps its jobs", duration(&s.Lease, second, second)},
+		{"HOUSEKEEPING", PoolFlag, "1m", "the `TIME` between checks of schedules and deadlines", duration(&s.Housekeeping, second, 100*ms)},
+		{"MEMORY_LIMIT", PoolFlag, "", "a cap on the `SIZE` of the pool's own process tree", size(&s.MemoryLimit, 1)},
+		{"LISTEN", PoolFlag, "", "an `ADDR` for /healthz, /readyz, /metrics and the fleet page", address(&s.Listen)},
+		{"CONTROL", PoolFlag, "", "the `PATH` of the socket that drain talks to", text(&s.Control)},
+		{"RUN", PoolFlag, "default", "a `NAME` for this run in the fleet view", label(&s.Run)},
+		{"REPORTING", PoolFlag, "5s", "the `TIME` between two readings for the fleet view", duration(&s.Reporting, second, 100*ms)},
+
+		{"WORKER_SLEEP", PluginConstant, "0.05", "", duration(&s.Probe, second, 0)},
+		{"WORKER_MAX_JOBS", PluginConstant, "1000", "", count(&s.MaxJobs, 1, math.MaxInt32)},
+		{"WORKER_MAX_MEMORY", PluginConstant, "128", "", size(&s.MaxMemory, 1)},
+		{"WORKER_POOL_SCALE_INTERVAL", PluginConstant, "5", "", duration(&s.ScaleInterval, second, 0)},
+		{"WORKER_POOL_IDLE_GRACE", PluginConstant, "15", "", duration(&s.IdleGrace, second, 0)},
+		{"MAX_EXECUTION_TIME", PluginConstant, "300", "", duration(&s.Timeout, second, 0)},
+		{"STALE_TIMEOUT", PluginConstant, "600", "", duration(&s.StaleTimeout, second, second)},
+		{"RETRY_BACKOFF", PluginConstant, "exponential", "", into(&s.Backoff, model.ParseBackoff)},
+		{"RETENTION_DAYS", PluginConstant, "7", "", count(&s.RetentionDays, 0, 36500)},
+		{"RESOURCE_ADMISSION", PluginConstant, "on", "", toggle(&s.Admission)},
+		{"RESOURCE_PROFILE_WINDOW_MINUTES", PluginConstant, "60", "", duration(&s.ProfileWindow, time.Minute, second)},
+		{"RESOURCE_PROFILE_TTL", PluginConstant, "30", "", duration(&s.ProfileTTL, second, 0)},
+		{"RESOURCE_MEMORY_HEADROOM_MB", PluginConstant, "16", "", size(&s.MemoryHeadroom, 0)},
+		{"RESOURCE_SYSTEM_MEMORY_AWARENESS", PluginConstant, "on", "", toggle(&s.SystemMemory)},
+		{"RESOURCE_SYSTEM_MEMORY_HEADROOM_MB", PluginConstant, "32", "", size(&s.SystemHeadroom, 0)},
+		{"RESOURCE_QUEUE_COST_BUDGETS", PluginConstant, "", "", into(&s.Budgets.Queue, parseBudgets)},
+		{"RESOURCE_GROUP_COST_BUDGETS", PluginConstant, "", "", into(&s.Budgets.Group, parseBudgets)},
+		{"RESOURCE_TIME_HEADROOM_MS", PluginConstant, "5000", "", duration(&s.TimeHeadroom, ms, 0)},
+		{"TABLE_PREFIX", PluginConstant, "queuety_", "", into(&s.TablePrefix, parseTablePrefix)},
+	}
+	for _, table := range []string{"jobs", "logs", "queue_states", "workflows", "webhooks", "batches", "schedules", "state_machines"} {
+		definitions = append(definitions, Definition{"TABLE_" + strings.ToUpper(table), PluginConstant, "", "", func(text string) (err error) {
+			s.TableNames[table], err = parseIdentifier(text)
+			return err
+		}})
+	}
+	return definitions
+}

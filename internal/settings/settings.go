@@ -1,0 +1,188 @@
+// Package settings resolves every setting from flags, variables, a site's constants and defaults.
+package settings
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// Settings is the effective configuration.
+type Settings struct {
+	Queues                          []string
+	Workers, MinWorkers, MaxWorkers int
+	Once                            bool
+
+	Path, URL, Bootstrap, PHP string
+	Handlers, Child           string
+
+	DSN, DSNFile, DBPrefix, TablePrefix string
+	TableNames                          map[string]string
+
+	DrainTimeout, Lease, Reporting, Housekeeping time.Duration
+	MemoryLimit                                  int64
+	Listen, Control, Run, LogFormat, LogLevel    string
+
+	Probe, ScaleInterval, IdleGrace, Timeout, StaleTimeout time.Duration
+	MaxJobs, RetentionDays                                 int
+	MaxMemory                                              int64
+	Backoff                                                model.Backoff
+
+	Admission, SystemMemory                 bool
+	ProfileWindow, ProfileTTL, TimeHeadroom time.Duration
+	MemoryHeadroom, SystemHeadroom          int64
+	Budgets                                 model.Budgets
+
+	// Values is each setting as it was given, and where.
+	Values map[string]Value
+}
+
+// Origin is where a value came from. A later one outranks an earlier.
+type Origin int
+
+// The origins.
+const (
+	Default Origin = iota
+	Constant
+	Variable
+	Flag
+)
+
+func (o Origin) String() string {
+	return [...]string{"default", "site constant", "variable", "flag"}[o]
+}
+
+// Value is a setting's text and origin.
+type Value struct {
+	Text   string
+	Origin Origin
+}
+
+// Sources is where settings come from.
+type Sources struct {
+	Flags     map[string]string
+	Getenv    func(string) string
+	Constants map[string]json.RawMessage
+}
+
+// Error is a wrong setting or usage, which exits with status 2.
+type Error struct{ error }
+
+// Errorf makes an Error.
+func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, args...)} }
+
+// Load resolves and checks every setting.
+func Load(sources Sources) (*Settings, error) {
+	s := &Settings{TableNames: map[string]string{}, Values: map[string]Value{}}
+	for _, d := range Definitions(s) {
+		value := d.resolve(sources)
+		s.Values[d.Name] = value
+		if value.Origin == Default && value.Text == "" {
+			continue
+		}
+		if err := d.set(value.Text); err != nil {
+			return nil, Errorf("%s is %.80q: %w", s.Cite(d.Name), value.Text, err)
+		}
+	}
+	for _, pair := range [][2]string{{"DSN", "DSN_FILE"}, {"PATH", "BOOTSTRAP"}, {"WORKERS", "MIN_WORKERS"}, {"WORKERS", "MAX_WORKERS"}} {
+		if origin := s.Values[pair[0]].Origin; origin != Default && origin == s.Values[pair[1]].Origin {
+			return nil, Errorf("%s and %s contradict each other; give one of them", s.Cite(pair[0]), s.Cite(pair[1]))
+		}
+	}
+	if s.outranks("DSN", "DSN_FILE") {
+		s.DSNFile = ""
+	}
+	if s.outranks("PATH", "BOOTSTRAP") {
+		s.Bootstrap = ""
+	}
+	return s, s.resolveSize()
+}
+
+func (s *Settings) outranks(a, b string) bool { return s.Values[a].Origin > s.Values[b].Origin }
+
+// Given reports whether the setting has a value other than its default.
+func (s *Settings) Given(name string) bool { return s.Values[name].Origin != Default }
+
+// Cite names a setting as the user gave it.
+func (s *Settings) Cite(name string) string {
+	switch s.Values[name].Origin {
+	case Flag:
+		return "--" + flagName(name)
+	case Constant:
+		return "the site's constant " + prefix + name
+	default:
+		return "the variable " + prefix + name
+	}
+}
+
+// resolveSize leaves the size in MinWorkers and MaxWorkers, which are equal for a fixed pool.
+func (s *Settings) resolveSize() error {
+	adaptive := s.outranks("MIN_WORKERS", "WORKERS") || s.outranks("MAX_WORKERS", "WORKERS")
+	switch {
+	case !adaptive:
+		s.MinWorkers, s.MaxWorkers = s.Workers, s.Workers
+	case !s.Given("MAX_WORKERS"):
+		return Errorf("%s needs --max-workers", s.Cite("MIN_WORKERS"))
+	case !s.Given("MIN_WORKERS"):
+		s.MinWorkers = 1
+	case s.MinWorkers > s.MaxWorkers:
+		return Errorf("%s is %d, above %s, which is %d", s.Cite("MIN_WORKERS"), s.MinWorkers, s.Cite("MAX_WORKERS"), s.MaxWorkers)
+	}
+	if !s.Once {
+		return nil
+	}
+	for _, name := range []string{"WORKERS", "MAX_WORKERS"} {
+		if s.MaxWorkers > 1 && !s.outranks("ONCE", name) {
+			return Errorf("%s runs one job, which contradicts %s", s.Cite("ONCE"), s.Cite(name))
+		}
+	}
+	s.MinWorkers, s.MaxWorkers = 1, 1
+	return nil
+}
+
+func (d Definition) resolve(sources Sources) Value {
+	if text, given := sources.Flags[d.Flag()]; given {
+		return Value{strings.TrimSpace(text), Flag}
+	}
+	if text := strings.TrimSpace(sources.Getenv(d.Variable())); text != "" {
+		return Value{text, Variable}
+	}
+	if raw, defined := sources.Constants[d.Variable()]; defined && d.Scope == PluginConstant {
+		return Value{constantText(raw), Constant}
+	}
+	return Value{d.Default, Default}
+}
+
+// constantText writes a PHP value as it would be typed in a variable.
+func constantText(raw json.RawMessage) string {
+	var text string
+	if json.Unmarshal(raw, &text) == nil {
+		return strings.TrimSpace(text)
+	}
+	var pairs map[string]json.RawMessage
+	if json.Unmarshal(raw, &pairs) != nil {
+		return strings.ReplaceAll(strings.Trim(string(raw), "[]"), `"`, "")
+	}
+	var fields []string
+	for _, key := range slices.Sorted(maps.Keys(pairs)) {
+		fields = append(fields, key+"="+constantText(pairs[key]))
+	}
+	return strings.Join(fields, ",")
+}
+
+// Tables names the tables. A site supplies the database prefix where none was given.
+func (s *Settings) Tables(sitePrefix *string) model.Tables {
+	dbPrefix := s.DBPrefix
+	if sitePrefix != nil && !s.Given("DB_PREFIX") {
+		dbPrefix = *sitePrefix
+	}
+	return model.NameTables(dbPrefix, s.TablePrefix, s.TableNames)
+}
+
+// Policy is what applies to a job whose class and payload say nothing.
+func (s *Settings) Policy() model.Policy { return model.Policy{Timeout: s.Timeout, Backoff: s.Backoff} }

@@ -1,0 +1,37 @@
+// Package supervision is what the supervisor is given to work with. It stands apart from package
+// pool so that it can change without breaking an exported name.
+package supervision
+
+import (
+	"github.com/queuety-pool/queuety-pool/internal/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/memory"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+)
+
+// Config is everything that a pool needs.
+type Config struct {
+	Settings *settings.Settings
+	// Flush ends the pool once nothing runs and nothing can start.
+	Flush    bool
+	Child    string
+	Start    wire.Start
+	Backlog  *backlog.Backlog
+	Memory   *memory.Reader
+	Observer model.Observer
+	Log      model.Log
+	Upkeep   Upkeep
+	// Context returns the JSON that says, in a job's log rows, where it ran.
+	Context func(model.PoolState) string
+}
+
+// Upkeep is the database work that the supervisor leaves to others.
+type Upkeep interface {
+	// Settle settles what a dead child held, however long that takes, and accounts for it if there was anything.
+	Settle(model.Death) *model.Finished
+	// Learn names the handlers that are written in Go.
+	Learn(goHandlers []string)
+	// Stop ends housekeeping and the recovery of other pools' jobs.
+	Stop()
+}
