@@ -52,7 +52,7 @@ func Dispatch(ctx context.Context, db Execer, table string, job Job) (uint64, er
 		job.Cost = new(1)
 	}
 	if err := job.validate(); err != nil {
-		return 0, err
+		return 0, model.Invalid(err)
 	}
 	result, err := db.ExecContext(ctx, `INSERT INTO `+quoteName(table)+` (queue, handler, payload, priority, max_attempts,
 		depends_on, concurrency_group, concurrency_limit, cost_units, available_at, created_at)
@@ -148,7 +148,7 @@ func (s *Store) checkDependency(ctx context.Context, tx *sql.Tx, id uint64) erro
 	}
 	found, err := s.one(ctx, tx, `SELECT 1 FROM {jobs} WHERE id = ? LOCK IN SHARE MODE`, []any{id}, new(int))
 	if err == nil && !found {
-		return fmt.Errorf("it depends on job %d, which does not exist", id)
+		return model.Invalid(fmt.Errorf("it depends on job %d, which does not exist", id))
 	}
 	return err
 }

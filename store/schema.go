@@ -109,10 +109,18 @@ func (s *Store) SchemaVersion(ctx context.Context) (version int, err error) {
 	return version, err
 }
 
-// Check connects, and looks for the plugin's tables and for SKIP LOCKED. It changes nothing.
-func (s *Store) Check(ctx context.Context) error {
+// Ping connects.
+func (s *Store) Ping(ctx context.Context) error {
 	if err := s.db.PingContext(ctx); err != nil {
 		return fmt.Errorf("connect to the database at %s: %w", s.config.Addr, err)
+	}
+	return nil
+}
+
+// Check connects, and looks for the plugin's tables and for SKIP LOCKED. It changes nothing.
+func (s *Store) Check(ctx context.Context) error {
+	if err := s.Ping(ctx); err != nil {
+		return err
 	}
 	t := s.tables
 	for _, table := range []string{t.Jobs, t.Logs, t.QueueStates, t.Workflows, t.Webhooks} {

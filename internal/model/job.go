@@ -44,3 +44,14 @@ type Job struct {
 
 // Oversize reports whether the payload was left in the database for being past MaxPayload.
 func (j *Job) Oversize() bool { return j.PayloadSize > MaxPayload }
+
+// InvalidJob is the error of a job that cannot be dispatched as it was described.
+type InvalidJob struct{ error }
+
+// Invalid marks an error, if there is one, as an InvalidJob.
+func Invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return InvalidJob{err}
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobspec"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+func dispatchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "dispatch [HANDLER]", Short: "Add a job, or many from JSON Lines on standard input, and print the ids",
+		Example: `  queuety-pool dispatch send_mail --payload='{"to":"a@example.com"}' --priority=high` + "\n" +
+			`  echo '{"handler":"send_mail","payload":{"to":"a@example.com"},"delay":60}' | queuety-pool dispatch`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 && !isTerminal(os.Stdin) {
+				return nil
+			}
+			return exactly(1)(cmd, args)
+		},
+	}
+	given := map[string]*string{}
+	for _, field := range jobspec.Fields {
+		given[field.Name] = cmd.Flags().String(field.Flag(), "", field.Help)
+	}
+	cmd.RunE = onQueue(func(ctx context.Context, s *session) error {
+		if len(s.Settings.Queues) > 1 && s.Settings.Values["QUEUE"].Origin == settings.Flag {
+			return settings.Errorf("a job goes to one queue, and --queue names %d", len(s.Settings.Queues))
+		}
+		job := store.Job{Queue: s.Settings.Queues[0]}
+		for _, field := range jobspec.Fields {
+			if text := *given[field.Name]; cmd.Flags().Changed(field.Flag()) {
+				if err := field.Set(&job, text); err != nil {
+					return settings.Errorf("--%s is %.80q: %w", field.Flag(), text, err)
+				}
+			}
+		}
+		ids, err := dispatch(ctx, s, job)
+		if err != nil {
+			return err
+		}
+		var listing strings.Builder
+		for _, id := range ids {
+			fmt.Fprintln(&listing, id)
+		}
+		_, err = fmt.Print(listing.String())
+		return err
+	})
+	return cmd
+}
+
+func dispatch(ctx context.Context, s *session, job store.Job) ([]uint64, error) {
+	if len(s.args) == 1 && s.args[0] != "-" {
+		job.Handler = s.args[0]
+		ids, err := s.Store.DispatchAll(ctx, func(yield func(store.Job, error) bool) { yield(job, nil) })
+		return ids, asUsage(err)
+	}
+	lines := jobspec.NewLines(os.Stdin, job)
+	ids, err := s.Store.DispatchAll(ctx, lines.All)
+	if err != nil && lines.Number > 0 {
+		return nil, asUsage(fmt.Errorf("nothing was dispatched: line %d: %w", lines.Number, err))
+	}
+	return ids, err
+}
+
+// asUsage has a job that is wrong exit with status 2, unlike a database that fails.
+func asUsage(err error) error {
+	if _, wrong := errors.AsType[model.InvalidJob](err); wrong {
+		return settings.Errorf("%w", err)
+	}
+	return err
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/queuety-pool/queuety-pool/internal/fleet"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/render"
+)
+
+// view draws the machines of a run.
+type view func(out io.Writer, s *session, machines []model.Machine) error
+
+func fleetCommand() *cobra.Command {
+	return withFormat(viewCommand("fleet", "Say what each pool did, and how it is", printFleet))
+}
+
+func machinesCommand() *cobra.Command {
+	var path string
+	cmd := viewCommand("machines", "Draw each pool's time working against its time waiting", func(out io.Writer, _ *session, machines []model.Machine) error {
+		bars := fleet.Bars(machines)
+		if path != "" {
+			var image bytes.Buffer
+			if err := cmp.Or(fleet.DrawSVG(&image, bars), os.WriteFile(path, image.Bytes(), 0o666)); err != nil {
+				return err
+			}
+		}
+		return fleet.Draw(out, bars)
+	})
+	cmd.Flags().StringVar(&path, "svg", "", "also draw them in `FILE`")
+	return cmd
+}
+
+func viewCommand(name, short string, draw view) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: exactly(0)}
+	run := cmd.Flags().String("run", "", "only the run of this `NAME` (default: every run)")
+	watch := cmd.Flags().Bool("watch", false, "draw it again every second")
+	cmd.RunE = onQueue(func(ctx context.Context, s *session) error {
+		for ; ; time.Sleep(time.Second) {
+			frame, err := drawFrame(ctx, s, strings.TrimSpace(*run), draw)
+			switch {
+			case err != nil && !*watch:
+				return err
+			case err != nil:
+				fmt.Fprintln(os.Stderr, "queuety-pool:", model.Printable(err.Error()))
+				continue
+			case *watch && isTerminal(os.Stdout):
+				frame = "\x1b[H\x1b[2J" + frame
+			}
+			if _, err := fmt.Print(frame); err != nil || !*watch {
+				return err
+			}
+		}
+	})
+	return cmd
+}
+
+func drawFrame(ctx context.Context, s *session, run string, draw view) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTime)
+	defer cancel()
+	machines, newest, err := s.Store.Fleet(ctx, run)
+	if err != nil {
+		return "", err
+	}
+	var frame strings.Builder
+	err = draw(&frame, s, machines)
+	switch {
+	case s.format == render.JSON || s.format == render.CSV:
+	case len(machines) == 0:
+		frame.WriteString("No pool has reported.\n")
+	default:
+		fmt.Fprintf(&frame, "The newest write of any machine was at %s.\n", newest)
+	}
+	return frame.String(), err
+}
+
+func printFleet(out io.Writer, s *session, machines []model.Machine) error {
+	rows := render.Rows{Data: machines, Columns: []string{"machine", "run", "queues", "jobs", "failed", "working_us", "waiting_us", "queued_s", "quiet_s", "reading"}}
+	if s.format == render.Table {
+		rows.Columns[5], rows.Columns[6] = "working", "waiting"
+	}
+	for _, m := range machines {
+		cells := []any{m.Machine, m.Run, m.Queues, m.Jobs, m.Failed, m.WorkingUS, m.WaitingUS, m.QueuedS, m.QuietS, m.Reading}
+		if s.format == render.Table {
+			var pairs []string
+			for _, pair := range fleet.Pairs(m.Reading) {
+				pairs = append(pairs, pair[0]+"="+pair[1])
+			}
+			cells[5], cells[6], cells[8], cells[9] = fleet.Span(m.WorkingUS), fleet.Span(m.WaitingUS), int64(m.QuietS), strings.Join(pairs, " ")
+		}
+		rows.Cells = append(rows.Cells, cells)
+	}
+	return rows.Print(out, s.format)
+}

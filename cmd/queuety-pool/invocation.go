@@ -1,0 +1,169 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/queuety-pool/queuety-pool/internal/discovery"
+	"github.com/queuety-pool/queuety-pool/internal/logging"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/php"
+	"github.com/queuety-pool/queuety-pool/internal/render"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+)
+
+// addSettings adds the flags of a scope, or only those named. They are all text, which settings parses.
+func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...string) {
+	for _, d := range settings.Definitions(&settings.Settings{}) {
+		if d.Scope != scope || len(only) > 0 && !slices.Contains(only, d.Name) {
+			continue
+		}
+		if d.Name == "ONCE" {
+			flags.Bool(d.Flag(), false, d.Help)
+		} else {
+			flags.String(d.Flag(), d.Default, d.Help)
+		}
+	}
+}
+
+// invocation is a command's settings and log.
+type invocation struct {
+	sources  settings.Sources
+	settings *settings.Settings
+	log      model.Log
+	flushLog func()
+}
+
+// begin reads the settings. A quiet command logs only what goes wrong, unless told otherwise.
+func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
+	// The DSN leaves the environment, which children and their handlers inherit.
+	secrets := map[string]string{}
+	for _, name := range []string{"QUEUETY_DSN", "QUEUETY_DSN_FILE"} {
+		secrets[name] = os.Getenv(name)
+		_ = os.Unsetenv(name)
+	}
+	in = &invocation{sources: settings.Sources{
+		Flags: map[string]string{}, Getenv: func(name string) string { return cmp.Or(secrets[name], os.Getenv(name)) },
+	}}
+	cmd.Flags().Visit(func(flag *pflag.Flag) { in.sources.Flags[flag.Name] = flag.Value.String() })
+	if in.settings, err = settings.Load(in.sources); err != nil {
+		return nil, err
+	}
+	level := in.settings.LogLevel
+	if quiet && !in.settings.Given("LOG_LEVEL") {
+		level = model.Warn
+	}
+	in.log, in.flushLog = logging.New(os.Stderr, in.settings.LogFormat, level)
+	return in, nil
+}
+
+// session is a command that has found its queue.
+type session struct {
+	*discovery.Target
+	log    model.Log
+	args   []string
+	format string
+}
+
+// queues is those that were asked for; none means all.
+func (s *session) queues() []string {
+	if !s.Settings.Given("QUEUE") {
+		return nil
+	}
+	return s.Settings.Queues
+}
+
+// connectTime is how long a command other than the pool waits for the database's first answer.
+const connectTime = 10 * time.Second
+
+// onQueue makes a command that works on a checked database.
+func onQueue(run func(context.Context, *session) error) func(*cobra.Command, []string) error {
+	return onTarget(func(ctx context.Context, s *session) error {
+		check, cancel := context.WithTimeout(ctx, connectTime)
+		defer cancel()
+		if err := s.Store.Prepare(check); err != nil {
+			return err
+		}
+		return run(ctx, s)
+	})
+}
+
+func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		in, err := begin(cmd, true)
+		if err != nil {
+			return err
+		}
+		defer in.flushLog()
+		s := &session{log: in.log, args: args}
+		if s.format, err = formatOf(cmd); err != nil {
+			return err
+		}
+		// With the database and its prefix given, a broken site need not keep an operator out.
+		var site *php.Site
+		if given := in.settings; cmd.Name() == "recover" || !given.Given("DB_PREFIX") || given.DSN+given.DSNFile == "" {
+			if site, err = discovery.FindSite(given); err != nil {
+				return err
+			}
+		}
+		if s.Target, err = discovery.Discover(cmd.Context(), in.sources, site, in.log); err != nil {
+			return err
+		}
+		defer s.Store.Close()
+		return run(cmd.Context(), s)
+	}
+}
+
+func withFormat(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().String("format", render.Table, "`table|json|csv`")
+	return cmd
+}
+
+func formatOf(cmd *cobra.Command) (string, error) {
+	flag := cmd.Flags().Lookup("format")
+	if flag == nil {
+		return "", nil
+	}
+	return choose("--format", flag.Value.String(), render.Table, render.JSON, render.CSV)
+}
+
+func choose(flag, text string, choices ...string) (string, error) {
+	choice, err := settings.Choose(text, choices...)
+	if err != nil {
+		return "", settings.Errorf("%s is %.80q: %w", flag, text, err)
+	}
+	return choice, nil
+}
+
+func exactly(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != n || slices.ContainsFunc(args, func(arg string) bool { return strings.TrimSpace(arg) == "" }) {
+			return settings.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func say(format string, args ...any) error {
+	_, err := fmt.Println(model.Printable(fmt.Sprintf(format, args...)))
+	return err
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// newBar makes a progress bar that shows only on a terminal.
+func newBar(description string, total int64) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(max(total, 1), progressbar.OptionSetDescription(description), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionSetVisibility(isTerminal(os.Stderr)), progressbar.OptionShowCount(), progressbar.OptionThrottle(50*time.Millisecond),
+		progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
+}

@@ -1,0 +1,71 @@
+// Command queuety-pool supervises the workers of a job queue in MySQL, and operates that queue.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"unsafe"
+
+	"github.com/spf13/cobra"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/version"
+)
+
+func main() {
+	root := newRoot()
+	root.SetArgs(takeArguments())
+	err := root.Execute()
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "queuety-pool:", model.Printable(strings.Join(strings.Fields(err.Error()), " ")))
+	if _, wrong := errors.AsType[settings.Error](err); wrong {
+		os.Exit(2)
+	}
+	os.Exit(1)
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "queuety-pool",
+		Short: "A pre-fork supervisor with an adaptive process pool, for Queuety's job queue in MySQL",
+		Long: "Runs the jobs of a Queuety queue in a pool of worker processes. With no command it runs the pool.\n" +
+			"Each flag of the pool is also a variable: --max-workers is QUEUETY_MAX_WORKERS.",
+		Example: "  queuety-pool --min-workers=2 --max-workers=6",
+		Version: version.String(), SilenceErrors: true, SilenceUsage: true, RunE: work,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return settings.Errorf("unknown command %q; see %s --help", args[0], cmd.Name())
+			}
+			return nil
+		},
+	}
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return settings.Errorf("%w", err) })
+	addSettings(root.PersistentFlags(), settings.CommonFlag)
+	addSettings(root.Flags(), settings.PoolFlag)
+	root.AddCommand(poolCommands()...)
+	root.AddCommand(jobCommands()...)
+	root.AddCommand(dispatchCommand(), statusCommand(), listCommand(), inspectCommand(), fleetCommand(), machinesCommand(), doctorCommand())
+	root.AddCommand(&cobra.Command{
+		Use: "version", Short: "Print the version", Args: exactly(0),
+		RunE: func(*cobra.Command, []string) error { return say("queuety-pool %s", version.String()) },
+	})
+	return root
+}
+
+// takeArguments copies the arguments, and blanks the DSN in the originals, which ps shows to everyone.
+func takeArguments() []string {
+	arguments := []string{}
+	for i, original := range os.Args[1:] {
+		arguments = append(arguments, strings.Clone(original))
+		secret, isDSN := strings.CutPrefix(original, "--dsn=")
+		if isDSN || i > 0 && arguments[i-1] == "--dsn" {
+			copy(unsafe.Slice(unsafe.StringData(secret), len(secret)), strings.Repeat("x", len(secret)))
+		}
+	}
+	return arguments
+}

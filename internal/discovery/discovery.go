@@ -1,0 +1,138 @@
+// Package discovery finds what a command works on: the site, the effective settings and the database.
+package discovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/php"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// Target is a queue and what goes with it. Its store has not connected yet.
+type Target struct {
+	Settings *settings.Settings
+	Site     *php.Site   // nil without a site
+	Report   *php.Report // what the site said of itself
+	Database model.Database
+	Store    *store.Store
+}
+
+// Discover boots the site, if there is one, and opens the store.
+func Discover(ctx context.Context, sources settings.Sources, site *php.Site, log model.Log) (*Target, error) {
+	t := &Target{Site: site}
+	var err error
+	if t.Settings, err = settings.Load(sources); err != nil {
+		return nil, err
+	}
+	if t.Database.DSN, err = givenDSN(t.Settings); err != nil {
+		return nil, err
+	}
+	t.Database.Tables, t.Database.Lease = t.Settings.Tables(nil), model.Lease(t.Settings.Lease)
+	switch {
+	case site != nil:
+		if err := t.askSite(ctx, sources, log); err != nil {
+			return nil, err
+		}
+	case t.Database.DSN == "":
+		return nil, settings.Errorf("no database: run this in a WordPress directory, or give --path, --bootstrap, --dsn or --dsn-file")
+	}
+	t.Store, err = store.Open(t.Database)
+	return t, err
+}
+
+// Transient reports whether an error from Discover, or from the store's first use, may pass by itself.
+func Transient(err error) bool {
+	if boot, ok := errors.AsType[*php.BootError](err); ok {
+		return !boot.Refused
+	}
+	_, wrong := errors.AsType[settings.Error](err)
+	return !wrong && !dberr.Permanent(err)
+}
+
+func (t *Target) askSite(ctx context.Context, sources settings.Sources, log model.Log) error {
+	runner, err := php.Start(ctx, *t.Site, log)
+	if boot, ok := errors.AsType[*php.BootError](err); ok && !boot.Refused && boot.Database != nil {
+		// WordPress says the same of an outage and of a wrong password; the server does not.
+		if cause := ping(ctx, boot.Database); cause != nil {
+			return fmt.Errorf("the site did not load: %w", cause)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	t.Report = &runner.Report
+	runner.Close()
+	sources.Constants = t.Report.Constants
+	if t.Settings, err = settings.Load(sources); err != nil {
+		return err
+	}
+	if t.Database.DSN == "" {
+		t.Database.DSN = siteDSN(t.Report.Database)
+	}
+	// The plugin writes to the site's tables whatever the pool is told.
+	if t.Database.Tables = t.Settings.Tables(&t.Report.Database.Prefix); t.Database.Tables != t.Report.Tables {
+		return settings.Errorf("--db-prefix and the QUEUETY_TABLE_ variables name other tables (%s) than the site uses (%s); leave them unset with a site",
+			t.Database.Tables.Jobs, t.Report.Tables.Jobs)
+	}
+	return nil
+}
+
+func ping(ctx context.Context, database *php.Database) error {
+	queue, err := store.Open(model.Database{DSN: siteDSN(database)})
+	if err != nil {
+		return err
+	}
+	defer queue.Close()
+	return queue.Ping(ctx)
+}
+
+func siteDSN(database *php.Database) string {
+	config := mysql.NewConfig()
+	config.Net, config.Addr, config.DBName = database.Network, database.Address, database.Name
+	config.User, config.Passwd = database.User, database.Password
+	if database.TLS {
+		config.TLSConfig = "skip-verify" // as mysqli does with MYSQLI_CLIENT_SSL alone
+	}
+	return config.FormatDSN()
+}
+
+const longestDSN = 4096
+
+func givenDSN(s *settings.Settings) (string, error) {
+	dsn, name := s.DSN, "DSN"
+	if s.DSNFile != "" {
+		name = "DSN_FILE"
+		file, err := os.Open(s.DSNFile)
+		if err != nil {
+			return "", settings.Errorf("%s: %w", s.Cite(name), err)
+		}
+		defer func() { _ = file.Close() }()
+		content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), longestDSN+1))
+		if err != nil {
+			return "", settings.Errorf("%s: %w", s.Cite(name), err)
+		}
+		if dsn = strings.TrimSpace(string(content)); dsn == "" || len(content) > longestDSN || strings.ContainsAny(dsn, "\r\n") {
+			return "", settings.Errorf("%s: %s must hold one DSN, on one line of at most %d bytes", s.Cite(name), s.DSNFile, longestDSN)
+		}
+	}
+	if dsn == "" {
+		return "", nil
+	}
+	// The driver's own message can quote the password.
+	if config, err := mysql.ParseDSN(dsn); err != nil || config.DBName == "" || !strings.HasPrefix(config.Net, "tcp") && config.Net != "unix" {
+		return "", settings.Errorf("%s is malformed: want user:password@tcp(host:3306)/database, or user:password@unix(/socket)/database", s.Cite(name))
+	}
+	return dsn, nil
+}

@@ -1,0 +1,199 @@
+// Package doctor checks whether a pool could run here, and says what to do where it could not.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/discovery"
+	"github.com/queuety-pool/queuety-pool/internal/memory"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/php"
+	"github.com/queuety-pool/queuety-pool/internal/proc"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+)
+
+// The results of a check.
+const (
+	OK   = "ok"
+	Warn = "warn"
+	Fail = "fail"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Check  string `json:"check"`
+	Result string `json:"result"`
+	Detail string `json:"detail"`
+}
+
+// Exam is what was found, under the settings that were in effect.
+type Exam struct {
+	Settings *settings.Settings
+	Findings []Finding
+}
+
+func (e *Exam) note(check, result, format string, args ...any) {
+	e.Findings = append(e.Findings, Finding{check, result, fmt.Sprintf(format, args...)})
+}
+
+// Examine runs every check that those before it leave possible. It changes nothing.
+func Examine(ctx context.Context, sources settings.Sources, s *settings.Settings, log model.Log) *Exam {
+	e := &Exam{Settings: s}
+	site, err := discovery.FindSite(s)
+	if err != nil {
+		e.note("site", Fail, "%v", err)
+		return e
+	}
+	var heap int64
+	if target, err := discovery.Discover(ctx, sources, site, log); err != nil && site != nil {
+		e.note("site", Fail, "%v; mend that, then run doctor again", err)
+	} else if err != nil {
+		e.note("database", Fail, "%v", err)
+	} else {
+		defer target.Store.Close()
+		e.Settings = target.Settings
+		if e.checkSite(target); site != nil {
+			heap = target.Report.Heap
+		}
+		e.checkDatabase(ctx, target)
+	}
+	e.checkChild(site)
+	e.checkMemory(site != nil, heap)
+	return e
+}
+
+func (e *Exam) checkSite(t *discovery.Target) {
+	if t.Site == nil {
+		e.note("site", OK, "none: PHP jobs fail, and workflows and batches are left alone; give --path if there are any")
+		return
+	}
+	e.note("site", OK, "%s%s loads Queuety %s on PHP %s", t.Site.Path, t.Site.Bootstrap, t.Report.PluginVersion, t.Report.PHPVersion)
+	if t.Report.WPCron && slices.ContainsFunc(t.Settings.Queues, func(queue string) bool { return model.Fold(queue) == "default" }) {
+		e.note("wp-cron", Warn, "WP-Cron also takes jobs from default, and fails those of Go and executable handlers; put those on another queue, or define DISABLE_WP_CRON")
+	}
+}
+
+func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	err := t.Store.Ping(ctx)
+	var server model.Server
+	if err == nil {
+		server, err = t.Store.Server(ctx)
+	}
+	if err != nil {
+		e.note("database", Fail, "%v; check that the server is up, and the DSN or wp-config.php", err)
+		return
+	}
+	if server.ReadOnly {
+		e.note("database", Fail, "%s is read-only; point the pool at the primary", server.Version)
+	} else {
+		e.note("database", OK, "version %s", server.Version)
+	}
+	if server.StatementBinlog {
+		e.note("binlog", Warn, "statement binlogs make the pool use REPEATABLE READ, which locks more; set binlog_format=ROW")
+	}
+	if server.UTCOffsetS != 0 {
+		e.note("time zone", Warn, "the server is %+g hours from UTC; the pool is right regardless, the plugin's own workers and WP-Cron are not; set default_time_zone='+00:00'",
+			float64(server.UTCOffsetS)/3600)
+	} else {
+		e.note("time zone", OK, "UTC")
+	}
+	need, free := Connections(t.Settings.MaxWorkers, t.Site != nil), server.MaxConnections-server.Connected+1
+	if int64(need) > free {
+		e.note("connections", Fail, "the pool needs up to %d, and %d of max_connections=%d are free; raise it, or run fewer workers", need, free, server.MaxConnections)
+	} else {
+		e.note("connections", OK, "the pool needs up to %d, and %d of max_connections=%d are free", need, free, server.MaxConnections)
+	}
+	version, err := t.Store.SchemaVersion(ctx)
+	switch err = cmp.Or(t.Store.Check(ctx), err); {
+	case err != nil:
+		e.note("tables", Fail, "%v", err)
+	case version == 0:
+		e.note("tables", OK, "%s is there; the pool makes its own on first start, which needs the CREATE privilege", t.Database.Tables.Jobs)
+	default:
+		e.note("tables", OK, "%s is there, and the pool's own are at version %d", t.Database.Tables.Jobs, version)
+	}
+}
+
+// Connections is the most that a pool opens: the parent's five, and those of each worker and of one
+// warming replacement. A PHP runner has two, and the parent has a runner at times.
+func Connections(workers int, withSite bool) int {
+	if withSite {
+		return 5 + 2 + 3*(workers+1)
+	}
+	return 5 + workers + 1
+}
+
+// checkChild runs the worker program outside a pool, where one that calls worker.Main says so and exits.
+func (e *Exam) checkChild(site *php.Site) {
+	path, err := discovery.FindChild(e.Settings, site)
+	var said string
+	if err == nil {
+		said, err = run(path)
+	}
+	switch {
+	case err != nil:
+		e.note("child", Fail, "%v", err)
+	case !strings.Contains(said, "worker of queuety-pool"):
+		e.note("child", Fail, "%s does not answer as a worker; build it with worker.Main", path)
+	default:
+		e.note("child", OK, "%s", path)
+	}
+}
+
+func run(path string) (string, error) {
+	output, err := proc.NewOutput("child", func(string, string, ...any) {})
+	if err != nil {
+		return "", err
+	}
+	defer output.Close()
+	process, err := proc.Start(proc.Command{Args: []string{path}, Env: os.Environ(), Files: []*os.File{nil, output.Writer, output.Writer}})
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-process.Exited():
+	case <-time.After(10 * time.Second):
+	}
+	process.KillGroup()
+	return output.Flush(), nil
+}
+
+// What a pool uses besides its workers' allowance, as docs/resources.md has it.
+const (
+	parentSize = 32 << 20
+	childSize  = 16 << 20
+	runnerSize = 32 << 20
+)
+
+func (e *Exam) checkMemory(withSite bool, heap int64) {
+	s := e.Settings
+	if heap >= s.MaxMemory {
+		e.note("worker memory", Warn, "the site loads to %d MB, so a worker is replaced after every job; raise QUEUETY_WORKER_MAX_MEMORY", heap>>20)
+	}
+	room := memory.NewReader("/").Read()
+	if s.MemoryLimit > 0 {
+		room = memory.Least(room, model.Headroom{Bytes: s.MemoryLimit, Limit: s.MemoryLimit, Source: "--memory-limit"})
+	}
+	share, spare := s.MaxMemory+childSize, int64(0)
+	if withSite {
+		share += runnerSize
+		spare = share // the service runner, or a replacement that is warming up
+	}
+	switch need := parentSize + s.SystemHeadroom + spare + int64(s.MaxWorkers)*share; {
+	case room.Source == "":
+		e.note("memory", Warn, "no limit can be read, so nothing guards memory; give --memory-limit")
+	case need > room.Limit:
+		e.note("memory", Warn, "%d workers need %d MB, and the limit is %d MB (%s), so the pool will stay smaller; raise the limit, or lower QUEUETY_WORKER_MAX_MEMORY",
+			s.MaxWorkers, need>>20, room.Limit>>20, room.Source)
+	default:
+		e.note("memory", OK, "%d workers need %d MB; the limit is %d MB (%s), with %d MB free", s.MaxWorkers, need>>20, room.Limit>>20, room.Source, room.Bytes>>20)
+	}
+}

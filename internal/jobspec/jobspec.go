@@ -1,0 +1,157 @@
+// Package jobspec reads jobs as people write them: in flags, and in JSON Lines.
+package jobspec
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// Field is something that can be said of a job, besides its handler and queue.
+type Field struct {
+	Name, Help string
+	Set        func(job *store.Job, text string) error
+}
+
+// Flag is the field's flag without its dashes.
+func (f Field) Flag() string { return strings.ReplaceAll(f.Name, "_", "-") }
+
+// Fields lists the fields.
+var Fields = []Field{
+	{"payload", "the payload, as `JSON`", func(job *store.Job, text string) error {
+		job.Payload = []byte(text)
+		return nil
+	}},
+	{"priority", "`0-3`, or low, normal, high or urgent; higher runs first (default 0)", func(job *store.Job, text string) error {
+		if job.Priority = slices.Index([]string{"low", "normal", "high", "urgent"}, strings.ToLower(strings.TrimSpace(text))); job.Priority >= 0 {
+			return nil
+		}
+		return whole(&job.Priority, text, 0)
+	}},
+	{"delay", "`SECONDS` before it may run, or a time such as 5m", func(job *store.Job, text string) (err error) {
+		job.Delay, err = settings.ParseDuration(text, time.Second)
+		return err
+	}},
+	{"attempts", "at most `N` attempts (default 3)", func(job *store.Job, text string) error { return whole(&job.MaxAttempts, text, 1) }},
+	{"depends_on", "the `ID` of a job that must complete first", func(job *store.Job, text string) error {
+		var id int
+		err := whole(&id, text, 1)
+		job.DependsOn = uint64(id)
+		return err
+	}},
+	{"group", "the `NAME` of a concurrency group", func(job *store.Job, text string) error {
+		job.Group = text
+		return nil
+	}},
+	{"limit", "at most `N` jobs of the group at once", func(job *store.Job, text string) error { return whole(&job.GroupLimit, text, 1) }},
+	{"cost", "`N` cost units; 0 is free (default 1)", func(job *store.Job, text string) error {
+		job.Cost = new(int)
+		return whole(job.Cost, text, 0)
+	}},
+}
+
+func whole(field *int, text string, least int) (err error) {
+	if *field, err = strconv.Atoi(strings.TrimSpace(text)); err != nil || *field < least {
+		return fmt.Errorf("want a whole number of at least %d", least)
+	}
+	return nil
+}
+
+const longestLine = model.MaxPayload + 1<<16
+
+// Lines reads one job from each line that is not blank.
+type Lines struct {
+	// Number is the line being read, or zero before the first and after the last.
+	Number   int
+	scanner  *bufio.Scanner
+	defaults store.Job
+}
+
+// NewLines reads jobs that take from defaults whatever they leave out.
+func NewLines(in io.Reader, defaults store.Job) *Lines {
+	scanner := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	scanner.Buffer(nil, longestLine)
+	return &Lines{scanner: scanner, defaults: defaults}
+}
+
+// All yields the jobs. An error in one is a model.InvalidJob.
+func (l *Lines) All(yield func(store.Job, error) bool) {
+	for l.Number = 1; l.scanner.Scan(); l.Number++ {
+		if line := bytes.TrimSpace(l.scanner.Bytes()); len(line) > 0 {
+			job, err := l.parse(line)
+			if !yield(job, model.Invalid(err)) {
+				return
+			}
+		}
+	}
+	switch err := l.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		yield(store.Job{}, model.Invalid(fmt.Errorf("it is too long; a payload's limit is %d bytes", model.MaxPayload)))
+	case err != nil:
+		yield(store.Job{}, err)
+	default:
+		l.Number = 0
+	}
+}
+
+func (l *Lines) parse(line []byte) (store.Job, error) {
+	job := l.defaults
+	var object map[string]json.RawMessage
+	if !utf8.Valid(line) {
+		return job, errors.New("it is not UTF-8")
+	}
+	if line[0] != '{' {
+		return job, errors.New("want one JSON object on each line")
+	}
+	if err := json.Unmarshal(line, &object); err != nil {
+		return job, fmt.Errorf("it is not JSON: %w", err)
+	}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		if err := set(&job, strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_"), object[key]); err != nil {
+			return job, fmt.Errorf("%.80q: %w", key, err)
+		}
+	}
+	return job, nil
+}
+
+func set(job *store.Job, name string, value json.RawMessage) error {
+	field := slices.IndexFunc(Fields, func(f Field) bool { return f.Name == name })
+	if field < 0 && name != "handler" && name != "queue" {
+		return errors.New("unknown key; want handler, queue, payload, priority, delay, attempts, depends_on, group, limit or cost")
+	}
+	text := string(value)
+	switch {
+	case text == "null":
+		return nil
+	case name == "payload":
+	case value[0] == '"':
+		_ = json.Unmarshal(value, &text) // the line has been checked
+	case !strings.ContainsRune("-0123456789", rune(value[0])):
+		return errors.New("want a string or a number")
+	}
+	switch name {
+	case "handler":
+		job.Handler = text
+	case "queue":
+		job.Queue = text
+	default:
+		return Fields[field].Set(job, text)
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+// Package render prints rows as a table, JSON or CSV, keeping users' text as text.
+package render
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// The formats.
+const (
+	Table = "table"
+	JSON  = "json"
+	CSV   = "csv"
+)
+
+// Rows is a listing. Its cells are for a table and for CSV, and Data is the same for JSON.
+type Rows struct {
+	Columns []string
+	Cells   [][]any
+	Data    any
+}
+
+// Records makes a listing of records, which has its columns even when there are none.
+func Records(records []model.Record, columns ...string) Rows {
+	rows := Rows{Columns: columns, Data: records}
+	for _, record := range records {
+		cells := make([]any, len(columns))
+		for i, column := range columns {
+			cells[i] = record.Get(column)
+		}
+		rows.Cells = append(rows.Cells, cells)
+	}
+	return rows
+}
+
+// Print writes the listing.
+func (r Rows) Print(out io.Writer, format string) error {
+	switch format {
+	case JSON:
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(r.Data)
+	case CSV:
+		return r.printCSV(out)
+	}
+	writer := table.NewWriter()
+	header := table.Row{}
+	for _, column := range r.Columns {
+		header = append(header, column)
+	}
+	writer.AppendHeader(header)
+	for _, cells := range r.Cells {
+		row := make(table.Row, len(cells))
+		for i, cell := range cells {
+			switch cell.(type) {
+			case int64, uint64, int:
+				row[i] = cell // so that it is aligned as a number
+			default:
+				row[i] = model.Printable(Text(cell))
+			}
+		}
+		writer.AppendRow(row)
+	}
+	writer.Style().Options = table.OptionsNoBordersAndSeparators
+	writer.SuppressTrailingSpaces()
+	_, err := fmt.Fprintln(out, writer.Render())
+	return err
+}
+
+func (r Rows) printCSV(out io.Writer) error {
+	lines := [][]string{r.Columns}
+	for _, cells := range r.Cells {
+		line := make([]string, len(cells))
+		for i, cell := range cells {
+			line[i] = Text(cell)
+			// A spreadsheet would run a cell that starts like a formula.
+			if text, ok := cell.(string); ok && text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0])) {
+				line[i] = "'" + text
+			}
+		}
+		lines = append(lines, line)
+	}
+	return csv.NewWriter(out).WriteAll(lines)
+}
+
+// Text is a cell as text; NULL is empty.
+func Text(cell any) string {
+	switch value := cell.(type) {
+	case nil:
+		return ""
+	case json.RawMessage:
+		return string(value)
+	}
+	return fmt.Sprint(cell)
+}

@@ -1,0 +1,205 @@
+// Package webhook sends the plugin's webhooks for every kind of handler, off the jobs' path.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+const (
+	// gather is how long events wait for one another, so that the table is read once for many.
+	gather  = 100 * time.Millisecond
+	timeout = 5 * time.Second
+	// Past these bounds events are dropped and counted. Each listener has its own, so a slow one delays no other.
+	maxEvents, maxBytes = 8192, 8 << 20
+	perListener         = 4
+)
+
+type event struct {
+	name string
+	job  model.Finished
+	at   time.Time
+}
+
+type listener struct {
+	bodies  chan []byte
+	bytes   atomic.Int64
+	senders atomic.Int64
+	failing atomic.Bool
+}
+
+// Sender delivers each event once, to the URLs in the plugin's table.
+type Sender struct {
+	urls      func(context.Context) (map[string][]string, error)
+	log       model.Log
+	client    *http.Client
+	events    chan event
+	closing   chan struct{}
+	done      chan struct{}
+	listeners map[string]*listener
+	sending   sync.WaitGroup
+	dropped   atomic.Int64
+}
+
+// Start starts a sender. urls reads the listeners, by event.
+func Start(urls func(context.Context) (map[string][]string, error), log model.Log) *Sender {
+	s := &Sender{
+		urls: urls, log: log, events: make(chan event, maxEvents), listeners: map[string]*listener{},
+		closing: make(chan struct{}), done: make(chan struct{}),
+		client: &http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+	}
+	go s.run()
+	return s
+}
+
+// Announce queues the events of a settled job. It never blocks.
+func (s *Sender) Announce(job model.Finished) {
+	for _, name := range job.Webhooks {
+		select {
+		case s.events <- event{name, job, time.Now()}:
+		default:
+			s.dropped.Add(1)
+		}
+	}
+}
+
+// Close sends what is queued, for as long as one delivery may take or until ctx ends.
+func (s *Sender) Close(ctx context.Context) {
+	close(s.closing)
+	select {
+	case <-s.done:
+	case <-ctx.Done():
+	case <-time.After(timeout):
+		s.log(model.Warn, "stopping with webhooks unsent")
+	}
+}
+
+func (s *Sender) run() {
+	defer close(s.done)
+	defer s.sending.Wait()
+	for closing := false; !closing; {
+		var batch []event
+		select {
+		case first := <-s.events:
+			batch = append(batch, first)
+			select {
+			case <-time.After(gather):
+			case <-s.closing:
+			}
+		case <-s.closing:
+			closing = true
+		}
+		for range len(s.events) {
+			batch = append(batch, <-s.events)
+		}
+		if len(batch) > 0 {
+			s.route(batch)
+		}
+	}
+}
+
+func (s *Sender) route(batch []event) {
+	urls, ok := s.readURLs()
+	if !ok {
+		s.log(model.Warn, "webhooks may be unsent, since their table could not be read", "events", len(batch))
+	}
+	for _, e := range batch {
+		for _, target := range urls[e.name] {
+			s.enqueue(target, e.body())
+		}
+	}
+	if dropped := s.dropped.Swap(0); dropped > 0 {
+		s.log(model.Warn, "webhooks were dropped, since their listener cannot keep up", "events", dropped)
+	}
+}
+
+// readURLs waits out an outage, unless the pool is stopping.
+func (s *Sender) readURLs() (map[string][]string, bool) {
+	for {
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
+		urls, err := s.urls(ctx)
+		cancel()
+		if err == nil {
+			return urls, true
+		}
+		select {
+		case <-s.closing:
+			return nil, false
+		case <-time.After(5 * gather):
+		}
+	}
+}
+
+func (s *Sender) enqueue(target string, body []byte) {
+	l := s.listeners[target]
+	if l == nil {
+		l = &listener{bodies: make(chan []byte, maxEvents)}
+		s.listeners[target] = l
+	}
+	if len(l.bodies) == maxEvents || l.bytes.Load() > maxBytes {
+		s.dropped.Add(1)
+		return
+	}
+	l.bytes.Add(int64(len(body)))
+	s.sending.Add(1)
+	l.bodies <- body
+	if l.senders.Load() < perListener {
+		l.senders.Add(1)
+		go s.serve(target, l)
+	}
+}
+
+func (s *Sender) serve(target string, l *listener) {
+	for body := range l.bodies {
+		err := s.post(target, body)
+		if wasFailing := l.failing.Swap(err != nil); err != nil && !wasFailing {
+			// The rest of a URL is often its secret.
+			host := "(not a URL)"
+			if parsed, err := url.Parse(target); err == nil {
+				host = parsed.Host
+			}
+			s.log(model.Warn, "a webhook's listener is failing", "host", host, "error", err.Error())
+		}
+		l.bytes.Add(-int64(len(body)))
+		s.sending.Done()
+	}
+}
+
+func (s *Sender) post(target string, body []byte) error {
+	response, err := s.client.Post(target, "application/json", bytes.NewReader(body))
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	}
+	_ = response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("it answered %d", response.StatusCode)
+	}
+	return nil
+}
+
+func (e event) body() []byte {
+	job := e.job
+	data := map[string]any{"job_id": job.Job.ID, "handler": job.Job.Handler}
+	switch e.name {
+	case model.HookCompleted:
+		data["queue"], data["duration_ms"] = job.Job.Queue, job.Working.Milliseconds()
+	case model.HookFailed:
+		data["queue"], data["attempt"], data["error_message"] = job.Job.Queue, job.Attempt, job.Error
+	case model.HookBuried:
+		data["queue"], data["error_message"] = job.Job.Queue, job.Error
+	case model.HookWorkflowFailed:
+		data["workflow_id"], data["error_message"] = job.Job.WorkflowID, job.Error
+	}
+	body, _ := json.Marshal(map[string]any{"event": e.name, "data": data, "timestamp": e.at.UTC().Format(time.RFC3339)})
+	return body
+}
