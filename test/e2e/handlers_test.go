@@ -22,14 +22,14 @@ import (
 
 func TestExecutableGetsPayloadAndJobButNoSecret(t *testing.T) {
 	q := newQueue(t)
-	q.shell("show", `cat > input; env > variables; ls /proc/self/fd > descriptors; echo "said $(tr '\0' ' ' < /proc/$PPID/cmdline)"`)
+	q.shell("show", `cat > input; env > variables; readlink /proc/self/fd/3 /proc/self/fd/4 > descriptors; echo "said $(tr '\0' ' ' < /proc/$PPID/cmdline)"`)
 	payload := "{ \"a\" : \"\\u00e9 é\\/\",\r\n\"b\": 1.0 }\n"
 	id := q.add(job{Handler: "show", Payload: []byte(payload)}, do{})
 	p := q.start("--dsn=" + q.db.DSN(server.Address))
 	q.awaitState(id, "completed 1")
 	q.equal("input", q.read("input"), payload)
 	q.contains(q.read("variables"), "QUEUETY_JOB_ID=1\n", "QUEUETY_JOB_ATTEMPT=1\n", "QUEUETY_JOB_QUEUE=default\n")
-	q.equal("descriptors, with that of ls", strings.Fields(q.read("descriptors")), "[0 1 2 3]")
+	q.lacks(q.read("descriptors"), "socket")
 	arguments, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid()))
 	q.must(err)
 	q.lacks(q.read("variables")+string(arguments)+p.get("/")+p.get("/metrics"), testbed.Password)

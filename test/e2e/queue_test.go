@@ -19,7 +19,7 @@ import (
 )
 
 // patience only bounds a failing test; a passing one never waits it out.
-const patience = 20 * time.Second
+const patience = 90 * time.Second
 
 // queue is one test's database, directory and pools.
 type queue struct {

@@ -81,7 +81,7 @@ func TestBrokenChildIsRetriedAtAPaceAndNeverGivenUp(t *testing.T) {
 		t.Errorf("five starts took only %s", took)
 	}
 	p.awaitReadiness("503 workers fail to start; see the log")
-	q.equal("complaints", strings.Count(p.log(), "this build is broken"), 1)
+	q.equal("complaints", strings.Count(p.log(), "exit status 1 this build is broken"), 1)
 	q.must(os.Remove(q.path("broken-child")))
 	q.awaitState(id, "completed 1")
 }

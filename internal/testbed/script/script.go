@@ -17,8 +17,9 @@ type Script struct {
 	Limit int    `json:",omitempty"`
 	Cost  int    `json:",omitempty"` // how many of those places it takes; 1 if zero
 	// Deaf ignores the context.
-	Deaf   bool `json:",omitempty"`
-	HoldMB int  `json:",omitempty"`
+	Deaf bool `json:",omitempty"`
+	// HoldMB is used during the run, and KeepMB from then on.
+	HoldMB, KeepMB int `json:",omitempty"`
 	// Gate is a file in the ledger's directory to wait for.
 	Gate  string        `json:",omitempty"`
 	Sleep time.Duration `json:",omitempty"`
@@ -48,6 +49,7 @@ func Run(ctx context.Context, id uint64, attempt int, payload []byte) error {
 	if s.Deaf {
 		ctx = context.Background()
 	}
+	touch(s.KeepMB)
 	defer touch(s.HoldMB)()
 	for s.Gate != "" && ctx.Err() == nil {
 		if _, err := os.Stat(path(s.Gate)); err == nil {

@@ -1,0 +1,96 @@
+package testbed
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Site is an installed WordPress with the real plugin and the handlers of testdata/site.
+type Site struct {
+	Dir string
+	// Variables is the environment that its wp-config.php reads.
+	Variables []string
+}
+
+// PluginDir is the checkout of the plugin, or "".
+func PluginDir() string { return os.Getenv("QUEUETY_PLUGIN_DIR") }
+
+// NewSite installs a site in dir. constants is PHP that comes first in wp-config.php.
+func NewSite(dir string, db *Database, prefix, constants string) (*Site, error) {
+	core := cmp.Or(os.Getenv("QUEUETY_WORDPRESS_DIR"), filepath.Join(Root(), ".cache/wordpress/usr/share/wordpress"))
+	files, _ := filepath.Glob(filepath.Join(core, "wp-*.php"))
+	if _, err := os.Stat(filepath.Join(PluginDir(), "vendor/autoload.php")); err != nil || len(files) == 0 {
+		return nil, errors.New("this needs WordPress (`make wordpress`), and QUEUETY_PLUGIN_DIR naming a checkout of Queuety that has its autoloader")
+	}
+	err := errors.Join(
+		os.MkdirAll(filepath.Join(dir, "wp-content/plugins"), 0o755),
+		os.MkdirAll(filepath.Join(dir, "wp-content/mu-plugins"), 0o755),
+		exec.Command("cp", append(files, dir)...).Run(),
+		os.Symlink(filepath.Join(core, "wp-admin"), filepath.Join(dir, "wp-admin")),
+		os.Symlink(filepath.Join(core, "wp-includes"), filepath.Join(dir, "wp-includes")),
+		os.Symlink(PluginDir(), filepath.Join(dir, "wp-content/plugins/queuety")),
+		os.Symlink(filepath.Join(Root(), "testdata/site/plugin.php"), filepath.Join(dir, "wp-content/mu-plugins/probe.php")),
+		os.WriteFile(filepath.Join(dir, "wp-config.php"), fmt.Appendf(nil, siteConfig, constants, db.Name, User, prefix), 0o644),
+	)
+	if err != nil {
+		return nil, err
+	}
+	site := &Site{Dir: dir, Variables: []string{"SITE_DB_HOST=" + db.Server.Address, "SITE_DB_PASSWORD=" + Password}}
+	if _, err := site.run("define('WP_INSTALLING', true); function wp_mail() {}", install); err != nil {
+		return nil, err
+	}
+	_, err = site.Eval("") // the plugin makes its tables when it first loads
+	return site, err
+}
+
+const siteConfig = `<?php
+%s
+define('DB_NAME', '%s');
+define('DB_USER', '%s');
+define('DB_PASSWORD', getenv('SITE_DB_PASSWORD'));
+define('DB_HOST', getenv('SITE_DB_HOST'));
+define('DB_CHARSET', 'utf8mb4');
+define('WP_HTTP_BLOCK_EXTERNAL', true);
+define('DISABLE_WP_CRON', true);
+$table_prefix = '%s';
+is_file(__DIR__ . '/more-config.php') && require __DIR__ . '/more-config.php';
+require_once ABSPATH . 'wp-settings.php';
+`
+
+const install = `require ABSPATH . 'wp-admin/includes/upgrade.php';
+add_filter('pre_http_request', fn () => new WP_Error('blocked', 'no HTTP in tests'));
+wp_install('Test', 'admin', 'admin@example.test', false, '', 'unused');
+update_option('siteurl', 'http://example.test');
+update_option('home', 'http://example.test');
+update_option('active_plugins', ['queuety/queuety.php']);`
+
+// Command makes a command that runs PHP with the site loaded. Q is the plugin's facade.
+func (s *Site) Command(code string, variables ...string) *exec.Cmd {
+	return s.command("", code, variables)
+}
+
+func (s *Site) command(before, code string, variables []string) *exec.Cmd {
+	program := `use Queuety\Queuety as Q; $_SERVER += ['HTTP_HOST' => 'example.test', 'REQUEST_URI' => '/'];` + before + `require 'wp-load.php';` + code
+	cmd := Command("php", slices.Concat(s.Variables, variables, []string{"-r", program})...)
+	cmd.Dir = s.Dir
+	return cmd
+}
+
+// Eval runs PHP with the site loaded, and returns what it prints.
+func (s *Site) Eval(code string, variables ...string) (string, error) {
+	return s.run("", code, variables...)
+}
+
+func (s *Site) run(before, code string, variables ...string) (string, error) {
+	output, err := s.command(before, code, variables).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("php: %w\n%s", err, output)
+	}
+	return strings.TrimSpace(string(output)), nil
+}

@@ -1,0 +1,80 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/queuety-pool/queuety-pool/internal/testbed"
+)
+
+// newStandIn makes a queue whose site is real PHP without the plugin.
+func newStandIn(t *testing.T) *queue {
+	q := newQueue(t)
+	q.with("QUEUETY_DSN=", "QUEUETY_BOOTSTRAP="+testbed.Root()+"/testdata/standin.php",
+		fmt.Sprintf(`STANDIN_DATABASE=[%q,%q,%q,%q,"wp_"]`, server.Address, testbed.User, testbed.Password, q.db.Name))
+	return q
+}
+
+func (q *queue) addPHP(code string) uint64 {
+	return q.add(job{Handler: "php", MaxAttempts: 1, Payload: fmt.Appendf(nil, `{"eval":%q}`, code)}, do{})
+}
+
+func TestRunnerIsResidentAndReportsItsSite(t *testing.T) {
+	q := newStandIn(t)
+	for range 6 {
+		q.addPHP(`file_put_contents('runners', getmypid() . " ", FILE_APPEND);`)
+	}
+	q.run("flush")
+	q.equal("rows", q.tally(), "completed 1 6")
+	if runners := len(slices.Compact(slices.Sorted(strings.FieldsSeq(q.read("runners"))))); runners < 2 || runners > 3 {
+		t.Errorf("%d runners ran 6 jobs, where the site allows each 3", runners)
+	}
+}
+
+func TestRunnersDeathIsRecordedWithItsCause(t *testing.T) {
+	q := newStandIn(t)
+	causes := map[uint64]string{
+		q.addPHP(`exit(0);`):                                                                  "exit() was called",
+		q.addPHP(`trigger_error('boom', E_USER_ERROR);`):                                      "PHP fatal error: boom",
+		q.addPHP(`ini_set('memory_limit', '16M'); str_repeat('x', 64 << 20);`):                "OutOfMemory",
+		q.addPHP(`posix_kill(getmypid(), SIGKILL);`):                                          "killed by SIGKILL",
+		q.addPHP(`$pair = stream_socket_pair(1, 1, 0); fread($pair[0], 1);`):                  "Timeout",
+		q.addPHP(`file_put_contents('php://fd/4', "garbage\n"); sleep(600);`):                 "something else than a message",
+		q.addPHP(`exec('sleep 600 > /dev/null & echo $! > stray'); fclose(STDERR); exit(1);`): "exit() was called",
+	}
+	good := q.addPHP("")
+	q.run("flush", "QUEUETY_MAX_EXECUTION_TIME=3")
+	for id, cause := range causes {
+		q.contains(q.state(id)+q.lastError(id), "buried 1", cause)
+	}
+	q.equal("the job after them", q.state(good), "completed 1")
+	q.equal("the stray", testbed.Alive(q.awaitPID("stray")), false)
+}
+
+func TestRunnerSleepsThroughStopSignals(t *testing.T) {
+	q := newStandIn(t)
+	id := q.addPHP(`file_put_contents('runner', getmypid() . "\n"); sleep(2) === 0 || exit(1); echo "slept\n";`)
+	p := q.start()
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP} {
+		q.kill(q.awaitPID("runner"), signal)
+	}
+	p.stop()
+	q.equal("state", q.state(id), "completed 1")
+	q.contains(p.log(), `"text":"slept"`)
+}
+
+func TestSiteThatExitsAtBootIsWaitedFor(t *testing.T) {
+	q := newStandIn(t)
+	q.open("broken-site")
+	q.refused(1, "the site did not load", "flush")
+	id := q.addPHP("")
+	p := q.start()
+	p.awaitReadiness("503 the site does not load; see the log")
+	q.equal("liveness", p.get("/healthz"), "200 ok")
+	q.must(os.Remove(q.path("broken-site")))
+	q.awaitState(id, "completed 1")
+}
