@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
 )
@@ -119,14 +120,26 @@ func Alive(pid int) bool {
 	return state != "" && state != "Z"
 }
 
-// Marked lists the live processes that have inherited a variable, given as NAME=value.
+// Marked lists the live processes that have inherited all the variables, given as NAME=value.
 // With a value of our own, those are the processes that we started and their descendants.
-func Marked(variable string) (pids []int) {
+func Marked(variables ...string) (pids []int) {
 	all, _ := procfs.AllProcs()
 	for _, process := range all {
-		if environment, _ := process.Environ(); slices.Contains(environment, variable) {
+		environment, _ := process.Environ()
+		if !slices.ContainsFunc(variables, func(variable string) bool { return !slices.Contains(environment, variable) }) {
 			pids = append(pids, process.PID)
 		}
 	}
 	return pids
+}
+
+// KillMarked kills the processes that have inherited our variable, and waits until none is left.
+func KillMarked(variable string) {
+	Eventually(time.Minute, func() bool {
+		left := Marked(variable)
+		for _, pid := range left {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		return len(left) == 0
+	})
 }

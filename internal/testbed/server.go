@@ -143,6 +143,15 @@ func (s *Server) NewDatabase() (*Database, error) {
 	return &Database{DB: s.Open(name), Name: name, Server: s}, err
 }
 
+// NewQueue makes a database that has the tables.
+func (s *Server) NewQueue() (*Database, error) {
+	db, err := s.NewDatabase()
+	if err != nil {
+		return nil, err
+	}
+	return db, db.Migrate()
+}
+
 // DSN is what a pool connects with, to the server or through a proxy's address.
 func (d *Database) DSN(address string) string {
 	return fmt.Sprintf("%s:%s@tcp(%s)/%s", User, Password, address, d.Name)

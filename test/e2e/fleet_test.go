@@ -61,7 +61,7 @@ func TestQuietIsBehindTheNewestWriteAndPurgeForgets(t *testing.T) {
 	q.run("flush", "--run=a", "QUEUETY_RESOURCE_SYSTEM_MEMORY_AWARENESS=off")
 	q.run("flush", "--run=b")
 	q.lacks(string(q.fleet("--run=a")[0].Reading), "memory")
-	q.exec("UPDATE {pool_machines} SET written_at = IF(run = 'a', '2020-01-01 00:00:00', '2020-01-01 00:00:30'), reading = '{\"novel\":7}'")
+	q.exec("UPDATE {pool_machines} SET written_at = IF(run = 'a', '2020-01-01 00:00:00', '2020-01-01 00:00:30'), reading = ?", `{"novel":7}`)
 	q.equal("quiet", q.fleet("--run=a")[0].QuietS, 30)
 	q.contains(q.run("fleet"), "2020-01-01T00:00:30Z", "novel=7")
 	q.contains(q.run("purge"), "2 silent machines")

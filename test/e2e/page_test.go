@@ -1,3 +1,5 @@
+//go:build browser
+
 package e2e
 
 import (
@@ -43,7 +45,7 @@ func TestPageIsLiveSelfContainedAndShowsNoPayloads(t *testing.T) {
 	awaitText("#machines", "1 jobs")
 
 	running := q.add(job{}, do{Gate: "go", Pad: "confidential"})
-	q.exec(`UPDATE {jobs} SET heartbeat_data = '{"rows":"<b>42"}' WHERE id = ?`, running)
+	q.exec("UPDATE {jobs} SET heartbeat_data = ? WHERE id = ?", `{"rows":"<b>42"}`, running)
 	awaitText("#running", "rows <b>42")
 	q.equal("images", evaluate("document.images.length"), 0)
 	q.lacks(evaluate("document.documentElement.outerHTML"), "confidential")

@@ -73,13 +73,7 @@ func (q *queue) with(words ...string) { q.words = append(q.words, words...) }
 
 // finish holds every test to the ledger's checks and to the race detector's.
 func (q *queue) finish() {
-	testbed.Eventually(patience, func() bool {
-		left := testbed.Marked(q.mark())
-		for _, pid := range left {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-		return len(left) == 0
-	})
+	testbed.KillMarked(q.mark())
 	for _, entry := range script.Read(q.dir) {
 		if strings.HasPrefix(entry.Event, "over") {
 			q.Errorf("breach: %+v", entry)

@@ -1,0 +1,94 @@
+PREFIX ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+SOAK ?= 2m
+SEED ?= 0
+FUZZ ?= 30s
+BENCH ?= .
+
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-pool/queuety-pool/internal/version.stamp=$(VERSION)'
+# The tests build and run the binaries, which Go's test cache cannot see.
+TEST = go test -race -count=1 -parallel 4 -timeout 20m
+TAGS = wordpress,browser,cgroup,deploy
+GOLANGCI = .cache/tools/golangci-lint-v2.15.0
+
+.PHONY: build install dist demo deps wordpress lint test test-page test-wordpress test-mysql test-cgroup check-deploy fuzz soak bench clean
+
+build:
+	$(BUILD) -o bin/ ./cmd/...
+
+install: build
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' bin/queuety-pool bin/queuety-child
+	bin/queuety-pool completion bash | install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/bash-completion/completions/queuety-pool'
+	bin/queuety-pool completion zsh | install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_queuety-pool'
+	bin/queuety-pool completion fish | install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/queuety-pool.fish'
+
+dist:
+	rm -rf dist
+	set -e; for arch in amd64 arm64; do \
+		name=queuety-pool-$(VERSION)-linux-$$arch; \
+		GOOS=linux GOARCH=$$arch $(BUILD) -o dist/$$name/ ./cmd/...; \
+		cp -r README.md docs deploy dist/$$name; \
+		tar -C dist --owner=0 --group=0 -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && sha256sum *.tar.gz > SHA256SUMS
+
+demo: build
+	@scripts/need database
+	@go run ./test/demo
+
+deps:
+	@scripts/need database php compiler
+
+wordpress: deps
+	@scripts/unpack-package wordpress .cache/wordpress
+
+$(GOLANGCI):
+	GOBIN='$(CURDIR)/.cache/tools' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	mv .cache/tools/golangci-lint $@
+
+lint: $(GOLANGCI)
+	@scripts/need php linters
+	go vet -tags $(TAGS) ./...
+	$(GOLANGCI) run --build-tags $(TAGS)
+	phpcs
+	shellcheck .ci/run scripts/* examples/handlers/* test/cgroup/init
+
+test: deps
+	$(TEST) ./...
+	@echo 'Left out: the tests on real WordPress. Set QUEUETY_PLUGIN_DIR and run make test-wordpress.'
+
+test-page: deps
+	@scripts/need browser
+	$(TEST) -tags browser -run Page ./test/e2e
+
+test-wordpress: wordpress
+	@test -n "$$QUEUETY_PLUGIN_DIR" || { echo 'Set QUEUETY_PLUGIN_DIR to a checkout of Queuety that has its autoloader.' >&2; exit 2; }
+	$(TEST) -tags wordpress -run WordPress ./test/e2e
+
+test-mysql: deps
+	server=$$(scripts/find-mysql) && QUEUETY_TEST_MYSQLD=$$server $(TEST) ./test/e2e
+
+test-cgroup:
+	@scripts/need database guest
+	@scripts/unpack-package "$$(apt-cache depends linux-image-amd64 | grep -om1 'linux-image-[0-9].*')" .cache/kernel
+	go test -count=1 -v -tags cgroup ./test/cgroup
+
+check-deploy: deps
+	@scripts/need deploy
+	@scripts/conda-tools .cache/deploy kubernetes-server kubernetes-client etcd docker-compose
+	PATH='$(CURDIR)/.cache/deploy/bin':"$$PATH" go test -count=1 -v -tags deploy -run Deploy ./test/e2e
+
+fuzz:
+	go test -fuzz . -fuzztime $(FUZZ) ./internal/wire
+	go test -fuzz . -fuzztime $(FUZZ) ./internal/settings
+
+soak:
+	@scripts/need database
+	go run ./test/soak -duration $(SOAK) -seed $(SEED)
+
+bench: $(if $(QUEUETY_PLUGIN_DIR),wordpress,deps)
+	go run ./test/bench -only '$(BENCH)'
+
+clean:
+	rm -rf bin dist .cache

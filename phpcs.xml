@@ -1,0 +1,24 @@
+<?xml version="1.0"?>
+<ruleset name="queuety-pool">
+  <file>internal/php/runner</file>
+  <file>testdata</file>
+  <rule ref="PSR12"/>
+  <rule ref="Generic.PHP.RequireStrictTypes"/>
+  <rule ref="Generic.PHP.Syntax"/>
+  <rule ref="Generic.Files.LineLength">
+    <properties>
+      <property name="lineLimit" value="150"/>
+    </properties>
+  </rule>
+  <!-- The plugin's methods, which the runner overrides, are in snake case. -->
+  <rule ref="PSR1.Methods.CamelCapsMethodName">
+    <severity>0</severity>
+  </rule>
+  <!-- A fixture is one file that a site can load whole. -->
+  <rule ref="PSR1.Classes.ClassDeclaration.MultipleClasses">
+    <exclude-pattern>testdata/*</exclude-pattern>
+  </rule>
+  <rule ref="PSR1.Files.SideEffects">
+    <exclude-pattern>testdata/*</exclude-pattern>
+  </rule>
+</ruleset>

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// plan is what should become of a job.
+type plan struct {
+	status    string
+	dependsOn uint64
+}
+
+// mostWaiting pauses the load, so that the pools also get to shrink and the run to end.
+const mostWaiting = 400
+
+func (s *soak) load(random *rand.Rand, end time.Time) {
+	for ; time.Now().Before(end); time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond) {
+		if waiting := s.count("SELECT COUNT(*) FROM {jobs} WHERE status = 'pending'"); waiting >= 0 && waiting < mostWaiting {
+			s.burst(random)
+		}
+	}
+}
+
+// burst adds jobs in one transaction. Only a burst whose commit was answered is held to its plans.
+func (s *soak) burst(random *rand.Rand) {
+	tx, err := s.db.Begin()
+	if err != nil {
+		return
+	}
+	defer func() { _ = tx.Rollback() }()
+	plans := map[uint64]plan{}
+	var parent uint64
+	for range 1 + random.IntN(160) {
+		job, status := invent(random)
+		if random.IntN(10) == 0 {
+			job.DependsOn = parent
+		}
+		id, err := store.Dispatch(context.Background(), tx, store.DefaultTable, job)
+		if err != nil {
+			return
+		}
+		if plans[id] = (plan{status, job.DependsOn}); status == completed {
+			parent = id
+		}
+	}
+	if tx.Commit() == nil {
+		maps.Copy(s.plans, plans)
+	}
+}
+
+func invent(random *rand.Rand) (job store.Job, status string) {
+	// The attempts are more than faults can use up, so a job that can complete must.
+	job, status = store.Job{Handler: "go", Priority: random.IntN(4), MaxAttempts: 50}, completed
+	do := script.Script{Sleep: time.Duration(random.IntN(20)) * time.Millisecond}
+	switch roll := random.IntN(2000); {
+	case roll < 1:
+		job.Handler, job.MaxAttempts, do.Fault, status = "other", 1, "leak", buried
+	case roll < 6:
+		do.Sleep = lease + time.Duration(random.IntN(4000))*time.Millisecond
+	case roll < 60:
+		do.Sleep = time.Duration(200+random.IntN(1300)) * time.Millisecond
+	case roll < 70:
+		do.KeepMB = 20
+	case roll < 90:
+		job.MaxAttempts, do.Fault, status = 2, pick(random, "error", "error", "panic", "kill"), buried
+	case roll < 110:
+		do.Fault, do.Faults = pick(random, "kill", "exit"), 1
+	case roll < 200:
+		do.Fault, do.Faults = pick(random, "error", "panic"), 1+random.IntN(2)
+	case roll < 500:
+		job.GroupLimit = 1 + random.IntN(3)
+		job.Group = fmt.Sprint("group", job.GroupLimit)
+		do.Group, do.Limit = job.Group, job.GroupLimit
+	}
+	if random.IntN(8) == 0 {
+		job.Handler = "exec"
+	}
+	if random.IntN(10) == 0 {
+		job.Queue = "urgent"
+	}
+	if random.IntN(15) == 0 {
+		job.Delay = time.Duration(1+random.IntN(4)) * time.Second
+	}
+	job.Payload = do.JSON()
+	return job, status
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
