@@ -1,0 +1,47 @@
+package main
+
+import (
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/queuety-pool/queuety-pool/internal/testbed"
+)
+
+var idleTrials = []trial{
+	{name: "idle, 6 workers", run: idle(workers, backlog{name: "nothing"}), once: true},
+	{name: "idle, 64 workers, 100k blocked", run: idle(64, backlog{"only blocked", 0, 100_000, "depends_on", "1"}), once: true},
+	{name: "idle, 64 workers, 100k delayed", run: idle(64, backlog{"only delayed", 0, 100_000, "available_at", "NOW() + INTERVAL 1 DAY"}), once: true},
+}
+
+func idle(size int, load backlog) func(*bench, string) {
+	const span = 30 * time.Second
+	return func(b *bench, name string) {
+		q := b.stage(load, false)
+		q.exec(swapTables)
+		b.awaitQuietServer()
+		pool := q.startPool(size, "--child="+filepath.Join(string(b.binaries), "queuety-child")).Process.Pid
+		defer q.stop()
+		time.Sleep(6 * time.Second) // each child sends one statement when it first falls idle
+		tree := testbed.Marked(q.mark())
+		statements, own, server := q.status("Questions"), cpuTime(tree...), cpuTime(b.server.PID())
+		time.Sleep(span)
+		b.note(name+": statements", (q.status("Questions")-statements)/span.Seconds())
+		b.note(name+": own CPU", 100*float64(cpuTime(tree...)-own)/float64(span))
+		b.note(name+": server's CPU", 100*float64(cpuTime(b.server.PID())-server)/float64(span))
+		b.note(name+": parent", float64(testbed.Stat(pool).ResidentMemory())/(1<<20))
+		b.note(name+": child", float64(testbed.Children(pool)[0].ResidentMemory())/(1<<20))
+	}
+}
+
+// cpuTime reads the processes' own clocks, since /proc counts in ticks that a brief wake-up misses.
+func cpuTime(pids ...int) (total time.Duration) {
+	for _, pid := range pids {
+		const schedulerClock = 2
+		var used unix.Timespec
+		must(unix.ClockGettime(int32(^pid<<3|schedulerClock), &used))
+		total += time.Duration(used.Nano())
+	}
+	return total
+}

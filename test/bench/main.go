@@ -1,0 +1,51 @@
+// Command bench measures the real binaries, with default settings, on a private server with default
+// durability. Each round runs every trial once, so that baselines and product meet the same noise.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+
+	"github.com/queuety-pool/queuety-pool/internal/testbed"
+)
+
+// trial makes one measurement, and notes one figure or more.
+type trial struct {
+	name string
+	run  func(b *bench, name string)
+	// site is for trials that need the plugin, and once for those that are slow and steady.
+	site, once bool
+}
+
+func main() {
+	only := flag.String("only", ".", "run the trials whose names match this regular expression")
+	rounds := flag.Int("rounds", 3, "how often each trial is run")
+	flag.Parse()
+	pattern, err := regexp.Compile(*only)
+	must(err)
+
+	b := newBench()
+	defer b.close()
+	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, idleTrials), func(t trial) bool {
+		return !pattern.MatchString(t.name) || t.site && testbed.PluginDir() == ""
+	})
+	for round := 1; round <= *rounds; round++ {
+		fmt.Fprintf(os.Stderr, "Round %d of %d\n", round, *rounds)
+		for _, t := range trials {
+			if round == 1 || !t.once {
+				t.run(b, t.name)
+			}
+		}
+	}
+	b.report()
+}
+
+// must panics, so that the deferred clean-up runs.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+)
+
+const (
+	workers = 6
+	// window is the longest that one rate is measured for.
+	window = 4 * time.Second
+)
+
+// backlog is a table of no-op jobs, behind a number of rows that cannot run.
+type backlog struct {
+	name    string
+	waiting int
+	ahead   int
+	// column and value are what keeps the rows ahead from running.
+	column, value string
+}
+
+var (
+	small     = backlog{name: "1k waiting", waiting: 1000}
+	medium    = backlog{name: "10k waiting", waiting: 10_000}
+	large     = backlog{name: "100k waiting", waiting: 100_000}
+	huge      = backlog{name: "1M waiting", waiting: 1_000_000}
+	history   = backlog{"1M completed", 10_000, 1_000_000, "status", "'completed'"}
+	delayed   = backlog{"100k delayed ahead", 10_000, 100_000, "available_at", "NOW() + INTERVAL 1 DAY"}
+	dependent = backlog{"100k blocked ahead", 10_000, 100_000, "depends_on", "1"}
+)
+
+// runner starts idle workers on a queue, and returns what stops them.
+type runner struct {
+	name  string
+	site  bool
+	start func(q *queue) (stop func())
+}
+
+func pools(count int) func(*queue) func() {
+	return func(q *queue) func() {
+		for range count {
+			q.startPool(workers / count)
+		}
+		return q.stop
+	}
+}
+
+var (
+	ceiling    = runner{"ceiling", false, startCeiling}
+	goPool     = runner{"Go", false, pools(1)}
+	threePools = runner{"3 pools of 2", false, pools(3)}
+	phpPool    = runner{"PHP", true, pools(1)}
+	plugin     = runner{"plugin", true, startPlugin}
+)
+
+func startPlugin(q *queue) func() {
+	pool, err := testbed.Start(q.site.Command(fmt.Sprintf("Q::run_worker_pool(%d);", workers), q.mark(), "SITE_DB_HOST="+q.address))
+	must(err)
+	q.running = append(q.running, pool)
+	await("the plugin's workers", func() bool { return len(testbed.Children(pool.Process.Pid)) == workers })
+	return q.stop
+}
+
+func throughputTrials() (trials []trial) {
+	add := func(r runner, load backlog, delay time.Duration) {
+		name := r.name + ", " + load.name
+		if delay > 0 {
+			name += ", +" + delay.String()
+		}
+		trials = append(trials, trial{name: name, site: r.site, run: func(b *bench, name string) {
+			q := b.stage(load, r.site)
+			if delay > 0 {
+				_, restore := q.behindProxy(delay)
+				defer restore()
+			}
+			b.note(name, q.rate(r, load))
+		}})
+	}
+	for _, r := range []runner{ceiling, goPool, phpPool, plugin} {
+		add(r, small, 0)
+	}
+	for _, r := range []runner{ceiling, goPool, phpPool, plugin} {
+		add(r, large, 0)
+	}
+	for _, load := range []backlog{medium, huge, history, delayed, dependent} {
+		add(goPool, load, 0)
+	}
+	add(threePools, medium, 0)
+	for _, r := range []runner{ceiling, goPool, phpPool, plugin} {
+		add(r, small, time.Millisecond)
+	}
+	return append(trials, trial{name: "cost per job", run: costPerJob}, trial{name: "64 workers", run: manyWorkers})
+}
+
+const swapTables = "RENAME TABLE {jobs} TO swapping, staged TO {jobs}, swapping TO staged"
+
+// stage fills a table up to the backlog, and sets it aside so that workers can start on an empty one.
+func (b *bench) stage(load backlog, withSite bool) *queue {
+	q, fresh := b.queue(fmt.Sprint(load.name, withSite), withSite)
+	handler := "'noop'"
+	if withSite {
+		handler = "'nothing'"
+	}
+	if fresh {
+		q.exec("CREATE TABLE staged LIKE {jobs}")
+		if load.ahead > 0 {
+			must(q.Fill(load.ahead, "handler, payload, "+load.column, handler+", '[]', "+load.value))
+		}
+	}
+	q.exec("TRUNCATE {logs}; TRUNCATE {pool_claims}; UPDATE {jobs} SET status = 'completed' WHERE status = 'processing'")
+	missing := load.waiting - int(q.number(fmt.Sprint("SELECT COUNT(*) FROM {jobs} WHERE status = 'pending' AND id > ", load.ahead)))
+	must(q.Fill(missing, "handler, payload", handler+", '[]'"))
+	q.exec("ANALYZE TABLE {jobs}")
+	q.exec(swapTables)
+	return q
+}
+
+// rate shows the staged backlog to idle workers, and returns the jobs a second that they complete,
+// from their first to nine tenths of the backlog or the window's end.
+func (q *queue) rate(r runner, load backlog) float64 {
+	defer r.start(q)()
+	q.bench.awaitQuietServer()
+	q.exec(swapTables)
+	return q.completions(window, 0.9*float64(load.waiting))
+}
+
+func (q *queue) completions(longest time.Duration, most float64) (perSecond float64) {
+	const count = "SELECT COUNT(*) FROM {logs} WHERE event = 'completed'"
+	var first float64
+	await("the first job", func() bool { first = q.number(count); return first > 0 })
+	began := time.Now()
+	// A job leaves two log rows, and their highest id costs nothing to read.
+	for time.Since(began) < longest && q.number("SELECT MAX(id) FROM {logs}") < 2*most {
+		time.Sleep(10 * time.Millisecond)
+	}
+	elapsed := time.Since(began)
+	return (q.number(count) - first) / elapsed.Seconds()
+}
+
+func costPerJob(b *bench, _ string) {
+	q := b.stage(medium, false)
+	proxy, restore := q.behindProxy(0)
+	defer restore()
+	defer goPool.start(q)()
+	commits, trips := q.status("Com_commit"), proxy.RoundTrips.Load()
+	q.exec(swapTables)
+	q.completions(window, 9000)
+	q.stop()
+	jobs := q.number("SELECT COUNT(*) FROM {logs} WHERE event = 'completed'")
+	b.note("commits per job", (q.status("Com_commit")-commits)/jobs)
+	b.note("round trips per job", float64(proxy.RoundTrips.Load()-trips)/jobs)
+}
+
+// busyShare is the percentage of places that jobs of the given length keep filled.
+func (q *queue) busyShare(places int, length time.Duration, columns, values string) float64 {
+	const span = 10 * time.Second
+	defer q.stop()
+	must(q.Fill(2*places*int(span/length), "handler, payload"+columns, "'go', ?"+values, string(script.Script{Sleep: length}.JSON())))
+	await("the first job", func() bool { return len(script.Read(q.dir)) > 0 })
+	from := time.Now().Add(time.Second)
+	time.Sleep(span + 2*time.Second)
+	var inside time.Duration
+	started := map[uint64]time.Duration{}
+	for _, e := range script.Read(q.dir) {
+		if at := min(max(e.At.Sub(from), 0), span); e.Event == script.Started {
+			started[e.Job] = at
+		} else {
+			inside += at - started[e.Job]
+		}
+	}
+	return 100 * inside.Seconds() / span.Seconds() / float64(places)
+}
+
+func manyWorkers(b *bench, name string) {
+	q := b.emptyQueue(false)
+	for range 8 {
+		q.startPool(8)
+	}
+	b.note(name, q.busyShare(64, 250*time.Millisecond, "", ""))
+}
