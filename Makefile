@@ -52,7 +52,7 @@ lint: $(GOLANGCI)
 	go vet -tags $(TAGS) ./...
 	$(GOLANGCI) run --build-tags $(TAGS)
 	phpcs
-	shellcheck .ci/run scripts/* examples/handlers/* test/cgroup/init
+	shellcheck .ci/run scripts/* examples/bars examples/handlers/* test/cgroup/init
 
 test: deps
 	$(TEST) ./...
@@ -76,7 +76,7 @@ test-cgroup:
 
 check-deploy: deps
 	@scripts/need deploy
-	@scripts/conda-tools .cache/deploy kubernetes-server kubernetes-client etcd docker-compose
+	@scripts/conda-tools .cache/deploy kubernetes-server kubernetes-client etcd docker-compose hadolint
 	PATH='$(CURDIR)/.cache/deploy/bin':"$$PATH" go test -count=1 -v -tags deploy -run Deploy ./test/e2e
 
 fuzz:

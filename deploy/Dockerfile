@@ -1,0 +1,22 @@
+# From the top of the checkout:
+#   docker build -f deploy/Dockerfile --build-arg BASE=my-site:1.0 -t queuety-pool .
+# BASE needs the site's PHP and its extensions. Without a site, any image will do.
+ARG BASE=wordpress:php8.3-fpm
+
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG VERSION=unknown
+RUN make build VERSION="$VERSION"
+
+FROM ${BASE}
+COPY --from=build /src/bin/ /usr/local/bin/
+# www-data, by number so that Kubernetes can tell that it is not root.
+USER 33:33
+ENV QUEUETY_CONTROL=/tmp/queuety-pool.sock QUEUETY_LISTEN=:9090
+EXPOSE 9090
+STOPSIGNAL SIGTERM
+ENTRYPOINT ["/usr/local/bin/queuety-pool"]
+CMD ["--min-workers=2", "--max-workers=6"]

@@ -1,0 +1,21 @@
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: queuety-pool
+spec:
+  scaleTargetRef:
+    name: queuety-pool
+  # One pod must stay: it reports the backlog, and fires the schedules.
+  minReplicaCount: 1
+  # Five pods of six PHP workers take 140 connections; see docs/performance.md.
+  maxReplicaCount: 5
+  triggers:
+    - type: prometheus
+      metadata:
+        serverAddress: http://prometheus.monitoring.svc:9090
+        # Demand is the jobs that wait plus those that run. Every pod reports the same backlog.
+        query: sum(max by (queue) (queuety_backlog_claimable)) + sum(queuety_workers{state="busy"})
+        # A pod's --max-workers.
+        threshold: "6"
+        # In a database outage there is no backlog, and that must hold the size.
+        ignoreNullValues: "false"

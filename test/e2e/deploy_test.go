@@ -1,0 +1,117 @@
+//go:build deploy
+
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/user"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/queuety-pool/queuety-pool/internal/testbed"
+)
+
+// tool runs a program in the checkout, and returns what it prints.
+func (q *queue) tool(program string, words ...string) string {
+	q.Helper()
+	cmd := testbed.Command(program, words...)
+	cmd.Dir = testbed.Root()
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		q.Fatalf("%s %v: %v\n%s", program, words, err, output)
+	}
+	return string(output)
+}
+
+func (q *queue) deployFile(name string) string {
+	text, err := os.ReadFile(filepath.Join(testbed.Root(), "deploy", name))
+	q.must(err)
+	return string(text)
+}
+
+// localised points a file of deploy/ at the test's binary, directory and user.
+func (q *queue) localised(name string) string {
+	me, err := user.Current()
+	q.must(err)
+	return strings.NewReplacer("/usr/local/bin/queuety-pool", binaries.Pool(), "/var/www/html", q.dir, "www-data", me.Username).Replace(q.deployFile(name))
+}
+
+// startAPIServer starts a control plane with no nodes on loopback, and returns kubectl's words for it.
+func (q *queue) startAPIServer() []string {
+	etcd, peer, api := "http://"+testbed.FreeAddress(), "http://"+testbed.FreeAddress(), testbed.FreeAddress()
+	_, port, _ := net.SplitHostPort(api)
+	q.tool("openssl", "genrsa", "-out", q.path("key"), "2048")
+	q.launch(testbed.Command("etcd", q.mark(), "--data-dir="+q.path("etcd"), "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls="+peer))
+	q.launch(testbed.Command("kube-apiserver", q.mark(), "--etcd-servers="+etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port,
+		"--endpoint-reconciler-type=none", "--cert-dir="+q.path("certs"), "--token-auth-file="+q.write("tokens", "test,test,1,system:masters\n"),
+		"--service-account-key-file="+q.path("key"), "--service-account-signing-key-file="+q.path("key"), "--service-account-issuer=https://"+api,
+		"--service-cluster-ip-range=10.0.0.0/24"))
+	words := []string{"--kubeconfig=" + q.write("kubeconfig", ""), "--cache-dir=" + q.path("cache"), "--server=https://" + api, "--token=test", "--insecure-skip-tls-verify"}
+	q.await("the API server", func() bool {
+		return testbed.Command("kubectl", append(words, "get", "namespace/default")...).Run() == nil
+	})
+	return words
+}
+
+func TestDeployManifestsPassAServerSideDryRun(t *testing.T) {
+	q := newQueue(t)
+	connect := q.startAPIServer()
+	kubectl := func(words ...string) string { return q.tool("kubectl", append(words, connect...)...) }
+	kubectl("label", "namespace/default", "pod-security.kubernetes.io/warn=restricted")
+
+	keda := regexp.MustCompile(`"Dir": "(.*)"`).FindStringSubmatch(q.tool("go", "mod", "download", "-json", "github.com/kedacore/keda/v2@v2.17.2"))[1]
+	kubectl("create", "-f", keda+"/config/crd/bases/keda.sh_scaledobjects.yaml")
+	kubectl("wait", "--for=condition=established", "crd/scaledobjects.keda.sh")
+
+	dryRun := []string{"apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-k"}
+	q.contains(kubectl(append(dryRun, "deploy/kubernetes")...), "deployment.apps/", "secret/", "poddisruptionbudget.policy/")
+	q.contains(kubectl(append(dryRun, "deploy/keda")...), "scaledobject.keda.sh/")
+}
+
+func TestDeployMemoryIsWhatDoctorAsksFor(t *testing.T) {
+	q := newStandIn(t)
+	need := regexp.MustCompile(`6 workers need (\d+) MB`).FindStringSubmatch(q.run("doctor", "--max-workers=6"))[1]
+	q.contains(q.deployFile("kubernetes/deployment.yaml"), "memory: "+need+"Mi")
+	q.contains(q.deployFile("compose.yaml"), "mem_limit: "+need+"m")
+	q.contains(q.deployFile("systemd/queuety-pool.service"), "MemoryMax="+need+"M")
+}
+
+func TestDeployAlertsAreValidAndNameRealMetrics(t *testing.T) {
+	q := newQueue(t)
+	q.tool("promtool", "check", "rules", "deploy/prometheus/alerts.yaml")
+	q.tool("promtool", "test", "rules", "deploy/prometheus/alerts_test.yaml")
+	p := q.start()
+	p.awaitIdle(1)
+	metrics := strings.TrimPrefix(p.get("/metrics"), "200 ") + "\n"
+	q.contains(metrics, regexp.MustCompile(`queuety_\w+`).FindAllString(q.deployFile("prometheus/alerts.yaml")+q.deployFile("keda/scaled-object.yaml"), -1)...)
+	q.tool("sh", "-c", "promtool check metrics < "+q.write("metrics", metrics))
+}
+
+func TestDeployComposeDockerfileAndUnitAreValid(t *testing.T) {
+	q := newQueue(t)
+	q.contains(q.tool("docker-compose", "-f", "deploy/compose.yaml", "config", "DB_PASSWORD=unused"), "stop_grace_period: 1m30s")
+	q.tool("hadolint", "deploy/Dockerfile")
+	unit := q.write("queuety-pool.service", q.localised("systemd/queuety-pool.service"))
+	q.must(os.Chmod(unit, 0o644))
+	q.equal("systemd's complaints", q.tool("systemd-analyze", "verify", unit), "")
+}
+
+func TestDeploySupervisordRunsAndDrainsThePool(t *testing.T) {
+	q := newQueue(t)
+	config := q.write("supervisord.conf", fmt.Sprintf("[supervisord]\nnodaemon=true\nlogfile=%[1]s/log\npidfile=%[1]s/pid\nchildlogdir=%[1]s\n%s",
+		q.dir, q.localised("supervisord/queuety-pool.conf")))
+	id := q.add(job{}, do{Gate: "go"})
+	supervisord := q.launch(testbed.Command("supervisord", append(q.words, "-c", config)...))
+	q.awaitStart(id, 1)
+	supervisord.Signal(syscall.SIGTERM)
+	supervisord.awaitLog("waiting for queuety-pool to die")
+	q.open("go")
+	supervisord.awaitExit(0)
+	q.contains(supervisord.log(), "stopped: queuety-pool (exit status 0)")
+	q.equal("the job", q.state(id), "completed 1")
+}
