@@ -21,11 +21,13 @@ func candidateFields(c *model.Candidate) []any {
 const (
 	// unblocked is the plugin's rule, plus one of ours: a row that was re-queued by hand while it
 	// runs is still claimed, and must wait for that run to end.
-	unblocked = `j.status = 'pending' AND j.available_at <= NOW()
+	unblocked = due + `
 		AND (j.depends_on IS NULL OR (SELECT d.status FROM {jobs} d WHERE d.id = j.depends_on) = 'completed')
 		AND (j.workflow_id IS NULL OR (SELECT w.status FROM {workflows} w WHERE w.id = j.workflow_id) IN ('running', 'paused'))
 		AND (j.attempts = 0 OR (SELECT COUNT(*) FROM {claims} c WHERE c.job_id = j.id) = 0)`
-	claimable = unblocked + ` AND (SELECT s.paused FROM {queue_states} s WHERE s.queue = j.queue AND s.paused) IS NULL`
+	due       = `j.status = 'pending' AND j.available_at <= NOW()`
+	unpaused  = ` AND (SELECT s.paused FROM {queue_states} s WHERE s.queue = j.queue AND s.paused) IS NULL`
+	claimable = unblocked + unpaused
 	needsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + model.MachineHandler + `')`
 )
 

@@ -11,11 +11,44 @@ var (
 		j.available_at, j.created_at, GREATEST(COALESCE(TIMESTAMPDIFF(SECOND, j.available_at, NOW()), 0), 0),
 		LENGTH(j.payload), IF(LENGTH(j.payload) > ` + strconv.Itoa(model.MaxPayload) + `, '', j.payload)
 		FROM {jobs} j FORCE INDEX (PRIMARY) WHERE `
-	// A worker never waits for the next job's row, so it cannot deadlock with one that settles it.
-	lockOffered = selectJob + `j.id = ? AND ` + claimable + ` FOR UPDATE SKIP LOCKED`
-	lockFirstOf = selectJob + `j.id IN (` + placeholders(model.MaxOffer) + `) AND ` + claimable +
-		` ORDER BY j.id LIMIT 1 FOR UPDATE SKIP LOCKED`
+	lockDue, lockClaimable = newLocker(due + unpaused), newLocker(claimable)
 )
+
+// locker locks the job of an offer that meets a condition. A worker never waits for the next job's
+// row, so it cannot deadlock with one that settles it.
+type locker struct{ only, firstOf string }
+
+func newLocker(condition string) locker {
+	return locker{
+		only:    selectJob + `j.id = ? AND ` + condition + ` FOR UPDATE SKIP LOCKED`,
+		firstOf: selectJob + `j.id IN (` + placeholders(model.MaxOffer) + `) AND ` + condition + ` ORDER BY j.id LIMIT 1 FOR UPDATE SKIP LOCKED`,
+	}
+}
+
+func (l locker) lock(s *Session, offer []uint64) (*model.Job, error) {
+	if len(offer) == 1 {
+		return s.readJob(l.only, offer[0])
+	}
+	args := make([]any, model.MaxOffer)
+	for i := range args {
+		args[i] = offer[min(i, len(offer)-1)]
+	}
+	return s.readJob(l.firstOf, args...)
+}
+
+// lockOffered leaves out the subqueries, which cost as much as the rest of the statement, for as
+// long as it meets jobs that nothing else can block.
+func (s *Session) lockOffered(offer []uint64) (job *model.Job, err error) {
+	entangled := func() bool { return job != nil && (job.DependsOn != 0 || job.WorkflowID != 0 || job.Attempt != 0) }
+	if !s.entangled {
+		if job, err = lockDue.lock(s, offer); !entangled() {
+			return job, err
+		}
+	}
+	job, err = lockClaimable.lock(s, offer)
+	s.entangled = entangled()
+	return job, err
+}
 
 const leaseEnd = "NOW(3) + INTERVAL ? MICROSECOND"
 
@@ -84,14 +117,7 @@ func (s *Session) lockNext(step model.Step) (*model.Job, *model.Deferral, error)
 	if len(step.Offer) == 0 {
 		return nil, nil, nil
 	}
-	query, args := lockOffered, []any{step.Offer[0]}
-	if len(step.Offer) > 1 {
-		query, args = lockFirstOf, make([]any, model.MaxOffer)
-		for i := range args {
-			args[i] = step.Offer[min(i, len(step.Offer)-1)]
-		}
-	}
-	job, err := s.readJob(query, args...)
+	job, err := s.lockOffered(step.Offer)
 	if job == nil {
 		return nil, nil, err
 	}

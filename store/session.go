@@ -7,9 +7,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/blocking"
 	"github.com/queuety-pool/queuety-pool/internal/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
@@ -27,6 +29,8 @@ type Session struct {
 	resting    bool
 	// snapshots says that plain reads may be stale within a transaction, so counts must lock.
 	snapshots bool
+	// entangled says that the last job had a dependency, a workflow or an earlier attempt.
+	entangled bool
 	held      *claim
 	doubt     *doubt
 }
@@ -57,8 +61,14 @@ type doubt struct {
 func (s *Store) Session(owner uint64) (*Session, error) {
 	patience := s.lease.Patience()
 	config := s.config.Clone()
-	config.ReadTimeout, config.WriteTimeout = patience, patience
-	config.Timeout = min(config.Timeout, patience)
+	config.Timeout, config.ReadTimeout, config.WriteTimeout = min(config.Timeout, patience), 0, 0
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return blocking.Conn(conn, patience)
+	}
 	// wait_timeout has the server drop a worker that froze or was cut off with rows locked.
 	db, err := openDB(config, fmt.Sprintf(", autocommit = 0, wait_timeout = %d, innodb_lock_wait_timeout = %d",
 		patience/time.Second, patience/time.Second/2))

@@ -2,55 +2,103 @@ package worker
 
 import (
 	"context"
-	"net"
+	"os"
 	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
 
+const (
+	// offerPatience is how long a finished job waits for the parent's answer before it settles alone.
+	offerPatience = 100 * time.Millisecond
+	// listenAfter is how long after an offer nobody reads the socket. A child that is done by then
+	// reads the next offer itself, which saves waking two threads for each short job.
+	listenAfter = 20 * time.Millisecond
+)
+
 // link is the child's side of the socket to the parent.
 type link struct {
+	fd      int32
 	encoder *wire.Encoder[wire.Up]
-	start   chan *wire.Start
-	offers  chan *wire.Offer
+	decoder *wire.Decoder[wire.Down]
+	// listener starts listen. Whoever stops it in time may read the socket, and must reset it.
+	listener *time.Timer
+
+	start  chan *wire.Start
+	offers chan *wire.Offer
 	// stopping ends on a stop signal, a stop message, or the parent's death.
 	stopping context.Context
+	stop     context.CancelFunc
 
 	mu      sync.Mutex
 	pending *wire.End
 	endJob  func(*wire.End)
 }
 
-func newLink(conn net.Conn, intents <-chan signals.Intent) *link {
-	stopping, stop := context.WithCancel(context.Background())
-	l := &link{encoder: wire.NewEncoder[wire.Up](conn), start: make(chan *wire.Start, 1), offers: make(chan *wire.Offer, 4), stopping: stopping}
+func newLink(socket *os.File, intents <-chan signals.Intent) *link {
+	l := &link{
+		fd: int32(socket.Fd()), encoder: wire.NewEncoder[wire.Up](socket), decoder: wire.NewDecoder[wire.Down](socket),
+		start: make(chan *wire.Start, 1), offers: make(chan *wire.Offer, 4),
+	}
+	l.stopping, l.stop = context.WithCancel(context.Background())
 	go func() {
 		for intent := range intents {
 			if intent != signals.Reload {
-				stop()
+				l.stop()
 			}
 		}
 	}()
-	go func() {
-		defer stop()
-		for decoder := wire.NewDecoder[wire.Down](conn); ; {
-			message, err := decoder.Next()
-			switch {
-			case err != nil:
-				return
-			case message.Start != nil:
-				l.start <- message.Start
-			case message.Offer != nil:
-				l.offers <- message.Offer
-			case message.End != nil:
-				l.deliver(message.End, nil)
-			case message.Stop:
-				stop()
-			}
-		}
-	}()
+	l.listener = time.AfterFunc(time.Hour, l.listen)
+	l.listener.Reset(0) // only now, since listen uses the field
 	return l
+}
+
+func (l *link) listen() {
+	for l.receive() {
+		continue
+	}
+}
+
+// receive handles one message, and reports whether the caller is still the socket's reader.
+func (l *link) receive() (reading bool) {
+	message, err := l.decoder.Next()
+	switch {
+	case err != nil:
+		l.stop()
+		return false
+	case message.Offer != nil:
+		l.listener.Reset(listenAfter)
+		l.offers <- message.Offer
+		return false
+	case message.Start != nil:
+		l.start <- message.Start
+	case message.End != nil:
+		l.deliver(message.End, nil)
+	case message.Stop:
+		l.stop()
+	}
+	return true
+}
+
+// nextOffer waits for the answer to Done, and is empty if none comes.
+func (l *link) nextOffer() *wire.Offer {
+	if len(l.offers) == 0 && l.listener.Stop() {
+		readable, _ := unix.Poll([]unix.PollFd{{Fd: l.fd, Events: unix.POLLIN}}, int(listenAfter.Milliseconds()))
+		if readable < 1 || l.receive() {
+			l.listener.Reset(0)
+		}
+	}
+	select {
+	case offer := <-l.offers:
+		return offer
+	case <-l.stopping.Done():
+	case <-time.After(offerPatience):
+	}
+	return &wire.Offer{}
 }
 
 // deliver brings together an order to end a job and the means to end it, whichever comes first.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -14,9 +15,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/store"
 )
-
-// offerPatience is how long a finished job waits for the parent's answer before it settles alone.
-const offerPatience = 100 * time.Millisecond
 
 // child is the loop of one worker: claim, run, settle.
 type child struct {
@@ -109,6 +107,9 @@ func (c *child) idle() *wire.Offer {
 	} else if c.holder.Site != nil {
 		runnerExited = c.holder.Site.Current().Exited()
 	}
+	if c.listener.Stop() {
+		c.listener.Reset(0) // an idle child must hear of a job at once
+	}
 	rest := time.NewTimer(c.holder.Lease.Patience() / 2)
 	defer rest.Stop()
 	for {
@@ -153,20 +154,10 @@ func (c *child) work(offer *wire.Offer) error {
 		}
 		last.since = began
 		c.send(wire.Up{Done: &wire.Done{Memory: c.memory}})
+		// After 10 ms without a yield, the runtime takes this thread's processor away at every system call.
+		runtime.Gosched()
 		offer = c.nextOffer()
 	}
-}
-
-func (c *child) nextOffer() *wire.Offer {
-	patience := time.NewTimer(offerPatience)
-	defer patience.Stop()
-	select {
-	case offer := <-c.offers:
-		return offer
-	case <-c.stopping.Done():
-	case <-patience.C:
-	}
-	return &wire.Offer{}
 }
 
 // advance settles the last job and claims from the offer, and tells the parent what came of both.

@@ -5,8 +5,9 @@ package worker
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/signals"
@@ -39,15 +40,8 @@ func Main(handlers Handlers) {
 		os.Exit(2)
 	}
 	_ = os.Unsetenv(wire.Marker)
-	intents := signals.Watch()
-	// FileConn moves the socket to a descriptor that handlers' processes do not inherit.
-	inherited := os.NewFile(wire.FD, "pool")
-	conn, err := net.FileConn(inherited)
-	_ = inherited.Close()
-	if err == nil {
-		err = serve(newLink(conn, intents), handlers)
-	}
-	if err != nil {
+	unix.CloseOnExec(wire.FD) // handlers' processes must not inherit it
+	if err := serve(newLink(os.NewFile(wire.FD, "pool"), signals.Watch()), handlers); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

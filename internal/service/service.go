@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -51,6 +52,7 @@ type service struct {
 
 // Run runs a pool until it is told to stop.
 func Run(options Options) error {
+	runtime.GOMAXPROCS(1)
 	intents := signals.Watch()
 	s := &service{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues), waiting: "starting"}
 	site, err := discovery.FindSite(s.Settings)

@@ -4,8 +4,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/queuety-pool/queuety-pool/internal/testbed"
 )
 
@@ -33,15 +31,4 @@ func idle(size int, load backlog) func(*bench, string) {
 		b.note(name+": parent", float64(testbed.Stat(pool).ResidentMemory())/(1<<20))
 		b.note(name+": child", float64(testbed.Children(pool)[0].ResidentMemory())/(1<<20))
 	}
-}
-
-// cpuTime reads the processes' own clocks, since /proc counts in ticks that a brief wake-up misses.
-func cpuTime(pids ...int) (total time.Duration) {
-	for _, pid := range pids {
-		const schedulerClock = 2
-		var used unix.Timespec
-		must(unix.ClockGettime(int32(^pid<<3|schedulerClock), &used))
-		total += time.Duration(used.Nano())
-	}
-	return total
 }

@@ -52,6 +52,11 @@ func targets() []target {
 		{figure: "dead pool", unit: "s", most: 35},
 		{figure: "fleet", unit: "ms", most: 200},
 	}
+	for _, r := range []runner{ceiling, goPool, phpPool} {
+		for _, whose := range []string{"server's", "other"} {
+			all = append(all, target{figure: r.name + ", " + large.name + ": " + whose + " CPU", unit: "ms a job"})
+		}
+	}
 	for _, t := range idleTrials {
 		all = append(all,
 			target{figure: t.name + ": statements", unit: "/s", most: 25},

@@ -77,7 +77,15 @@ func throughputTrials() (trials []trial) {
 				_, restore := q.behindProxy(delay)
 				defer restore()
 			}
-			b.note(name, q.rate(r, load))
+			defer r.start(q)()
+			b.awaitQuietServer()
+			q.exec(swapTables)
+			done := q.completions(0.9 * float64(load.waiting))
+			b.note(name, done.jobs/done.elapsed.Seconds())
+			if load == large {
+				b.note(name+": server's CPU", milliseconds(done.serverCPU)/done.jobs)
+				b.note(name+": other CPU", milliseconds(done.allCPU-done.serverCPU)/done.jobs)
+			}
 		}})
 	}
 	for _, r := range []runner{ceiling, goPool, phpPool, plugin} {
@@ -119,26 +127,25 @@ func (b *bench) stage(load backlog, withSite bool) *queue {
 	return q
 }
 
-// rate shows the staged backlog to idle workers, and returns the jobs a second that they complete,
-// from their first to nine tenths of the backlog or the window's end.
-func (q *queue) rate(r runner, load backlog) float64 {
-	defer r.start(q)()
-	q.bench.awaitQuietServer()
-	q.exec(swapTables)
-	return q.completions(window, 0.9*float64(load.waiting))
+// work is what was done in a stretch of time, and what it took.
+type work struct {
+	jobs                       float64
+	elapsed, serverCPU, allCPU time.Duration
 }
 
-func (q *queue) completions(longest time.Duration, most float64) (perSecond float64) {
+// completions measures from the first completed job until there are most, or to the window's end.
+func (q *queue) completions(most float64) work {
 	const count = "SELECT COUNT(*) FROM {logs} WHERE event = 'completed'"
 	var first float64
 	await("the first job", func() bool { first = q.number(count); return first > 0 })
-	began := time.Now()
+	began, server, all := time.Now(), cpuTime(q.Server.PID()), machineCPU()
 	// A job leaves two log rows, and their highest id costs nothing to read.
-	for time.Since(began) < longest && q.number("SELECT MAX(id) FROM {logs}") < 2*most {
+	for time.Since(began) < window && q.number("SELECT MAX(id) FROM {logs}") < 2*most {
 		time.Sleep(10 * time.Millisecond)
 	}
-	elapsed := time.Since(began)
-	return (q.number(count) - first) / elapsed.Seconds()
+	done := work{elapsed: time.Since(began), serverCPU: cpuTime(q.Server.PID()) - server, allCPU: machineCPU() - all}
+	done.jobs = q.number(count) - first
+	return done
 }
 
 func costPerJob(b *bench, _ string) {
@@ -148,7 +155,7 @@ func costPerJob(b *bench, _ string) {
 	defer goPool.start(q)()
 	commits, trips := q.status("Com_commit"), proxy.RoundTrips.Load()
 	q.exec(swapTables)
-	q.completions(window, 9000)
+	q.completions(9000)
 	q.stop()
 	jobs := q.number("SELECT COUNT(*) FROM {logs} WHERE event = 'completed'")
 	b.note("commits per job", (q.status("Com_commit")-commits)/jobs)

@@ -1,0 +1,51 @@
+// Package blocking takes a socket away from Go's poller. A worker has one conversation at a time, and
+// waiting for it in the kernel costs far less than parking a goroutine and waking threads for it.
+package blocking
+
+import (
+	"errors"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// conn has a fixed timeout in place of deadlines. The embedded Conn is closed, and gives only the addresses.
+type conn struct {
+	net.Conn
+	file *os.File
+}
+
+// Conn takes over a TCP or Unix connection. Each read or write fails after timeout.
+func Conn(polled net.Conn, timeout time.Duration) (net.Conn, error) {
+	defer func() { _ = polled.Close() }()
+	raw, err := polled.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var fd int
+	if closed := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) }); closed != nil || err != nil {
+		return nil, errors.Join(closed, err)
+	}
+	limit := unix.NsecToTimeval(int64(timeout))
+	err = errors.Join(unix.SetNonblock(fd, false),
+		unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &limit), unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &limit))
+	if err != nil {
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	return &conn{Conn: polled, file: os.NewFile(uintptr(fd), "socket")}, nil
+}
+
+func (c *conn) Read(p []byte) (int, error)  { return c.file.Read(p) }
+func (c *conn) Write(p []byte) (int, error) { return c.file.Write(p) }
+
+// Close also ends a read that is under way, which closing the descriptor would not.
+func (c *conn) Close() error {
+	if raw, err := c.file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_RDWR) })
+	}
+	return c.file.Close()
+}
