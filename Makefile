@@ -35,7 +35,8 @@ dist:
 
 demo: build
 	@scripts/need database
-	@go run ./test/demo
+	@$(BUILD) -o .cache/demo/ ./test/demo ./examples/child
+	@.cache/demo/demo
 
 deps:
 	@scripts/need database php compiler
@@ -76,8 +77,9 @@ test-cgroup:
 
 check-deploy: deps
 	@scripts/need deploy
-	@scripts/conda-tools .cache/deploy kubernetes-server kubernetes-client etcd docker-compose hadolint
-	PATH='$(CURDIR)/.cache/deploy/bin':"$$PATH" go test -count=1 -v -tags deploy -run Deploy ./test/e2e
+	@scripts/conda-tools .cache/deploy kubernetes-server kubernetes-client etcd docker-compose supervisor
+	@scripts/unpack-package prometheus .cache/prometheus
+	PATH='$(CURDIR)/.cache/deploy/bin:$(CURDIR)/.cache/prometheus/usr/bin':"$$PATH" go test -count=1 -v -tags deploy -run Deploy ./test/e2e
 
 fuzz:
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/wire

@@ -108,21 +108,21 @@ const (
 func (s *Store) Probe(ctx context.Context, queues []string, probe model.Probe) (model.News, error) {
 	var branches []string
 	var args []any
-	branch := func(part int, from string) {
+	branch := func(part int, condition, from string) {
 		// The second column is the position of the row's queue if the row is claimable, else zero.
 		branches = append(branches, fmt.Sprintf("(SELECT %d, IF(%s, FIELD(j.queue, %s), 0), %s FROM {jobs} j %s)",
-			part, claimable, placeholders(len(queues)), candidateColumns, from))
+			part, condition, placeholders(len(queues)), candidateColumns, from))
 		args = append(args, anys(queues)...)
 	}
-	branch(partNew, fmt.Sprintf("WHERE j.id > %d ORDER BY j.id LIMIT %d", probe.After, probePage))
+	branch(partNew, claimable, fmt.Sprintf("WHERE j.id > %d ORDER BY j.id LIMIT %d", probe.After, probePage))
 	if len(probe.IDs) > 0 {
-		branch(partNamed, "WHERE j.id IN ("+idList(probe.IDs)+")")
+		branch(partNamed, claimable, "WHERE j.id IN ("+idList(probe.IDs)+")")
 	}
 	if len(probe.Parents) > 0 {
-		branch(partDependant, fmt.Sprintf("FORCE INDEX (idx_depends) WHERE j.depends_on IN (%s) LIMIT %d", idList(probe.Parents), probePage))
+		branch(partDependant, claimable, fmt.Sprintf("FORCE INDEX (idx_depends) WHERE j.depends_on IN (%s) LIMIT %d", idList(probe.Parents), probePage))
 	}
 	if probe.Processing {
-		branch(partProcessing, "FORCE INDEX (idx_status) WHERE j.status = 'processing'")
+		branch(partProcessing, "FALSE", "FORCE INDEX (idx_status) WHERE j.status = 'processing'")
 	}
 
 	news := model.News{Claimable: make([][]model.Candidate, len(queues))}

@@ -22,11 +22,11 @@ const (
 
 // link is the child's side of the socket to the parent.
 type link struct {
-	fd      int32
 	encoder *wire.Encoder[wire.Up]
 	decoder *wire.Decoder[wire.Down]
 	// listener starts listen. Whoever stops it in time may read the socket, and must reset it.
 	listener *time.Timer
+	decoding sync.Mutex // never contended; a timer's reset alone does not order memory
 
 	start  chan *wire.Start
 	offers chan *wire.Offer
@@ -41,7 +41,7 @@ type link struct {
 
 func newLink(socket *os.File, intents <-chan signals.Intent) *link {
 	l := &link{
-		fd: int32(socket.Fd()), encoder: wire.NewEncoder[wire.Up](socket), decoder: wire.NewDecoder[wire.Down](socket),
+		encoder: wire.NewEncoder[wire.Up](socket), decoder: wire.NewDecoder[wire.Down](socket),
 		start: make(chan *wire.Start, 1), offers: make(chan *wire.Offer, 4),
 	}
 	l.stopping, l.stop = context.WithCancel(context.Background())
@@ -65,7 +65,9 @@ func (l *link) listen() {
 
 // receive handles one message, and reports whether the caller is still the socket's reader.
 func (l *link) receive() (reading bool) {
+	l.decoding.Lock()
 	message, err := l.decoder.Next()
+	l.decoding.Unlock()
 	switch {
 	case err != nil:
 		l.stop()
@@ -87,7 +89,7 @@ func (l *link) receive() (reading bool) {
 // nextOffer waits for the answer to Done, and is empty if none comes.
 func (l *link) nextOffer() *wire.Offer {
 	if len(l.offers) == 0 && l.listener.Stop() {
-		readable, _ := unix.Poll([]unix.PollFd{{Fd: l.fd, Events: unix.POLLIN}}, int(listenAfter.Milliseconds()))
+		readable, _ := unix.Poll([]unix.PollFd{{Fd: wire.FD, Events: unix.POLLIN}}, int(listenAfter.Milliseconds()))
 		if readable < 1 || l.receive() {
 			l.listener.Reset(0)
 		}

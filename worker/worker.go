@@ -41,6 +41,8 @@ func Main(handlers Handlers) {
 	}
 	_ = os.Unsetenv(wire.Marker)
 	unix.CloseOnExec(wire.FD) // handlers' processes must not inherit it
+	// Go's poller then serves the socket, and an idle child keeps no thread in a system call.
+	_ = unix.SetNonblock(wire.FD, true)
 	if err := serve(newLink(os.NewFile(wire.FD, "pool"), signals.Watch()), handlers); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

@@ -47,7 +47,15 @@ func readTable() table {
 }
 
 func readEntry(pid int) (entry, bool) {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// os.ReadFile would take three times the system calls, for every process of the machine.
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return entry{}, false
+	}
+	var buffer [1024]byte
+	n, _ := unix.Read(fd, buffer[:])
+	_ = unix.Close(fd)
+	stat := buffer[:max(n, 0)]
 	// The command's name may hold anything, so fields count from its closing bracket.
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 	if len(fields) < 22 {

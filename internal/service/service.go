@@ -52,7 +52,7 @@ type service struct {
 
 // Run runs a pool until it is told to stop.
 func Run(options Options) error {
-	runtime.GOMAXPROCS(1)
+	runtime.GOMAXPROCS(1) // the parent is one loop, and a second processor only adds wake-ups
 	intents := signals.Watch()
 	s := &service{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues), waiting: "starting"}
 	site, err := discovery.FindSite(s.Settings)

@@ -39,7 +39,7 @@ func TestGuest(t *testing.T) {
 	var console bytes.Buffer
 	for _, cmd := range []*exec.Cmd{
 		exec.CommandContext(ctx, "sh", "-c", pack, "sh", dir+"/root"),
-		exec.CommandContext(ctx, "qemu-system-x86_64", "-m", "2048", "-smp", "2", "-nographic", "-no-reboot", "-nic", "none",
+		exec.CommandContext(ctx, "qemu-system-x86_64", "-m", "2048", "-smp", "2", "-display", "none", "-serial", "stdio", "-no-reboot", "-nic", "none",
 			"-kernel", dir+"/vmlinuz", "-initrd", dir+"/initramfs", "-append", "console=ttyS0 quiet loglevel=1 panic=-1 queuety_guest",
 			"-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap"),
 	} {

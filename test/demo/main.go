@@ -44,11 +44,9 @@ func run() error {
 	if d.db, err = server.NewQueue(); err != nil {
 		return err
 	}
-	child := filepath.Join(filepath.Dir(server.Socket), "child") // deleted with the database
-	d.variables = []string{"QUEUETY_DSN=" + d.db.DSN(server.Address), "QUEUETY_CHILD=" + child, "PATH=" + inCheckout("bin") + ":" + os.Getenv("PATH")}
-	if err := d.command("go", "build", "-o", child, "./examples/child").Run(); err != nil {
-		return err
-	}
+
+	d.variables = []string{"QUEUETY_DSN=" + d.db.DSN(server.Address), "QUEUETY_CHILD=" + inCheckout(".cache/demo/child"), "PATH=" + inCheckout("bin") + ":" + os.Getenv("PATH")}
+
 	if err := d.growShrinkAndDrain(); err != nil {
 		return err
 	}
@@ -56,11 +54,15 @@ func run() error {
 	return d.command(inCheckout("examples/bars")).Run()
 }
 
-func inCheckout(path string) string { return filepath.Join(testbed.Root(), path) }
+// inCheckout counts from the working directory, where make leaves it.
+func inCheckout(path string) string {
+	path, _ = filepath.Abs(path)
+	return path
+}
 
 func (d *demo) command(program string, words ...string) *exec.Cmd {
 	cmd := testbed.Command(program, append(words, d.variables...)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = testbed.Root(), os.Stdout, os.Stderr
+	cmd.Dir, cmd.Stdout, cmd.Stderr = ".", os.Stdout, os.Stderr
 	return cmd
 }
 

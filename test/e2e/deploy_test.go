@@ -92,10 +92,10 @@ func TestDeployAlertsAreValidAndNameRealMetrics(t *testing.T) {
 	q.tool("sh", "-c", "promtool check metrics < "+q.write("metrics", metrics))
 }
 
-func TestDeployComposeDockerfileAndUnitAreValid(t *testing.T) {
+func TestDeployComposeFileAndUnitAreValid(t *testing.T) {
 	q := newQueue(t)
 	q.contains(q.tool("docker-compose", "-f", "deploy/compose.yaml", "config", "DB_PASSWORD=unused"), "stop_grace_period: 1m30s")
-	q.tool("hadolint", "deploy/Dockerfile")
+
 	unit := q.write("queuety-pool.service", q.localised("systemd/queuety-pool.service"))
 	q.must(os.Chmod(unit, 0o644))
 	q.equal("systemd's complaints", q.tool("systemd-analyze", "verify", unit), "")

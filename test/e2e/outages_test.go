@@ -130,6 +130,39 @@ func TestLockedRowsAreWaitedOut(t *testing.T) {
 	q.equal("runs", len(q.startOrder()), 3)
 }
 
+func TestDeadlockIsRetriedAtOnce(t *testing.T) {
+	q := newQueue(t)
+	id := q.add(job{}, do{Gate: "go"})
+	q.start("--lease=90s")
+	q.awaitStart(id, 1)
+	tx, err := q.db.Begin()
+	q.must(err)
+	inTransaction := func(statement string) {
+		_, err := tx.Exec(q.tables.Replace(statement))
+		q.must(err)
+	}
+	// The server rolls back the transaction that has done less, which must be the worker's.
+	inTransaction("INSERT INTO {webhooks} (event, url) SELECT 'none', '' FROM information_schema.collations")
+	inTransaction("UPDATE {jobs} SET heartbeat_data = '1'")
+	q.open("go")
+	q.awaitRows("1", "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'UPDATE%completed%'")
+	inTransaction("UPDATE {pool_claims} SET outcome = ''") // the worker holds this row, and waits for the job's
+	q.must(tx.Rollback())
+	q.awaitState(id, "completed 1")
+	q.equal("events", q.events(id), "started; completed")
+}
+
+func TestServerWithoutSkipLockedIsRefusedByName(t *testing.T) {
+	q := newQueue(t)
+	q.proxy().Judge(func() testbed.Rule {
+		return func(packet []byte) testbed.Verdict {
+			copy(packet, bytes.ReplaceAll(packet, []byte("SKIP LOCKED"), []byte("SKIP NOTYET"))) // a syntax error, as on an old server
+			return testbed.Forward
+		}
+	})
+	q.refused(1, "lacks SKIP LOCKED")
+}
+
 func TestStaleReadsRepeatAndReclaimNothing(t *testing.T) {
 	q := newQueue(t)
 	q.with(shortLease)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/queuety-pool/queuety-pool/internal/testbed"
@@ -38,6 +39,22 @@ func TestWordPressIsFoundFromBelowAndWithEveryFormOfHost(t *testing.T) {
 		s.launch(cmd).awaitExit(0)
 		s.equal(host, s.state(id), "completed 1")
 	}
+}
+
+// The official WordPress image has neither pcntl nor pdo_mysql.
+func TestWordPressRunsOnAPHPWithFewExtensions(t *testing.T) {
+	s := newSite(t)
+	s.with("--php=" + s.write("lean-php", `#!/bin/sh
+exec php -n -d extension=mysqlnd -d extension=mysqli -d extension=pdo -d extension=posix -d extension=ctype \
+	-d disable_functions="$(php -r 'echo implode(",", get_extension_funcs("pcntl"));')" "$@"`))
+	s.php(threeSteps + `->dispatch(); Q::dispatch('php', ['fault' => 'exit'])->max_attempts(1);`)
+	s.contains(s.run("flush"), "3 completed", "1 buried")
+	s.php(`Q::dispatch('php', ['name' => 'sleeper', 'sleep' => 2]);`)
+	p := s.start()
+	s.kill(s.awaitPID("pid-sleeper"), syscall.SIGTERM)
+	p.stop()
+	s.equal("rows", s.tally(), "completed 1 4; buried 1 1")
+	s.lacks(s.read("notes"), "woken early")
 }
 
 func TestWordPressConstantsPrefixesAndTableNames(t *testing.T) {
