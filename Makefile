@@ -51,7 +51,9 @@ $(GOLANGCI):
 lint: $(GOLANGCI)
 	@scripts/need php linters
 	go vet -tags $(TAGS) ./...
+	go vet -tags guest ./test/cgroup
 	$(GOLANGCI) run --build-tags $(TAGS)
+	$(GOLANGCI) run --build-tags guest ./test/cgroup
 	phpcs
 	shellcheck .ci/run scripts/* examples/bars examples/handlers/* test/cgroup/init
 

@@ -19,6 +19,8 @@
     <exclude-pattern>testdata/*</exclude-pattern>
   </rule>
   <rule ref="PSR1.Files.SideEffects">
+    <!-- Debian's phpcs takes a readonly class for a statement. -->
+    <exclude-pattern>TrapJob.php</exclude-pattern>
     <exclude-pattern>testdata/*</exclude-pattern>
   </rule>
 </ruleset>

@@ -101,14 +101,12 @@ func (p *Pool) Run(intents <-chan signals.Intent) error {
 }
 
 // post has the loop run an event.
-func (p *Pool) post(ctx context.Context, event func(time.Time)) bool {
+func (p *Pool) post(ctx context.Context, event func(time.Time)) {
 	select {
 	case p.events <- event:
-		return true
 	case <-p.stopped:
 	case <-ctx.Done():
 	}
-	return false
 }
 
 func (p *Pool) onTick(now time.Time) {

@@ -67,7 +67,8 @@ var Fields = []Field{
 }
 
 func whole(field *int, text string, least int) (err error) {
-	if *field, err = strconv.Atoi(strings.TrimSpace(text)); err != nil || *field < least {
+	// Data tools write the whole numbers of a column with gaps as 2.0.
+	if *field, err = strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(text), ".0")); err != nil || *field < least {
 		return fmt.Errorf("want a whole number of at least %d", least)
 	}
 	return nil

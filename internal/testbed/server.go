@@ -40,6 +40,9 @@ const (
 	Password = "s3cret-word"
 )
 
+// The driver would print a line for each connection that a test breaks.
+func init() { _ = mysql.SetLogger(&mysql.NopLogger{}) }
+
 // IsMySQL reports whether QUEUETY_TEST_MYSQLD names a MySQL server to use in place of MariaDB.
 func IsMySQL() bool { return os.Getenv("QUEUETY_TEST_MYSQLD") != "" }
 
@@ -68,7 +71,7 @@ func StartServer(options ...string) (s *Server, err error) {
 		_ = os.RemoveAll(s.dir)
 		return nil, fmt.Errorf("make a database server (`make deps` installs one): %w\n%s", err, output)
 	}
-	_ = mysql.SetLogger(&mysql.NopLogger{})
+
 	s.Admin = s.Open("")
 	if err = s.Start(); err == nil {
 		_, err = s.Admin.Exec(fmt.Sprintf(`CREATE USER '%[1]s'@'%%' IDENTIFIED BY '%[2]s'; GRANT ALL ON `+"`q%%`"+`.* TO '%[1]s'@'%%'`, User, Password))

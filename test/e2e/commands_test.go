@@ -75,7 +75,7 @@ func TestDispatchTakesFlagsAndJSONLines(t *testing.T) {
 	want := `b mail {"x": 1.0} 2 5 1 g 2 0 120`
 	q.equal("flags", q.query(columns, 2), want)
 
-	line := `{"handler":"b","payload":{"x": 1.0},"Priority":2,"delay":"120","attempts":5,"depends_on":1,"group":"g","limit":2,"cost":0}`
+	line := `{"handler":"b","payload":{"x": 1.0},"Priority":2,"delay":"120","attempts":5.0,"depends_on":1,"group":"g","limit":2,"cost":0}`
 	ids, _, _ := q.try("\uFEFF"+line+"\r\n\r\n  "+line, "dispatch", "--queue=mail")
 	q.equal("ids", ids, "3\n4\n")
 	q.equal("lines", q.query(columns, 4), want)
