@@ -31,9 +31,6 @@ const (
 	needsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + model.MachineHandler + `')`
 )
 
-// probePage is the most new rows that one probe reads.
-const probePage = 256
-
 // LastID is the highest id in the jobs table.
 func (s *Store) LastID(ctx context.Context) (id uint64, err error) {
 	_, err = s.one(ctx, s.db, "SELECT COALESCE(MAX(id), 0) FROM {jobs}", nil, &id)
@@ -94,59 +91,4 @@ func rangeFilters(r model.Range) (conditions string, args []any) {
 	add(" AND ", r.Must)
 	add(" AND NOT ", r.Not)
 	return conditions, args
-}
-
-// The parts of a probe's answer.
-const (
-	partNew = iota
-	partNamed
-	partDependant
-	partProcessing
-)
-
-// Probe finds what is new in the queues, in one statement whose cost does not depend on the backlog.
-func (s *Store) Probe(ctx context.Context, queues []string, probe model.Probe) (model.News, error) {
-	var branches []string
-	var args []any
-	branch := func(part int, condition, from string) {
-		// The second column is the position of the row's queue if the row is claimable, else zero.
-		branches = append(branches, fmt.Sprintf("(SELECT %d, IF(%s, FIELD(j.queue, %s), 0), %s FROM {jobs} j %s)",
-			part, condition, placeholders(len(queues)), candidateColumns, from))
-		args = append(args, anys(queues)...)
-	}
-	branch(partNew, claimable, fmt.Sprintf("WHERE j.id > %d ORDER BY j.id LIMIT %d", probe.After, probePage))
-	if len(probe.IDs) > 0 {
-		branch(partNamed, claimable, "WHERE j.id IN ("+idList(probe.IDs)+")")
-	}
-	if len(probe.Parents) > 0 {
-		branch(partDependant, claimable, fmt.Sprintf("FORCE INDEX (idx_depends) WHERE j.depends_on IN (%s) LIMIT %d", idList(probe.Parents), probePage))
-	}
-	if probe.Processing {
-		branch(partProcessing, "FALSE", "FORCE INDEX (idx_status) WHERE j.status = 'processing'")
-	}
-
-	news := model.News{Claimable: make([][]model.Candidate, len(queues))}
-	var part, position, fresh int
-	var c model.Candidate
-	fields := append([]any{&part, &position}, candidateFields(&c)...)
-	err := s.each(ctx, s.db, strings.Join(branches, " UNION ALL "), args, func(rows *sql.Rows) error {
-		if err := rows.Scan(fields...); err != nil {
-			return err
-		}
-		switch part {
-		case partNew:
-			fresh++
-			fallthrough
-		case partNamed:
-			news.Seen = append(news.Seen, c.ID)
-		case partProcessing:
-			news.Processing = append(news.Processing, c)
-		}
-		if position > 0 {
-			news.Claimable[position-1] = append(news.Claimable[position-1], c)
-		}
-		return nil
-	})
-	news.Overflow = fresh == probePage
-	return news, err
 }

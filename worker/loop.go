@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"time"
 
@@ -154,8 +153,6 @@ func (c *child) work(offer *wire.Offer) error {
 		}
 		last.since = began
 		c.send(wire.Up{Done: &wire.Done{Memory: c.memory}})
-		// After 10 ms without a yield, the runtime takes this thread's processor away at every system call.
-		runtime.Gosched()
 		offer = c.nextOffer()
 	}
 }

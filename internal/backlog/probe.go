@@ -21,7 +21,7 @@ func (r *reader) probe(ctx context.Context, limited bool) error {
 	maps.DeleteFunc(r.holes, func(_ uint64, since time.Time) bool { return began.Sub(since) > holePatience })
 	question := model.Probe{
 		After: r.mark, IDs: slices.AppendSeq(r.requeued, maps.Keys(r.holes)), Parents: r.parents, // Where pools compete, what the others have taken since is struck off before it is offered.
-		Processing: limited || began.Sub(r.lostAt) < contention,
+		Processing: began.Sub(r.lostAt) < contention, Limits: limited,
 	}
 	r.requeued, r.parents, r.wantProbe = nil, nil, false
 	r.mu.Unlock()

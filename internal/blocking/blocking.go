@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -15,7 +16,8 @@ import (
 // conn has a fixed timeout in place of deadlines. The embedded Conn is closed, and gives only the addresses.
 type conn struct {
 	net.Conn
-	file *os.File
+	file    *os.File
+	yielded time.Time
 }
 
 // Conn takes over a TCP or Unix connection. Each read or write fails after timeout.
@@ -39,8 +41,17 @@ func Conn(polled net.Conn, timeout time.Duration) (net.Conn, error) {
 	return &conn{Conn: polled, file: os.NewFile(uintptr(fd), "socket")}, nil
 }
 
-func (c *conn) Read(p []byte) (int, error)  { return c.file.Read(p) }
-func (c *conn) Write(p []byte) (int, error) { return c.file.Write(p) }
+func (c *conn) Read(p []byte) (int, error) { return c.file.Read(p) }
+
+// Write yields now and then. Once a goroutine has gone 10 ms without doing so, the runtime takes its
+// processor away at every system call, which costs more than this package saves.
+func (c *conn) Write(p []byte) (int, error) {
+	if now := time.Now(); now.Sub(c.yielded) > 3*time.Millisecond {
+		c.yielded = now
+		runtime.Gosched()
+	}
+	return c.file.Write(p)
+}
 
 // Close also ends a read that is under way, which closing the descriptor would not.
 func (c *conn) Close() error {

@@ -38,7 +38,8 @@ type Probe struct {
 	After      uint64   // every row above this id
 	IDs        []uint64 // these rows, if they exist by now
 	Parents    []uint64 // the claimable dependants of these
-	Processing bool     // the rows in processing, which limits are counted from
+	Processing bool     // the ids in processing
+	Limits     bool     // those too, with the columns that limits are counted from
 }
 
 // News is the answer to a Probe.

@@ -57,6 +57,7 @@ func targets() []target {
 			all = append(all, target{figure: r.name + ", " + large.name + ": " + whose + " CPU", unit: "ms a job"})
 		}
 	}
+	all = append(all, target{figure: idleBaseline.name, unit: "% of a core"})
 	for _, t := range idleTrials {
 		all = append(all,
 			target{figure: t.name + ": statements", unit: "/s", most: 25},
