@@ -62,9 +62,6 @@ func (h *Holder) Begin(ctx context.Context, job *model.Job, claimedAt time.Time)
 	return a
 }
 
-// Held ends when the job must not go on: its lease has lapsed, or it was released.
-func (a *Attempt) Held() context.Context { return a.ctx }
-
 // Release ends the job and gives its attempt back.
 func (a *Attempt) Release() { a.cancel(ErrReleased) }
 
