@@ -63,7 +63,7 @@ func invent(random *rand.Rand) (job store.Job, status string) {
 	case roll < 1:
 		job.Handler, job.MaxAttempts, do.Fault, status = "other", 1, "leak", buried
 	case roll < 6:
-		do.Sleep = lease + time.Duration(random.IntN(4000))*time.Millisecond
+		do.Sleep = lease + time.Duration(random.IntN(8000))*time.Millisecond // most outlast a claim that is not renewed
 	case roll < 60:
 		do.Sleep = time.Duration(200+random.IntN(1300)) * time.Millisecond
 	case roll < 70:
