@@ -31,6 +31,13 @@ const (
 	needsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + model.MachineHandler + `')`
 )
 
+// With the queue as a constant, these rule it out before any of its rows is read.
+const (
+	queueUnpaused = `(SELECT s.paused FROM {queue_states} s WHERE s.queue = ? AND s.paused) IS NULL`
+	queueHasDue   = ` AND (SELECT 1 FROM {jobs} a FORCE INDEX (idx_queue_status_available)
+		WHERE a.queue = ? AND a.status = 'pending' AND a.available_at <= NOW() LIMIT 1) IS NOT NULL`
+)
+
 // LastID is the highest id in the jobs table.
 func (s *Store) LastID(ctx context.Context) (id uint64, err error) {
 	_, err = s.one(ctx, s.db, "SELECT COALESCE(MAX(id), 0) FROM {jobs}", nil, &id)
@@ -43,12 +50,14 @@ func (s *Store) Read(ctx context.Context, ranges []model.Range, limit int) ([][]
 	var args []any
 	for i, r := range ranges {
 		filters, filterArgs := rangeFilters(r)
-		// With the queue as a constant, a paused one is ruled out before any of its rows is read.
+		guards := queueUnpaused
+		if args = append(args, r.Queue); r.After == 0 {
+			guards, args = guards+queueHasDue, append(args, r.Queue)
+		}
 		branches = append(branches, fmt.Sprintf(`(SELECT %d, %s FROM {jobs} j FORCE INDEX (idx_queue_claim)
-			WHERE (SELECT s.paused FROM {queue_states} s WHERE s.queue = ? AND s.paused) IS NULL
-			AND j.queue = ? AND %s AND j.id > %d AND j.id <= %d%s AND %s ORDER BY j.id LIMIT %d)`,
-			i, candidateColumns, levelCondition(r.Level), r.After, r.Through, filters, unblocked, limit))
-		args = append(append(args, r.Queue, r.Queue), filterArgs...)
+			WHERE %s AND j.queue = ? AND %s AND j.id > %d AND j.id <= %d%s AND %s ORDER BY j.id LIMIT %d)`,
+			i, candidateColumns, guards, levelCondition(r.Level), r.After, r.Through, filters, unblocked, limit))
+		args = append(append(args, r.Queue), filterArgs...)
 	}
 	found := make([][]model.Candidate, len(ranges))
 	var branch int

@@ -20,8 +20,9 @@ func (r *reader) probe(ctx context.Context, limited bool) error {
 	began := time.Now()
 	maps.DeleteFunc(r.holes, func(_ uint64, since time.Time) bool { return began.Sub(since) > holePatience })
 	question := model.Probe{
-		After: r.mark, IDs: slices.AppendSeq(r.requeued, maps.Keys(r.holes)), Parents: r.parents, // Where pools compete, what the others have taken since is struck off before it is offered.
-		Processing: began.Sub(r.lostAt) < contention, Limits: limited,
+		After: r.mark, IDs: slices.AppendSeq(r.requeued, maps.Keys(r.holes)), Parents: r.parents, Limits: limited,
+		// Where pools compete, what the others have taken since is struck off before it is offered.
+		Processing: began.Sub(r.lostAt) < contention,
 	}
 	r.requeued, r.parents, r.wantProbe = nil, nil, false
 	r.mu.Unlock()

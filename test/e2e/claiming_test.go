@@ -113,27 +113,39 @@ func TestOddRowsStopNoOthers(t *testing.T) {
 	q.equal("rows", q.tally(), "completed 1 3; completed 255 1")
 }
 
+// rowsRead counts the rows and index entries that the whole server has looked at.
+func (q *queue) rowsRead() (total int) {
+	for row := range strings.SplitSeq(q.query("SHOW GLOBAL STATUS WHERE Variable_name RLIKE '^Handler_(read|icp_attempts)'"), ";") {
+		count, _ := strconv.Atoi(strings.Fields(row)[1])
+		total += count
+	}
+	return total
+}
+
 func TestRowsReadPerClaimDoNotGrowWithTheBacklog(t *testing.T) {
 	q := queueOn(t, privateServer(t, "--innodb-flush-log-at-trx-commit=2", "--innodb-buffer-pool-size=512M"))
 	q.must(q.db.Fill(500_000, "handler, payload, priority", "'go', ?, i % 4", string(do{Gate: "go"}.JSON())))
 	p := q.start("--workers=8")
 	q.awaitStart(0, 8)
 	q.equal("the first eight", slices.Sorted(slices.Values(q.startOrder())), []uint64{4, 8, 12, 16, 20, 24, 28, 32})
-	reads := func() (total int) {
-		for row := range strings.SplitSeq(q.query("SHOW GLOBAL STATUS LIKE 'Handler_read%'"), ";") {
-			count, _ := strconv.Atoi(strings.Fields(row)[1])
-			total += count
-		}
-		return total
-	}
-	before := reads()
+	before := q.rowsRead()
 	q.open("go")
 	q.awaitStart(0, 2000)
 	p.stop()
-	if perJob := (reads() - before) / len(q.startOrder()); perJob > 100 {
+	if perJob := (q.rowsRead() - before) / len(q.startOrder()); perJob > 100 {
 		t.Errorf("%d rows were read per job", perJob)
 	}
 	q.equal("priorities that ran", q.query("SELECT DISTINCT priority FROM {jobs} WHERE status = 'completed'"), 3)
+}
+
+func TestQueueWithNothingDueIsNotWalked(t *testing.T) {
+	q := queueOn(t, privateServer(t))
+	q.must(q.db.Fill(20_000, "handler, payload, available_at", "'go', '{}', NOW() + INTERVAL 1 DAY"))
+	before := q.rowsRead()
+	q.run("--once")
+	if read := q.rowsRead() - before; read > 2000 {
+		t.Errorf("%d rows were read", read)
+	}
 }
 
 func TestProducersInTransactions(t *testing.T) {
