@@ -2,6 +2,7 @@
 package dberr
 
 import (
+	"crypto/tls"
 	"errors"
 	"slices"
 
@@ -26,12 +27,14 @@ const (
 	noSuchTable     = 1146
 	deadlock        = 1213
 	passwordDenied  = 1698
+	tlsRequired     = 3159
 )
 
 // Permanent reports whether an error at start calls for a person, and not for waiting.
 func Permanent(err error) bool {
-	return errors.Is(err, ErrUnusable) ||
-		is(err, databaseDenied, accessDenied, noDatabase, unknownDatabase, hostDenied, commandDenied, passwordDenied)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return errors.Is(err, ErrUnusable) || untrusted || errors.Is(err, mysql.ErrNoTLS) ||
+		is(err, databaseDenied, accessDenied, noDatabase, unknownDatabase, hostDenied, commandDenied, passwordDenied, tlsRequired)
 }
 
 // Deadlock reports whether the server rolled the transaction back, to be tried again at once.

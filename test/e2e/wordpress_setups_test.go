@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,6 +40,21 @@ func TestWordPressIsFoundFromBelowAndWithEveryFormOfHost(t *testing.T) {
 		s.launch(cmd).awaitExit(0)
 		s.equal(host, s.state(id), "completed 1")
 	}
+}
+
+func TestWordPressClientFlagTurnsOnTLS(t *testing.T) {
+	private, _ := tlsServer(t)
+	s := siteOn(t, private, "wp_", `define('MYSQL_CLIENT_FLAGS', MYSQLI_CLIENT_SSL);`)
+	handshakes := func() int {
+		count, err := strconv.Atoi(strings.Fields(s.query("SHOW GLOBAL STATUS LIKE 'Ssl_finished_accepts'"))[1])
+		s.must(err)
+		return count
+	}
+	s.php(`Q::dispatch('php');`)
+	before := handshakes()
+	s.run("status")
+	s.equal("handshakes of WordPress and of the command", handshakes()-before, 2)
+	s.contains(s.run("flush"), "1 completed")
 }
 
 // The official WordPress image has neither pcntl nor pdo_mysql.
