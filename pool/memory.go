@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -69,11 +68,7 @@ func (p *Pool) readMemory(trees map[int]int64, measure bool) sample {
 		s.Headroom = p.config.Memory.Read()
 	}
 	if limit := p.config.Settings.MemoryLimit; limit > 0 {
-		used := proc.Resident(os.Getpid())
-		for _, size := range s.trees {
-			used += size
-		}
-		s.Headroom = memory.Least(s.Headroom, model.Headroom{Bytes: max(limit-used, 0), Limit: limit, Source: "--memory-limit"})
+		s.Headroom = memory.Least(s.Headroom, model.Headroom{Bytes: max(limit-proc.Total(s.trees), 0), Limit: limit, Source: "--memory-limit"})
 	}
 	return s
 }
@@ -136,13 +131,24 @@ func (p *Pool) onMemory(now time.Time, s sample) {
 			c.retire(now, reasonPressure)
 		}
 	}
-	if s.Bytes < max(reserve/2, leastMargin) && s.Bytes < m.calm-1<<20 {
+	if s.Bytes < p.margin() && s.Bytes < m.calm-1<<20 {
 		p.endLargest()
 	}
 }
 
 // leastMargin is the headroom at which a job is ended, however small the system headroom is set.
 const leastMargin = 8 << 20
+
+// margin is the headroom under which a job is ended.
+func (p *Pool) margin() int64 { return max(p.config.Settings.SystemHeadroom/2, leastMargin) }
+
+// ceiling is the size that a child must hold its job to if we die, or zero if memory is not watched.
+func (p *Pool) ceiling(c *child) int64 {
+	if p.memory.Source == "" {
+		return 0
+	}
+	return max(p.memory.trees[c.process.pid()], c.fresh.Resident) + max(p.memory.Bytes-p.margin(), leastMargin)
+}
 
 // endLargest ends the job that is furthest over its share, before the kernel ends them all.
 func (p *Pool) endLargest() {

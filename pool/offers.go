@@ -32,7 +32,7 @@ func (p *Pool) offerTo(now time.Time, c *child) bool {
 		c.retire(now, reasonMaxMemory)
 		return false
 	}
-	message := &wire.Offer{IDs: offer.IDs}
+	message := &wire.Offer{IDs: offer.IDs, Ceiling: p.ceiling(c)}
 	if now.Sub(p.contextAt) > 100*time.Millisecond {
 		p.context, p.contextAt = p.config.Context(p.state(now)), now
 	}

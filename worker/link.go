@@ -33,6 +33,9 @@ type link struct {
 	// stopping ends on a stop signal, a stop message, or the parent's death.
 	stopping context.Context
 	stop     context.CancelFunc
+	// parent ends with the parent's death alone.
+	parent     context.Context
+	parentDied context.CancelFunc
 
 	mu      sync.Mutex
 	pending *wire.End
@@ -44,7 +47,8 @@ func newLink(socket *os.File, intents <-chan signals.Intent) *link {
 		encoder: wire.NewEncoder[wire.Up](socket), decoder: wire.NewDecoder[wire.Down](socket),
 		start: make(chan *wire.Start, 1), offers: make(chan *wire.Offer, 4),
 	}
-	l.stopping, l.stop = context.WithCancel(context.Background())
+	l.parent, l.parentDied = context.WithCancel(context.Background())
+	l.stopping, l.stop = context.WithCancel(l.parent)
 	go func() {
 		for intent := range intents {
 			if intent != signals.Reload {
@@ -70,7 +74,7 @@ func (l *link) receive() (reading bool) {
 	l.decoding.Unlock()
 	switch {
 	case err != nil:
-		l.stop()
+		l.parentDied()
 		return false
 	case message.Offer != nil:
 		l.listener.Reset(listenAfter)

@@ -26,6 +26,7 @@ type child struct {
 	fresh    int64 // the resident size before any job
 	classes  map[string]class
 	context  string
+	ceiling  int64
 }
 
 // ended is a job whose handler has returned and whose result is not yet written.
@@ -141,6 +142,7 @@ func (c *child) work(offer *wire.Offer) error {
 	var last *ended
 	for {
 		began := time.Now()
+		c.ceiling = offer.Ceiling
 		job, claimedAt, err := c.advance(last, offer)
 		if job == nil {
 			return err

@@ -85,6 +85,8 @@ func (c *child) handle(a *attempt.Attempt, kind attempt.Kind, class model.Overri
 		}
 	})
 	defer c.deliver(nil, nil)
+	ceiling := c.ceiling
+	defer context.AfterFunc(c.parent, func() { guardMemory(ctx, cancel, ceiling) })()
 
 	if kind == attempt.PHP {
 		runner, err := c.holder.Site.Runner(ctx)

@@ -93,6 +93,15 @@ func Trees() map[int]int64 {
 	return sizes
 }
 
+// Total is our own resident size with that of the trees.
+func Total(trees map[int]int64) int64 {
+	used := Resident(os.Getpid())
+	for _, size := range trees {
+		used += size
+	}
+	return used
+}
+
 // killPatience bounds the wait for a process that cannot be killed: one of another user, or stuck in the kernel.
 const killPatience = 5 * time.Second
 

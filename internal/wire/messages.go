@@ -40,6 +40,8 @@ type Offer struct {
 	IDs []uint64 `json:"ids,omitempty"`
 	// Context is the JSON for log rows, sent when it has changed.
 	Context string `json:"context,omitempty"`
+	// Ceiling is the resident size at which this worker would have used up the pool's headroom.
+	Ceiling int64 `json:"ceiling,omitempty"`
 }
 
 // End ends a running job: with a failure, or else with its attempt refunded.

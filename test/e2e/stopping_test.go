@@ -132,3 +132,25 @@ func TestChildrenOfAKilledParentSettleAndLeave(t *testing.T) {
 	q.awaitNoProcesses()
 	q.equal("rows", q.tally(), "pending 0 7; completed 1 3")
 }
+
+func TestLeakingJobIsEndedThoughItsParentIsDead(t *testing.T) {
+	t.Parallel()
+	// A Go handler that does not return ends with its process, so another pool settles it.
+	for handler, cause := range map[string]string{"exec": "OutOfMemory", "go": "lease expired"} {
+		t.Run(handler, func(t *testing.T) {
+			q := newQueue(t)
+			q.add(job{Handler: handler}, do{Gate: "go", KeepMB: 30})
+			leak := q.add(job{Handler: handler, MaxAttempts: 1}, do{Gate: "go", Fault: "leak"})
+			p := q.start("--workers=2", "--memory-limit=350MB", "--lease=4s")
+			q.awaitStart(0, 2)
+			p.Signal(syscall.SIGKILL)
+			<-p.Exited
+			q.open("go")
+			q.awaitNoProcesses()
+			q.start("--workers=1", "--lease=4s")
+			q.awaitState(leak, "buried 1")
+			q.contains(q.lastError(leak), cause)
+			q.equal("rows", q.tally(), "completed 1 1; buried 1 1")
+		})
+	}
+}
