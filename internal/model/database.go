@@ -2,9 +2,9 @@ package model
 
 // Database says where the queue is.
 type Database struct {
-	DSN    string
-	Tables Tables
-	Lease  Lease
+	DSN    string `json:"DSN"`
+	Tables Tables `json:"Tables"`
+	Lease  Lease  `json:"Lease"`
 }
 
 // Tables holds full table names.

@@ -4,8 +4,8 @@ import "time"
 
 // Budgets caps the sum of cost_units in processing, by folded queue and group name.
 type Budgets struct {
-	Queue map[string]int64
-	Group map[string]int64
+	Queue map[string]int64 `json:"Queue"`
+	Group map[string]int64 `json:"Group"`
 }
 
 // Of returns the budgets that the job draws on; zero is none.

@@ -8,16 +8,16 @@ import (
 
 // Rate allows Max starts in any Window.
 type Rate struct {
-	Max    int64
-	Window time.Duration
+	Max    int64         `json:"Max"`
+	Window time.Duration `json:"Window"`
 }
 
 // Policy is how one job is run and retried.
 type Policy struct {
-	Timeout     time.Duration // zero is none
-	MaxAttempts int
-	Backoff     Backoff
-	Rate        Rate
+	Timeout     time.Duration `json:"Timeout"` // zero is none
+	MaxAttempts int           `json:"MaxAttempts"`
+	Backoff     Backoff       `json:"Backoff"`
+	Rate        Rate          `json:"Rate"`
 }
 
 // Overrides is what a handler's class or a payload's __queuety_runtime sets, under the plugin's keys.

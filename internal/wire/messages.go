@@ -1,5 +1,8 @@
 // Package wire is what the parent and a child say to each other: one JSON object per line.
-// Users build children against older releases, so a field may be added and never changed.
+//
+// Users build children against older releases, so a field may be added and never changed; testdata
+// has each release's lines. An older child ignores a field that it does not know. Where that would
+// have it do the wrong thing, the field comes with an Ability.
 package wire
 
 import (
@@ -27,12 +30,12 @@ type Down struct {
 
 // Start configures a child. It travels here so that no secret is in an argument or a variable.
 type Start struct {
-	Owner       uint64
-	Database    model.Database
-	Policy      model.Policy
-	Budgets     model.Budgets
-	HandlersDir string
-	Site        *php.Site
+	Owner       uint64         `json:"Owner"`
+	Database    model.Database `json:"Database"`
+	Policy      model.Policy   `json:"Policy"`
+	Budgets     model.Budgets  `json:"Budgets"`
+	HandlersDir string         `json:"HandlersDir"`
+	Site        *php.Site      `json:"Site"`
 }
 
 // Offer is a job to claim, then others to try if another pool has taken it.
