@@ -42,6 +42,7 @@ deps:
 	@scripts/need database php compiler
 
 wordpress: deps
+	@scripts/need images
 	@scripts/unpack-package wordpress .cache/wordpress
 
 $(GOLANGCI):
@@ -68,6 +69,7 @@ test-page: deps
 test-wordpress: wordpress
 	@test -n "$$QUEUETY_PLUGIN_DIR" || { echo 'Set QUEUETY_PLUGIN_DIR to a checkout of Queuety that has its autoloader.' >&2; exit 2; }
 	$(TEST) -tags wordpress -run WordPress ./test/e2e
+	@test -n "$$QUEUETY_WP_CLI" || echo 'Left out: the comparison with wp queuety work. Set QUEUETY_WP_CLI to that program.'
 
 test-mysql: deps
 	server=$$(scripts/find-mysql) && QUEUETY_TEST_MYSQLD=$$server $(TEST) ./test/e2e

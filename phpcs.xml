@@ -21,6 +21,13 @@
   <rule ref="PSR1.Files.SideEffects">
     <!-- Debian's phpcs takes a readonly class for a statement. -->
     <exclude-pattern>TrapJob.php</exclude-pattern>
+    <exclude-pattern>JobWithPolicy.php</exclude-pattern>
+    <!-- The entry point runs, and declares a function that a host may have disabled. -->
+    <exclude-pattern>runner/main.php</exclude-pattern>
     <exclude-pattern>testdata/*</exclude-pattern>
+  </rule>
+  <rule ref="PSR12.Files.FileHeader">
+    <!-- And it takes such a class's comment for the file's. -->
+    <exclude-pattern>JobWithPolicy.php</exclude-pattern>
   </rule>
 </ruleset>

@@ -43,6 +43,7 @@ type Pool struct {
 	context                            string
 	contextAt                          time.Time
 	claimedAny                         bool
+	childWarning                       string // what has been said of the worker program, which a deploy may replace
 	failure                            error
 }
 

@@ -81,6 +81,17 @@ func (p *Pool) onReady(now time.Time, c *child, ready *wire.Ready) {
 	if c.phase != booting {
 		return
 	}
+	fitness := p.config.Start.FitnessOf(ready.Can)
+	if fitness.Refusal != "" {
+		// It stays in booting, where nothing is offered, and its exit counts as a failed start.
+		c.bootError = fitness.Refusal
+		c.process.kill()
+		return
+	}
+	if fitness.Warning != "" && fitness.Warning != p.childWarning {
+		p.config.Log(model.Warn, fitness.Warning, "child", p.config.Child)
+	}
+	p.childWarning = fitness.Warning
 	c.phase, c.fresh, c.memory, c.readyAt = serving, *ready, ready.Memory, now
 	if p.restarts.bootError != "" {
 		p.config.Log(model.Info, "workers start again")
@@ -129,7 +140,11 @@ func (p *Pool) checkWear(now time.Time, c *child) {
 
 // reload replaces every child, each as it comes free and only once a new one is ready.
 func (p *Pool) reload(now time.Time) {
-	p.config.Log(model.Info, "reloading")
+	var loads []any
+	if site := p.config.Start.Site; site != nil {
+		loads = []any{"site", site.Path + site.Bootstrap} // shows whether a deploy's link is followed
+	}
+	p.config.Log(model.Info, "reloading", loads...)
 	p.restarts.notBefore = now
 	for _, c := range p.children {
 		if c.outgoing = reasonReload; c.phase == booting {

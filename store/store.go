@@ -8,7 +8,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -32,10 +31,9 @@ type Store struct {
 
 // Open prepares a store. It connects on first use.
 func Open(database model.Database) (*Store, error) {
-	config, err := mysql.ParseDSN(database.DSN)
+	config, err := driverConfig(database)
 	if err != nil {
-		// The driver's message can quote the password.
-		return nil, errors.New("the DSN is malformed: want user:password@tcp(host:3306)/database")
+		return nil, err
 	}
 	config.ClientFoundRows, config.RejectReadOnly, config.InterpolateParams = true, true, true
 	config.ParseTime, config.MultiStatements = false, false

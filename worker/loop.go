@@ -81,7 +81,7 @@ func (c *child) boot() error {
 	if err := c.holder.Session.Rest(); err != nil {
 		return fmt.Errorf("connect to the database: %w", err)
 	}
-	ready := &wire.Ready{GoHandlers: slices.Collect(maps.Keys(c.handlers))}
+	ready := &wire.Ready{Can: wire.OwnAbilities(), GoHandlers: slices.Collect(maps.Keys(c.handlers))}
 	if c.config.Site != nil {
 		c.holder.Site = &php.Keeper{Site: *c.config.Site, Log: c.log}
 		runner, err := c.holder.Site.Runner(c.stopping)

@@ -37,6 +37,7 @@ type Handlers map[string]Handler
 func Main(handlers Handlers) {
 	if os.Getenv(wire.Marker) == "" {
 		fmt.Fprintln(os.Stderr, "this program is a worker of queuety-pool; name it with the pool's --child flag")
+		fmt.Fprintln(os.Stderr, wire.OwnAbilities().Line())
 		os.Exit(2)
 	}
 	_ = os.Unsetenv(wire.Marker)

@@ -17,7 +17,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/logging"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/internal/render"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
@@ -110,13 +109,13 @@ func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []
 			return err
 		}
 		// With the database and its prefix given, a broken site need not keep an operator out.
-		var site *php.Site
+		var found discovery.Found
 		if given := in.settings; cmd.Name() == "recover" || !given.Given("DB_PREFIX") || given.DSN+given.DSNFile == "" {
-			if site, err = discovery.FindSite(given); err != nil {
+			if found, err = discovery.FindSite(given); err != nil {
 				return err
 			}
 		}
-		if s.Target, err = discovery.Discover(cmd.Context(), in.sources, site, in.log); err != nil {
+		if s.Target, err = discovery.Discover(cmd.Context(), in.sources, found.Site, in.log); err != nil {
 			return err
 		}
 		defer s.Store.Close()

@@ -5,13 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/queuety-pool/queuety-pool/internal/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
@@ -39,7 +35,7 @@ func Discover(ctx context.Context, sources settings.Sources, site *php.Site, log
 	if t.Database.DSN, err = givenDSN(t.Settings); err != nil {
 		return nil, err
 	}
-	t.Database.Tables, t.Database.Lease = t.Settings.Tables(nil), model.Lease(t.Settings.Lease)
+	t.Database.Tables, t.Database.Lease = t.Settings.Tables(), model.Lease(t.Settings.Lease)
 	switch {
 	case site != nil:
 		if err := t.askSite(ctx, sources, log); err != nil {
@@ -79,33 +75,25 @@ func (t *Target) askSite(ctx context.Context, sources settings.Sources, log mode
 		return err
 	}
 	if t.Database.DSN == "" {
-		t.Database.DSN = siteDSN(t.Report.Database)
+		t.Database.Login = &t.Report.Database.Login
+		t.Database.DSN = store.DSNOf(t.Database.Login)
 	}
-	// The plugin writes to the site's tables whatever the pool is told.
-	if t.Database.Tables = t.Settings.Tables(&t.Report.Database.Prefix); t.Database.Tables != t.Report.Tables {
-		return settings.Errorf("--db-prefix and the QUEUETY_TABLE_ variables name other tables (%s) than the site uses (%s); leave them unset with a site",
-			t.Database.Tables.Jobs, t.Report.Tables.Jobs)
+	if t.Site.URL == "" && t.Report.SiteInNetwork != "" {
+		pinned := *t.Site
+		pinned.URL, pinned.URLIsFound = t.Report.SiteInNetwork, true
+		t.Site = &pinned
 	}
-	return nil
+	t.Database.Tables = t.Report.Tables
+	return t.Settings.CheckTables(t.Report.Tables, t.Report.Database.Prefix, t.Report.TablePrefix)
 }
 
 func ping(ctx context.Context, database *php.Database) error {
-	queue, err := store.Open(model.Database{DSN: siteDSN(database)})
+	queue, err := store.Open(model.Database{Login: &database.Login})
 	if err != nil {
 		return err
 	}
 	defer queue.Close()
 	return queue.Ping(ctx)
-}
-
-func siteDSN(database *php.Database) string {
-	config := mysql.NewConfig()
-	config.Net, config.Addr, config.DBName = database.Network, database.Address, database.Name
-	config.User, config.Passwd = database.User, database.Password
-	if database.TLS {
-		config.TLSConfig = "skip-verify" // as mysqli does with MYSQLI_CLIENT_SSL alone
-	}
-	return config.FormatDSN()
 }
 
 const longestDSN = 4096
@@ -114,17 +102,12 @@ func givenDSN(s *settings.Settings) (string, error) {
 	dsn, name := s.DSN, "DSN"
 	if s.DSNFile != "" {
 		name = "DSN_FILE"
-		file, err := os.Open(s.DSNFile)
+		content, err := readText(s.DSNFile, longestDSN)
 		if err != nil {
 			return "", settings.Errorf("%s: %w", s.Cite(name), err)
 		}
-		defer func() { _ = file.Close() }()
-		content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), longestDSN+1))
-		if err != nil {
-			return "", settings.Errorf("%s: %w", s.Cite(name), err)
-		}
-		if dsn = strings.TrimSpace(string(content)); dsn == "" || len(content) > longestDSN || strings.ContainsAny(dsn, "\r\n") {
-			return "", settings.Errorf("%s: %s must hold one DSN, on one line of at most %d bytes", s.Cite(name), s.DSNFile, longestDSN)
+		if dsn = strings.TrimSpace(content); dsn == "" || strings.ContainsAny(dsn, "\r\n") {
+			return "", settings.Errorf("%s: %s must hold one DSN, on one line", s.Cite(name), s.DSNFile)
 		}
 	}
 	if dsn == "" {

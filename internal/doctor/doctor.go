@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/internal/proc"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
 // The results of a check.
@@ -45,10 +45,17 @@ func (e *Exam) note(check, result, format string, args ...any) {
 // Examine runs every check that those before it leave possible. It changes nothing.
 func Examine(ctx context.Context, sources settings.Sources, s *settings.Settings, log model.Log) *Exam {
 	e := &Exam{Settings: s}
-	site, err := discovery.FindSite(s)
+	found, err := discovery.FindSite(s)
 	if err != nil {
 		e.note("site", Fail, "%v", err)
 		return e
+	}
+	site := found.Site
+	if len(found.Files) > 0 {
+		e.note("wp-cli", OK, "read %s", strings.Join(found.Files, ", then "))
+	}
+	for _, warning := range found.Warnings {
+		e.note("wp-cli", Warn, "%s", warning)
 	}
 	var heap int64
 	if target, err := discovery.Discover(ctx, sources, site, log); err != nil && site != nil {
@@ -73,9 +80,19 @@ func (e *Exam) checkSite(t *discovery.Target) {
 		e.note("site", OK, "none: PHP jobs fail, and workflows and batches are left alone; give --path if there are any")
 		return
 	}
-	e.note("site", OK, "%s%s loads Queuety %s on PHP %s", t.Site.Path, t.Site.Bootstrap, t.Report.PluginVersion, t.Report.PHPVersion)
-	if t.Report.WPCron && slices.ContainsFunc(t.Settings.Queues, func(queue string) bool { return model.Fold(queue) == "default" }) {
-		e.note("wp-cron", Warn, "WP-Cron also takes jobs from default, and fails those of Go and executable handlers; put those on another queue, or define DISABLE_WP_CRON")
+	loads := fmt.Sprintf("%s%s loads Queuety %s on PHP %s", t.Site.Path, t.Site.Bootstrap, t.Report.PluginVersion, t.Report.PHPVersion)
+	if t.Report.SiteInNetwork != "" {
+		loads += ", for the network's site " + t.Report.SiteInNetwork
+	}
+	if t.Site.User != "" {
+		loads += ", as the user " + t.Site.User
+	}
+	e.note("site", OK, "%s", loads)
+	if t.SharesQueueWithCron() {
+		e.note("wp-cron", Warn, "%s", discovery.CronTakesJobs)
+	}
+	if t.ReplacesCron() {
+		e.note("wp-cron", Warn, "%s", discovery.CronIsReplaced)
 	}
 }
 
@@ -138,11 +155,16 @@ func (e *Exam) checkChild(site *php.Site) {
 	if err == nil {
 		said, err = run(path)
 	}
+	fitness := (&wire.Start{Site: site}).FitnessOf(wire.AbilitiesIn(said))
 	switch {
 	case err != nil:
 		e.note("child", Fail, "%v", err)
 	case !strings.Contains(said, "worker of queuety-pool"):
 		e.note("child", Fail, "%s does not answer as a worker; build it with worker.Main", path)
+	case fitness.Refusal != "":
+		e.note("child", Fail, "%s: %s", path, fitness.Refusal)
+	case fitness.Warning != "":
+		e.note("child", Warn, "%s: %s", path, fitness.Warning)
 	default:
 		e.note("child", OK, "%s", path)
 	}

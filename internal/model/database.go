@@ -2,7 +2,9 @@ package model
 
 // Database says where the queue is.
 type Database struct {
-	DSN    string `json:"DSN"`
+	DSN string `json:"DSN"`
+	// Login, if set, is used in place of DSN.
+	Login  *Login `json:"login,omitempty"`
 	Tables Tables `json:"Tables"`
 	Lease  Lease  `json:"Lease"`
 }
@@ -18,6 +20,14 @@ type Tables struct {
 	Schedules     string `json:"schedules"`
 	StateMachines string `json:"state_machines"`
 	PoolPrefix    string `json:"pool_prefix"`
+}
+
+// ByKind has the plugin's tables, under the keys that NameTables takes overrides by.
+func (t Tables) ByKind() map[string]string {
+	return map[string]string{
+		"jobs": t.Jobs, "logs": t.Logs, "queue_states": t.QueueStates, "workflows": t.Workflows,
+		"webhooks": t.Webhooks, "batches": t.Batches, "schedules": t.Schedules, "state_machines": t.StateMachines,
+	}
 }
 
 // NameTables names the tables as the plugin does. An override replaces the table prefix and the name.

@@ -7,14 +7,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
-// Site says what a runner loads: WordPress at Path, or else the Bootstrap file.
-type Site struct {
-	PHP       string `json:"php"`
-	Path      string `json:"path,omitempty"`
-	URL       string `json:"url,omitempty"`
-	Bootstrap string `json:"bootstrap,omitempty"`
-}
-
 // Report is what a runner says of its site. The database is there even if the boot failed after
 // wp-config.php had been read.
 type Report struct {
@@ -23,19 +15,21 @@ type Report struct {
 	Constants     map[string]json.RawMessage `json:"constants"`
 	PHPVersion    string                     `json:"php_version"`
 	PluginVersion string                     `json:"plugin_version"`
-	WPCron        bool                       `json:"wp_cron"`
 	Heap          int64                      `json:"heap"`
+	// TablePrefix comes between the database's prefix and each table's name.
+	TablePrefix string `json:"table_prefix"`
+	// SiteInNetwork is the URL that selects the site, if it is one of a network.
+	SiteInNetwork string `json:"site_in_network"`
+	// CronTakesJobs says that the plugin runs a job of the default queue whenever WP-Cron runs.
+	CronTakesJobs bool `json:"cron_takes_jobs"`
+	// CronIsReplaced says that the site has called the plugin's replace_wp_cron().
+	CronIsReplaced bool `json:"cron_is_replaced"`
 }
 
 // Database is the site's own database.
 type Database struct {
-	Network  string `json:"network"`
-	Address  string `json:"address"`
-	User     string `json:"user"`
-	Password string `json:"password"`
-	Name     string `json:"name"`
-	Prefix   string `json:"prefix"`
-	TLS      bool   `json:"tls"`
+	model.Login
+	Prefix string `json:"prefix"`
 }
 
 // BootError says why a site did not load.

@@ -97,7 +97,7 @@ func spawn(site Site, log model.Log) (r *Runner, err error) {
 		return nil, err
 	}
 	r.process, err = proc.Start(proc.Command{
-		Args: []string{site.PHP, "-d", "zend.exception_ignore_args=1", "-r", loader}, Env: os.Environ(), Dir: site.Path, Deaf: true,
+		Args: []string{site.PHP, "-d", "zend.exception_ignore_args=1", "-r", loader}, Env: os.Environ(), Dir: site.workingDir(), Deaf: true,
 		Files: []*os.File{null, r.output.Writer, r.output.Writer, theirIn, theirOut},
 	})
 	if err != nil {

@@ -39,10 +39,11 @@ type Progress interface {
 
 type service struct {
 	Options
-	began   time.Time
-	child   string
-	metrics *metrics.Metrics
-	server  *web.Server // nil without --listen
+	began    time.Time
+	child    string
+	handlers string
+	metrics  *metrics.Metrics
+	server   *web.Server // nil without --listen
 
 	mu       sync.Mutex
 	pool     *pool.Pool // nil until the database has answered
@@ -55,12 +56,16 @@ func Run(options Options) error {
 	runtime.GOMAXPROCS(1) // the parent is one loop, and a second processor only adds wake-ups
 	intents := signals.Watch()
 	s := &service{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues), waiting: "starting"}
-	site, err := discovery.FindSite(s.Settings)
+	found, err := discovery.FindSite(s.Settings)
 	if err != nil {
 		return err
 	}
-	if s.child, err = discovery.FindChild(s.Settings, site); err != nil {
+	if s.child, err = discovery.FindChild(s.Settings, found.Site); err != nil {
 		return err
+	}
+	s.handlers = discovery.FindHandlers(s.Settings, found.Site)
+	for _, warning := range found.Warnings {
+		s.Log(model.Warn, warning)
 	}
 	if s.serves("CONTROL") {
 		stop, err := control.Listen(s.Settings.Control, s.drain)
@@ -76,7 +81,7 @@ func Run(options Options) error {
 		defer s.server.Close()
 		s.Log(model.Info, "listening", "address", s.server.Address())
 	}
-	target, err := s.awaitTarget(site, intents)
+	target, err := s.awaitTarget(found.Site, intents)
 	if target == nil {
 		return err
 	}

@@ -26,6 +26,7 @@ const lastWords = 2 * time.Second
 
 func (s *service) supervise(target *discovery.Target, intents <-chan signals.Intent) error {
 	effective, db := target.Settings, target.Store
+	effective.Handlers = s.handlers
 	events := &observer{Metrics: s.metrics, log: s.Log, progress: s.Flush, reporter: fleet.NewReporter(db, effective, s.began), webhooks: webhook.Start(db.Webhooks, s.Log)}
 	jobs := backlog.New(db, effective, target.Site != nil, events, s.Log)
 	keep := newUpkeep(target, events)
@@ -48,6 +49,7 @@ func (s *service) supervise(target *discovery.Target, intents <-chan signals.Int
 	}
 	s.Log(model.Info, "pool started", "version", version.String(), "machine", events.reporter.Name(), "queues", strings.Join(effective.Queues, ","),
 		"min", effective.MinWorkers, "max", effective.MaxWorkers, "table", target.Database.Tables.Jobs)
+	s.warnOfCron(target)
 
 	ctx, stop := context.WithCancel(context.Background())
 	var beside sync.WaitGroup
@@ -70,6 +72,16 @@ func (s *service) supervise(target *discovery.Target, intents <-chan signals.Int
 	}
 	s.Log(model.Info, "pool stopped")
 	return err
+}
+
+func (s *service) warnOfCron(target *discovery.Target) {
+	hasOtherHandlers := target.Settings.Handlers != "" || target.Settings.Child != ""
+	if hasOtherHandlers && target.SharesQueueWithCron() {
+		s.Log(model.Warn, discovery.CronTakesJobs)
+	}
+	if target.ReplacesCron() {
+		s.Log(model.Warn, discovery.CronIsReplaced)
+	}
 }
 
 func newUpkeep(target *discovery.Target, events *observer) *upkeep.Upkeep {

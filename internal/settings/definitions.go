@@ -50,8 +50,9 @@ func Definitions(s *Settings) []Definition {
 	const second, ms = time.Second, time.Millisecond
 	definitions := []Definition{
 		{"QUEUE", CommonFlag, "default", "queues in strict order, left first, as `a,b,c`", queues(&s.Queues)},
-		{"PATH", CommonFlag, "", "the WordPress root `DIR` (default: found from the working directory upward)", text(&s.Path)},
-		{"URL", CommonFlag, "", "the `URL` of a site in a multisite network", text(&s.URL)},
+		{"PATH", CommonFlag, "", "the WordPress root `DIR` (default: that of wp-cli.yml, else found from the working directory upward)", text(&s.Path)},
+		{"URL", CommonFlag, "", "the site's `URL`, which selects it in a multisite network (default: that of wp-cli.yml, else the main site)", text(&s.URL)},
+		{"USER", CommonFlag, "", "the WordPress `USER` whom PHP jobs run as, by id, login or email (default: that of wp-cli.yml, else nobody)", text(&s.User)},
 		{"BOOTSTRAP", CommonFlag, "", "a PHP `FILE` that initialises Queuety without WordPress", text(&s.Bootstrap)},
 		{"PHP", CommonFlag, "php", "the PHP interpreter `BIN`", text(&s.PHP)},
 		{"DSN", CommonFlag, "", "the database, as a `DSN` such as user:password@tcp(host:3306)/name (default: the site's)", text(&s.DSN)},

@@ -18,8 +18,8 @@ type Settings struct {
 	Workers, MinWorkers, MaxWorkers int
 	Once                            bool
 
-	Path, URL, Bootstrap, PHP string
-	Handlers, Child           string
+	Path, URL, User, Bootstrap, PHP string
+	Handlers, Child                 string
 
 	DSN, DSNFile, DBPrefix, TablePrefix string
 	TableNames                          map[string]string
@@ -173,15 +173,6 @@ func constantText(raw json.RawMessage) string {
 		fields = append(fields, key+"="+constantText(pairs[key]))
 	}
 	return strings.Join(fields, ",")
-}
-
-// Tables names the tables. A site supplies the database prefix where none was given.
-func (s *Settings) Tables(sitePrefix *string) model.Tables {
-	dbPrefix := s.DBPrefix
-	if sitePrefix != nil && !s.Given("DB_PREFIX") {
-		dbPrefix = *sitePrefix
-	}
-	return model.NameTables(dbPrefix, s.TablePrefix, s.TableNames)
 }
 
 // Policy is what applies to a job whose class and payload say nothing.

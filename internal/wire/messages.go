@@ -70,9 +70,10 @@ type Up struct {
 
 // Ready says that the child is connected and its site is loaded.
 type Ready struct {
-	GoHandlers []string `json:"go_handlers,omitempty"`
-	Resident   int64    `json:"resident"` // the child and its runner together
-	Memory     Memory   `json:"memory"`
+	Can        Abilities `json:"can,omitempty"`
+	GoHandlers []string  `json:"go_handlers,omitempty"`
+	Resident   int64     `json:"resident"` // the child and its runner together
+	Memory     Memory    `json:"memory"`
 }
 
 // Memory is what WORKER_MAX_MEMORY is checked against, in bytes.

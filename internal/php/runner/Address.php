@@ -12,7 +12,8 @@ final class Address
     {
         [$network, $address] = self::resolve(preg_replace('/^p:/', '', trim($host)));
         $tls = defined('MYSQL_CLIENT_FLAGS') && defined('MYSQLI_CLIENT_SSL') && (MYSQL_CLIENT_FLAGS & MYSQLI_CLIENT_SSL) !== 0;
-        return compact('network', 'address', 'user', 'password', 'name', 'prefix', 'tls');
+        // A login is bytes, which JSON carries only as base64.
+        return ['user' => base64_encode($user), 'password' => base64_encode($password)] + compact('network', 'address', 'name', 'prefix', 'tls');
     }
 
     /** @return array{string, string} */
@@ -20,6 +21,7 @@ final class Address
     {
         $socket = strstr($host, '/') ?: null;
         $host = rtrim($socket === null ? $host : strstr($host, '/', true), ':');
+        $host = $host === '' && $socket === null ? (string) ini_get('mysqli.default_host') : $host;
         $port = null;
         if (preg_match('/^(\[.*\]|[^:]*):(\d+)$/', $host, $parts) === 1) {
             [, $host, $port] = $parts;
@@ -32,6 +34,6 @@ final class Address
         if (str_contains($host, ':') && $host[0] !== '[') {
             $host = "[$host]";
         }
-        return ['tcp', $host . ':' . ($port ?? (ini_get('mysqli.default_port') ?: 3306))];
+        return ['tcp', $host . ':' . ((int) $port ?: ini_get('mysqli.default_port') ?: 3306)];
     }
 }

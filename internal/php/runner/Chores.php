@@ -32,7 +32,14 @@ final class Chores
 
     public static function tick(OneRowConnection $connection): int
     {
-        return (new Scheduler($connection, Queuety::queue()))->tick();
+        // The plugin writes a schedule's next run in PHP's zone, which a site may have changed, and it is read as UTC.
+        $zone = date_default_timezone_get();
+        date_default_timezone_set('UTC');
+        try {
+            return (new Scheduler($connection, Queuety::queue()))->tick();
+        } finally {
+            date_default_timezone_set($zone);
+        }
     }
 
     public static function checkDeadline(OneRowConnection $connection): int

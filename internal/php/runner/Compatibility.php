@@ -16,7 +16,7 @@ final class Compatibility
 {
     private const TESTED = '0.22.0';
 
-    /** The methods that the runner overrides, and the private properties that it reaches. */
+    /** The methods that the runner overrides or asks, and the properties that it reaches. */
     private const MEMBERS = [
         'Queue' => ['complete', 'retry', 'bury'],
         'Logger' => ['log'],
@@ -25,13 +25,14 @@ final class Compatibility
         'StateMachine' => ['handle_action_job', 'fail_action'],
         'WorkflowEventLog' => ['record_step_started', 'record_step_failed'],
         'RateLimiter' => ['register', 'is_registered', 'is_limited', 'record', 'time_until_available'],
-        'Job' => ['is_workflow_step'],
+        'Job' => ['is_workflow_step', '$payload'],
+        'CronBridge' => ['is_installed'],
         'Workflow' => [
             'get_state', 'advance_step', 'fail', 'handle_for_each_step', 'handle_for_each_terminal_failure',
             'handle_signal_step', 'handle_wait_for_workflows_step', 'handle_run_workflow_step',
             'handle_start_workflows_step', 'handle_repeat_step',
         ],
-        'Connection' => ['pdo', 'table', '$pdo', '$host', '$user', '$password', '$dbname'],
+        'Connection' => ['pdo', 'table', 'table_prefix', '$pdo', '$host', '$user', '$password', '$dbname'],
         'Queuety' => ['$rate_limiter'],
         'Middleware\UniqueJob' => ['$key'],
         'Middleware\WithoutOverlapping' => ['$key'],
@@ -64,7 +65,7 @@ final class Compatibility
             $failure = new RuntimeException('self-check');
             $ledger->open('', '', $failure);
             $row = ['id' => 1, 'handler' => '(self-check)', 'payload' => '[]', 'attempt' => 2, 'max_attempts' => 1];
-            $worker->process_job(new TrapJob(Plugin::job($row, ['max_attempts' => 3, 'backoff' => [7]]), $failure));
+            $worker->process_job(new TrapJob(Plugin::job($row), ['max_attempts' => 3, 'backoff' => [7]], $failure));
             $result = $ledger->result();
             $seen = [$result['outcome'], $result['delay'], $result['error'], array_column($result['logs'], 'event'), $result['webhooks']];
             $seen === ['retried', 7, 'self-check', ['failed', 'retried'], ['job.failed']]

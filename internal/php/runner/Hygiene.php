@@ -15,11 +15,15 @@ final class Hygiene
     private readonly int $freshHeap;
     private readonly int $bufferLevel;
     private readonly string $directory;
+    private readonly string $timeZone;
+    private readonly ?Identity $identity;
 
     public function __construct(private readonly Link $link)
     {
         $this->bufferLevel = ob_get_level();
         $this->directory = (string) getcwd();
+        $this->timeZone = date_default_timezone_get();
+        $this->identity = Site::hasWordPress() ? new Identity() : null;
         $this->freshHeap = memory_get_usage(true);
     }
 
@@ -48,13 +52,13 @@ final class Hygiene
         if (getcwd() !== $this->directory) {
             @chdir($this->directory);
         }
-        date_default_timezone_set('UTC');
+        date_default_timezone_set($this->timeZone);
         $alive = $this->link->rollBack() && $this->rollBackWordPress();
-        if ($alive && function_exists('wp_set_current_user')) {
+        if ($alive && $this->identity !== null) {
             while (is_multisite() && ms_is_switched()) {
                 restore_current_blog();
             }
-            wp_set_current_user(0);
+            $this->identity->restore();
         }
         $this->forgetObjects();
         if (memory_get_usage(true) > $this->freshHeap) {

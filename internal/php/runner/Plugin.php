@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace QueuetyPool;
 
 use Queuety\Config;
+use Queuety\CronBridge;
 use Queuety\Exceptions\TimeoutException;
 use Queuety\Job;
 use Queuety\Queuety;
@@ -60,7 +61,15 @@ final class Plugin
             $tables[$name] = $this->link->connection->table(Config::{"table_$name"}());
         }
         $tables['pool_prefix'] = $this->link->connection->table(Config::table_prefix() . 'pool_');
-        return ['database' => $this->link->describe(), 'tables' => $tables, 'plugin_version' => Compatibility::version()];
+        return [
+            'database' => $this->link->describe(),
+            'tables' => $tables,
+            'table_prefix' => $this->link->connection->table_prefix(),
+            'plugin_version' => Compatibility::version(),
+            // DISABLE_WP_CRON says nothing of this: a system's cron still runs wp-cron.php.
+            'cron_takes_jobs' => Site::hasWordPress() && has_action('queuety_cron_process'),
+            'cron_is_replaced' => CronBridge::is_installed(),
+        ];
     }
 
     /**
@@ -98,7 +107,7 @@ final class Plugin
      */
     private function run(array $request): array
     {
-        $job = self::job($request['job'], $request['runtime']);
+        $job = new JobWithPolicy(self::job($request['job']), $request['runtime']);
         $this->limiter->asking = ltrim(Queuety::registry()->class_name($job->handler) ?? '', '\\');
         return $this->process($job);
     }
@@ -111,14 +120,14 @@ final class Plugin
     {
         $row = $request['job'];
         if (empty($request['bare'])) {
-            MiddlewareLocks::release($this->link, self::job($row, $request['runtime']));
+            MiddlewareLocks::release($this->link, self::job($row));
         } elseif ($row['handler'] !== self::MACHINE_ACTION) {
             $row['handler'] = '(not loaded)';
         }
         $this->ledger->trap = $request['failure']['class'] === 'Timeout'
             ? new TimeoutException((int) ceil(($request['duration_ms'] ?? 0) / 1000))
             : new RuntimeException($request['failure']['message']);
-        return $this->process(new TrapJob(self::job($row, $request['runtime']), $this->ledger->trap));
+        return $this->process(new TrapJob(self::job($row), $request['runtime'], $this->ledger->trap));
     }
 
     /** @return array<string, mixed> */
@@ -146,13 +155,10 @@ final class Plugin
         return [];
     }
 
-    /**
-     * @param array<string, mixed> $row
-     * @param array<string, mixed> $runtime The policy that Go has settled on, which outranks the class's.
-     */
-    public static function job(array $row, array $runtime): Job
+    /** @param array<string, mixed> $row */
+    public static function job(array $row): Job
     {
-        $job = Job::from_row([
+        return Job::from_row([
             'status' => 'processing',
             'attempts' => $row['attempt'],
             'priority' => max(0, min(3, $row['priority'] ?? 0)),
@@ -162,9 +168,5 @@ final class Plugin
             'concurrency_limit' => $row['group_limit'] ?? null,
             'cost_units' => $row['cost'] ?? 0,
         ] + $row);
-        $payload = $job->payload;
-        $given = $payload['__queuety_runtime'] ?? null;
-        $payload['__queuety_runtime'] = $runtime + (is_array($given) ? $given : []);
-        return new Job(...['payload' => $payload] + get_object_vars($job));
     }
 }

@@ -41,7 +41,7 @@ final class Runner
         $this->channel->send(['hello' => $plugin->report() + [
             'constants' => (object) $this->site->constants(),
             'php_version' => PHP_VERSION,
-            'wp_cron' => $this->site->runsCron(),
+            'site_in_network' => Selection::siteInNetwork(),
             'heap' => memory_get_usage(true),
         ]]);
         $this->plugin = $plugin;
@@ -66,6 +66,9 @@ final class Runner
     private function reportBootFailure(string $why, bool $refused): void
     {
         $this->finished = true;
+        if ($this->site->lacksConfig()) {
+            $why = 'there is no wp-config.php in ' . ABSPATH . ' or in the directory above it';
+        }
         $this->channel->send(['boot_failed' => [
             'message' => Text::clean($refused ? $why : "the site did not load: $why"),
             'refused' => $refused,

@@ -8,12 +8,20 @@ use Queuety\Queuety;
 use RuntimeException;
 use Throwable;
 
-/** Loads WordPress, or a bootstrap file, and checks that it is the site that was asked for. */
+/** Loads WordPress, or a bootstrap file, and checks that it is fit to run jobs. */
 final class Site
 {
-    /** @param array{path?: string, url?: string, bootstrap?: string} $options */
+    private readonly Selection $selection;
+
+    /** @param array<string, mixed> $options The Site of site.go. */
     public function __construct(private readonly array $options)
     {
+    }
+
+    /** Whether all of WordPress has loaded. A bootstrap file may load it too. */
+    public static function hasWordPress(): bool
+    {
+        return class_exists('WP_Hook', false) && did_action('wp_loaded') > 0;
     }
 
     /** Returns the file to load, which the caller must require in the global scope. */
@@ -22,46 +30,60 @@ final class Site
         if (!extension_loaded('mysqli') && !extension_loaded('pdo_mysql')) {
             throw new Refusal('PHP has neither the mysqli nor the pdo_mysql extension; install php-mysql');
         }
-        if (isset($this->options['url'])) {
-            $url = $this->url();
-            $_SERVER['HTTP_HOST'] = $url['host'] . (isset($url['port']) ? ":{$url['port']}" : '');
-            $_SERVER['SERVER_NAME'] = $url['host'];
-            $_SERVER['REQUEST_URI'] = $url['path'];
-            if ($url['scheme'] === 'https') {
-                $_SERVER['HTTPS'] = 'on';
-            }
+        $this->selection = new Selection($this->options);
+        Request::begin($this->selection->url);
+        CommandLine::beforeLoad();
+        Identity::choose($this->options['user'] ?? null);
+        if (isset($this->options['skip_plugins'])) {
+            Skips::plugins($this->options['skip_plugins']);
         }
-        $_SERVER += ['REQUEST_METHOD' => 'GET', 'SERVER_PROTOCOL' => 'HTTP/1.0', 'REMOTE_ADDR' => '127.0.0.1'];
-        $this->hookBeforeWordPress();
-        return $this->options['bootstrap'] ?? $this->options['path'] . '/wp-load.php';
+        if (isset($this->options['skip_themes'])) {
+            Skips::theme($this->options['skip_themes']);
+        }
+        $this->keepControlOfTheProcess();
+        return $this->options['bootstrap'] ?? $this->entryOfWordPress();
     }
 
-    /** @return array{scheme: string, host: string, port?: int, path: string} */
-    private function url(): array
+    private function entryOfWordPress(): string
     {
-        $given = $this->options['url'];
-        $url = parse_url(str_contains($given, '://') ? $given : "http://$given");
-        if (!isset($url['host'])) {
-            throw new Refusal("--url $given is not a URL");
+        // Links are resolved once, so that a deploy that moves one cannot give this process files of two releases.
+        $root = realpath($this->options['path']) ?: throw new RuntimeException("{$this->options['path']} does not exist");
+        $_SERVER['DOCUMENT_ROOT'] = $root;
+        if (function_exists('mysqli_report')) {
+            mysqli_report(MYSQLI_REPORT_OFF); // as WordPress will, for a wp-config.php that connects by itself
         }
-        $path = rtrim($url['path'] ?? '', '/') . '/';
-        return ['scheme' => strtolower($url['scheme']), 'host' => strtolower($url['host']), 'path' => $path] + $url;
+        // Some hosts link wp-load.php to a shared WordPress, which then says where it is.
+        if (is_file("$root/wp-settings.php") && !defined('ABSPATH')) {
+            define('ABSPATH', "$root/");
+        }
+        return $this->options['config'] ?? $this->configBesideLink($root) ?? "$root/wp-load.php";
     }
 
-    /** WordPress adopts the hooks that it finds in this global when it starts. */
-    private function hookBeforeWordPress(): void
+    /** WordPress looks for wp-config.php in its root and above it, and so misses one that lies beside a link to that root. */
+    private function configBesideLink(string $root): ?string
+    {
+        $besideLink = dirname($this->options['path']);
+        $wordPressFindsOne = is_file("$root/wp-config.php") || self::hasConfigForDirectoryBelow(dirname($root));
+        return !$wordPressFindsOne && self::hasConfigForDirectoryBelow($besideLink) ? "$besideLink/wp-config.php" : null;
+    }
+
+    private static function hasConfigForDirectoryBelow(string $directory): bool
+    {
+        return @is_file("$directory/wp-config.php") && !is_file("$directory/wp-settings.php");
+    }
+
+    /** Has WordPress throw where it would print a page and exit, so that the cause is known. */
+    private function keepControlOfTheProcess(): void
     {
         $die = static function (mixed $message = ''): never {
             $text = is_wp_error($message) ? $message->get_error_message() : (is_scalar($message) ? "$message" : '');
             throw new RuntimeException('wp_die(): ' . trim(preg_replace('/\s+/', ' ', strip_tags($text))));
         };
-        $noSite = fn (): never => throw new Refusal('--url ' . ($this->options['url'] ?? '') . ' names no site of this network');
         $hooks = [
             'wp_die_handler' => static fn (): callable => $die,
             'wp_fatal_error_handler_enabled' => static fn (): bool => false,
-            'enable_loading_advanced_cache_dropin' => static fn (): bool => false,
-            'ms_site_not_found' => $noSite,
-            'ms_network_not_found' => $noSite,
+            'ms_site_not_found' => $this->selection->refuseAsUnknown(...),
+            'ms_network_not_found' => $this->selection->refuseAsUnknown(...),
             'wp_redirect' => static fn (mixed $to): mixed => !did_action('wp_loaded') && str_ends_with("$to", '/install.php')
                 ? throw new RuntimeException('WordPress is not installed')
                 : $to,
@@ -69,19 +91,17 @@ final class Site
             'plugins_loaded' => static fn (): bool => remove_action('init', 'wp_cron'),
         ];
         foreach ($hooks as $name => $callback) {
-            $GLOBALS['wp_filter'][$name][PHP_INT_MAX][] = ['function' => $callback, 'accepted_args' => 1];
+            Hook::add($name, $callback, PHP_INT_MAX);
         }
     }
 
     public function verify(): void
     {
-        if (isset($this->options['url']) && function_exists('home_url')) {
-            $this->verifyUrl();
+        if (self::hasWordPress()) {
+            $this->selection->verify();
         }
         if (!class_exists(Queuety::class)) {
-            throw new Refusal(isset($this->options['bootstrap'])
-                ? "{$this->options['bootstrap']} did not load Queuety"
-                : 'the Queuety plugin is not active on this site; activate it, and check that it has its autoloader');
+            throw new Refusal($this->whyQueuetyIsMissing());
         }
         try {
             Queuety::connection();
@@ -90,17 +110,20 @@ final class Site
         }
     }
 
-    /** WordPress falls back to the main site for a path that it does not know. */
-    private function verifyUrl(): void
+    private function whyQueuetyIsMissing(): string
     {
-        $plain = static fn (string $url): string => strtolower(rtrim(preg_replace('~^\w+://~', '', $url), '/'));
-        $names = [home_url(), site_url()];
-        if (is_multisite()) {
-            $names[] = get_site()->domain . get_site()->path;
-        }
-        if (!in_array($plain($this->options['url']), array_map($plain, $names), true)) {
-            throw new Refusal("--url {$this->options['url']} selects the site {$names[0]}, which is not the one that it names");
-        }
+        $inactive = 'the Queuety plugin is not active on this site; activate it, and check that it has its autoloader';
+        return match (true) {
+            isset($this->options['bootstrap']) => "{$this->options['bootstrap']} did not load Queuety",
+            isset($this->options['skip_plugins']) => "$inactive, and that skip-plugins in wp-cli.yml does not cover it",
+            default => $inactive,
+        };
+    }
+
+    /** WordPress answers a missing wp-config.php with a redirect and an exit, before any hook. */
+    public function lacksConfig(): bool
+    {
+        return defined('WPINC') && !class_exists('WP_Hook', false) && !defined('DB_NAME');
     }
 
     /** @return array<string, mixed> Only those that the site defines: the plugin's getters also return defaults. */
@@ -108,11 +131,6 @@ final class Site
     {
         $ours = static fn (string $name): bool => str_starts_with($name, 'QUEUETY_');
         return array_filter(get_defined_constants(true)['user'] ?? [], $ours, ARRAY_FILTER_USE_KEY);
-    }
-
-    public function runsCron(): bool
-    {
-        return defined('ABSPATH') && !(defined('DISABLE_WP_CRON') && DISABLE_WP_CRON);
     }
 
     /** @return array<string, mixed>|null What wp-config.php has said, for a site that then failed to load. */

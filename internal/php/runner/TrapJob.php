@@ -13,14 +13,15 @@ use Throwable;
  * A job that throws just where its handler would be chosen. The plugin's worker then takes its usual
  * path for a failure: retry or bury, hooks, batch, workflow and compensation.
  */
-final readonly class TrapJob extends Job
+final readonly class TrapJob extends JobWithPolicy
 {
     /** @var ArrayObject<int, Throwable> */
     private ArrayObject $unsprung;
 
-    public function __construct(Job $job, Throwable $failure)
+    /** @param array<string, mixed> $policy */
+    public function __construct(Job $job, array $policy, Throwable $failure)
     {
-        parent::__construct(...get_object_vars($job));
+        parent::__construct($job, $policy);
         $this->unsprung = new ArrayObject([$failure]);
     }
 

@@ -17,13 +17,29 @@ if (PHP_VERSION_ID < 80200) {
     exit(1);
 }
 
+// Some hosts disable ini_set(). Under WP-CLI a call to it then does nothing, where it would be a fatal error.
+if (!function_exists('ini_set')) {
+    function ini_set(string $option, mixed $value): bool
+    {
+        return false;
+    }
+}
+
 $queuety_pool = new QueuetyPool\Runner(
     new QueuetyPool\Channel($queuety_pool['in'], fopen('php://fd/4', 'wb')),
     new QueuetyPool\Site($queuety_pool['site']),
 );
 
 try {
+    // PHP applies this setting to a script, and not to code on its command line as this is.
+    if (ini_get('auto_prepend_file') !== '') {
+        require_once ini_get('auto_prepend_file');
+    }
     require $queuety_pool->site->prepare();
+    if (QueuetyPool\Site::hasWordPress()) {
+        QueuetyPool\CommandLine::afterLoad();
+        require_once ABSPATH . 'wp-admin/includes/admin.php';
+    }
     $queuety_pool->greet();
 } catch (Throwable $queuety_pool_error) {
     $queuety_pool->abandonBoot($queuety_pool_error);

@@ -1,0 +1,25 @@
+package discovery
+
+import (
+	"slices"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// What is said where the site's WP-Cron gets in the way of its jobs.
+const (
+	CronTakesJobs = "whenever WP-Cron runs, also by system cron under DISABLE_WP_CRON, the plugin takes a job from default: " +
+		"it fails those of Go and executable handlers, and runs PHP ones as a visitor; " +
+		"use another queue, or call remove_all_actions('queuety_cron_process') at plugins_loaded"
+	CronIsReplaced = "the site calls Queuety::replace_wp_cron(), whose jobs fail under any worker, as their handlers are never registered; " +
+		"remove that call, and its __queuety_cron_ schedules"
+)
+
+// SharesQueueWithCron reports whether WP-Cron takes jobs from a queue of this pool's.
+func (t *Target) SharesQueueWithCron() bool {
+	isDefault := func(queue string) bool { return model.Fold(queue) == "default" }
+	return t.Report != nil && t.Report.CronTakesJobs && slices.ContainsFunc(t.Settings.Queues, isDefault)
+}
+
+// ReplacesCron reports whether the site turns its recurring events into the plugin's schedules.
+func (t *Target) ReplacesCron() bool { return t.Report != nil && t.Report.CronIsReplaced }

@@ -1,0 +1,70 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+/** The request that WordPress is told it serves. In a network, that is what selects the site. */
+final class Request
+{
+    /** @param string|null $url Without one, it is the URL that the network's constants name, or none. */
+    public static function begin(?string $url): void
+    {
+        $_SERVER['REQUEST_METHOD'] = 'GET';
+        $_SERVER['SERVER_PROTOCOL'] = 'HTTP/1.0';
+        $_SERVER['REMOTE_ADDR'] = '127.0.0.1';
+        $_SERVER['HTTP_USER_AGENT'] = getenv('WP_CLI_USER_AGENT') ?: 'queuety-pool';
+        if ($url !== null) {
+            self::aimAt($url);
+        }
+        Hook::afterConfig(static function () use ($url): void {
+            if ($url === null && self::networkUrl() !== null) {
+                self::aimAt(self::networkUrl());
+            }
+            self::endPathWithSlashForNetwork();
+        });
+    }
+
+    /** The main site of a network, as wp-config.php names it. */
+    public static function networkUrl(): ?string
+    {
+        if (!defined('DOMAIN_CURRENT_SITE') || !DOMAIN_CURRENT_SITE) {
+            return null;
+        }
+        return DOMAIN_CURRENT_SITE . (defined('PATH_CURRENT_SITE') ? PATH_CURRENT_SITE : '');
+    }
+
+    /** @return array{scheme: string, host: string, port?: int, path?: string, query?: string}|null */
+    public static function parse(string $url): ?array
+    {
+        $parts = parse_url(str_contains($url, '://') ? $url : 'http://' . ltrim($url, '/'));
+        return isset($parts['scheme'], $parts['host']) ? $parts : null;
+    }
+
+    private static function aimAt(string $url): void
+    {
+        $parts = self::parse($url) ?? throw new Refusal("$url is not a URL");
+        $host = strtolower($parts['host']);
+        $_SERVER['SERVER_NAME'] = $host;
+        $_SERVER['HTTP_HOST'] = isset($parts['port']) ? "$host:{$parts['port']}" : $host;
+        $_SERVER['SERVER_PORT'] = $parts['port'] ?? '80'; // also for https, as under WP-CLI
+        $_SERVER['QUERY_STRING'] = $parts['query'] ?? '';
+        $_SERVER['REQUEST_URI'] = ($parts['path'] ?? '') . (isset($parts['query']) ? "?{$parts['query']}" : '');
+        if (strtolower($parts['scheme']) === 'https') {
+            $_SERVER['HTTPS'] = 'on';
+        }
+    }
+
+    /** A network that lies under a path knows its main site only with the last slash, so that is added until it has chosen. */
+    private static function endPathWithSlashForNetwork(): void
+    {
+        $given = $_SERVER['REQUEST_URI'];
+        if (!is_multisite() || $given === '') {
+            return;
+        }
+        $_SERVER['REQUEST_URI'] = rtrim(explode('?', $given)[0], '/') . '/';
+        add_action('ms_loaded', static function () use ($given): void {
+            $_SERVER['REQUEST_URI'] = $given;
+        }, PHP_INT_MIN);
+    }
+}

@@ -1,0 +1,59 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+/** Leaves out the plugins and the theme that wp-cli.yml says to skip. Once they would have loaded, they count as active again. */
+final class Skips
+{
+    /** @param array{all?: bool, names?: list<string>} $skip */
+    public static function plugins(array $skip): void
+    {
+        $loading = true;
+        $keeps = static function (string $file) use ($skip, &$loading): bool {
+            $name = str_contains($file, '/') ? dirname($file) : basename($file, '.php');
+            return !$loading || !self::covers($skip, $name);
+        };
+        $ofSite = static fn (mixed $files): mixed => is_array($files) ? array_values(array_filter($files, $keeps)) : $files;
+        $ofNetwork = static fn (mixed $byFile): mixed => is_array($byFile) ? array_filter($byFile, $keeps, ARRAY_FILTER_USE_KEY) : $byFile;
+        foreach (['pre_', ''] as $stage) {
+            Hook::add("{$stage}option_active_plugins", $ofSite, priority: 999);
+            Hook::add("{$stage}site_option_active_sitewide_plugins", $ofNetwork, priority: 999);
+        }
+        Hook::add('plugins_loaded', static function () use (&$loading): void {
+            $loading = false;
+        }, priority: 0);
+    }
+
+    /** @param array{all?: bool, names?: list<string>} $skip */
+    public static function theme(array $skip): void
+    {
+        Hook::add('setup_theme', static function () use ($skip): void {
+            if (self::covers($skip, (string) get_option('stylesheet'))) {
+                self::hideThemeWhileItWouldLoad();
+            }
+        }, priority: 999);
+    }
+
+    private static function hideThemeWhileItWouldLoad(): void
+    {
+        $hooks = ['pre_option_template', 'pre_option_stylesheet'];
+        foreach ($hooks as $hook) {
+            add_filter($hook, '__return_empty_string', 999);
+        }
+        remove_action('init', '_register_theme_block_patterns');
+        add_action('after_setup_theme', static function () use ($hooks): void {
+            foreach ($hooks as $hook) {
+                remove_filter($hook, '__return_empty_string', 999);
+            }
+            $GLOBALS['wp_stylesheet_path'] = $GLOBALS['wp_template_path'] = null; // WordPress has remembered the hidden ones
+        }, 0);
+    }
+
+    /** @param array{all?: bool, names?: list<string>} $skip */
+    private static function covers(array $skip, string $name): bool
+    {
+        return ($skip['all'] ?? false) || in_array($name, $skip['names'] ?? [], true);
+    }
+}

@@ -1,0 +1,45 @@
+package php
+
+import "golang.org/x/sys/unix"
+
+// Site says what a runner loads: WordPress at Path, or else the Bootstrap file. It is also sent to
+// children, of which those without wire.WPCLIBoot read only the first four fields.
+//
+// Its paths keep their links, so that each new runner follows them to the current release.
+type Site struct {
+	PHP       string `json:"php"`
+	Path      string `json:"path,omitempty"`
+	URL       string `json:"url,omitempty"`
+	Bootstrap string `json:"bootstrap,omitempty"`
+
+	// URLIsFound says that nobody gave URL. It names the site that the parent has loaded, for a child
+	// that would by itself load another of the network.
+	URLIsFound bool `json:"url_is_found,omitempty"`
+	// FileURL is the url of wp-cli.yml, which a given URL outranks.
+	FileURL string `json:"file_url,omitempty"`
+	// Config is a wp-config.php to load in place of the one that WordPress would find.
+	Config string `json:"config,omitempty"`
+	// Dir is the working directory of jobs.
+	Dir string `json:"dir,omitempty"`
+	// User is the id, login or email of the user whom jobs run as.
+	User string `json:"user,omitempty"`
+	// UserIsGiven says that User is from a flag or a variable, and not from wp-cli.yml.
+	UserIsGiven bool `json:"-"`
+	SkipPlugins Skip `json:"skip_plugins,omitzero"`
+	SkipThemes  Skip `json:"skip_themes,omitzero"`
+}
+
+// Skip is the plugins or themes that are not to be loaded.
+type Skip struct {
+	All   bool     `json:"all,omitempty"`
+	Names []string `json:"names,omitempty"`
+}
+
+// workingDir is Dir while that can be entered. It may be another user's home, or a release that a
+// deploy has since deleted.
+func (s *Site) workingDir() string {
+	if unix.Access(s.Dir, unix.X_OK) != nil {
+		return s.Path
+	}
+	return s.Dir
+}

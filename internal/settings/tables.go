@@ -1,0 +1,36 @@
+package settings
+
+import (
+	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// Tables names the tables where there is no site.
+func (s *Settings) Tables() model.Tables {
+	return model.NameTables(s.DBPrefix, s.TablePrefix, s.TableNames)
+}
+
+// CheckTables refuses a flag or a variable that names other tables than a site's, to which the plugin
+// writes whatever the pool is told. The prefixes are those of the plugin's connection.
+func (s *Settings) CheckTables(site model.Tables, dbPrefix, tablePrefix string) error {
+	// Settings that differ from the site's one by one may still add up to its names.
+	givenDBPrefix := dbPrefix
+	if s.Given("DB_PREFIX") {
+		givenDBPrefix = s.DBPrefix
+	}
+	if model.NameTables(givenDBPrefix, s.TablePrefix, s.TableNames) == site {
+		return nil
+	}
+	agrees := map[string]bool{"DB_PREFIX": s.DBPrefix == dbPrefix, "TABLE_PREFIX": s.TablePrefix == tablePrefix}
+	for table, name := range site.ByKind() {
+		agrees["TABLE_"+strings.ToUpper(table)] = dbPrefix+s.TableNames[table] == name
+	}
+	for _, d := range Definitions(&Settings{}) {
+		agreed, namesTables := agrees[d.Name]
+		if namesTables && !agreed && s.Values[d.Name].Origin > Constant {
+			return Errorf("%s would name other tables than the site uses, such as %s; leave it unset with a site", s.Cite(d.Name), site.Jobs)
+		}
+	}
+	return nil
+}
