@@ -42,10 +42,12 @@ func (b Binaries) Pool() string { return filepath.Join(string(b), "queuety-pool"
 func (b Binaries) Scripted() string { return filepath.Join(string(b), "scripted") }
 
 // Command makes a command. Words of the form NAME=value are its variables, and it has none of the
-// caller's QUEUETY_ variables, so it cannot reach any other database than the one it is given.
+// caller's QUEUETY_ and WP_ variables, so it cannot reach any other database than the one it is given.
 func Command(program string, words ...string) *exec.Cmd {
 	cmd := exec.Command(program)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "QUEUETY_") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "QUEUETY_") || strings.HasPrefix(variable, "WP_")
+	})
 	for _, word := range words {
 		if name, _, found := strings.Cut(word, "="); found && name == strings.ToUpper(name) && word[0] >= 'A' && word[0] <= 'Z' {
 			cmd.Env = append(cmd.Env, word)

@@ -31,7 +31,7 @@ func NewSite(dir string, db *Database, prefix, constants string) (*Site, error) 
 	err := errors.Join(
 		os.MkdirAll(filepath.Join(dir, "wp-content/plugins"), 0o755),
 		os.MkdirAll(filepath.Join(dir, "wp-content/mu-plugins"), 0o755),
-		exec.Command("cp", append(files, dir)...).Run(),
+		exec.Command("cp", append(files, filepath.Join(core, "index.php"), dir)...).Run(),
 		os.Symlink(filepath.Join(core, "wp-admin"), filepath.Join(dir, "wp-admin")),
 		os.Symlink(filepath.Join(core, "wp-includes"), filepath.Join(dir, "wp-includes")),
 		os.Symlink(PluginDir(), filepath.Join(dir, "wp-content/plugins/queuety")),

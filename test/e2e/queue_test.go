@@ -53,7 +53,8 @@ func emptyQueue(t *testing.T, on *testbed.Server) *queue {
 	q.must(os.Mkdir(q.path("handlers"), 0o755))
 	q.db, err = on.NewDatabase()
 	q.must(err)
-	q.with(q.mark(), "QUEUETY_RETRY_BACKOFF=0", "GORACE=atexit_sleep_ms=0 log_path="+q.path("race"))
+	// With a home of its own, a test reads nobody's WP-CLI configuration.
+	q.with(q.mark(), "HOME="+q.path("home"), "QUEUETY_RETRY_BACKOFF=0", "GORACE=atexit_sleep_ms=0 log_path="+q.path("race"))
 	t.Cleanup(q.finish)
 	return q
 }
@@ -150,6 +151,7 @@ func (q *queue) write(name, text string) string {
 	// A descriptor open for writing that a parallel test's fork has inherited would make the file "busy".
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
+	q.must(os.MkdirAll(filepath.Dir(q.path(name)), 0o755))
 	q.must(os.WriteFile(q.path(name), []byte(text), 0o755))
 	return q.path(name)
 }

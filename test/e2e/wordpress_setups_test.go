@@ -96,12 +96,7 @@ func TestWordPressBootstrapFileNeedsNoWordPress(t *testing.T) {
 
 func TestWordPressMultisiteIsChosenByURL(t *testing.T) {
 	s := newSite(t)
-	s.php(`require ABSPATH . 'wp-admin/includes/upgrade.php';
-		foreach ($wpdb->tables('ms_global') as $name => $table) { $wpdb->$name = $table; }
-		install_network(); populate_network(1, 'example.test', 'admin@example.test', 'Network', '/', false);`)
-	s.write("more-config.php", `<?php define('MULTISITE', true); define('SUBDOMAIN_INSTALL', false); define('DOMAIN_CURRENT_SITE', 'example.test');
-		define('PATH_CURRENT_SITE', '/'); define('SITE_ID_CURRENT_SITE', 1); define('BLOG_ID_CURRENT_SITE', 1);`)
-	s.php(`update_blog_option(wp_insert_site(['domain' => 'example.test', 'path' => '/shop/']), 'active_plugins', ['queuety/queuety.php']);`)
+	s.becomeNetwork()
 	payload := `--payload={"eval":"Probe\\note('blog' . get_current_blog_id());"}`
 	s.run("dispatch", "php", payload, "--url=https://Example.test/shop")
 	s.run("dispatch", "php", payload)

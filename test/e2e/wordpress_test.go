@@ -13,45 +13,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/testbed"
 )
 
-// site is a queue that belongs to a real WordPress with the real plugin.
-type site struct {
-	*queue
-	wp *testbed.Site
-}
-
-func newSite(t *testing.T) *site {
-	t.Parallel()
-	return siteOn(t, server, "wp_", "")
-}
-
-func siteOn(t *testing.T, on *testbed.Server, prefix, constants string) *site {
-	s := &site{queue: emptyQueue(t, on)}
-	var err error
-	s.wp, err = testbed.NewSite(s.dir, s.db, prefix, constants)
-	s.must(err)
-	s.with(s.wp.Variables...)
-	return s
-}
-
-func (s *site) php(code string) string {
-	s.Helper()
-	output, err := s.wp.Eval(code, s.mark())
-	s.must(err)
-	return output
-}
-
-// notes is what the handlers have noted, in order.
-func (s *site) notes() []string { return strings.Split(strings.TrimSpace(s.read("notes")), "\n") }
-
-func (s *site) sortedNotes() string {
-	return strings.Join(slices.Sorted(slices.Values(s.notes())), " ")
-}
-
-func (s *site) awaitNote(note string) {
-	s.Helper()
-	s.await("the note "+note, func() bool { return slices.Contains(s.notes(), note) })
-}
-
 const threeSteps = `Q::workflow('w')->then(Probe\First::class)->then(Probe\Second::class)->then(Probe\Third::class)`
 
 func TestWordPressQueueRunsExactlyOnceAsThePoolGrowsAndShrinks(t *testing.T) {

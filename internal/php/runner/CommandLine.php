@@ -33,7 +33,8 @@ final class CommandLine
     private static function sendErrorsToStandardError(): bool
     {
         wp_debug_mode(); // first, since WP_DEBUG sets display_errors too
-        ini_set('display_errors', 'stderr');
+        $loggedThereAlready = ini_get('log_errors') && ini_get('error_log') === '';
+        ini_set('display_errors', $loggedThereAlready ? '0' : 'stderr');
         return false;
     }
 

@@ -81,7 +81,8 @@ final class Site
         };
         $hooks = [
             'wp_die_handler' => static fn (): callable => $die,
-            'wp_fatal_error_handler_enabled' => static fn (): bool => false,
+            // The runner reports a fatal error itself. WordPress asks once before it sets its handler, and later for other ends.
+            'wp_fatal_error_handler_enabled' => static fn (mixed $enabled): bool => $enabled && did_action('muplugins_loaded') > 0,
             'ms_site_not_found' => $this->selection->refuseAsUnknown(...),
             'ms_network_not_found' => $this->selection->refuseAsUnknown(...),
             'wp_redirect' => static fn (mixed $to): mixed => !did_action('wp_loaded') && str_ends_with("$to", '/install.php')

@@ -10,19 +10,22 @@ final class Skips
     /** @param array{all?: bool, names?: list<string>} $skip */
     public static function plugins(array $skip): void
     {
-        $loading = true;
-        $keeps = static function (string $file) use ($skip, &$loading): bool {
-            $name = str_contains($file, '/') ? dirname($file) : basename($file, '.php');
-            return !$loading || !self::covers($skip, $name);
-        };
+        $keeps = static fn (string $file): bool => !self::covers($skip, str_contains($file, '/') ? dirname($file) : basename($file, '.php'));
         $ofSite = static fn (mixed $files): mixed => is_array($files) ? array_values(array_filter($files, $keeps)) : $files;
         $ofNetwork = static fn (mixed $byFile): mixed => is_array($byFile) ? array_filter($byFile, $keeps, ARRAY_FILTER_USE_KEY) : $byFile;
-        foreach (['pre_', ''] as $stage) {
-            Hook::add("{$stage}option_active_plugins", $ofSite, priority: 999);
-            Hook::add("{$stage}site_option_active_sitewide_plugins", $ofNetwork, priority: 999);
+        $filters = [
+            'pre_option_active_plugins' => $ofSite,
+            'option_active_plugins' => $ofSite,
+            'pre_site_option_active_sitewide_plugins' => $ofNetwork,
+            'site_option_active_sitewide_plugins' => $ofNetwork,
+        ];
+        foreach ($filters as $hook => $filter) {
+            Hook::add($hook, $filter, priority: 999);
         }
-        Hook::add('plugins_loaded', static function () use (&$loading): void {
-            $loading = false;
+        Hook::add('plugins_loaded', static function () use ($filters): void {
+            foreach ($filters as $hook => $filter) {
+                remove_filter($hook, $filter, 999);
+            }
         }, priority: 0);
     }
 
