@@ -60,6 +60,8 @@ lint: $(GOLANGCI)
 
 test: deps
 	$(TEST) ./...
+	@for commit in $$(cat testdata/releases); do git cat-file -e "$$commit^{commit}" 2>/dev/null || \
+		echo "Left out: the tests against release $$commit, which is not in this checkout's git history."; done
 	@echo 'Left out: the tests on real WordPress. Set QUEUETY_PLUGIN_DIR and run make test-wordpress.'
 
 test-page: deps

@@ -24,12 +24,15 @@ func Root() string {
 type Binaries string
 
 // Build compiles the binaries into dir.
-func Build(dir string, race bool) (Binaries, error) {
-	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", dir+"/", "./cmd/...", "./test/scripted")
-	if build.Dir = Root(); !race {
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+func Build(dir string, race bool) (Binaries, error) { return build(Root(), dir, race) }
+
+func build(source, dir string, race bool) (Binaries, error) {
+	compile := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", dir+"/", "./cmd/...", "./test/scripted")
+	compile.Dir = source
+	if !race {
+		compile.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}
-	if output, err := build.CombinedOutput(); err != nil {
+	if output, err := compile.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build: %w\n%s", err, output)
 	}
 	return Binaries(dir), nil

@@ -25,7 +25,7 @@ type pool struct {
 }
 
 func (q *queue) command(words ...string) *exec.Cmd {
-	cmd := testbed.Command(binaries.Pool(), slices.Concat(q.words, words)...)
+	cmd := testbed.Command(q.program, slices.Concat(q.words, words)...)
 	cmd.Dir = q.dir
 	return cmd
 }

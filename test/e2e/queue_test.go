@@ -24,11 +24,12 @@ const patience = 90 * time.Second
 // queue is one test's database, directory and pools.
 type queue struct {
 	*testing.T
-	db     *testbed.Database
-	dir    string
-	words  []string // given to every command
-	tables *strings.Replacer
-	pools  []*pool
+	db      *testbed.Database
+	dir     string
+	program string   // the pool
+	words   []string // given to every command
+	tables  *strings.Replacer
+	pools   []*pool
 }
 
 // newQueue makes a migrated queue whose pools know the handlers "go" and "exec".
@@ -46,7 +47,7 @@ func queueOn(t *testing.T, on *testbed.Server) *queue {
 }
 
 func emptyQueue(t *testing.T, on *testbed.Server) *queue {
-	q := &queue{T: t, tables: testbed.Tables}
+	q := &queue{T: t, tables: testbed.Tables, program: binaries.Pool()}
 	var err error
 	q.dir, err = os.MkdirTemp("", "qp")
 	q.must(err)

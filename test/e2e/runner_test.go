@@ -13,7 +13,15 @@ import (
 
 // newStandIn makes a queue whose site is real PHP without the plugin.
 func newStandIn(t *testing.T) *queue {
-	q := newQueue(t)
+	t.Parallel()
+	return standInOn(t)
+}
+
+// loadsStandIn is a wp-load.php that does the same.
+var loadsStandIn = "<?php require '" + testbed.Root() + "/testdata/standin.php';"
+
+func standInOn(t *testing.T) *queue {
+	q := queueOn(t, server)
 	q.with("QUEUETY_DSN=", "QUEUETY_BOOTSTRAP="+testbed.Root()+"/testdata/standin.php",
 		fmt.Sprintf(`STANDIN_DATABASE=[%q,%q,%q,%q,"wp_"]`, server.Address, testbed.User, testbed.Password, q.db.Name))
 	return q

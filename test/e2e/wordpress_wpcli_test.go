@@ -81,10 +81,10 @@ func TestWordPressJobsLeaveWhatTheyLeaveUnderWPCLI(t *testing.T) {
 				cmd.Dir = s.path(setup.below)
 				return s.launch(cmd)
 			})
-			for _, line := range without(theirs, ours) {
+			for _, line := range missingFrom(ours, theirs) {
 				t.Errorf("only WP-CLI left %s", line)
 			}
-			for _, line := range without(ours, theirs) {
+			for _, line := range missingFrom(theirs, ours) {
 				t.Errorf("only the pool left %s", line)
 			}
 			both := maps.Clone(theirSurroundings)
@@ -116,18 +116,14 @@ func (s *site) everydayWork(pictureURL string, worker func(*site) *pool) (left [
 	s.equal("rows", s.tally(), "completed 1 7")
 	p.Stop()
 	after := slices.Concat(s.wordPressRows(), s.files())
-	for _, gone := range without(before, after) {
+	for _, gone := range missingFrom(after, before) {
 		left = append(left, "no more: "+gone)
 	}
-	left = append(left, without(after, before)...)
+	left = append(left, missingFrom(before, after)...)
 	s.contains(strings.Join(left, "\n"), `<iframe src="https://maps.site.test/shop">`, "picture-300x200.png", "picture-120x90.png",
 		"Subject: Your order", "https://", "exports/orders.csv", "relative.txt", "sitemap.xml")
 	s.must(json.Unmarshal([]byte(s.withoutAccidents(s.read("surroundings"))), &surroundings))
 	return left, surroundings
-}
-
-func without(lines, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }
 
 // accidents is times, and the lengths in serialised PHP, which follow that of the site's directory.
@@ -138,6 +134,8 @@ func (s *site) withoutAccidents(text string) string {
 	return accidents.ReplaceAllString(strings.ReplaceAll(text, s.dir, "SITE"), "…")
 }
 
+var cronEvent = regexp.MustCompile(`"\w+";a:\d+:\{s:32:"\w+"`)
+
 // wordPressRows is every row outside the queue's own tables.
 func (s *site) wordPressRows() (rows []string) {
 	tables := s.query("SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name NOT LIKE '%queuety%'")
@@ -146,6 +144,10 @@ func (s *site) wordPressRows() (rows []string) {
 		// The pool boots the site more often, and so uses up other ids for options.
 		columns = strings.ReplaceAll(strings.TrimPrefix(columns, "option_id; "), "; ", ", ")
 		for row := range strings.SplitSeq(s.query("SELECT CONCAT('\x1e', CONCAT_WS(' | ', "+columns+")) FROM "+table)+"; ", "\x1e") {
+			if strings.HasPrefix(row, "cron | ") {
+				// Events are grouped by their second, so only their hooks and arguments can be compared.
+				row = fmt.Sprint("cron ", slices.Sorted(slices.Values(cronEvent.FindAllString(row, -1))))
+			}
 			rows = append(rows, table+" "+s.withoutAccidents(row))
 		}
 	}
