@@ -26,7 +26,7 @@ type child struct {
 	fresh    int64 // the resident size before any job
 	classes  map[string]class
 	context  string
-	ceiling  int64
+	ceiling  int64 // of the last offer that had a job
 }
 
 // ended is a job whose handler has returned and whose result is not yet written.
@@ -51,7 +51,7 @@ func serve(l *link, handlers Handlers) error {
 	}
 	defer c.holder.Session.Close()
 	if c.holder.Site != nil {
-		defer c.holder.Site.Close()
+		defer c.closeSite()
 	}
 	// If the parent has died, nobody else would end what jobs have left running.
 	defer proc.KillStrays(0, false)
@@ -142,7 +142,9 @@ func (c *child) work(offer *wire.Offer) error {
 	var last *ended
 	for {
 		began := time.Now()
-		c.ceiling = offer.Ceiling
+		if len(offer.IDs) > 0 {
+			c.ceiling = offer.Ceiling
+		}
 		job, claimedAt, err := c.advance(last, offer)
 		if job == nil {
 			return err

@@ -9,13 +9,13 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/proc"
 )
 
-// guardMemory stands in for a parent that has died: it ends the job once this worker, with all that
-// it has started, is larger than the ceiling. A ceiling of zero is none.
-func guardMemory(job context.Context, end context.CancelCauseFunc, ceiling int64) {
+// guardMemory stands in for a parent that has died, or that knows of no job here: it ends the work once
+// this worker, with all that it has started, is larger than the ceiling. A ceiling of zero is none.
+func guardMemory(job context.Context, end context.CancelCauseFunc, ceiling int64, why string) {
 	for tick := time.Tick(20 * time.Millisecond); ceiling > 0 && job.Err() == nil; <-tick {
 		if used := proc.Total(proc.Trees()); used > ceiling {
 			end(&model.Failure{Class: model.ClassMemory, Message: fmt.Sprintf(
-				"ended to keep memory from running out after the pool's parent had died: its worker used %d MB, and had room for %d MB", used>>20, ceiling>>20)})
+				"%s: its worker used %d MB, and had room for %d MB", why, used>>20, ceiling>>20)})
 		}
 	}
 }

@@ -86,7 +86,9 @@ func (c *child) handle(a *attempt.Attempt, kind attempt.Kind, class model.Overri
 	})
 	defer c.deliver(nil, nil)
 	ceiling := c.ceiling
-	defer context.AfterFunc(c.parent, func() { guardMemory(ctx, cancel, ceiling) })()
+	defer context.AfterFunc(c.parent, func() {
+		guardMemory(ctx, cancel, ceiling, "ended to keep memory from running out after the pool's parent had died")
+	})()
 
 	if kind == attempt.PHP {
 		runner, err := c.holder.Site.Runner(ctx)

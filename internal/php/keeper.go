@@ -37,3 +37,11 @@ func (k *Keeper) Close() {
 		k.runner = nil
 	}
 }
+
+// Shut is Close, with as long for the site's shutdown hooks as ctx lasts.
+func (k *Keeper) Shut(ctx context.Context) {
+	if k.runner != nil {
+		k.runner.Shut(ctx)
+		k.runner = nil
+	}
+}

@@ -26,9 +26,9 @@ $queuety_pool += json_decode(fgets($queuety_pool['in']), true); eval($queuety_po
 
 const (
 	bootTimeout = 2 * time.Minute
-	// exitPatience is how long the site's shutdown hooks may take.
-	exitPatience = 5 * time.Second
-	maxMessage   = 8 << 20
+	// BriefShutdown is how long the site's shutdown hooks may take where nobody gives them longer.
+	BriefShutdown = 5 * time.Second
+	maxMessage    = 8 << 20
 )
 
 // Runner is one PHP process with the site loaded. It does one thing at a time.
@@ -38,6 +38,7 @@ type Runner struct {
 	in, out *os.File
 	lines   *bufio.Scanner
 	output  *proc.Output
+	log     model.Log
 	dropped bool
 }
 
@@ -77,7 +78,7 @@ func readSources() map[string]string {
 }
 
 func spawn(site Site, log model.Log) (r *Runner, err error) {
-	r = &Runner{}
+	r = &Runner{log: log}
 	null, nullErr := os.Open(os.DevNull)
 	theirIn, ourIn, inErr := os.Pipe()
 	ourOut, theirOut, outErr := os.Pipe()
@@ -212,10 +213,18 @@ func (r *Runner) Resident() int64 { return proc.Resident(r.process.PID) }
 
 // Close lets the runner leave, and kills it if it lingers.
 func (r *Runner) Close() {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), BriefShutdown, fmt.Errorf("they ran past %s", BriefShutdown))
+	defer cancel()
+	r.Shut(ctx)
+}
+
+// Shut lets the runner leave, and gives the site's shutdown hooks until ctx ends.
+func (r *Runner) Shut(ctx context.Context) {
 	_ = r.in.Close()
 	select {
 	case <-r.process.Exited():
-	case <-time.After(exitPatience):
+	case <-ctx.Done():
+		r.log(model.Error, "the site's shutdown hooks were cut off, so work that they had left is lost", "why", context.Cause(ctx).Error())
 	}
 	r.kill()
 }

@@ -1,0 +1,48 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/php"
+	"github.com/queuety-pool/queuety-pool/internal/proc"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+)
+
+// leastShutdownRoom is what the hooks may grow by however short memory is, since that is often why a worker leaves.
+const leastShutdownRoom = 16 << 20
+
+// closeSite waits for the site's shutdown hooks. Plugins leave work to them that belongs to jobs
+// long completed, as WooCommerce does a product's prices, so they get the time and memory of a job.
+func (c *child) closeSite() {
+	ctx, end := context.WithCancelCause(context.Background())
+	defer end(nil)
+	if c.config.Policy.Timeout > 0 {
+		timeout := max(c.config.Policy.Timeout, php.BriefShutdown)
+		overdue := time.AfterFunc(timeout, func() { end(fmt.Errorf("they ran past the timeout of %s", timeout)) })
+		defer overdue.Stop()
+	}
+	if c.ceiling > 0 {
+		ceiling := max(c.ceiling, proc.Total(proc.Trees())+leastShutdownRoom)
+		go guardMemory(ctx, end, ceiling, "ended to keep memory from running out")
+	}
+	go c.showLeaving(ctx)
+	c.holder.Site.Shut(ctx)
+}
+
+// showLeaving keeps the parent from taking a child that is slow to exit for a frozen one, or, if it
+// was signalled by someone else, for one that still serves.
+func (c *child) showLeaving(until context.Context) {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for {
+		select {
+		case <-until.Done():
+			return
+		case <-tick.C:
+			c.send(wire.Up{Leaving: "signalled"})
+			c.send(wire.Up{Beat: &wire.Beat{}})
+		}
+	}
+}
