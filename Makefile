@@ -72,6 +72,7 @@ test-wordpress: wordpress
 	@test -n "$$QUEUETY_PLUGIN_DIR" || { echo 'Set QUEUETY_PLUGIN_DIR to a checkout of Queuety that has its autoloader.' >&2; exit 2; }
 	$(TEST) -tags wordpress -run WordPress ./test/e2e
 	@test -n "$$QUEUETY_WP_CLI" || echo 'Left out: the comparison with wp queuety work. Set QUEUETY_WP_CLI to that program.'
+	@test -n "$$QUEUETY_WOOCOMMERCE_DIR" || echo 'Left out: the shop. Set QUEUETY_WOOCOMMERCE_DIR, on a WordPress that it supports.'
 
 test-mysql: deps
 	server=$$(scripts/find-mysql) && QUEUETY_TEST_MYSQLD=$$server $(TEST) ./test/e2e

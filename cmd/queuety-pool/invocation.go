@@ -115,6 +115,9 @@ func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []
 				return err
 			}
 		}
+		if found.Site != nil && cmd.Name() != "recover" {
+			found.Site.User = "" // no job runs, so a user who has been deleted need not keep an operator out either
+		}
 		if s.Target, err = discovery.Discover(cmd.Context(), in.sources, found.Site, in.log); err != nil {
 			return err
 		}

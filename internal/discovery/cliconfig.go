@@ -2,15 +2,17 @@ package discovery
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/queuety-pool/queuety-pool/internal/php"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
 // cliConfig is what WP-CLI's configuration files say of the site.
@@ -18,6 +20,9 @@ type cliConfig struct {
 	path, pathFile          string // the root, and the file that names it
 	url, user               string
 	skipPlugins, skipThemes php.Skip
+
+	// malformed has the keys whose values could not be read. They matter unless something outranks them.
+	malformed map[string]error
 
 	files      []string
 	unfollowed []string
@@ -39,8 +44,10 @@ var unfollowedKeys = map[string]string{
 
 // readCLIConfig reads the user's file, and over it the project's.
 func readCLIConfig(workDir string) (config cliConfig, err error) {
-	for _, file := range []string{userFile(workDir), projectFile(workDir)} {
-		if file == "" {
+	config.malformed = map[string]error{}
+	userFile := absolute(workDir, cmp.Or(os.Getenv("WP_CLI_CONFIG_PATH"), os.Getenv("HOME")+"/.wp-cli/config.yml"))
+	for _, file := range []string{userFile, projectFile(workDir)} {
+		if !isFile(file) {
 			continue
 		}
 		if err := config.merge(file, nil); err != nil {
@@ -48,15 +55,6 @@ func readCLIConfig(workDir string) (config cliConfig, err error) {
 		}
 	}
 	return config, nil
-}
-
-// userFile is "" if it cannot be read, as for WP-CLI: a service's HOME is often another user's.
-func userFile(workDir string) string {
-	file := absolute(workDir, cmp.Or(os.Getenv("WP_CLI_CONFIG_PATH"), os.Getenv("HOME")+"/.wp-cli/config.yml"))
-	if !isFile(file) || unix.Access(file, unix.R_OK) != nil {
-		return ""
-	}
-	return file
 }
 
 // projectFile is the nearest one upward, short of a WordPress that this one is installed inside.
@@ -89,6 +87,10 @@ func (c *cliConfig) merge(file string, heirs []string) error {
 		return fmt.Errorf("%s inherits from itself, or from more than %d files", heirs[0], mostInherited)
 	}
 	entries, err := readEntries(file)
+	if errors.Is(err, fs.ErrPermission) {
+		c.unfollowed = append(c.unfollowed, fmt.Sprintf("%s is passed over, as by WP-CLI, since this user may not read it", file))
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -109,12 +111,29 @@ func (c *cliConfig) merge(file string, heirs []string) error {
 		c.unfollowed = append(c.unfollowed, fmt.Sprintf("%s inherits from %s, which is not a file", file, inherited))
 	}
 	for _, entry := range entries {
+		delete(c.malformed, entry.key)
 		if err := c.apply(file, entry); err != nil {
-			return fmt.Errorf("%s, line %d: %s: %w", file, entry.line, entry.key, err)
+			c.malformed[entry.key] = fmt.Errorf("%s, line %d: %s: %w", file, entry.line, entry.key, err)
 		}
 	}
 	c.files = append(c.files, file)
 	return nil
+}
+
+// yieldTo drops what the settings outrank, and returns an error if any of the rest is malformed.
+// An empty flag outranks too, which is the way to go without what a file says.
+func (c *cliConfig) yieldTo(s *settings.Settings) error {
+	for key, value := range map[string]*string{"path": &c.path, "url": &c.url, "user": &c.user} {
+		if s.Given(strings.ToUpper(key)) {
+			*value = ""
+			delete(c.malformed, key)
+		}
+	}
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(c.malformed)) {
+		errs = append(errs, c.malformed[key])
+	}
+	return cmp.Or(errs...)
 }
 
 func (c *cliConfig) apply(file string, entry entry) (err error) {

@@ -79,8 +79,16 @@ func passedOver(workDir string) (warnings []string) {
 
 func findWordPress(s *settings.Settings, workDir string) (Found, error) {
 	config, err := readCLIConfig(workDir)
+	if err == nil {
+		err = config.yieldTo(s)
+	}
 	if err != nil {
 		return Found{}, settings.Errorf("%w", err)
+	}
+	// A file often has the path that the site has in a container, or on another machine.
+	if config.path != "" && !isWordPress(config.path) && insideWordPress(workDir) {
+		config.unfollowed = append(config.unfollowed, fmt.Sprintf("path in %s is not followed: %s has no wp-load.php", config.pathFile, config.path))
+		config.path = ""
 	}
 	root, err := chooseRoot(s, config, workDir)
 	if root == "" {

@@ -89,7 +89,7 @@ func TestSiteIsFoundAsWPCLIFindsIt(t *testing.T) {
 		},
 		"variables over the file": {
 			files:     layout{"b/": "", "wp-cli.yml": "path: missing\nurl: a.test\nuser: a"},
-			variables: []string{"QUEUETY_PATH=b", "QUEUETY_URL=b.test", "QUEUETY_USER=b"}, want: "path:/b,url:b.test,file_url:a.test,dir:/,user:b",
+			variables: []string{"QUEUETY_PATH=b", "QUEUETY_URL=b.test", "QUEUETY_USER=b"}, want: "path:/b,url:b.test,dir:/,user:b",
 		},
 		"not the file of a site that this one lies in": {
 			files: layout{"/": "", "wp-cli.yml": "url: outer.test", "inner/": ""}, from: "inner", want: "path:/inner,dir:/inner",
@@ -120,7 +120,14 @@ func TestSiteIsFoundAsWPCLIFindsIt(t *testing.T) {
 			files: layout{"/": ""}, variables: []string{"WP_CONFIG_PATH=gone"}, want: "path:/,dir:/; WP_CONFIG_PATH is ignored, as by WP-CLI, since gone is not a file",
 		},
 		"a path that is no WordPress": {
-			files: layout{"/": "", "wp-cli.yml": "path: gone"}, want: "error: path in /wp-cli.yml: /gone is not a WordPress root, as it has no wp-load.php",
+			files: layout{"wp-cli.yml": "path: gone"}, want: "error: path in /wp-cli.yml: /gone is not a WordPress root, as it has no wp-load.php",
+		},
+		"the same inside a site": {
+			files: layout{"/": "", "wp-cli.yml": "path: gone"}, want: "path:/,dir:/; path in /wp-cli.yml is not followed: /gone has no wp-load.php",
+		},
+		"a malformed value that is outranked": {
+			files:     layout{"/": "", "home/.wp-cli/config.yml": "user: [", "wp-cli.yml": "url: {{ x }}\nuser: a"},
+			variables: []string{"QUEUETY_URL=b.test"}, want: "path:/,url:b.test,dir:/,user:a",
 		},
 		"a list for a URL": {
 			files: layout{"/": "", "wp-cli.yml": "\nurl: [a, b]"},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -85,4 +86,69 @@ func TestSiteThatExitsAtBootIsWaitedFor(t *testing.T) {
 	q.equal("liveness", p.get("/healthz"), "200 ok")
 	q.must(os.Remove(q.path("broken-site")))
 	q.awaitState(id, "completed 1")
+}
+
+func TestShutdownWorkGetsAsLongAsAJobAndIsNeverCutInSilence(t *testing.T) {
+	const waitsAtShutdown = `register_shutdown_function(function () {
+		for ($seconds = 1; !is_file('go'); $seconds++) { file_put_contents('waited', $seconds); sleep(1); }
+		echo "synced\n";
+	});`
+	t.Run("a drain waits", func(t *testing.T) {
+		q := newStandIn(t)
+		p := q.start()
+		q.awaitState(q.addPHP(waitsAtShutdown), "completed 1")
+		p.Signal(syscall.SIGTERM)
+		q.await("longer than a silent worker is waited for", func() bool {
+			seconds, _ := strconv.Atoi(q.read("waited"))
+			return seconds > 12 || p.Gone()
+		})
+		q.open("go")
+		p.awaitExit(0)
+		q.contains(p.log(), "synced", `"reason":"drained"`)
+	})
+	t.Run("another worker takes over", func(t *testing.T) {
+		q := newStandIn(t)
+		p := q.start()
+		q.awaitState(q.addPHP(waitsAtShutdown+`file_put_contents('child', posix_getppid() . "\n");`), "completed 1")
+		q.kill(q.awaitPID("child"), syscall.SIGTERM)
+		q.await("the hook", func() bool { return q.read("waited") != "" })
+		q.awaitState(q.addPHP(""), "completed 1")
+		q.open("go")
+		p.awaitLog(`"reason":"signalled"`)
+		q.contains(p.log(), "synced")
+	})
+	for cause, c := range map[string]struct{ code, limit string }{
+		"past the timeout": {waitsAtShutdown, "QUEUETY_MAX_EXECUTION_TIME=5"},
+		"keep memory":      {`register_shutdown_function(function () { for ($i = 0; $i < 100; $i++) { $all[] = str_repeat('x', 10 << 20); usleep(50000); } });`, "--memory-limit=500"},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			q := newStandIn(t)
+			q.addPHP(c.code)
+			_, log, code := q.try("", "flush", c.limit)
+			q.equal("exit status", code, 0)
+			q.contains(log, "shutdown hooks were cut off", cause)
+		})
+	}
+}
+
+func TestRunnerNeedsNoFunctionThatHostsDisable(t *testing.T) {
+	q := newStandIn(t)
+	q.write("ini/host.ini", "disable_functions=getmypid,posix_getpid,ini_set,putenv,readlink,exec,proc_open")
+	forks, exits := q.addPHP(`pcntl_fork() === 0 ? exit(0) : pcntl_wait($status);`), q.addPHP(`exit(0);`)
+	q.run("flush", "PHP_INI_SCAN_DIR=:"+q.path("ini"))
+	q.equal("the job whose fork exits", q.state(forks), "completed 1")
+	q.contains(q.lastError(exits), "exit() was called")
+}
+
+func TestFileOfWPCLIThatCannotBeReadIsPassedOver(t *testing.T) {
+	q := newStandIn(t)
+	q.write("wp-load.php", "<?php")
+	q.must(os.Chmod(q.write("wp-cli.yml", "path: elsewhere"), 0))
+	q.must(os.Chmod(q.dir, 0o777))
+	cmd := q.command("doctor", "QUEUETY_BOOTSTRAP=")
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: 65534, Gid: 65534}
+	}
+	report, _ := cmd.Output()
+	q.contains(string(report), "this user may not read it", "the Queuety plugin is not active")
 }

@@ -43,6 +43,9 @@ func TestWordPressSiteOfANetworkIsChosenAsByWPCLI(t *testing.T) {
 	const blog = "get_current_blog_id()"
 	s.equal("by the constants", s.sees(blog), 2)
 	s.equal("by a URL without its slash", s.sees("[$_SERVER['REQUEST_URI'], "+blog+"]", "--url=example.test/shop"), `["/shop",2]`)
+	for _, url := range []string{"HTTPS://Example.test:443/shop/", "www.example.test/shop/wp-admin/", "example.test/shop/index.php?p=1"} {
+		s.equal("by "+url, s.sees(blog, "--url="+url), 2)
+	}
 	s.exec("UPDATE wp_blogs SET archived = 1")
 	s.equal("when it is archived", s.sees(blog), 2)
 	s.nameMainSite(2, "/gone/")

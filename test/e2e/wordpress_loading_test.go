@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -44,7 +45,9 @@ func TestWordPressJobsRunAsTheUserWithThatUsersRights(t *testing.T) {
 	s.equal("the flag's", s.sees("get_current_user_id()", "--user= Admin "), 1)
 	s.equal("a number", s.sees("get_current_user_id()", "QUEUETY_USER=1"), 1)
 	s.equal("a number as a login", s.sees("get_current_user_id()", "QUEUETY_USER=1", "WP_CLI_FORCE_USER_LOGIN=1"), 2)
-	s.refused(1, `the user "nobody"`, "--user=nobody")
+	s.equal("an empty flag", s.sees("get_current_user_id()", "--user="), 0)
+	s.refused(1, `the user "gone"`, "--user=gone")
+	s.contains(s.run("status", "QUEUETY_USER=gone"), "default")
 
 	s.addPHP("wp_set_current_user(1);")
 	s.addPHP("kses_remove_filters();")
@@ -88,10 +91,11 @@ func TestWordPressURLsKeepTheStoredScheme(t *testing.T) {
 
 func TestWordPressConfigMayRelyOnItsSurroundings(t *testing.T) {
 	s := newSite(t)
-	s.withINI("disable_functions=ini_set", "auto_prepend_file="+s.write("prepend.php",
+	s.withINI("disable_functions=ini_set,exec,system,shell_exec,proc_open,popen,putenv,set_time_limit,symlink,readlink", "auto_prepend_file="+s.write("prepend.php",
 		`<?php const HOSTED = 'yes'; $hosting = 'global'; require '`+s.path("wp-includes/plugin.php")+`'; add_filter('site_url', 'strval');`))
 	s.write("secrets.php", `<?php define('SECRET', HOSTED . ' ' . $hosting);`)
 	s.write("more-config.php", `<?php require $_SERVER['DOCUMENT_ROOT'] . '/secrets.php'; @mysqli_connect('localhost', socket: __DIR__ . '/none');`)
+	s.write("wp-config.php", strings.Replace(s.read("wp-config.php"), "require_once ABSPATH", "if (PHP_SAPI !== 'cli') require_once ABSPATH", 1))
 	s.equal("the constant", s.sees(`[SECRET, ini_set('memory_limit', '1G')]`), `["yes global",false]`)
 }
 
@@ -144,4 +148,26 @@ func TestWordPressAdviceOnCronIsTrue(t *testing.T) {
 		Q::run_scheduler(); Q::flush_queue();`)
 	errors := s.query("SELECT error_message FROM {logs} WHERE handler = '__queuety_cron_tidy' AND event = 'failed'")
 	s.equal("the plugin's own worker fails on "+errors, strings.Contains(errors, "__queuety_cron_tidy"), true)
+}
+
+func TestWordPressShopsGatewaysAreReadyBeforeTheFirstJob(t *testing.T) {
+	wooCommerce := os.Getenv("QUEUETY_WOOCOMMERCE_DIR")
+	if wooCommerce == "" {
+		t.Skip("QUEUETY_WOOCOMMERCE_DIR does not name WooCommerce")
+	}
+	s := newSite(t)
+	s.withINI(`sendmail_path="cat >> ` + s.path("mail") + ` #"`)
+	s.must(os.Symlink(wooCommerce, s.path("wp-content/plugins/woocommerce")))
+	s.php(`update_option('active_plugins', ['queuety/queuety.php', 'woocommerce/woocommerce.php']);
+		update_option('woocommerce_cod_settings', ['enabled' => 'yes']); update_option('woocommerce_bacs_settings', ['enabled' => 'yes']);
+		update_option('woocommerce_bacs_accounts', [['account_name' => 'Shop', 'account_number' => '', 'bank_name' => '', 'sort_code' => '', 'iban' => 'DE00SHOP', 'bic' => '']]);`)
+	s.php("") // WooCommerce installs itself
+	const order = `$product = new WC_Product_Simple(); $product->set_regular_price(5); $product->save();
+		$order = wc_create_order(); $order->add_product($product); $order->set_billing_email('buyer@site.test'); $order->calculate_totals();`
+	s.addPHP(order + `$order->set_payment_method('cod'); $order->save(); $order->payment_complete(); Probe\note($order->get_status());`)
+	s.run("flush")
+	s.equal("an order that is paid on delivery", s.notes(), "[handler completed]")
+	s.addPHP(order + `$order->set_payment_method('bacs'); $order->save(); $order->update_status('on-hold');`)
+	s.run("flush")
+	s.contains(s.read("mail"), "DE00SHOP")
 }

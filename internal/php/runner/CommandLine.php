@@ -29,6 +29,18 @@ final class CommandLine
         add_filter('filesystem_method', static fn (): string => 'direct', 99);
     }
 
+    /**
+     * WooCommerce loads its gateways and mailer on first use, and under WP-CLI that is at the start. Until then their
+     * hooks are missing: an order's mail has no bank details, and a paid order gets the wrong status.
+     */
+    public static function readyWooCommerce(): void
+    {
+        if (did_action('woocommerce_init') > 0 && function_exists('WC')) {
+            WC()->payment_gateways();
+            WC()->mailer();
+        }
+    }
+
     /** Keeps PHP's warnings out of what a job captures with ob_start(), such as the body of a mail. */
     private static function sendErrorsToStandardError(): bool
     {

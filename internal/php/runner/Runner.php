@@ -20,7 +20,7 @@ final class Runner
 
     public function __construct(private readonly Channel $channel, public readonly Site $site)
     {
-        $this->pid = getmypid();
+        $this->pid = self::currentPid();
         $this->reserve = str_repeat(' ', 256 << 10);
         class_exists(Text::class);
         register_shutdown_function($this->lastWords(...));
@@ -76,10 +76,20 @@ final class Runner
         ]]);
     }
 
+    /** Some hosts disable getmypid(). */
+    private static function currentPid(): int
+    {
+        if (function_exists('getmypid')) {
+            return getmypid();
+        }
+        clearstatcache(true); // a fork remembers where its parent's /proc/self led
+        return (int) @file_get_contents('/proc/self/stat');
+    }
+
     private function lastWords(): void
     {
         $this->reserve = null;
-        if ($this->finished || getmypid() !== $this->pid) {
+        if ($this->finished || self::currentPid() !== $this->pid) {
             return; // a process that a handler forked does not speak for the runner
         }
         ini_set('memory_limit', '-1');

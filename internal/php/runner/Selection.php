@@ -35,11 +35,20 @@ final class Selection
         if ($this->url === null || ($this->fromFile && !is_multisite())) {
             return;
         }
-        $plain = static fn (string $url): string => strtolower(rtrim(preg_replace('~^(\w+:)?//|[?#].*~', '', $url), '/'));
         $names = array_filter([home_url(), site_url(), self::siteInNetwork()]);
-        if (!in_array($plain($this->url), array_map($plain, $names), true)) {
+        if (!in_array(self::gist($this->url), array_map(self::gist(...), $names), true)) {
             throw new Refusal("{$this->cite()} selects the site " . home_url() . ', which is not the one that it names');
         }
+    }
+
+    /** A URL without the parts that cannot make it another site's. */
+    private static function gist(string $url): string
+    {
+        $parts = Request::parse(strtolower($url));
+        $host = preg_replace('/^www\./', '', $parts['host'] ?? '');
+        $port = in_array($parts['port'] ?? 80, [80, 443], true) ? '' : ":{$parts['port']}";
+        $path = preg_replace('~/(wp-admin(/.*)?|index\.php)$~', '', $parts['path'] ?? '');
+        return $host . $port . rtrim($path, '/');
     }
 
     /** The URL that selects the loaded site, or null outside a network. */

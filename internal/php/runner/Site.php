@@ -72,6 +72,12 @@ final class Site
         return @is_file("$directory/wp-config.php") && !is_file("$directory/wp-settings.php");
     }
 
+    /** Some wp-config.php files load WordPress only for the web, since WP-CLI does that by itself. */
+    public function stoppedAfterConfig(): bool
+    {
+        return !isset($this->options['bootstrap']) && defined('ABSPATH') && !defined('WPINC');
+    }
+
     /** Has WordPress throw where it would print a page and exit, so that the cause is known. */
     private function keepControlOfTheProcess(): void
     {

@@ -36,9 +36,13 @@ try {
         require_once ini_get('auto_prepend_file');
     }
     require $queuety_pool->site->prepare();
+    if ($queuety_pool->site->stoppedAfterConfig()) {
+        require ABSPATH . 'wp-settings.php';
+    }
     if (QueuetyPool\Site::hasWordPress()) {
         QueuetyPool\CommandLine::afterLoad();
         require_once ABSPATH . 'wp-admin/includes/admin.php';
+        QueuetyPool\CommandLine::readyWooCommerce();
     }
     $queuety_pool->greet();
 } catch (Throwable $queuety_pool_error) {
