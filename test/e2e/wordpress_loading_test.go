@@ -67,6 +67,10 @@ func TestWordPressJobHasAdminFunctionsMemoryAndFiles(t *testing.T) {
 	s.equal("output with a warning in it", s.sees(`[ob_start(), [][0], ob_get_clean()]`), `[true,null,""]`)
 	s.addPHP(`date_default_timezone_set('Asia/Tokyo');`)
 	s.equal("the zone that a plugin has set", s.sees(`date('e')`), `"America/Lima"`)
+
+	leak := s.addPHP(`for ($i = 0; $i < 100; $i++) { $all[] = str_repeat('x', 10 << 20); usleep(50000); }`)
+	s.run("flush", "--memory-limit=500")
+	s.contains(s.lastError(leak), "OutOfMemory ended to keep the pool from running out of memory")
 }
 
 func TestWordPressSchedulesStayInUTCWhereAPluginSetsTheZone(t *testing.T) {
