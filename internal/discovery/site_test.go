@@ -100,7 +100,7 @@ func TestSiteIsFoundAsWPCLIFindsIt(t *testing.T) {
 		"an index.php's comment":  {files: layout{"wp/": "", "index.php": "<?php\n// require 'wp/wp-blog-header.php';"}, want: "no site"},
 		"from a link into a site": {files: layout{"wp/": "", "wp/a/b": "", "link": "->wp/a"}, from: "link", want: "path:/wp,dir:/link"},
 		"a path that leaves a link": {
-			files: layout{"shared/": "", "releases/1/wp-cli.yml": "path: ../../shared", "current": "->releases/1"}, from: "current", want: "path:/shared,dir:/current",
+			files: layout{"core/": "", "releases/1/wp-cli.yml": "path: ../../core", "current": "->releases/1"}, from: "current", want: "path:/core,dir:/current",
 		},
 		"a bootstrap file reads no other": {files: layout{"boot.php": "", "wp-cli.yml": "user: ["}, variables: []string{"QUEUETY_BOOTSTRAP=boot.php"}, want: "bootstrap:/boot.php"},
 
