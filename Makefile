@@ -4,6 +4,7 @@ SOAK ?= 2m
 SEED ?= 0
 FUZZ ?= 30s
 BENCH ?= .
+MYSQL ?= 8.4 9.6
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-pool/queuety-pool/internal/version.stamp=$(VERSION)'
 # The tests build and run the binaries, which Go's test cache cannot see.
@@ -39,7 +40,7 @@ demo: build
 	@.cache/demo/demo
 
 deps:
-	@scripts/need database php compiler
+	@scripts/need database php compiler clock
 
 wordpress: deps
 	@scripts/need images
@@ -75,7 +76,7 @@ test-wordpress: wordpress
 	@test -n "$$QUEUETY_WOOCOMMERCE_DIR" || echo 'Left out: the shop. Set QUEUETY_WOOCOMMERCE_DIR, on a WordPress that it supports.'
 
 test-mysql: deps
-	server=$$(scripts/find-mysql) && QUEUETY_TEST_MYSQLD=$$server $(TEST) ./test/e2e
+	set -e; servers=$$(scripts/find-mysql $(MYSQL)); for server in $$servers; do QUEUETY_TEST_MYSQLD=$$server $(TEST) ./test/e2e; done
 
 test-cgroup:
 	@scripts/need database guest
@@ -92,8 +93,8 @@ fuzz:
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/wire
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/settings
 
-soak:
-	@scripts/need database
+soak: $(if $(QUEUETY_PLUGIN_DIR),wordpress)
+	@scripts/need database clock
 	go run ./test/soak -duration $(SOAK) -seed $(SEED)
 
 bench: $(if $(QUEUETY_PLUGIN_DIR),wordpress,deps)

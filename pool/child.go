@@ -23,6 +23,7 @@ const (
 	reasonMaxMemory  = "max_memory"
 	reasonReload     = "reload"
 	reasonPressure   = "memory_pressure"
+	reasonShortage   = "shortage"
 	reasonSignalled  = "signalled"
 	reasonAbandoned  = "handler_stuck"
 	reasonFrozen     = "frozen"

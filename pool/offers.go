@@ -86,6 +86,9 @@ func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
 	c.jobs++
 	p.jobs.Vacate(c.job)
 	p.checkWear(now, c)
+	if p.shortOf != "" && p.count((*child).serving) > p.decision.Size {
+		c.retire(now, reasonShortage) // under a backlog it would never go idle
+	}
 	if !c.serving() || !p.offerTo(now, c) {
 		c.process.send(wire.Down{Offer: &wire.Offer{}})
 	}

@@ -44,6 +44,7 @@ type Pool struct {
 	contextAt                          time.Time
 	claimedAny                         bool
 	childWarning                       string // what has been said of the worker program, which a deploy may replace
+	shortOf                            string // the resource, other than memory, that keeps the pool below its wanted size
 	failure                            error
 }
 

@@ -16,6 +16,10 @@ func (p *Pool) resize(now time.Time) {
 	running := p.count((*child).occupied)
 	startable, known := p.jobs.Startable(now, p.policy.Max-running)
 	decision := p.policy.Decide(now, scaler.Demand{Running: running, Startable: startable, Known: known}, &p.demand)
+	room := p.tightestRoom()
+	if size := p.holdWithin(room, decision.Size); size < decision.Size {
+		decision.Size, decision.Reason = size, room.Resource+" are short"
+	}
 	if decision.Size != p.decision.Size {
 		p.config.Log(model.Info, "pool size", "target", decision.Size, "was", p.decision.Size, "reason", decision.Reason)
 	}
@@ -30,6 +34,10 @@ func (p *Pool) resize(now time.Time) {
 		starting := p.count(func(c *child) bool { return c.phase == booting })
 		if now.Before(p.restarts.notBefore) || p.restarts.bootError != "" && starting > 0 ||
 			len(p.children) > p.policy.Max || !p.mayGrow(now) {
+			return
+		}
+		if len(p.children) >= room.Workers {
+			p.replaceInPlace(now)
 			return
 		}
 		p.spawn(now)

@@ -51,6 +51,12 @@ func (c *child) run(job *model.Job, claimedAt time.Time) (*ended, error) {
 	if last.working == 0 {
 		last.working = time.Since(started)
 	}
+	if proc.OutOfRoom(err) {
+		c.log(model.Warn, "the job's process could not be started, which costs it no attempt", "job", job.ID, "error", err.Error())
+		time.Sleep(c.holder.Lease.Renew()) // trying again at once would only spin
+		last.result.Outcome = model.Unstarted
+		return last, nil
+	}
 	if err == nil && kind == attempt.Native {
 		if last.result = model.Success(job, last.working, peakKB); job.NeedsSite() {
 			last.result, err = a.Conclude(last.result, last.working)
@@ -107,7 +113,8 @@ func (c *child) handle(a *attempt.Attempt, kind attempt.Kind, class model.Overri
 		return c.runGo(ctx, handler, job, policy)
 	}
 	if path := executable.Find(c.config.HandlersDir, job.Handler); path != "" {
-		if peakKB, err = executable.Run(ctx, path, job, c.log); err != nil && ctx.Err() == nil {
+		peakKB, err = executable.Run(ctx, path, job, c.log)
+		if err != nil && ctx.Err() == nil && !proc.OutOfRoom(err) {
 			err = handlerFailure(err)
 		}
 		return peakKB, err

@@ -32,7 +32,7 @@ func (s *service) supervise(target *discovery.Target, intents <-chan signals.Int
 	keep := newUpkeep(target, events)
 	p := pool.New(supervision.Config{
 		Settings: effective, Flush: s.Flush != nil, Child: s.child, Backlog: jobs, Memory: memory.NewReader("/"),
-		Observer: events, Log: s.Log, Upkeep: keep,
+		Observer: events, Log: s.Log, Upkeep: keep, Limits: systemLimits(target),
 		Context: func(state model.PoolState) string { return events.reporter.Context(&state) },
 		Start: wire.Start{
 			Database: target.Database, Policy: effective.Policy(), Budgets: effective.Budgets, HandlersDir: effective.Handlers, Site: target.Site,

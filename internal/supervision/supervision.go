@@ -22,6 +22,7 @@ type Config struct {
 	Observer model.Observer
 	Log      model.Log
 	Upkeep   Upkeep
+	Limits   []Limit
 	// Context returns the JSON that says, in a job's log rows, where it ran.
 	Context func(model.PoolState) string
 }
