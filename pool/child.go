@@ -26,6 +26,7 @@ const (
 	reasonShortage   = "shortage"
 	reasonSignalled  = "signalled"
 	reasonAbandoned  = "handler_stuck"
+	reasonUnwritten  = "result_unwritten"
 	reasonFrozen     = "frozen"
 	reasonCrashed    = "crashed"
 	reasonBootFailed = "boot_failed"
@@ -64,7 +65,6 @@ type process interface {
 	send(wire.Down)
 	terminate()
 	kill()
-	beginJob(id uint64)
 }
 
 func (c *child) busy() bool    { return c.offer != nil || c.job != nil }

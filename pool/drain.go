@@ -72,6 +72,7 @@ func (p *Pool) abort(now time.Time, why string) {
 	}
 	p.drain.aborted, p.drain.abortedAt = true, now
 	p.config.Log(model.Warn, "ending the running jobs; their attempts are refunded", "why", why, "running", p.count((*child).running))
+	p.config.Upkeep.Abort()
 	for _, c := range p.children {
 		c.end(nil)
 	}
@@ -79,7 +80,8 @@ func (p *Pool) abort(now time.Time, why string) {
 
 func (p *Pool) advanceDrain(now time.Time) {
 	d := &p.drain
-	if timeout := p.config.Settings.DrainTimeout; p.config.Settings.Given("DRAIN_TIMEOUT") && now.Sub(d.began) >= timeout && len(p.children) > 0 {
+	overdue := p.config.Settings.Given("DRAIN_TIMEOUT") && now.Sub(d.began) >= p.config.Settings.DrainTimeout
+	if overdue && (len(p.children) > 0 || p.config.Upkeep.Working()) {
 		p.abort(now, "the drain timeout has passed")
 	}
 	if d.aborted && now.Sub(d.abortedAt) > abortPatience {
@@ -87,27 +89,32 @@ func (p *Pool) advanceDrain(now time.Time) {
 			c.process.kill()
 		}
 	}
-	if len(p.children) == 0 && d.emptyAt.IsZero() {
+	// The site's code has a timeout of its own, so only the wait for the database is counted.
+	trouble, _ := p.config.Database.Trouble()
+	runsSiteCode := p.config.Upkeep.Working() && !d.aborted && trouble.Why == ""
+	if len(p.children) == 0 && (d.emptyAt.IsZero() || runsSiteCode) {
 		d.emptyAt = now
 	}
-	if !d.closed && p.count((*child).busy) == 0 && (p.orphans == 0 || p.outOfPatience(now)) {
+	if !d.closed && p.count((*child).busy) == 0 && (p.upkeepIsIdle() || p.outOfPatience(now)) {
 		d.closed = true
 		close(d.done)
 		p.config.Log(model.Info, "drained")
 	}
 }
 
+func (p *Pool) upkeepIsIdle() bool { return p.orphans == 0 && !p.config.Upkeep.Working() }
+
 // outOfPatience bounds the wait for the database to take the results of dead children.
 func (p *Pool) outOfPatience(now time.Time) bool {
 	patience := time.Duration(p.lease)
-	if p.drain.aborted || p.jobs.Contact().IsZero() {
+	if p.drain.aborted || (p.contact().IsZero() && !p.config.Upkeep.Working()) {
 		patience = abortPatience
 	}
 	return !p.drain.emptyAt.IsZero() && now.Sub(p.drain.emptyAt) > patience
 }
 
 func (p *Pool) finished(now time.Time) bool {
-	return p.drain.exit && len(p.children) == 0 && (p.orphans == 0 || p.outOfPatience(now))
+	return p.drain.exit && len(p.children) == 0 && (p.upkeepIsIdle() || p.outOfPatience(now))
 }
 
-var errUnsettled = errors.New("stopped with jobs unsettled, as the database did not answer; another pool will recover them")
+var errUnsettled = errors.New("stopped with jobs unsettled, as the database did not answer or took no writes; another pool will recover them")

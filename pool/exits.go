@@ -25,7 +25,6 @@ type restarts struct {
 	bootError             string // set from a failed start until a good one
 	bootTime              time.Duration
 	recycled              int // replacements that are owed a full quota
-	complained            time.Time
 }
 
 func (r *restarts) delay(now time.Time, failures int, longest time.Duration) {
@@ -89,11 +88,11 @@ func (p *Pool) settleFor(now time.Time, c *child, e exit) {
 	death := model.Death{Owner: c.owner}
 	if c.job != nil {
 		death.Started = c.job.ID
-		death.Failure = &model.Failure{
+		death.Ending.Failure = &model.Failure{
 			Message: "the worker died during the job: " + e.ending, Class: model.ClassCrash, Trace: e.printed, Duration: now.Sub(c.jobStarted),
 		}
 		if c.ending != nil {
-			death.Failure = c.ending.Failure
+			death.Ending = model.Ending{Failure: c.ending.Failure, Result: c.ending.Result}
 		}
 	}
 	p.orphans++
@@ -153,7 +152,7 @@ func (p *Pool) killFrozen(c *child, silence time.Duration) {
 	if c.job != nil && c.ending == nil {
 		c.ending = &wire.End{JobID: c.job.ID}
 		// In an outage the silence is the database's, and the attempt is refunded.
-		if contact := p.jobs.Contact(); !contact.IsZero() && contact.Before(c.heard) {
+		if contact := p.contact(); !contact.IsZero() && contact.Before(c.heard) {
 			c.ending.Failure = &model.Failure{Class: model.ClassCrash,
 				Message: "the worker was frozen for " + silence.Round(time.Millisecond).String() + " and was killed"}
 		}

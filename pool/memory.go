@@ -104,6 +104,9 @@ func (p *Pool) onMemory(now time.Time, s sample) {
 	m, reserve := &p.memory, p.config.Settings.SystemHeadroom
 	wasRoomy := m.Source == "" || m.Bytes >= reserve
 	m.sample = s
+	if p.config.Upkeep.Working() {
+		m.stirred.Store(true)
+	}
 	grown := map[*admission.Ticket]int64{}
 	for _, c := range p.children {
 		if c.running() && s.taken.After(c.jobStarted) {
@@ -162,10 +165,13 @@ func (p *Pool) endLargest() {
 			largest = c
 		}
 	}
-	if largest == nil {
+	var used int64
+	if largest != nil {
+		used = m.trees[largest.process.pid()]
+	}
+	if p.endRunnerLargerThan(used) || largest == nil {
 		return
 	}
-	used := m.trees[largest.process.pid()]
 	failure := &model.Failure{
 		Class: model.ClassMemory, MemoryPeakKB: (largest.job.Baseline + max(used-largest.fresh.Resident, 0)) >> 10,
 		Message: fmt.Sprintf("ended to keep the pool from running out of memory: its worker used %d MB of a share of %d MB, with %d MB left under %s",
@@ -174,6 +180,20 @@ func (p *Pool) endLargest() {
 	p.config.Log(model.Error, "ending the largest job", "job", largest.job.ID, "handler", largest.job.Handler, "why", failure.Message)
 	largest.end(failure)
 	m.calm = m.Bytes
+}
+
+// endRunnerLargerThan ends a chore or a callback that the parent runs, if that uses more than any job.
+func (p *Pool) endRunnerLargerThan(job int64) (ended bool) {
+	m := &p.memory
+	for pid, used := range m.trees {
+		failure := &model.Failure{Class: model.ClassMemory, Message: fmt.Sprintf(
+			"ended to keep the pool from running out of memory: its PHP used %d MB, with %d MB left under %s", used>>20, m.Bytes>>20, m.Source)}
+		if used > job && p.config.Upkeep.EndRunner(pid, failure) {
+			m.calm = m.Bytes
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Pool) guess() int64 {

@@ -69,7 +69,12 @@ func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
 		c.bootError = message.BootFailed
 	case message.Abandon != nil:
 		c.phase, c.reason, c.ending = stopping, reasonAbandoned, message.Abandon
-		c.process.kill()
+		if message.Abandon.Unwritten {
+			c.reason = reasonUnwritten // it leaves by itself, so that its site's shutdown hooks run
+			c.returned, c.heard = true, now
+		} else {
+			c.process.kill()
+		}
 	case message.Leaving != "" && c.live():
 		c.phase, c.reason, c.heard = stopping, message.Leaving, now
 		if c.offer != nil { // it has not been tried
@@ -97,11 +102,7 @@ func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
 func (p *Pool) onBeat(now time.Time, c *child, beat *wire.Beat) {
 	c.heard = now.Add(-beat.Age)
 	if beat.Error != "" {
-		p.config.Observer.DatabaseError()
-		if now.Sub(p.restarts.complained) > 5*time.Second {
-			p.restarts.complained = now
-			p.config.Log(model.Warn, "a worker's transaction failed and is being tried again", "pid", c.process.pid(), "error", beat.Error)
-		}
+		p.onDatabaseError(now, c, beat)
 	}
 }
 
@@ -134,7 +135,6 @@ func (p *Pool) onAnswer(now time.Time, c *child, report *wire.Report) {
 	case report.Claimed != nil:
 		p.jobs.Answer(now, offer, report.Claimed)
 		c.job, c.jobStarted, c.restingRSS, p.claimedAny = offer, now, p.memory.trees[c.process.pid()], true
-		c.process.beginJob(offer.ID)
 		if p.drain.aborted {
 			c.end(nil)
 		}

@@ -40,6 +40,7 @@ type Pool struct {
 	history  []model.SizeSample
 
 	lastTurn, lastSample, lastActivity time.Time
+	complainedAt                       time.Time
 	context                            string
 	contextAt                          time.Time
 	claimedAny                         bool
@@ -96,7 +97,7 @@ func (p *Pool) Run(intents <-chan signals.Intent) error {
 			p.onTick(time.Now())
 		}
 	}
-	if p.orphans > 0 {
+	if p.orphans > 0 && p.failure == nil {
 		return errUnsettled
 	}
 	return p.failure
@@ -129,8 +130,20 @@ func (p *Pool) reconcile(now time.Time) {
 	p.retireSurplus(now)
 	p.offerJobs(now)
 	p.resize(now)
-	if s := p.config.Settings; (s.Once || p.config.Flush) && p.orphans == 0 && p.count((*child).busy) == 0 &&
-		(s.Once && p.claimedAny || p.jobs.Exhausted(now, p.lastActivity)) {
+	if p.config.Settings.Once || p.config.Flush {
+		p.endIfOutOfWork(now)
+	}
+}
+
+func (p *Pool) endIfOutOfWork(now time.Time) {
+	p.giveUpOnRefusal(now)
+	if p.config.Upkeep.Working() {
+		p.lastActivity = now // a callback may add jobs
+	}
+	if !p.upkeepIsIdle() || p.count((*child).busy) > 0 {
+		return
+	}
+	if (p.config.Settings.Once && p.claimedAny) || p.jobs.Exhausted(now, p.lastActivity) {
 		p.beginDrain(now, true)
 	}
 }
@@ -184,11 +197,14 @@ func (p *Pool) state(now time.Time) model.PoolState {
 	if p.memory.refusing {
 		state.Reason = "memory is short"
 	}
+	trouble, _ := p.config.Database.Trouble()
 	switch none := state.Idle+state.Busy == 0; {
 	case p.drain.requested:
 		state.Unready, state.Reason, state.Target = "draining", "draining", 0
-	case p.jobs.Contact().IsZero():
+	case p.jobs.Contact().IsZero() && !trouble.Permanent:
 		state.Unready = "the database does not answer"
+	case trouble.Why != "":
+		state.Unready = trouble.Why
 	case none && p.restarts.bootError != "":
 		state.Unready = "workers fail to start; see the log"
 	case none && p.restarts.bootTime == 0 && p.policy.Min > 0:

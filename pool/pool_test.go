@@ -39,7 +39,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 		t.Fatal(err)
 	}
 	config := supervision.Config{
-		Settings: s, Observer: bystander{}, Upkeep: bystander{}, Log: func(string, string, ...any) {}, Context: func(model.PoolState) string { return "" },
+		Settings: s, Observer: bystander{}, Upkeep: bystander{}, Database: bystander{}, Log: func(string, string, ...any) {}, Context: func(model.PoolState) string { return "" },
 	}
 	if seed%2 == 0 {
 		config.Start.Site = &php.Site{} // so that replacements warm up early

@@ -80,6 +80,7 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 		if line := message.Log; line != nil {
 			p.config.Log(line.Level, line.Message, append(wholeNumbers(line.Pairs), "pid", cp.pid())...)
 		} else {
+			cp.creditOutput(&message)
 			p.post(context.Background(), func(now time.Time) { p.onMessage(now, c, &message) })
 		}
 	}
@@ -99,6 +100,20 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 	})
 }
 
+// creditOutput puts what a Go handler prints under its job. The child sends its report before it starts
+// the handler, and Done after, but the pipe and the socket are read apart; see also send.
+func (cp *childProcess) creditOutput(message *wire.Up) {
+	switch report := message.Report; {
+	case message.Done != nil:
+		cp.output.Flush()
+		cp.output.Begin(0)
+	case report != nil && report.Claimed != nil:
+		cp.output.Begin(report.Claimed.ID)
+	case (report != nil && report.Answered) || message.Leaving != "":
+		cp.output.Begin(0)
+	}
+}
+
 // wholeNumbers undoes JSON's turning of ids into floats.
 func wholeNumbers(pairs []any) []any {
 	for i, value := range pairs {
@@ -109,10 +124,14 @@ func wholeNumbers(pairs []any) []any {
 	return pairs
 }
 
-func (cp *childProcess) pid() int           { return cp.process.PID }
-func (cp *childProcess) terminate()         { cp.process.Signal(unix.SIGTERM) }
-func (cp *childProcess) kill()              { cp.process.Signal(unix.SIGKILL) }
-func (cp *childProcess) beginJob(id uint64) { cp.output.Begin(id) }
+func (cp *childProcess) pid() int   { return cp.process.PID }
+func (cp *childProcess) terminate() { cp.process.Signal(unix.SIGTERM) }
+func (cp *childProcess) kill()      { cp.process.Signal(unix.SIGKILL) }
 
 // send cannot block: a child has at most a few small messages unread. A failure shows as its exit.
-func (cp *childProcess) send(message wire.Down) { _ = cp.encoder.Send(message) }
+func (cp *childProcess) send(message wire.Down) {
+	if message.Offer != nil && len(message.Offer.IDs) > 0 {
+		cp.output.Hold() // only the answer says whose the next lines are
+	}
+	_ = cp.encoder.Send(message)
+}

@@ -55,14 +55,19 @@ func (*fakeJobs) Exhausted(_, _ time.Time) bool           { return false }
 // bystander stands in for all that the loop only tells things to.
 type bystander struct{}
 
-func (bystander) Finished(model.Finished)            {}
-func (bystander) Deferred(model.Reason)              {}
-func (bystander) Exited(string)                      {}
-func (bystander) SpawnRefused(string)                {}
-func (bystander) DatabaseError()                     {}
-func (bystander) Settle(model.Death) *model.Finished { return nil }
-func (bystander) Learn([]string)                     {}
-func (bystander) Stop()                              {}
+func (bystander) Finished(model.Finished)             {}
+func (bystander) Deferred(model.Reason)               {}
+func (bystander) Exited(string)                       {}
+func (bystander) SpawnRefused(string)                 {}
+func (bystander) DatabaseError()                      {}
+func (bystander) Settle(model.Death) *model.Finished  { return nil }
+func (bystander) Learn([]string)                      {}
+func (bystander) Abort()                              {}
+func (bystander) Working() bool                       { return false }
+func (bystander) EndRunner(int, *model.Failure) bool  { return false }
+func (bystander) Failed(string, bool)                 {}
+func (bystander) Trouble() (model.Trouble, time.Time) { return model.Trouble{}, time.Unix(1, 0) }
+func (bystander) Stop()                               {}
 
 // fakeWorker speaks the child's side of the wire, one step at a time.
 type fakeWorker struct {
@@ -73,10 +78,9 @@ type fakeWorker struct {
 	returned                       bool
 }
 
-func (w *fakeWorker) pid() int        { return 0 }
-func (w *fakeWorker) terminate()      { w.stopped = true }
-func (w *fakeWorker) kill()           { w.killed = true }
-func (w *fakeWorker) beginJob(uint64) {}
+func (w *fakeWorker) pid() int   { return 0 }
+func (w *fakeWorker) terminate() { w.stopped = true }
+func (w *fakeWorker) kill()      { w.killed = true }
 
 func (w *fakeWorker) send(message wire.Down) {
 	if message.Offer != nil {

@@ -15,6 +15,9 @@ import (
 func (p *Pool) resize(now time.Time) {
 	running := p.count((*child).occupied)
 	startable, known := p.jobs.Startable(now, p.policy.Max-running)
+	if trouble, _ := p.config.Database.Trouble(); trouble.StopsClaims {
+		startable = 0
+	}
 	decision := p.policy.Decide(now, scaler.Demand{Running: running, Startable: startable, Known: known}, &p.demand)
 	room := p.tightestRoom()
 	if size := p.holdWithin(room, decision.Size); size < decision.Size {

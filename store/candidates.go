@@ -19,15 +19,19 @@ func candidateFields(c *model.Candidate) []any {
 
 // The subqueries are scalar because the optimisers turn EXISTS into joins that read whole tables.
 const (
-	// unblocked is the plugin's rule, plus one of ours: a row that was re-queued by hand while it
-	// runs is still claimed, and must wait for that run to end.
-	unblocked = due + `
+	// startable is the plugin's rule.
+	startable = due + `
 		AND (j.depends_on IS NULL OR (SELECT d.status FROM {jobs} d WHERE d.id = j.depends_on) = 'completed')
-		AND (j.workflow_id IS NULL OR (SELECT w.status FROM {workflows} w WHERE w.id = j.workflow_id) IN ('running', 'paused'))
-		AND (j.attempts = 0 OR (SELECT COUNT(*) FROM {claims} c WHERE c.job_id = j.id) = 0)`
+		AND (j.workflow_id IS NULL OR (SELECT w.status FROM {workflows} w WHERE w.id = j.workflow_id) IN ('running', 'paused'))`
+	// unclaimed is ours: a row that was queued again by hand while it runs must wait for that run to end.
+	unclaimed = `(SELECT COUNT(*) FROM {claims} c WHERE c.job_id = j.id) = 0`
+	unblocked = startable + ` AND ` + unclaimed
 	due       = `j.status = 'pending' AND j.available_at <= NOW()`
-	unpaused  = ` AND (SELECT s.paused FROM {queue_states} s WHERE s.queue = j.queue AND s.paused) IS NULL`
-	claimable = unblocked + unpaused
+	// The two tables need not have one collation, since the plugin never compares them.
+	unpaused = ` AND (SELECT s.paused FROM {queue_states} s WHERE s.paused
+		AND CONVERT(s.queue USING utf8mb4) COLLATE utf8mb4_unicode_ci = CONVERT(j.queue USING utf8mb4) LIMIT 1) IS NULL`
+	// claimable is for counting many rows, so it spares new ones the search of the claims. A claim does not.
+	claimable = startable + ` AND (j.attempts = 0 OR ` + unclaimed + `)` + unpaused
 	needsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + model.MachineHandler + `')`
 )
 

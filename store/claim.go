@@ -11,7 +11,7 @@ var (
 		j.available_at, j.created_at, GREATEST(COALESCE(TIMESTAMPDIFF(SECOND, j.available_at, NOW()), 0), 0),
 		LENGTH(j.payload), IF(LENGTH(j.payload) > ` + strconv.Itoa(model.MaxPayload) + `, '', j.payload)
 		FROM {jobs} j FORCE INDEX (PRIMARY) WHERE `
-	lockDue, lockClaimable = newLocker(due + unpaused), newLocker(claimable)
+	lockDue, lockClaimable = newLocker(due + ` AND ` + unclaimed + unpaused), newLocker(unblocked + unpaused)
 )
 
 // locker locks the job of an offer that meets a condition. A worker never waits for the next job's
@@ -36,10 +36,10 @@ func (l locker) lock(s *Session, offer []uint64) (*model.Job, error) {
 	return s.readJob(l.firstOf, args...)
 }
 
-// lockOffered leaves out the subqueries, which cost as much as the rest of the statement, for as
-// long as it meets jobs that nothing else can block.
+// lockOffered leaves out the subqueries for dependencies and workflows, which cost as much as the
+// rest of the statement, for as long as it meets jobs that have neither.
 func (s *Session) lockOffered(offer []uint64) (job *model.Job, err error) {
-	entangled := func() bool { return job != nil && (job.DependsOn != 0 || job.WorkflowID != 0 || job.Attempt != 0) }
+	entangled := func() bool { return job != nil && (job.DependsOn != 0 || job.WorkflowID != 0) }
 	if !s.entangled {
 		if job, err = lockDue.lock(s, offer); !entangled() {
 			return job, err
@@ -69,6 +69,9 @@ func (s *Session) Advance(step model.Step) (progress model.Progress, err error) 
 }
 
 func (s *Session) advance(step model.Step) (progress model.Progress, err error) {
+	if step.Result != nil && step.Result.HandOver != 0 {
+		return s.handOver(step.Result.HandOver)
+	}
 	var next *claim
 	if progress.Job, progress.Deferred, err = s.lockNext(step); err != nil {
 		return progress, err
@@ -92,8 +95,13 @@ func (s *Session) advance(step model.Step) (progress model.Progress, err error) 
 	if next != nil {
 		logs.add(next, model.LogRow{Event: "started", Attempt: &next.job.Attempt})
 	}
-	if err := s.insertLogs(logs); err != nil {
+	if progress.Unlogged, err = s.insertLogs(logs, next != nil); err != nil {
 		return progress, err
+	}
+	if owned && s.held.noted {
+		if err := s.dropNotes(); err != nil {
+			return progress, err
+		}
 	}
 	if progress.Recorded && step.Result.Unaided {
 		if err := s.endOwners(s.held.job, step.Result.Error); err != nil {
@@ -101,6 +109,23 @@ func (s *Session) advance(step model.Step) (progress model.Progress, err error) 
 		}
 	}
 	return progress, s.commitClaim(doubt{next: next, progress: progress})
+}
+
+// handedOver is the expiry of a claim that its holder has given up. Any version takes it for expired.
+const handedOver = "'1970-01-02'"
+
+// handOver moves the held claim to a key that nobody has, and leaves the job's row as it is.
+func (s *Session) handOver(when model.HandOver) (model.Progress, error) {
+	if s.held == nil {
+		return model.Progress{}, s.rollback()
+	}
+	matched, err := s.exec(`UPDATE {claims} SET owner = ?, expires_at = IF(?, `+handedOver+`, expires_at) WHERE owner = ? AND token = ?`,
+		randomID(), when == model.AtOnce, s.owner, s.held.token)
+	if err != nil {
+		return model.Progress{}, err
+	}
+	progress := model.Progress{Recorded: matched > 0}
+	return progress, s.commitClaim(doubt{progress: progress})
 }
 
 func (s *Session) commitClaim(outcome doubt) error {
@@ -166,8 +191,8 @@ func (s *Session) moveJobs(owned bool, result *model.Result, next *claim) (recor
 		matched, err := s.exec(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET status = IF(id = ?, 'processing', 'completed'),
 			attempts = IF(id = ?, ?, attempts), reserved_at = IF(id = ?, NOW(), reserved_at),
 			completed_at = IF(id = ?, completed_at, NOW())
-			WHERE id IN (?, ?) AND (id = ? OR (status = 'processing' AND attempts = ?))`,
-			id, id, next.job.Attempt, id, id, id, s.held.job.ID, id, s.held.job.Attempt)
+			WHERE id IN (?, ?) AND (id = ? OR (`+isOurRun+`))`,
+			append([]any{id, id, next.job.Attempt, id, id, id, s.held.job.ID, id}, s.held.run()...)...)
 		return matched == 2, err
 	}
 	if owned {

@@ -2,6 +2,9 @@ package store
 
 import (
 	"errors"
+	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -15,10 +18,45 @@ func driverConfig(database model.Database) (*mysql.Config, error) {
 	if database.Login != nil {
 		return loginConfig(database.Login), nil
 	}
-	config, err := mysql.ParseDSN(database.DSN)
+	config, err := parseDSN(database.DSN)
 	if err != nil {
-		// The driver's message can quote the password.
-		return nil, errors.New("the DSN is malformed: want user:password@tcp(host:3306)/database")
+		return nil, fmt.Errorf("the DSN %w", err)
+	}
+	return config, nil
+}
+
+// CheckDSN says what is wrong with a DSN, as the end of a sentence about it.
+func CheckDSN(dsn string) error {
+	config, err := parseDSN(dsn)
+	if err != nil {
+		return err
+	}
+	if knownNetwork := strings.HasPrefix(config.Net, "tcp") || config.Net == "unix"; config.DBName == "" || !knownNetwork {
+		return errMalformed
+	}
+	return nil
+}
+
+var (
+	errMalformed = errors.New("is malformed: want user:password@tcp(host:3306)/database, or user:password@unix(/socket)/database")
+	variableName = regexp.MustCompile(`^[\w.@]+$`)
+)
+
+func parseDSN(dsn string) (config *mysql.Config, err error) {
+	defer func() {
+		// The driver panics at this one parameter.
+		if recover() != nil {
+			config, err = nil, errors.New("has the parameter strict, which the driver no longer has; remove it")
+		}
+	}()
+	if config, err = mysql.ParseDSN(dsn); err != nil {
+		return nil, errMalformed // the driver's message can quote the password
+	}
+	// The driver sends the server what it does not know itself, as variables to set.
+	for name := range config.Params {
+		if !variableName.MatchString(name) {
+			return nil, fmt.Errorf("has the parameter %.40q, which is neither the driver's nor a variable of the server; for TLS, give tls=true", name)
+		}
 	}
 	return config, nil
 }

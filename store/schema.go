@@ -3,9 +3,9 @@ package store
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 // schemaVersion is the layout of the pool's own tables.
@@ -122,6 +122,13 @@ func (s *Store) Check(ctx context.Context) error {
 	if err := s.Ping(ctx); err != nil {
 		return err
 	}
+	var version string
+	if _, err := s.one(ctx, s.db, "SELECT VERSION()", nil, &version); err != nil {
+		return fmt.Errorf("ask the server at %s for its version: %w", s.config.Addr, err)
+	}
+	if strings.Contains(version, "TiDB") {
+		return fmt.Errorf("%w: TiDB ignores SKIP LOCKED, so jobs would run twice at once; use MySQL or MariaDB", dberr.ErrUnusable)
+	}
 	t := s.tables
 	for _, table := range []string{t.Jobs, t.Logs, t.QueueStates, t.Workflows, t.Webhooks} {
 		_, err := s.exec(ctx, s.db, "SELECT 1 FROM "+quoteName(table)+" LIMIT 0 FOR UPDATE SKIP LOCKED")
@@ -144,15 +151,4 @@ func (s *Store) create(ctx context.Context, tables []string) error {
 		}
 	}
 	return nil
-}
-
-// Server describes the database server.
-func (s *Store) Server(ctx context.Context) (server model.Server, err error) {
-	_, err = s.one(ctx, s.db, `SELECT VERSION(), TIMESTAMPDIFF(SECOND, NOW(), `+serverNow+`), @@max_connections, `+
-		statementBinlog+`, @@read_only NOT IN ('0', 'OFF')`, nil,
-		&server.Version, &server.UTCOffsetS, &server.MaxConnections, &server.StatementBinlog, &server.ReadOnly)
-	if err == nil {
-		_, err = s.one(ctx, s.db, "SHOW GLOBAL STATUS LIKE 'Threads_connected'", nil, new(string), &server.Connected)
-	}
-	return server, err
 }

@@ -29,10 +29,12 @@ type Session struct {
 	resting    bool
 	// snapshots says that plain reads may be stale within a transaction, so counts must lock.
 	snapshots bool
-	// entangled says that the last job had a dependency, a workflow or an earlier attempt.
+	// entangled says that the last job had a dependency or a workflow.
 	entangled bool
 	held      *claim
 	doubt     *doubt
+	// failedAt is when a transaction last met an outage.
+	failedAt time.Time
 }
 
 type claim struct {
@@ -40,6 +42,7 @@ type claim struct {
 	token   uint64
 	context string
 	written model.Outcome // what Record has moved the row to
+	noted   bool          // the job may have notes, which go when it is settled
 }
 
 // status is what the row must show for the claim's next write to apply.
@@ -62,6 +65,7 @@ func (s *Store) Session(owner uint64) (*Session, error) {
 	patience := s.lease.Patience()
 	config := s.config.Clone()
 	config.Timeout, config.ReadTimeout, config.WriteTimeout = min(config.Timeout, patience), 0, 0
+	config.RejectReadOnly = false // it would hide the cause, and transact connects again anyway
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil {
@@ -70,8 +74,8 @@ func (s *Store) Session(owner uint64) (*Session, error) {
 		return blocking.Conn(conn, patience)
 	}
 	// wait_timeout has the server drop a worker that froze or was cut off with rows locked.
-	db, err := openDB(config, fmt.Sprintf(", autocommit = 0, wait_timeout = %d, innodb_lock_wait_timeout = %d",
-		patience/time.Second, patience/time.Second/2))
+	db, err := openDB(config, fmt.Sprintf(", autocommit = 0, wait_timeout = %d, innodb_lock_wait_timeout = %[2]d, lock_wait_timeout = %[2]d",
+		patience/time.Second, s.lease.LockWait()/time.Second))
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +106,16 @@ func (s *Session) Rest() error {
 	})
 }
 
+// Owner is the key of the session's claim.
+func (s *Session) Owner() uint64 { return s.owner }
+
+// MetOutageSince reports whether the database has been away or read-only since then, as far as this session has seen.
+func (s *Session) MetOutageSince(then time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failedAt.After(then)
+}
+
 // InDoubt reports whether a commit went unanswered, so that Advance must be called again.
 func (s *Session) InDoubt() bool {
 	s.mu.Lock()
@@ -118,20 +132,40 @@ func (s *Session) transact(work func() error) error {
 		if err == nil {
 			err = work()
 		}
-		switch {
-		case err == nil:
+		if err == nil {
 			return nil
-		case errors.Is(err, dberr.ErrClaimLost):
-			if s.rollback() != nil {
-				s.disconnect()
-			}
-			return err
-		case dberr.Deadlock(err) && tries < 10:
-			continue // the server has rolled back
 		}
-		s.disconnect()
-		return err
+		connectionIsWell := errors.Is(err, dberr.ErrClaimLost) || dberr.Conflict(err) || dberr.Locked(err)
+		if !connectionIsWell && !dberr.Permanent(err) {
+			s.failedAt = time.Now()
+		}
+		// After any other error a new connection may do better: it reaches a new primary, and has new privileges.
+		if !connectionIsWell || s.conn == nil || s.rollback() != nil {
+			s.disconnect()
+		}
+		if !dberr.Conflict(err) || tries == conflictTries {
+			return err
+		}
 	}
+}
+
+// conflictTries bounds the immediate repeats of a transaction that loses to others.
+const conflictTries = 30
+
+// underClaim runs work and commits it, if the held claim still stands. That also renews the claim.
+func (s *Session) underClaim(work func() error) error {
+	return s.transact(func() error {
+		if s.held == nil {
+			return dberr.ErrClaimLost
+		}
+		if err := s.extend(s.held, ""); err != nil {
+			return err
+		}
+		if err := work(); err != nil {
+			return err
+		}
+		return s.commit()
+	})
 }
 
 func (s *Session) connect() (err error) {
@@ -191,6 +225,27 @@ func (s *Session) one(query string, args []any, into ...any) (found bool, err er
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// texts returns a query's only column.
+func (s *Session) texts(query string, args ...any) (column []string, err error) {
+	stmt, err := s.prepared(query)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := stmt.QueryContext(context.Background(), args...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		var text string
+		if err := rows.Scan(&text); err != nil {
+			return nil, err
+		}
+		column = append(column, text)
+	}
+	return column, rows.Err()
 }
 
 func (s *Session) execText(query string) (sql.Result, error) {

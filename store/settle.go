@@ -2,38 +2,49 @@ package store
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
+// isOurRun holds for the row of a claim's own run. Another worker's run has more attempts, where an
+// edit by hand may leave fewer. A job that got the id after the table was emptied was made later.
+const isOurRun = `status = ? AND attempts <= ? AND created_at = ?`
+
+// run is the arguments of isOurRun.
+func (c *claim) run() []any { return []any{c.status(), c.job.Attempt, c.job.CreatedAt} }
+
 // settle moves the held job's row, unless someone else has: an operator, or the plugin failing its workflow.
 func (s *Session) settle(result *model.Result) (recorded bool, err error) {
-	var set string
-	var args []any
+	var matched int64
+	move := func(set string, args ...any) (err error) {
+		args = append(append(args, s.held.job.ID), s.held.run()...)
+		matched, err = s.exec(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET `+set+` WHERE id = ? AND `+isOurRun, args...)
+		return err
+	}
 	switch result.Outcome {
 	case model.Completed:
 		if s.held.written == model.Completed {
 			return true, nil
 		}
-		set = `status = 'completed', completed_at = NOW()`
+		err = move(`status = 'completed', completed_at = NOW()`)
 	case model.Retried:
-		set = `status = 'pending', reserved_at = NULL, error_message = NULL, available_at = NOW() + INTERVAL ? SECOND`
-		args = []any{result.DelaySeconds}
+		err = move(`status = 'pending', reserved_at = NULL, error_message = NULL, available_at = NOW() + INTERVAL ? SECOND`, result.DelaySeconds)
 	case model.Buried:
-		set = `status = 'buried', failed_at = NOW(), error_message = ?`
-		args = []any{model.CleanText(result.Error, model.MaxErrorText)}
+		err = withStorableText(func(storable func(string) string) error {
+			return move(`status = 'buried', failed_at = NOW(), error_message = ?`, storable(result.Error))
+		})
 	case model.Released, model.Unstarted:
-		set = `status = 'pending', reserved_at = NULL, attempts = GREATEST(attempts, 1) - 1`
+		err = move(`status = 'pending', reserved_at = NULL, attempts = GREATEST(attempts, 1) - 1`)
 	default:
 		return true, nil
 	}
-	job := s.held.job
-	matched, err := s.exec(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET `+set+` WHERE id = ? AND status = ? AND attempts = ?`,
-		append(args, job.ID, s.held.status(), job.Attempt)...)
-	if err == nil && matched > 0 && result.Outcome == model.Unstarted {
-		err = s.dropStartedRow(job)
+	switch {
+	case err != nil || matched == 0:
+	case result.Outcome == model.Unstarted:
+		err = s.dropStartedRow(s.held.job)
+	case result.Outcome == model.Released:
+		_, err = s.countNote(refundsNote(s.held.job))
 	}
 	return matched > 0 || result.Written, err
 }
@@ -44,6 +55,9 @@ func (s *Session) dropStartedRow(job *model.Job) error {
 		[]any{job.ID}, &id)
 	if found {
 		_, err = s.exec(`DELETE FROM {logs} WHERE id = ?`, id)
+	}
+	if dberr.Permanent(err) {
+		return nil // a spare log row is no reason to keep the job from its refund
 	}
 	return err
 }
@@ -57,16 +71,16 @@ func (s *Session) standsAs(outcome model.Outcome) (bool, error) {
 		return false, err
 	}
 	if outcome == model.Completed || outcome == model.Buried {
-		return status == string(outcome) && attempts == job.Attempt, nil
+		return status == string(outcome) && attempts <= job.Attempt, nil
 	}
 	return status != "processing" || attempts != job.Attempt, nil
 }
 
-// Record writes an outcome and log rows while the claim stays held, for the plugin's hooks that
-// must follow them. With an empty result it only proves the claim.
-func (s *Session) Record(result *model.Result) error {
+// Record writes an outcome and log rows while the claim stays held, for the site's code that must
+// follow them. A completed member of a batch is counted with it. An empty result only proves the claim.
+func (s *Session) Record(result *model.Result) (progress model.Progress, err error) {
 	next := randomID()
-	return s.transact(func() error {
+	err = s.transact(func() error {
 		if s.doubt != nil {
 			if _, resolved, err := s.resolve(result); err != nil || resolved && s.held != nil {
 				return err
@@ -81,42 +95,56 @@ func (s *Session) Record(result *model.Result) error {
 		if result.Outcome == "" && len(result.Logs) == 0 {
 			return s.commit()
 		}
-		recorded, err := s.settle(result)
-		if err != nil {
-			return err
-		}
-		if !recorded {
-			return dberr.ErrClaimLost
-		}
-		var logs logRows
-		logs.add(s.held, result.Logs...)
-		if err := s.insertLogs(logs); err != nil {
+		if progress, err = s.record(result); err != nil {
 			return err
 		}
 		// A new token marks this commit, should its reply be lost.
 		if _, err := s.exec(`UPDATE {claims} SET token = ? WHERE owner = ?`, next, s.owner); err != nil {
 			return err
 		}
-		successor := &claim{job: s.held.job, token: next, context: s.held.context, written: cmp.Or(result.Outcome, s.held.written)}
-		return s.commitClaim(doubt{next: successor, recorded: true})
+		successor := *s.held
+		successor.token, successor.written = next, cmp.Or(result.Outcome, s.held.written)
+		return s.commitClaim(doubt{next: &successor, recorded: true})
 	})
+	return progress, err
 }
 
-// Renew extends the lease, and moves reserved_at with it for the plugin's stale sweep.
+func (s *Session) record(result *model.Result) (progress model.Progress, err error) {
+	if progress.Recorded, err = s.settle(result); err != nil {
+		return progress, err
+	}
+	if !progress.Recorded {
+		return progress, dberr.ErrClaimLost
+	}
+	var logs logRows
+	logs.add(s.held, result.Logs...)
+	if progress.Unlogged, err = s.insertLogs(logs, false); err != nil {
+		return progress, err
+	}
+	newlyCompleted := result.Outcome == model.Completed && s.held.written != model.Completed
+	if newlyCompleted && s.held.job.BatchID != 0 {
+		err = s.countInBatch(model.Completed)
+	}
+	return progress, err
+}
+
+// Renew extends the lease. It writes nothing else, so that a lock on any other table cannot cost the claim.
 func (s *Session) Renew() error {
+	return s.underClaim(func() error { return nil })
+}
+
+// Touch moves the held job's reserved_at, which keeps the plugin's stale sweep away.
+func (s *Session) Touch() error {
 	return s.transact(func() error {
 		if s.held == nil {
-			return dberr.ErrClaimLost
-		}
-		if err := s.extend(s.held, ""); err != nil {
-			return err
+			return nil
 		}
 		// A handler may hold its own row in an open transaction, and that must not stall the lease.
-		job := s.held.job
-		free, err := s.one(`SELECT 1 FROM {jobs} FORCE INDEX (PRIMARY) WHERE id = ? AND status = 'processing' AND attempts = ?
-			FOR UPDATE SKIP LOCKED`, []any{job.ID, job.Attempt}, new(int))
+		id := s.held.job.ID
+		free, err := s.one(`SELECT 1 FROM {jobs} FORCE INDEX (PRIMARY) WHERE id = ? AND status = 'processing' AND `+isOurRun+` FOR UPDATE SKIP LOCKED`,
+			append([]any{id}, s.held.run()...), new(int))
 		if free {
-			_, err = s.exec(`UPDATE {jobs} SET reserved_at = NOW() WHERE id = ?`, job.ID)
+			_, err = s.exec(`UPDATE {jobs} SET reserved_at = NOW() WHERE id = ?`, id)
 		}
 		if err != nil {
 			return err
@@ -136,38 +164,5 @@ func (s *Session) extend(c *claim, outcome model.Outcome) error {
 	if err == nil && matched == 0 {
 		return dberr.ErrClaimLost
 	}
-	return err
-}
-
-// logRows is the arguments of an insert into the logs table.
-type logRows []any
-
-const logColumns = 13
-
-func (l *logRows) add(c *claim, rows ...model.LogRow) {
-	for _, row := range rows {
-		context := c.context
-		if row.Skipped {
-			context = `{"skipped":true}`
-			if len(c.context) > len("{}") {
-				context = `{"skipped":true,` + c.context[1:]
-			}
-		}
-		*l = append(*l, c.job.ID, orNull(c.job.WorkflowID), c.job.StepIndex, c.job.Handler, c.job.Queue,
-			row.Event, row.Attempt, row.DurationMS, row.MemoryPeakKB,
-			orNull(model.CleanText(row.ErrorMessage, model.MaxErrorText)), orNull(model.CleanText(row.ErrorClass, 255)),
-			orNull(model.CleanText(row.ErrorTrace, model.MaxErrorText)), orNull(context))
-	}
-}
-
-var logValues = ",(" + placeholders(logColumns) + ")"
-
-func (s *Session) insertLogs(logs logRows) error {
-	if len(logs) == 0 {
-		return nil
-	}
-	_, err := s.exec(`INSERT INTO {logs} (job_id, workflow_id, step_index, handler, queue, event, attempt, duration_ms,
-		memory_peak_kb, error_message, error_class, error_trace, context) VALUES `+
-		strings.Repeat(logValues, len(logs)/logColumns)[1:], logs...)
 	return err
 }

@@ -48,8 +48,8 @@ func Open(database model.Database) (*Store, error) {
 	if s.db, err = openDB(config, ""); err != nil {
 		return nil, err
 	}
-	s.db.SetMaxOpenConns(4)
-	s.db.SetMaxIdleConns(3)
+	s.db.SetMaxOpenConns(Connections)
+	s.db.SetMaxIdleConns(Connections - 1)
 	return s, nil
 }
 

@@ -8,19 +8,13 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
-// endOwners keeps the batch, workflow or state machine of a buried job from waiting for it forever,
-// when the plugin could not be loaded to do so. No callback or compensation runs.
+// endOwners keeps the workflow or state machine of a buried job from waiting for it forever, when
+// the plugin could not be loaded to do so. No compensation runs.
 func (s *Session) endOwners(job *model.Job, message string) error {
-	message = model.CleanText(message, model.MaxErrorText)
-	if job.BatchID != 0 {
-		// Assignments apply from left to right, so finished_at sees the new count.
-		if _, err := s.exec(`UPDATE {batches} SET pending_jobs = GREATEST(pending_jobs, 1) - 1, failed_jobs = failed_jobs + 1,
-			failed_job_ids = JSON_ARRAY_APPEND(failed_job_ids, '$', CAST(? AS UNSIGNED)), finished_at = IF(pending_jobs = 0, NOW(), NULL)
-			WHERE id = ? AND finished_at IS NULL AND NOT JSON_CONTAINS(failed_job_ids, CAST(? AS CHAR))`,
-			job.ID, job.BatchID, job.ID); err != nil {
-			return err
-		}
-	}
+	return withStorableText(func(storable func(string) string) error { return s.failOwners(job, storable(message)) })
+}
+
+func (s *Session) failOwners(job *model.Job, message string) error {
 	if job.WorkflowID != 0 {
 		return failWorkflow(s.exec, job.WorkflowID, job.ID, message)
 	}

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,15 +17,17 @@ import (
 // child is the loop of one worker: claim, run, settle.
 type child struct {
 	*link
-	holder   attempt.Holder
-	config   *wire.Start
-	handlers Handlers
-	meter    *proc.Meter
-	memory   wire.Memory
-	fresh    int64 // the resident size before any job
-	classes  map[string]class
-	context  string
-	ceiling  int64 // of the last offer that had a job
+	holder    attempt.Holder
+	site      *php.Keeper // nil without a site
+	config    *wire.Start
+	handlers  Handlers
+	meter     *proc.Meter
+	memory    wire.Memory
+	fresh     int64 // the resident size before any job
+	classes   map[string]class
+	context   string
+	ceiling   int64     // of the last offer that had a job
+	stoppedAt time.Time // when a failing write first found that the child is to stop
 }
 
 // ended is a job whose handler has returned and whose result is not yet written.
@@ -36,6 +37,14 @@ type ended struct {
 	since    time.Time // from when the time is this job's
 	working  time.Duration
 	deferral *model.Deferral
+}
+
+// bequest is the result for the parent to write in our place, or nil if it should work one out.
+func (e *ended) bequest() *model.Result {
+	if e.result.HandOver != 0 {
+		return nil
+	}
+	return &e.result
 }
 
 func serve(l *link, handlers Handlers) error {
@@ -50,7 +59,7 @@ func serve(l *link, handlers Handlers) error {
 		return nil
 	}
 	defer c.holder.Session.Close()
-	if c.holder.Site != nil {
+	if c.site != nil {
 		defer c.closeSite()
 	}
 	// If the parent has died, nobody else would end what jobs have left running.
@@ -73,7 +82,7 @@ func (c *child) boot() error {
 	}
 	c.holder = attempt.Holder{
 		Lease: c.config.Database.Lease, Policy: c.config.Policy, Log: c.log,
-		Renewed: func(began time.Time) { c.send(wire.Up{Beat: &wire.Beat{Age: time.Since(began)}}) },
+		Alive: c.beat, Failed: c.complain, GivesUp: c.givesUp,
 	}
 	if c.holder.Session, err = queue.Session(c.config.Owner); err != nil {
 		return err
@@ -83,8 +92,9 @@ func (c *child) boot() error {
 	}
 	ready := &wire.Ready{Can: wire.OwnAbilities(), GoHandlers: slices.Collect(maps.Keys(c.handlers))}
 	if c.config.Site != nil {
-		c.holder.Site = &php.Keeper{Site: *c.config.Site, Log: c.log}
-		runner, err := c.holder.Site.Runner(c.stopping)
+		c.site = &php.Keeper{Site: *c.config.Site, Log: c.log}
+		c.holder.Site = c.site
+		runner, err := c.site.Runner(c.stopping)
 		if err != nil {
 			c.holder.Session.Close()
 			return err
@@ -104,8 +114,8 @@ func (c *child) idle() *wire.Offer {
 	var runnerExited <-chan struct{}
 	if !c.runnerUsable() {
 		return c.leave()
-	} else if c.holder.Site != nil {
-		runnerExited = c.holder.Site.Current().Exited()
+	} else if c.site != nil {
+		runnerExited = c.site.Current().Exited()
 	}
 	if c.listener.Stop() {
 		c.listener.Reset(0) // an idle child must hear of a job at once
@@ -173,7 +183,13 @@ func (c *child) advance(last *ended, offer *wire.Offer) (job *model.Job, claimed
 	}
 	progress, claimedAt, err := c.commit(step, report)
 	if err != nil {
-		return nil, claimedAt, fmt.Errorf("leaving with a claim in doubt or a result unwritten, so the job will run again: %w", err)
+		if last != nil {
+			c.send(wire.Up{Abandon: &wire.End{JobID: last.job.ID, Result: last.bequest(), Unwritten: true}})
+		}
+		return nil, claimedAt, fmt.Errorf("leaving with a claim in doubt or a result unwritten: %w", err)
+	}
+	if progress.Unlogged != nil {
+		c.log(model.Error, attempt.Unlogged, "error", progress.Unlogged.Error())
 	}
 	if last != nil {
 		finished := last.result.Account(last.job, progress.Recorded)
@@ -194,38 +210,3 @@ func (c *child) advance(last *ended, offer *wire.Offer) (job *model.Job, claimed
 	c.send(wire.Up{Report: report})
 	return progress.Job, claimedAt, nil
 }
-
-// commit outlasts the database: it holds a result, or a commit in doubt, until the step goes through.
-// Only a child that has been stopping for a whole lease gives up.
-func (c *child) commit(step model.Step, report *wire.Report) (progress model.Progress, began time.Time, err error) {
-	var giveUp time.Time
-	for failures := 0; ; failures++ {
-		// The first failure may be a connection that was closed long ago. After the second, the offer
-		// goes back, lest one bad row keep the result from being written.
-		if len(step.Offer) > 0 && (failures > 1 || c.stopped() || !c.mayClaim()) {
-			step.Offer, report.Declined = nil, true
-		}
-		if len(step.Offer) == 0 && step.Result == nil && !c.holder.Session.InDoubt() {
-			time.Sleep(min(time.Duration(failures), 1) * c.holder.Lease.Renew() / 4)
-			return model.Progress{}, began, nil
-		}
-		began = time.Now()
-		if progress, err = c.holder.Session.Advance(step); err == nil {
-			return progress, began, nil
-		}
-		c.send(wire.Up{Beat: &wire.Beat{Error: err.Error()}})
-		if c.stopped() && giveUp.IsZero() {
-			giveUp = began.Add(time.Duration(c.holder.Lease))
-		}
-		if !giveUp.IsZero() && time.Now().After(giveUp) {
-			return progress, began, err
-		}
-		if failures > 0 && step.Result != nil {
-			_ = c.holder.Session.Renew() // the job's row may be locked for long while the database is well
-			c.send(wire.Up{Beat: &wire.Beat{}})
-		}
-		time.Sleep(min(time.Duration(failures)*10*time.Millisecond, c.holder.Lease.Renew()/4))
-	}
-}
-
-var errHandlerStuck = errors.New("a handler did not return after its context had ended")

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/attempt"
-	"github.com/queuety-pool/queuety-pool/internal/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/executable"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/proc"
@@ -18,25 +17,28 @@ import (
 // returnAbove is the growth during a job past which Go's free memory goes back to the system at once.
 const returnAbove = 16 << 20
 
-// run runs a claimed job to its result. It fails only when a Go handler cannot be stopped.
+// run runs a claimed job to its result. It fails only when the child must leave the job to the parent.
 func (c *child) run(job *model.Job, claimedAt time.Time) (*ended, error) {
 	last := &ended{job: job}
 	class := c.classes[job.Handler]
-	kind := attempt.Native
+	handler := attempt.Handler{Kind: attempt.Native, Class: class.overrides}
 	if c.runsInPHP(job.Handler) {
-		kind = attempt.PHP
+		handler.Kind = attempt.PHP
 	}
-	// A commit that took most of the lease to be answered must not start the job either.
-	if c.stopped() || time.Since(claimedAt) >= time.Duration(c.holder.Lease) || kind == attempt.PHP && class.fatal == nil && !c.runnerUsable() {
+	answeredLate := time.Since(claimedAt) >= time.Duration(c.holder.Lease)
+	lacksRunner := handler.Kind == attempt.PHP && class.fatal == nil && !c.runnerUsable()
+	if c.stopped() || answeredLate || lacksRunner {
 		last.result.Outcome = model.Unstarted
 		return last, nil
 	}
 	a := c.holder.Begin(context.Background(), job, claimedAt)
 	defer a.End()
 	a.Context = c.context
+	policy := c.holder.Policy.For(job, handler.Class)
+	run := a.Start(policy.Timeout)
+	defer c.obey(a)()
 
 	startedTicks, started := proc.Now(), time.Now()
-	var peakKB int64
 	var err error
 	switch {
 	case job.Oversize():
@@ -44,69 +46,89 @@ func (c *child) run(job *model.Job, claimedAt time.Time) (*ended, error) {
 			Message: fmt.Sprintf("the payload has %d bytes; the limit is %d", job.PayloadSize, model.MaxPayload)}
 	case class.fatal != nil:
 		delete(c.classes, job.Handler)
-		kind, err = attempt.Unloadable, class.fatal
+		handler.Kind, err = attempt.Unloadable, class.fatal
+	case handler.Kind == attempt.PHP:
+		err = c.runPHP(a, run, policy, last)
 	default:
-		peakKB, err = c.handle(a, kind, class.overrides, last)
+		var peakKB int64
+		peakKB, err = c.runNative(run, job, policy)
+		last.result = model.Success(job, time.Since(started), peakKB)
 	}
 	if last.working == 0 {
 		last.working = time.Since(started)
 	}
-	if proc.OutOfRoom(err) {
-		c.log(model.Warn, "the job's process could not be started, which costs it no attempt", "job", job.ID, "error", err.Error())
-		time.Sleep(c.holder.Lease.Renew()) // trying again at once would only spin
-		last.result.Outcome = model.Unstarted
-		return last, nil
+	if stuck, isStuck := errors.AsType[stuckError](err); isStuck {
+		c.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: timed(attempt.EndingOf(stuck.cause).Failure, last.working)}})
+		return nil, errHandlerStuck
 	}
-	if err == nil && kind == attempt.Native {
-		if last.result = model.Success(job, last.working, peakKB); job.NeedsSite() {
-			last.result, err = a.Conclude(last.result, last.working)
-		}
+	ending := c.endingOf(err, last)
+	if err != nil && !c.goHandlerReturned(job, ending) {
+		proc.KillStrays(startedTicks, false)
 	}
-	if err != nil {
-		if stuck, ok := errors.AsType[stuckError](err); ok {
-			failure, _ := errors.AsType[*model.Failure](stuck.cause)
-			c.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: timed(failure, last.working)}})
-			return nil, errHandlerStuck
-		}
-		if failure, ok := errors.AsType[*model.Failure](err); !ok || c.handlers[job.Handler] == nil || failure.Class != model.ClassHandler {
-			proc.KillStrays(startedTicks, false)
-		}
-		last.result = c.resultOf(err, a, kind, class.overrides, last.working)
+	run.Stop()
+
+	if last.result, err = a.Finish(ending, handler); err != nil {
+		c.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: ending.Failure, Result: ending.Result, Unwritten: true}})
+		return nil, fmt.Errorf("leaving with a result unwritten: %w", err)
 	}
 	c.measure(job)
 	return last, nil
 }
 
-// handle runs the handler under the job's timeout and the parent's orders.
-func (c *child) handle(a *attempt.Attempt, kind attempt.Kind, class model.Overrides, last *ended) (peakKB int64, err error) {
-	job := a.Job
-	policy := c.holder.Policy.For(job, class)
-	ctx, cancel, deadline := a.WithTimeout(policy.Timeout)
-	defer cancel(nil)
+// obey has the attempt follow the parent's orders, and guard its own memory if the parent dies, until stop is called.
+func (c *child) obey(a *attempt.Attempt) (stop func()) {
 	c.deliver(nil, func(end *wire.End) {
-		if end.JobID == job.ID && end.Failure != nil {
-			cancel(end.Failure)
-		} else if end.JobID == job.ID {
+		switch {
+		case end.JobID != a.Job.ID:
+		case end.Failure != nil:
+			a.Interrupt(end.Failure)
+		default:
 			a.Release()
 		}
 	})
-	defer c.deliver(nil, nil)
 	ceiling := c.ceiling
-	defer context.AfterFunc(c.parent, func() {
-		guardMemory(ctx, cancel, ceiling, "ended to keep memory from running out after the pool's parent had died")
-	})()
-
-	if kind == attempt.PHP {
-		runner, err := c.holder.Site.Runner(ctx)
-		if err != nil {
-			return 0, attempt.ErrReleased
-		}
-		ran, err := a.RunPHP(ctx, runner, policy, deadline)
-		if last.result, last.working = ran.Result, ran.Working; ran.Wait > 0 {
-			last.deferral = &model.Deferral{Job: job.Candidate, Reason: model.RateLimited, Wait: ran.Wait}
-		}
-		return 0, err
+	stopGuarding := context.AfterFunc(c.parent, func() {
+		guardMemory(a.Lifetime(), a.Interrupt, ceiling, "ended to keep memory from running out after the pool's parent had died")
+	})
+	return func() {
+		stopGuarding()
+		c.deliver(nil, nil)
 	}
+}
+
+func (c *child) endingOf(err error, last *ended) model.Ending {
+	switch {
+	case err == nil:
+		return model.Ending{Result: new(last.result)}
+	case proc.OutOfRoom(err):
+		c.log(model.Warn, "the job's process could not be started, which costs it no attempt", "job", last.job.ID, "error", err.Error())
+		time.Sleep(c.holder.Lease.Renew()) // trying again at once would only spin
+		return model.Ending{Result: &model.Result{Outcome: model.Unstarted}}
+	}
+	ending := attempt.EndingOf(err)
+	timed(ending.Failure, last.working)
+	return ending
+}
+
+// goHandlerReturned says that the job failed by its own word, so that any process which it has left is meant to stay.
+func (c *child) goHandlerReturned(job *model.Job, ending model.Ending) bool {
+	return c.handlers[job.Handler] != nil && ending.Failure != nil && ending.Failure.Class == model.ClassHandler
+}
+
+func (c *child) runPHP(a *attempt.Attempt, run *attempt.Run, policy model.Policy, last *ended) error {
+	runner, err := c.site.Runner(run)
+	if err != nil {
+		return errors.New("the site did not load: " + err.Error())
+	}
+	ran, err := a.RunPHP(run, runner, policy)
+	last.result, last.working = ran.Result, ran.Working
+	if ran.Wait > 0 {
+		last.deferral = &model.Deferral{Job: a.Job.Candidate, Reason: model.RateLimited, Wait: ran.Wait}
+	}
+	return err
+}
+
+func (c *child) runNative(ctx context.Context, job *model.Job, policy model.Policy) (peakKB int64, err error) {
 	// An executable's peak starts from ours at the fork, so it needs the reset too.
 	c.meter.ResetPeak()
 	if handler := c.handlers[job.Handler]; handler != nil {
@@ -120,54 +142,6 @@ func (c *child) handle(a *attempt.Attempt, kind attempt.Kind, class model.Overri
 		return peakKB, err
 	}
 	return 0, handlerFailure(fmt.Errorf("unknown handler %q: no Go handler or executable has that name, and there is no site", job.Handler))
-}
-
-type stuckError struct{ cause error }
-
-func (e stuckError) Error() string { return e.cause.Error() }
-
-func (c *child) runGo(ctx context.Context, handler Handler, job *model.Job, policy model.Policy) (peakKB int64, err error) {
-	proc.Hold() // the handler may wait for processes of its own
-	defer proc.Resume()
-	returned := make(chan error, 1)
-	go func() {
-		var failure error = &model.Failure{Message: "the handler called runtime.Goexit", Class: model.ClassHandler}
-		defer func() {
-			if cause := recover(); cause != nil {
-				failure = &model.Failure{Message: fmt.Sprint("panic: ", cause), Class: model.ClassHandler, Trace: string(debug.Stack())}
-			}
-			returned <- failure
-		}()
-		failure = handlerFailure(handler(ctx, Job{
-			ID: job.ID, Queue: job.Queue, Handler: job.Handler, Payload: job.Payload, Attempt: job.Attempt, MaxAttempts: policy.MaxAttempts,
-		}))
-	}()
-	select {
-	case err = <-returned:
-	case <-ctx.Done():
-		grace := c.holder.Lease.Grace()
-		if failure, ok := errors.AsType[*model.Failure](context.Cause(ctx)); ok && failure.Class == model.ClassMemory {
-			grace = 10 * time.Millisecond // it is still growing
-		}
-		select {
-		case err = <-returned:
-		case <-time.After(grace):
-			return 0, stuckError{context.Cause(ctx)}
-		}
-	}
-	if cause := context.Cause(ctx); cause != nil {
-		// Many handlers return nil when cancelled, so that does not show that the work was done.
-		err = cause
-	}
-	before := c.memory.Go
-	current, peak := c.meter.Read()
-	c.memory.Go = current
-	if current-before > returnAbove {
-		debug.FreeOSMemory()
-		c.memory.Go, _ = c.meter.Read()
-	}
-	// The peak as a fresh worker would have had it, without what earlier jobs have left.
-	return (c.fresh + max(peak-before, 0)) >> 10, err
 }
 
 func handlerFailure(err error) error {
@@ -187,19 +161,6 @@ func timed(failure *model.Failure, took time.Duration) *model.Failure {
 	return failure
 }
 
-func (c *child) resultOf(err error, a *attempt.Attempt, kind attempt.Kind, class model.Overrides, took time.Duration) model.Result {
-	if failure, ok := errors.AsType[*model.Failure](err); ok {
-		return a.Fail(timed(failure, took), kind, class)
-	}
-	if !errors.Is(err, dberr.ErrClaimLost) {
-		c.log(model.Warn, "job ended, and its attempt is refunded", "job", a.Job.ID, "handler", a.Job.Handler, "reason", err.Error())
-	}
-	if a.Written != "" {
-		return model.Result{Outcome: a.Written, Written: true}
-	}
-	return model.Result{Outcome: model.Released}
-}
-
 // measure notes what the job has left in memory.
 func (c *child) measure(job *model.Job) {
 	if len(job.Payload) > returnAbove/4 && !job.NeedsSite() {
@@ -207,8 +168,8 @@ func (c *child) measure(job *model.Job) {
 		debug.FreeOSMemory()
 		c.memory.Go, _ = c.meter.Read()
 	}
-	if c.holder.Site != nil {
-		if runner := c.holder.Site.Current(); runner != nil {
+	if c.site != nil {
+		if runner := c.site.Current(); runner != nil {
 			c.memory.PHP = runner.Report.Heap
 		}
 	}

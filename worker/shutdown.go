@@ -28,7 +28,7 @@ func (c *child) closeSite() {
 		go guardMemory(ctx, end, ceiling, "ended to keep memory from running out")
 	}
 	go c.showLeaving(ctx)
-	c.holder.Site.Shut(ctx)
+	c.site.Shut(ctx)
 }
 
 // showLeaving keeps the parent from taking a child that is slow to exit for a frozen one, or, if it
@@ -42,7 +42,7 @@ func (c *child) showLeaving(until context.Context) {
 			return
 		case <-tick.C:
 			c.send(wire.Up{Leaving: "signalled"})
-			c.send(wire.Up{Beat: &wire.Beat{}})
+			c.beat(0)
 		}
 	}
 }

@@ -21,12 +21,12 @@ type class struct {
 }
 
 func (c *child) runsInPHP(handler string) bool {
-	return c.holder.Site != nil && c.handlers[handler] == nil && executable.Find(c.config.HandlersDir, handler) == ""
+	return c.site != nil && c.handlers[handler] == nil && executable.Find(c.config.HandlersDir, handler) == ""
 }
 
 // inspect is called with the offered row locked, so it asks nothing of PHP.
 func (c *child) inspect(job *model.Job) (model.Rate, model.Reason) {
-	if c.holder.Site == nil && job.NeedsSite() {
+	if c.site == nil && job.NeedsSite() {
 		return model.Rate{}, model.SiteRequired
 	}
 	class, described := c.classes[job.Handler]
@@ -49,7 +49,7 @@ func (c *child) describe(handler string) {
 }
 
 func (c *child) ask(request php.Request) (*php.Reply, error) {
-	runner := c.holder.Site.Current()
+	runner := c.site.Current()
 	if runner == nil {
 		return nil, errors.New("the runner is gone")
 	}
@@ -59,11 +59,11 @@ func (c *child) ask(request php.Request) (*php.Reply, error) {
 	return runner.Call(ctx, request, nil)
 }
 
-func (c *child) runnerUsable() bool { return c.holder.Site == nil || c.holder.Site.Current() != nil }
+func (c *child) runnerUsable() bool { return c.site == nil || c.site.Current() != nil }
 
 // runnerAnswers checks the runner's connections, which may have been dropped while it was idle.
 func (c *child) runnerAnswers() bool {
-	if c.holder.Site != nil {
+	if c.site != nil {
 		_, _ = c.ask(php.Request{Op: php.OpPing})
 	}
 	return c.runnerUsable()

@@ -15,36 +15,87 @@ var ErrUnusable = errors.New("database unusable")
 // ErrClaimLost says that another worker has taken the job.
 var ErrClaimLost = errors.New("the claim on the job was lost")
 
-// The server's error numbers.
+// The server's error numbers that are asked for one by one.
 const (
-	databaseDenied  = 1044
-	accessDenied    = 1045
-	noDatabase      = 1046
-	unknownDatabase = 1049
 	syntaxError     = 1064
-	hostDenied      = 1130
-	commandDenied   = 1142
+	unknownThread   = 1094
 	noSuchTable     = 1146
-	deadlock        = 1213
-	passwordDenied  = 1698
-	tlsRequired     = 3159
+	lockWaitTimeout = 1205
 )
 
-// Permanent reports whether an error at start calls for a person, and not for waiting.
-func Permanent(err error) bool {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return errors.Is(err, ErrUnusable) || untrusted || errors.Is(err, mysql.ErrNoTLS) ||
-		is(err, databaseDenied, accessDenied, noDatabase, unknownDatabase, hostDenied, commandDenied, passwordDenied, tlsRequired)
+// The server's error numbers that pass by themselves, by kind.
+var (
+	conflicts = []uint16{
+		1213, // deadlock
+		1020, // a row has changed since the snapshot, under innodb_snapshot_isolation
+		3101, // Group Replication has rolled the transaction back
+	}
+	readOnly = []uint16{1290, 1792, 1836}
+	crowded  = []uint16{
+		1040,       // max_connections
+		1203, 1226, // an account's connections, or its statements for the hour
+	}
+	unavailable = []uint16{
+		1053, 1080, 3032, 3168, // shutting down, or offline
+		1047, 3100, // a cluster's node that is not ready
+		1042, 1043, 1152, 1154, 1155, 1156, 1157, 1158, 1159, 1160, 1161, 1184, 4031, // the network
+		1317, 1689, 1927, 1969, 3024, 3169, // the statement or its connection was killed
+		3, 1021, 1026, 1030, 1114, 1180, 1181, 1598, // the disk
+		5, 23, 1037, 1038, 1041, 1135, 1206, 1637, // memory, files or threads
+		1243, 1412, 1615, // a table has changed under a prepared statement
+		1105, // unknown, which is what some proxies make of an outage
+	}
+)
+
+// contents are the errors about what a row holds: its text, a constraint, or a trigger's objection.
+var contents = []uint16{1048, 1062, 1264, 1265, 1292, 1300, 1364, 1366, 1406, 1451, 1452, 1644, 3140, 3819, 3854, 3988, 4025}
+
+// driverRefusals are the logins and packets that the driver itself declines.
+var driverRefusals = []error{
+	mysql.ErrNoTLS, mysql.ErrCleartextPassword, mysql.ErrNativePassword, mysql.ErrOldPassword,
+	mysql.ErrUnknownPlugin, mysql.ErrOldProtocol, mysql.ErrPktTooLarge,
 }
 
-// Deadlock reports whether the server rolled the transaction back, to be tried again at once.
-func Deadlock(err error) bool { return is(err, deadlock) }
+// Permanent reports whether an error calls for a person, and not for waiting. An answer of the
+// server that is not known to pass is permanent, so that no new kind is waited on in silence.
+func Permanent(err error) bool {
+	if answer, answered := errors.AsType[*mysql.MySQLError](err); answered {
+		return !passes(answer.Number)
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	declined := slices.ContainsFunc(driverRefusals, func(refusal error) bool { return errors.Is(err, refusal) })
+	return untrusted || declined || errors.Is(err, ErrUnusable)
+}
+
+func passes(number uint16) bool {
+	// A proxy reports a server that it has lost with a client's numbers, or with ProxySQL's own.
+	fromProxy := (number >= 2000 && number < 3000) || (number >= 9000 && number < 10000)
+	return fromProxy || number == lockWaitTimeout || slices.Contains(slices.Concat(conflicts, readOnly, crowded, unavailable), number)
+}
+
+// Conflict reports whether the transaction lost to another, and should be tried again at once.
+func Conflict(err error) bool { return is(err, conflicts...) }
+
+// Locked reports whether the server is well, and someone else holds a lock on the table or the row.
+func Locked(err error) bool { return is(err, lockWaitTimeout) }
+
+// ReadOnly reports whether the server takes no writes.
+func ReadOnly(err error) bool { return is(err, readOnly...) }
+
+// Crowded reports whether the server or the account has no connection to spare.
+func Crowded(err error) bool { return is(err, crowded...) }
+
+// BadContent reports whether the server objects to what one row holds, and would take another.
+func BadContent(err error) bool { return is(err, contents...) }
 
 // MissingTable reports whether a statement named a table that does not exist.
 func MissingTable(err error) bool { return is(err, noSuchTable) }
 
 // Syntax reports whether the server did not understand a statement.
 func Syntax(err error) bool { return is(err, syntaxError) }
+
+// UnknownConnection reports whether a connection that was to be killed has already gone.
+func UnknownConnection(err error) bool { return is(err, unknownThread) }
 
 func is(err error, numbers ...uint16) bool {
 	refusal, ok := errors.AsType[*mysql.MySQLError](err)

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/queuety-pool/queuety-pool/internal/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/php"
@@ -113,9 +111,8 @@ func givenDSN(s *settings.Settings) (string, error) {
 	if dsn == "" {
 		return "", nil
 	}
-	// The driver's own message can quote the password.
-	if config, err := mysql.ParseDSN(dsn); err != nil || config.DBName == "" || !strings.HasPrefix(config.Net, "tcp") && config.Net != "unix" {
-		return "", settings.Errorf("%s is malformed: want user:password@tcp(host:3306)/database, or user:password@unix(/socket)/database", s.Cite(name))
+	if err := store.CheckDSN(dsn); err != nil {
+		return "", settings.Errorf("%s %w", s.Cite(name), err)
 	}
 	return dsn, nil
 }

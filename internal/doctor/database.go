@@ -3,9 +3,13 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/discovery"
+	"github.com/queuety-pool/queuety-pool/internal/health"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
@@ -35,28 +39,58 @@ func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
 	} else {
 		e.note("time zone", OK, "UTC")
 	}
-	need, free := Connections(t.Settings.MaxWorkers, t.Site != nil), server.MaxConnections-server.Connected+1
-	if int64(need) > free {
-		e.note("connections", Fail, "the pool needs up to %d, and %d of max_connections=%d are free; raise it, or run fewer workers", need, free, server.MaxConnections)
-	} else {
-		e.note("connections", OK, "the pool needs up to %d, and %d of max_connections=%d are free", need, free, server.MaxConnections)
+	if server.Galera {
+		e.note("cluster", Warn, "this is a Galera node, and locks are not shared between nodes; point every pool and the site at the same one")
 	}
+	e.checkConnections(ctx, t)
 	version, err := t.Store.SchemaVersion(ctx)
-	switch err = cmp.Or(t.Store.Check(ctx), err); {
+	err = cmp.Or(t.Store.Check(ctx), err)
+	switch {
 	case err != nil:
 		e.note("tables", Fail, "%v", err)
+		return
 	case version == 0:
 		e.note("tables", OK, "%s is there; the pool makes its own on first start, which needs the CREATE privilege", t.Database.Tables.Jobs)
 	default:
 		e.note("tables", OK, "%s is there, and the pool's own are at version %d", t.Database.Tables.Jobs, version)
 	}
+	if unsafe, _ := t.Store.WithoutTransactions(ctx); len(unsafe) > 0 {
+		e.note("engine", Fail, "%s has no transactions or row locks, so jobs would run twice at once; convert it to InnoDB", strings.Join(unsafe, " and "))
+	}
+	if !server.ReadOnly {
+		e.checkClaims(t, version != 0)
+	}
 }
 
-// Connections is the most that a pool opens: the parent's five, and those of each worker and of one
-// warming replacement. A PHP runner has two, and the parent has a runner at times.
-func Connections(workers int, withSite bool) int {
-	if withSite {
-		return 5 + 2 + 3*(workers+1)
+func (e *Exam) checkConnections(ctx context.Context, t *discovery.Target) {
+	limit, err := t.Store.ConnectionLimit(ctx)
+	need := health.Connections(t.Settings.MaxWorkers, t.Site != nil)
+	sum := fmt.Sprintf("the pool needs up to %d, and %d of %s=%d are free", need, limit.Available, limit.Name, limit.Most)
+	switch forSite := health.ForVisitors(limit); {
+	case err != nil:
+		e.note("connections", Warn, "they cannot be counted: %v", err)
+	case need > limit.Available:
+		e.note("connections", Fail, "%s; raise it, or run fewer workers", sum)
+	case need+forSite > limit.Available:
+		e.note("connections", Warn, "%s; it leaves %d for the site, so it will stay smaller", sum, forSite)
+	default:
+		e.note("connections", OK, "%s", sum)
 	}
-	return 5 + workers + 1
+}
+
+// checkClaims makes a worker's statements on a worker's connection, so that they match no row.
+func (e *Exam) checkClaims(t *discovery.Target, poolTablesExist bool) {
+	session, err := t.Store.Session(0)
+	if err == nil {
+		defer session.Close()
+		err = session.RehearseAll(poolTablesExist)
+	}
+	switch {
+	case err == nil:
+		e.note("claims", OK, "a worker can claim, renew, log and settle")
+	case dberr.Locked(err):
+		e.note("claims", Warn, "the tables are locked, as by a dump; run doctor again when that is over")
+	default:
+		e.note("claims", Fail, "a worker cannot %v", err)
+	}
 }

@@ -22,6 +22,9 @@ func (l Lease) EndChild() time.Duration { return l.EndJob() + l.Renew()/2 }
 // Expiry is when other pools may take the claim.
 func (l Lease) Expiry() time.Duration { return l.EndJob() + l.Renew() }
 
+// LockWait is how long a worker's statement waits for a lock before the server says so.
+func (l Lease) LockWait() time.Duration { return (l.Patience() / 2).Truncate(time.Second) }
+
 // Patience is how long one side waits on a silent connection: short enough that a lease survives
 // one that hangs.
 func (l Lease) Patience() time.Duration {

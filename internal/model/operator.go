@@ -73,8 +73,14 @@ type Machine struct {
 type Server struct {
 	Version         string
 	UTCOffsetS      int64
-	MaxConnections  int64
-	Connected       int64
 	StatementBinlog bool
 	ReadOnly        bool
+	Galera          bool
+}
+
+// ConnectionLimit is the server's or the account's limit, whichever has fewer connections free.
+type ConnectionLimit struct {
+	Name      string // of the setting
+	Most      int
+	Available int // those that are free, and those that the store which asks has open
 }

@@ -39,6 +39,14 @@ type Death struct {
 	Owner uint64
 	// Started is the job whose handler it had started, if any. Any other claim of its is refunded.
 	Started uint64
-	// Failure is what to record for that job; nil refunds its attempt.
-	Failure *Failure
+	// Ending is what to record for that job.
+	Ending Ending
+}
+
+// Trouble is why workers cannot use a database. The zero value is none.
+type Trouble struct {
+	Why       string
+	Permanent bool // it calls for a person
+	// StopsClaims says that no job at all can start, so that more workers would be of no use.
+	StopsClaims bool
 }

@@ -24,10 +24,29 @@ type Result struct {
 	Error        string  `json:"error,omitempty"`
 	// Written says that the row has already been moved, so finding it so is no conflict.
 	Written bool `json:"written,omitempty"`
-	// Unaided has the store end the job's batch, workflow or state machine, as the plugin could not.
-	Unaided  bool     `json:"-"`
+	// Unaided has the store end the job's workflow or state machine, as the plugin could not.
+	Unaided bool `json:"unaided,omitempty"`
+	// HandOver, if set, writes nothing, and leaves the claim for any pool to finish.
+	HandOver HandOver `json:"-"`
 	Logs     []LogRow `json:"logs,omitempty"`
 	Webhooks []string `json:"webhooks,omitempty"`
+}
+
+// HandOver says when a claim that its holder gives up is to be taken up again.
+type HandOver int
+
+// The times of a HandOver.
+const (
+	AtOnce     HandOver = iota + 1
+	AfterLease          // what kept the holder from finishing would keep the next one too
+)
+
+// Ending is how a handler's run ended: with a result, with a failure, or with neither if the pool cut it short.
+type Ending struct {
+	Result  *Result
+	Failure *Failure
+	// Cut is why the pool ended it, if that is known.
+	Cut string
 }
 
 // LogRow is a row of the plugin's logs table, less the columns that come from the job.
@@ -61,6 +80,8 @@ const (
 	ClassCrash   = "WorkerDied"
 	ClassMemory  = "OutOfMemory"
 	ClassPayload = "PayloadTooLarge"
+	ClassRefunds = "TooManyRefunds"
+	ClassRefused = "DatabaseRefused"
 )
 
 // The plugin's webhook events.

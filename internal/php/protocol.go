@@ -49,6 +49,8 @@ const (
 	OpRun      = "run"      // run Job
 	OpFail     = "fail"     // do the plugin's bookkeeping for Job's Failure, without running it
 	OpConclude = "conclude" // do it for a Job that succeeded outside PHP
+	OpCallback = "callback" // run the Callback of Job's batch
+	OpWorkflow = "workflow" // do what a process that was cut short has left undone for workflow ID
 	OpSchedule = "schedule" // fire schedule ID if it is due
 	OpDeadline = "deadline" // enforce the deadline of workflow ID
 	OpOverdue  = "overdue"  // fail workflow ID without its deadline handler
@@ -68,6 +70,14 @@ type Request struct {
 	// Bare keeps the handler's class from being loaded.
 	Bare       bool  `json:"bare,omitempty"`
 	DurationMS int64 `json:"duration_ms,omitempty"`
+	// Mark is what the runner's connections are to be found by, should it be killed.
+	Mark     string     `json:"mark,omitempty"`
+	Callback model.Duty `json:"callback,omitempty"`
+	// Compensate allows a failed workflow's compensation to run, if it has not run to its end.
+	Compensate bool `json:"compensate,omitempty"`
+	// GuessLocks is for a job whose holder did not note its middleware's locks. Those of OthersLocks are not its.
+	GuessLocks  bool     `json:"guess_locks,omitempty"`
+	OthersLocks []string `json:"others_locks,omitempty"`
 }
 
 // Runtime is the effective policy, as the plugin's __queuety_runtime.
@@ -84,6 +94,8 @@ type Reply struct {
 	Lost      bool            `json:"lost"`     // a Question was answered with Lost
 	Deferred  bool            `json:"deferred"` // rate-limiting middleware turned the job away
 	Error     string          `json:"error"`    // what escaped from the plugin
+	Cut       string          `json:"cut"`      // the outage that kept the job from running to its end
+	Busy      bool            `json:"busy"`     // another pool is enforcing a deadline, so this one has not
 	WorkingUS int64           `json:"working_us"`
 	PeakKB    int64           `json:"peak_kb"`
 	Heap      int64           `json:"heap"`
@@ -94,12 +106,21 @@ type Reply struct {
 type Question struct {
 	Record *model.Result    `json:"record"` // write this now, if the claim stands
 	Turn   *model.Overrides `json:"turn"`   // may the job start under this rate limit?
+	Lock   *Lock            `json:"lock"`   // note this before middleware takes it
+	Outage bool             `json:"outage"` // has the database been away or read-only during the job?
+}
+
+// Lock is a row that middleware adds to the plugin's table of locks.
+type Lock struct {
+	Table string `json:"table"`
+	Owner string `json:"owner"`
 }
 
 // Answer answers a Question.
 type Answer struct {
 	Lost    bool `json:"lost"`
 	Limited bool `json:"limited"`
+	Outage  bool `json:"outage"`
 }
 
 // message is a line from the runner.

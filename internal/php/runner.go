@@ -208,6 +208,9 @@ func (r *Runner) Usable() bool {
 // Exited is closed when the process has ended.
 func (r *Runner) Exited() <-chan struct{} { return r.process.Exited() }
 
+// PID is the process's id.
+func (r *Runner) PID() int { return r.process.PID }
+
 // Resident is the process's resident size in bytes.
 func (r *Runner) Resident() int64 { return proc.Resident(r.process.PID) }
 

@@ -29,11 +29,13 @@ type Output struct {
 	stream string
 	log    model.Log
 
-	mu         sync.Mutex
-	jobID      uint64
-	spent      int
-	line, tail []byte
-	buffer     [16 << 10]byte
+	mu           sync.Mutex
+	resumed      *sync.Cond
+	held, closed bool
+	jobID        uint64
+	spent        int
+	line, tail   []byte
+	buffer       [16 << 10]byte
 }
 
 // NewOutput starts reading a new pipe.
@@ -47,9 +49,15 @@ func NewOutput(stream string, log model.Log) (*Output, error) {
 		return nil, err
 	}
 	o := &Output{Writer: writer, reader: reader, raw: raw, stream: stream, log: log}
+	o.resumed = sync.NewCond(&o.mu)
 	go func() {
 		for open := true; open; {
 			err := raw.Read(func(fd uintptr) bool {
+				o.mu.Lock()
+				defer o.mu.Unlock()
+				for o.held {
+					o.resumed.Wait()
+				}
 				n, err := o.read(fd)
 				open = n > 0 || err != nil
 				return !errors.Is(err, unix.EAGAIN)
@@ -60,9 +68,8 @@ func NewOutput(stream string, log model.Log) (*Output, error) {
 	return o, nil
 }
 
+// read needs the lock.
 func (o *Output) read(fd uintptr) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	n, err := unix.Read(int(fd), o.buffer[:])
 	if n <= 0 {
 		return 0, err
@@ -98,17 +105,28 @@ func (o *Output) emit() {
 	}
 }
 
+// Hold leaves what follows in the pipe until Begin, for when it is not yet known whose it will be.
+func (o *Output) Hold() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.held = !o.closed
+}
+
 // Begin credits what follows to a job, with a fresh allowance.
 func (o *Output) Begin(jobID uint64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.jobID, o.spent, o.tail = jobID, 0, o.tail[:0]
+	o.held = false
+	o.resumed.Broadcast()
 }
 
 // Flush logs what has been written so far and returns the end of it. It does not wait for more,
 // since a process that the job left behind may keep the pipe open.
 func (o *Output) Flush() (tail string) {
 	_ = o.raw.Control(func(fd uintptr) {
+		o.mu.Lock()
+		defer o.mu.Unlock()
 		for left := maxOutput; left > 0; {
 			n, _ := o.read(fd)
 			if left -= n; n == 0 {
@@ -126,6 +144,10 @@ func (o *Output) Flush() (tail string) {
 
 // Close stops reading.
 func (o *Output) Close() {
+	o.mu.Lock()
+	o.held, o.closed = false, true
+	o.resumed.Broadcast()
+	o.mu.Unlock()
 	_ = o.Writer.Close()
 	_ = o.reader.Close()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/fleet"
+	"github.com/queuety-pool/queuety-pool/internal/health"
 	"github.com/queuety-pool/queuety-pool/internal/memory"
 	"github.com/queuety-pool/queuety-pool/internal/metrics"
 	"github.com/queuety-pool/queuety-pool/internal/model"
@@ -29,10 +30,12 @@ func (s *service) supervise(target *discovery.Target, intents <-chan signals.Int
 	effective.Handlers = s.handlers
 	events := &observer{Metrics: s.metrics, log: s.Log, progress: s.Flush, reporter: fleet.NewReporter(db, effective, s.began), webhooks: webhook.Start(db.Webhooks, s.Log)}
 	jobs := backlog.New(db, effective, target.Site != nil, events, s.Log)
-	keep := newUpkeep(target, events)
+	monitor := health.New(db, effective, target.Site != nil, s.Log)
+	within(lastWords, monitor.CountConnections)
+	keep := newUpkeep(target, events, monitor.Failed)
 	p := pool.New(supervision.Config{
 		Settings: effective, Flush: s.Flush != nil, Child: s.child, Backlog: jobs, Memory: memory.NewReader("/"),
-		Observer: events, Log: s.Log, Upkeep: keep, Limits: systemLimits(target),
+		Observer: events, Log: s.Log, Upkeep: keep, Database: monitor, Limits: append(systemLimits(target), monitor),
 		Context: func(state model.PoolState) string { return events.reporter.Context(&state) },
 		Start: wire.Start{
 			Database: target.Database, Policy: effective.Policy(), Budgets: effective.Budgets, HandlersDir: effective.Handlers, Site: target.Site,
@@ -55,8 +58,10 @@ func (s *service) supervise(target *discovery.Target, intents <-chan signals.Int
 	var beside sync.WaitGroup
 	beside.Go(func() { jobs.Run(ctx) })
 	beside.Go(func() { report(ctx, p, events, effective.Reporting) })
+	beside.Go(func() { monitor.Run(ctx) })
 	if s.Flush != nil {
 		s.Flush.Begin(target)
+		keep.FinishHandedOver()
 	} else if !effective.Once {
 		keep.Start(jobs.Contact)
 	}
@@ -65,7 +70,7 @@ func (s *service) supervise(target *discovery.Target, intents <-chan signals.Int
 	beside.Wait()
 
 	within(lastWords, func(ctx context.Context) { _ = events.reporter.Report(ctx, &model.PoolState{}) })
-	within(3*lastWords, keep.Close)
+	keep.Close()
 	within(3*lastWords, events.webhooks.Close)
 	if s.Flush != nil {
 		s.Flush.End(target)
@@ -84,9 +89,9 @@ func (s *service) warnOfCron(target *discovery.Target) {
 	}
 }
 
-func newUpkeep(target *discovery.Target, events *observer) *upkeep.Upkeep {
+func newUpkeep(target *discovery.Target, events *observer, failed func(message string, permanent bool)) *upkeep.Upkeep {
 	return upkeep.New(upkeep.Config{
-		Store: target.Store, Settings: target.Settings, Site: target.Site, Observer: events, Log: events.log,
+		Store: target.Store, Settings: target.Settings, Site: target.Site, Observer: events, Log: events.log, Failed: failed,
 		Context: func() string { return events.reporter.Context(nil) },
 	})
 }
@@ -119,11 +124,8 @@ func Recover(ctx context.Context, target *discovery.Target, queues []string, log
 		Metrics: metrics.New(nil), log: log, reporter: fleet.NewReporter(target.Store, target.Settings, time.Now()),
 		webhooks: webhook.Start(target.Store.Webhooks, log),
 	}
-	keep := newUpkeep(target, events)
+	keep := newUpkeep(target, events, func(string, bool) {})
 	defer events.webhooks.Close(ctx)
-	defer keep.Close(ctx)
-	for settled := 1; settled > 0 && err == nil; total += settled {
-		settled, err = keep.Recover(ctx, queues, true)
-	}
-	return total, err
+	defer keep.Close()
+	return keep.RecoverNow(ctx, queues)
 }

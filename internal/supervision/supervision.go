@@ -3,6 +3,8 @@
 package supervision
 
 import (
+	"time"
+
 	"github.com/queuety-pool/queuety-pool/internal/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/memory"
 	"github.com/queuety-pool/queuety-pool/internal/model"
@@ -22,6 +24,7 @@ type Config struct {
 	Observer model.Observer
 	Log      model.Log
 	Upkeep   Upkeep
+	Database Database
 	Limits   []Limit
 	// Context returns the JSON that says, in a job's log rows, where it ran.
 	Context func(model.PoolState) string
@@ -33,6 +36,20 @@ type Upkeep interface {
 	Settle(model.Death) *model.Finished
 	// Learn names the handlers that are written in Go.
 	Learn(goHandlers []string)
-	// Stop ends housekeeping and the recovery of other pools' jobs.
+	// Stop ends housekeeping and the recovery of other pools' jobs, after what is under way.
 	Stop()
+	// Abort ends the site's code that is under way, and lets no more start.
+	Abort()
+	// Working reports whether a chore or a job's hooks are under way, which a drain waits for as for a job.
+	Working() bool
+	// EndRunner ends what one of its PHP processes is running, and reports whether pid is one that runs something.
+	EndRunner(pid int, why *model.Failure) bool
+}
+
+// Database is what is known of whether workers can use the database.
+type Database interface {
+	// Trouble is why they cannot, if they cannot, and else since when they have been able to.
+	Trouble() (trouble model.Trouble, wellSince time.Time)
+	// Failed takes an error that a worker has met.
+	Failed(message string, permanent bool)
 }

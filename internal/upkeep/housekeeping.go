@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/php"
 )
 
@@ -40,17 +39,19 @@ func (h *housekeeping) pass(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list what is due: %w", err)
 	}
+	begun, err := h.Store.BegunDeadlines(look)
+	if err != nil {
+		return fmt.Errorf("list the deadlines that were cut short: %w", err)
+	}
 	batches := slices.DeleteFunc(slices.Clone(chores.Batches), func(id uint64) bool { return !slices.Contains(h.suspects, id) })
 	h.suspects = chores.Batches
+	deadlines := slices.Compact(slices.Sorted(slices.Values(append(chores.Deadlines, begun...))))
 	for _, due := range []struct {
 		op  string
 		ids []uint64
-	}{{php.OpSchedule, chores.Schedules}, {php.OpDeadline, chores.Deadlines}, {php.OpBatch, batches}} {
+	}{{php.OpSchedule, chores.Schedules}, {php.OpDeadline, deadlines}, {php.OpBatch, batches}} {
 		for _, id := range due.ids {
-			if ctx.Err() != nil {
-				return nil
-			}
-			if err := h.do(ctx, due.op, id); err != nil {
+			if err := h.do(due.op, id); err != nil {
 				return err
 			}
 		}
@@ -58,41 +59,22 @@ func (h *housekeeping) pass(ctx context.Context) error {
 	return pruneErr
 }
 
-// do returns an error only if the site is down, so that one bad row stops no other.
-func (h *housekeeping) do(ctx context.Context, op string, id uint64) error {
-	defer h.borrowSite()()
-	err := h.call(ctx, op, id)
-	if _, down := errors.AsType[*php.BootError](err); down || err == nil {
-		return err
-	}
-	h.Log(model.Error, "housekeeping failed on a row", "chore", op, "id", id, "error", err.Error())
-	if op != php.OpDeadline {
+// do returns an error only if the site or the database is down, so that one bad row stops no other.
+func (h *housekeeping) do(op string, id uint64) error {
+	end, allowed := h.begin()
+	if !allowed {
 		return nil
 	}
-	// A deadline handler that kills PHP must not keep its workflow running for good.
-	if _, died := errors.AsType[*model.Failure](err); died && h.call(ctx, php.OpOverdue, id) != nil && ctx.Err() == nil {
-		write, cancel := context.WithTimeout(ctx, queryTime)
-		defer cancel()
-		return h.Store.FailWorkflow(write, id, "Deadline exceeded")
+	defer end()
+	c := &chore{Upkeep: h.Upkeep, id: id}
+	c.runner = h.runners.lend(c.interrupt)
+	defer c.runner.giveBack()
+	if op == php.OpDeadline {
+		return c.enforceDeadline()
 	}
-	return nil
-}
-
-func (h *housekeeping) call(ctx context.Context, op string, id uint64) error {
-	runner, err := h.keeper.Runner(ctx)
-	if err != nil {
+	_, err := c.call(op)
+	if isSiteDown(err) {
 		return err
 	}
-	// A drain lets the site's code finish, as it does a job.
-	ctx = context.WithoutCancel(ctx)
-	if timeout := h.Settings.Timeout; timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, &model.Failure{Message: "it ran past " + timeout.String(), Class: model.ClassTimeout})
-		defer cancel()
-	}
-	reply, err := runner.Call(ctx, php.Request{Op: op, ID: id}, nil)
-	if err == nil && reply.Error != "" {
-		return errors.New(reply.Error)
-	}
-	return err
+	return nil
 }

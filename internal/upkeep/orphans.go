@@ -1,142 +1,140 @@
 package upkeep
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // Settle settles what a dead child held, however long the database takes.
 func (u *Upkeep) Settle(death model.Death) *model.Finished {
-	var finished *model.Finished
-	u.withSession(func(session *store.Session) {
-		finished, _ = u.settle(context.Background(), session, model.Orphan{Owner: death.Owner}, func(job *model.Job) (*model.Failure, model.Outcome) {
-			if job.ID != death.Started {
-				return nil, model.Unstarted
-			}
-			return death.Failure, model.Released
-		})
+	s := &settlement{Upkeep: u, orphan: model.Orphan{Owner: death.Owner}, patient: true}
+	finished, _ := s.run(func(job *model.Job) model.Ending {
+		if job.ID != death.Started {
+			return model.Ending{Result: &model.Result{Outcome: model.Unstarted}}
+		}
+		return death.Ending
 	})
 	return finished
 }
 
-// Recover settles the stale rows of the queues, or of all, and with claims also the expired claims.
-func (u *Upkeep) Recover(ctx context.Context, queues []string, claims bool) (settled int, err error) {
-	look, cancel := context.WithTimeout(ctx, model.Lease(u.Settings.Lease).Patience())
-	defer cancel()
-	orphans, err := u.Store.Orphans(look, queues, u.Settings.StaleTimeout, u.Site != nil)
-	if err != nil || len(orphans) == 0 {
-		return 0, err
+// settleOthers settles a job that another pool, or one of the plugin's workers, has left.
+func (u *Upkeep) settleOthers(orphan model.Orphan) (*model.Finished, error) {
+	failure := &model.Failure{Message: "the job's pool went silent, and its lease expired", Class: model.ClassCrash}
+	switch {
+	case orphan.HandedOver:
+		failure = nil
+	case orphan.Owner == 0:
+		failure.Message = fmt.Sprintf("the job was stale: its worker gave no sign of life for %s", u.Settings.StaleTimeout)
 	}
-	u.withSession(func(session *store.Session) {
-		for _, orphan := range orphans {
-			if orphan.Owner != 0 && !claims || ctx.Err() != nil {
-				continue
-			}
-			var finished *model.Finished
-			if finished, err = u.settle(ctx, session, orphan, u.verdictOn(orphan)); err != nil {
-				return
-			}
-			if finished != nil {
-				settled++
-				u.Observer.Finished(*finished)
-			}
-		}
-	})
-	return settled, err
+	s := &settlement{Upkeep: u, orphan: orphan}
+	return s.run(func(*model.Job) model.Ending { return model.Ending{Failure: failure} })
 }
 
-// verdict is the failure to record for a job that was running, or else the outcome that refunds it.
-type verdict func(*model.Job) (*model.Failure, model.Outcome)
-
-func (u *Upkeep) verdictOn(orphan model.Orphan) verdict {
-	message := "the job's pool went silent, and its lease expired"
-	if orphan.Owner == 0 {
-		message = fmt.Sprintf("the job was stale: its worker gave no sign of life for %s", u.Settings.StaleTimeout)
-	}
-	return func(*model.Job) (*model.Failure, model.Outcome) {
-		return &model.Failure{Message: message, Class: model.ClassCrash}, ""
-	}
+// settlement takes over one claim, and ends it.
+type settlement struct {
+	*Upkeep
+	orphan model.Orphan
+	// patient is for our own child's job, of which we alone know how it ended. Another's can be left to a later look.
+	patient bool
+	session *store.Session
+	refused bool // the job is being buried because its result was refused
 }
 
-func (u *Upkeep) withSession(work func(*store.Session)) {
-	session, err := u.Store.Session(rand.Uint64()>>1 | 1)
-	if err != nil {
-		u.Log(model.Error, "cannot open a session", "error", err.Error())
-		return
+func (s *settlement) run(endingOf func(*model.Job) model.Ending) (finished *model.Finished, err error) {
+	if s.session, err = s.Store.Session(rand.Uint64()>>1 | 1); err != nil {
+		return nil, err
 	}
-	defer session.Close()
-	work(session)
-}
-
-func (u *Upkeep) settle(ctx context.Context, session *store.Session, orphan model.Orphan, judge verdict) (*model.Finished, error) {
+	defer s.session.Close()
 	var adoption *model.Adoption
 	var adoptedAt time.Time
-	logContext := u.Context()
-	err := u.persist(ctx, func() (err error) {
+	logContext := s.Context()
+	err = s.persist(func() (err error) {
 		adoptedAt = time.Now()
-		adoption, err = session.Adopt(orphan, u.Settings.StaleTimeout, logContext)
+		adoption, err = s.session.Adopt(s.orphan, s.Settings.StaleTimeout, logContext)
 		return err
 	})
 	if err != nil || adoption == nil {
 		return nil, err
 	}
-	// A row that was moved by the plugin or by an operator leaves only its claim to drop.
-	result := model.Result{Outcome: adoption.Outcome, Written: true}
-	failure, refund := judge(adoption.Job)
-	switch ended := adoption.Outcome == model.Completed || adoption.Outcome == model.Buried; {
-	case failure != nil && (adoption.Running || ended):
-		result = u.fail(session, adoption, adoptedAt, failure, logContext)
-	case adoption.Running:
-		result = model.Result{Outcome: refund}
+	holder := attempt.Holder{
+		Session: s.session, Lease: s.lease(), Policy: s.Settings.Policy(), Log: s.Log,
+		Alive: func(time.Duration) {}, Failed: s.complain, GivesUp: s.givesUp,
 	}
-	var progress model.Progress
-	err = u.persist(ctx, func() (err error) {
-		progress, err = session.Advance(model.Step{Result: &result})
-		return err
-	})
-	if err != nil || result.Outcome == "" {
+	a := holder.Adopt(s.unaborted, s.orphan, adoption, adoptedAt)
+	defer a.End()
+	a.Context = logContext
+	if s.Site != nil {
+		runner := s.runners.lend(a.Interrupt)
+		defer runner.giveBack()
+		holder.Site = runner
+	}
+	ending := endingOf(adoption.Job)
+	finished, err = s.finish(a, ending)
+	if dberr.BadContent(err) {
+		// The database will never take this result, and may take a burial that says so.
+		refusal := attempt.Refusal(err)
+		refusal.Final, s.refused = true, true
+		a.Resume()
+		finished, err = s.finish(a, model.Ending{Failure: refusal})
+	}
+	return finished, err
+}
+
+func (s *settlement) finish(a *attempt.Attempt, ending model.Ending) (*model.Finished, error) {
+	result, err := a.Finish(ending, attempt.Handler{Kind: s.kindOf(a.Job.Handler)})
+	if err != nil {
 		return nil, err
 	}
-	finished := result.Account(adoption.Job, progress.Recorded)
-	if failure != nil {
-		finished.Working = failure.Duration
+	var progress model.Progress
+	err = s.persist(func() (err error) {
+		progress, err = s.session.Advance(model.Step{Result: &result})
+		return err
+	})
+	if progress.Unlogged != nil {
+		s.Log(model.Error, attempt.Unlogged, "job", a.Job.ID, "error", progress.Unlogged.Error())
+	}
+	// A row that the plugin or an operator has moved leaves only its claim to drop.
+	if err != nil || !progress.Recorded || result.HandOver != 0 {
+		return nil, err
+	}
+	finished := result.Account(a.Job, true)
+	if ending.Failure != nil {
+		finished.Working = ending.Failure.Duration
 	}
 	return &finished, nil
 }
 
-func (u *Upkeep) fail(session *store.Session, adoption *model.Adoption, adoptedAt time.Time, failure *model.Failure, logContext string) model.Result {
-	holder := attempt.Holder{Session: session, Lease: model.Lease(u.Settings.Lease), Policy: u.Settings.Policy(), Log: u.Log}
-	a := holder.Begin(context.Background(), adoption.Job, adoptedAt)
-	defer a.End()
-	a.Context, a.Written = logContext, adoption.Outcome
-	kind := attempt.PHP
-	if u.native(adoption.Job.Handler) {
-		kind = attempt.Native
-	}
-	if u.Site != nil && (kind == attempt.PHP || adoption.Job.NeedsSite()) {
-		defer u.borrowSite()()
-		holder.Site = u.keeper
-	}
-	return a.Fail(failure, kind, model.Overrides{})
-}
-
-func (u *Upkeep) persist(ctx context.Context, transaction func() error) error {
-	for {
+func (s *settlement) persist(transaction func() error) error {
+	for since := time.Now(); ; time.Sleep(s.lease().Renew() / 4) {
 		err := transaction()
 		if err == nil {
 			return nil
 		}
-		u.Observer.DatabaseError()
-		select {
-		case <-ctx.Done():
+		s.complain(err)
+		if s.givesUp(err, since) {
 			return err
-		case <-time.After(model.Lease(u.Settings.Lease).Renew() / 4):
+		}
+		if dberr.Permanent(err) {
+			time.Sleep(s.lease().Renew())
 		}
 	}
+}
+
+func (s *settlement) complain(err error) {
+	s.Observer.DatabaseError()
+	s.Failed(err.Error(), dberr.Permanent(err))
+}
+
+// givesUp waits out even a permanent error for our own child's job: that holds no worker, and keeps the result.
+func (s *settlement) givesUp(err error, since time.Time) bool {
+	if dberr.BadContent(err) && !s.refused {
+		return true
+	}
+	return !s.patient && (dberr.Permanent(err) || time.Since(since) > s.Settings.Lease)
 }

@@ -8,15 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/executable"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/store"
 )
-
-// runnerLinger keeps the service runner for what often follows, such as the next child of a crash.
-const runnerLinger = 2 * time.Second
 
 // Config is what upkeep works with.
 type Config struct {
@@ -27,85 +25,109 @@ type Config struct {
 	Log      model.Log
 	// Context returns the JSON that says, in a job's log rows, who settled it.
 	Context func() string
+	// Failed is told of each error that settling a job meets.
+	Failed func(message string, permanent bool)
 }
 
-// Upkeep owns the service runner, which exists only while there is work for it.
+// Upkeep runs the site's code in PHP processes of its own, which exist only while there is work for them.
 type Upkeep struct {
 	Config
-	running context.Context
-	stop    context.CancelFunc
-	loops   sync.WaitGroup
+	// running ends when nothing new is to be begun, and unaborted when what has been begun must end too.
+	running, unaborted context.Context
+	stop               context.CancelFunc
+	abort              context.CancelCauseFunc
+
+	runners   *runners
+	adoptions *turnstile // of other pools' jobs
 
 	mu         sync.Mutex
 	goHandlers []string
-
-	siteMu sync.Mutex
-	keeper *php.Keeper
-	linger *time.Timer
+	working    int
 }
 
 // New makes an Upkeep that can settle; Start adds the periodic work.
 func New(config Config) *Upkeep {
-	u := &Upkeep{Config: config}
-	u.running, u.stop = context.WithCancel(context.Background())
-	if config.Site != nil {
-		u.keeper = &php.Keeper{Site: *config.Site, Log: config.Log}
-		u.linger = time.AfterFunc(runnerLinger, u.closeRunner)
-	}
+	u := &Upkeep{Config: config, adoptions: newTurnstile(config.Settings.MaxWorkers + 1)}
+	u.unaborted, u.abort = context.WithCancelCause(context.Background())
+	u.running, u.stop = context.WithCancel(u.unaborted)
+	u.runners = newRunners(u.unaborted, config)
 	return u
 }
 
-// Start begins housekeeping and the recovery of others' jobs. contact is since when the database
-// has answered without a break.
+func (u *Upkeep) lease() model.Lease { return model.Lease(u.Settings.Lease) }
+
+// Start begins housekeeping and the recovery of others' jobs. contact is zero while the database does not answer.
 func (u *Upkeep) Start(contact func() time.Time) {
-	u.every(model.Lease(u.Settings.Lease).Renew(), contact, func(since time.Time) error {
-		// Workers that held their results through an outage get a whole lease to write them.
-		_, err := u.Recover(u.running, u.Settings.Queues, time.Since(since) >= u.Settings.Lease)
-		return err
-	})
+	others := &watch{Upkeep: u, queues: u.Settings.Queues, patience: u.leaseOf}
+	go u.every(u.lease().Renew(), contact, others.forget, others.recover)
 	keep := &housekeeping{Upkeep: u}
-	u.every(u.Settings.Housekeeping, contact, func(time.Time) error { return keep.pass(u.running) })
+	go u.every(u.Settings.Housekeeping, contact, func() {}, keep.pass)
 }
 
-func (u *Upkeep) every(period time.Duration, contact func() time.Time, work func(since time.Time) error) {
-	u.loops.Go(func() {
-		var complaint string
-		for u.running.Err() == nil {
-			wait := min(period, 250*time.Millisecond)
-			if since := contact(); !since.IsZero() {
-				began, err := time.Now(), work(since)
-				wait = period - time.Since(began)
-				if err == nil {
-					complaint = ""
-				} else if u.running.Err() == nil && complaint != err.Error() {
-					complaint = err.Error()
-					u.Log(model.Warn, "upkeep failed and will be tried again", "error", complaint)
-				}
-			}
-			select {
-			case <-u.running.Done():
-			case <-time.After(wait):
+func (u *Upkeep) every(period time.Duration, contact func() time.Time, away func(), work func(context.Context) error) {
+	var complaint string
+	for u.running.Err() == nil {
+		wait := min(period, 250*time.Millisecond)
+		if contact().IsZero() {
+			away()
+		} else {
+			began := time.Now()
+			err := work(u.running)
+			wait = period - time.Since(began)
+			if err == nil {
+				complaint = ""
+			} else if u.running.Err() == nil && complaint != err.Error() {
+				complaint = err.Error()
+				u.Log(model.Warn, "upkeep failed and will be tried again", "error", complaint)
 			}
 		}
-	})
+		select {
+		case <-u.running.Done():
+		case <-time.After(wait):
+		}
+	}
+}
+
+// begin counts work that a drain must wait for, unless the drain has come first.
+func (u *Upkeep) begin() (end func(), allowed bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.running.Err() != nil {
+		return nil, false
+	}
+	u.working++
+	return func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.working--
+	}, true
+}
+
+// Working reports whether a chore, another pool's job or any PHP of ours is under way.
+func (u *Upkeep) Working() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.working > 0 || u.runners.working()
 }
 
 // Stop ends the periodic work, after the row that it is at.
-func (u *Upkeep) Stop() { u.stop() }
-
-// Close waits for that row until ctx ends, and lets the service runner go.
-func (u *Upkeep) Close(ctx context.Context) {
+func (u *Upkeep) Stop() {
+	u.mu.Lock()
 	u.stop()
-	closed := make(chan struct{})
-	go func() {
-		u.loops.Wait()
-		u.closeRunner()
-		close(closed)
-	}()
-	select {
-	case <-closed:
-	case <-ctx.Done():
-	}
+	u.mu.Unlock()
+	u.runners.lingerNoMore()
+}
+
+// Abort ends the site's code that is under way. What it leaves undone is finished by another pool.
+func (u *Upkeep) Abort() { u.abort(attempt.ErrReleased) }
+
+// EndRunner ends what one of our PHP processes is running, and reports whether pid is one that runs something.
+func (u *Upkeep) EndRunner(pid int, why *model.Failure) bool { return u.runners.end(pid, why) }
+
+// Close lets the PHP processes go that are not in use, and waits for the site's shutdown hooks.
+func (u *Upkeep) Close() {
+	u.Stop()
+	u.runners.awaitShutdowns()
 }
 
 // Learn names the handlers that are written in Go.
@@ -115,31 +137,11 @@ func (u *Upkeep) Learn(goHandlers []string) {
 	u.goHandlers = goHandlers
 }
 
-func (u *Upkeep) native(handler string) bool {
+func (u *Upkeep) kindOf(handler string) attempt.Kind {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.Site == nil || slices.Contains(u.goHandlers, handler) || executable.Find(u.Settings.Handlers, handler) != ""
-}
-
-// borrowSite gives the caller sole use of the service runner.
-func (u *Upkeep) borrowSite() (giveBack func()) {
-	u.siteMu.Lock()
-	u.linger.Stop()
-	if runner := u.keeper.Current(); runner != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), model.Lease(u.Settings.Lease).Patience())
-		defer cancel()
-		_, _ = runner.Call(ctx, php.Request{Op: php.OpPing}, nil) // one that has lost a connection is then replaced
+	if u.Site == nil || slices.Contains(u.goHandlers, handler) || executable.Find(u.Settings.Handlers, handler) != "" {
+		return attempt.Native
 	}
-	return func() {
-		u.linger.Reset(runnerLinger)
-		u.siteMu.Unlock()
-	}
-}
-
-func (u *Upkeep) closeRunner() {
-	u.siteMu.Lock()
-	defer u.siteMu.Unlock()
-	if u.keeper != nil {
-		u.keeper.Close()
-	}
+	return attempt.PHP
 }

@@ -51,6 +51,10 @@ type Offer struct {
 type End struct {
 	JobID   uint64         `json:"job_id"`
 	Failure *model.Failure `json:"failure,omitempty"`
+	// Result is that of an abandoned job which had one.
+	Result *model.Result `json:"result,omitempty"`
+	// Unwritten says that it is abandoned because the database did not take a write.
+	Unwritten bool `json:"unwritten,omitempty"`
 }
 
 // Up is a message from a child.
@@ -61,7 +65,7 @@ type Up struct {
 	Done   *Done   `json:"done,omitempty"`
 	Report *Report `json:"report,omitempty"`
 	Beat   *Beat   `json:"beat,omitempty"`
-	// Abandon says that a Go handler will not return, so the child exits and the parent must settle.
+	// Abandon says that the child exits and the parent must settle: a Go handler will not return, or a result cannot be written.
 	Abandon *End `json:"abandon,omitempty"`
 	// Leaving gives the reason for a planned exit that the parent did not ask for.
 	Leaving string `json:"leaving,omitempty"`
@@ -99,10 +103,12 @@ type Report struct {
 
 // Beat shows that a child with a claim is alive.
 type Beat struct {
-	// Age is how long ago the renewal that it reports began.
+	// Age is how much of its lease is used up.
 	Age time.Duration `json:"age,omitempty"`
 	// Error is a database error that the child is waiting out; it has no job running.
 	Error string `json:"error,omitempty"`
+	// Permanent says that waiting will not mend it.
+	Permanent bool `json:"permanent,omitempty"`
 }
 
 // Log is a line for the parent's log.

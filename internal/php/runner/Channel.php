@@ -43,13 +43,13 @@ final class Channel
 
     /**
      * @param array<string, mixed> $question
-     * @return array{lost: bool, limited: bool}
+     * @return array{lost: bool, limited: bool, outage: bool}
      */
     public function ask(array $question): array
     {
         $began = hrtime(true);
         $this->send(['question' => $question]);
-        $answer = $this->receive() ?? ['lost' => true, 'limited' => false];
+        $answer = $this->receive() ?? ['lost' => true, 'limited' => false, 'outage' => false];
         $this->waitedNs += hrtime(true) - $began;
         return $answer;
     }

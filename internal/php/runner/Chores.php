@@ -13,6 +13,9 @@ use Queuety\Workflow;
 /** The plugin's periodic work, a row at a time so that a bad one stops no other. */
 final class Chores
 {
+    /** Another pool is doing such work, so this one has done none. */
+    private bool $busy = false;
+
     public function __construct(private readonly Link $link)
     {
     }
@@ -23,11 +26,11 @@ final class Chores
         $connection = $this->link->connection;
         match ($chore) {
             'schedule' => self::tick(new OneRowConnection($connection, $id)),
-            'deadline' => $this->alone(static fn (): int => self::checkDeadline(new OneRowConnection($connection, $id))),
+            'deadline' => $this->alone(fn (): mixed => $this->enforceDeadline($id)),
             'overdue' => $this->alone(static fn (): mixed => Queuety::workflow_manager()->fail($id, 0, 'Deadline exceeded')),
             'batch' => $this->recount($id),
         };
-        return [];
+        return ['busy' => $this->busy];
     }
 
     public static function tick(OneRowConnection $connection): int
@@ -54,18 +57,29 @@ final class Chores
         ))->check_deadlines();
     }
 
+    private function enforceDeadline(int $id): void
+    {
+        // With nothing due, a pool was cut off after it had failed the workflow.
+        if (self::checkDeadline(new OneRowConnection($this->link->connection, $id)) === 0) {
+            (new WorkflowRemains($this->link, $id))->finish(null, true);
+        }
+    }
+
     /** Runs work in one pool at a time. The lock is on the connection that does it, and ends with it. */
     private function alone(Closure $work): void
     {
-        $name = "SHA1(CONCAT('queuety-pool deadlines ', DATABASE(), ' ', :table_name))";
-        $table = ['table_name' => $this->link->connection->table(Config::table_workflows())];
-        if ((int) $this->rows("SELECT GET_LOCK($name, 0) AS taken", $table)[0]['taken'] !== 1) {
+        $database = $this->link->rows('SELECT DATABASE() AS name')[0]['name'];
+        $table = $this->link->connection->table(Config::table_workflows());
+        // A lock's name has at most 64 characters. Pools of every version must agree on it.
+        $lock = ['name' => sha1("queuety-pool deadlines $database $table")];
+        $this->busy = (int) $this->link->rows('SELECT GET_LOCK(:name, 0) AS taken', $lock)[0]['taken'] !== 1;
+        if ($this->busy) {
             return;
         }
         try {
             $work();
         } finally {
-            $this->rows("SELECT RELEASE_LOCK($name)", $table);
+            $this->link->rows('SELECT RELEASE_LOCK(:name)', $lock);
         }
     }
 
@@ -75,9 +89,9 @@ final class Chores
         $batches = Queuety::batch_manager();
         $jobs = $this->link->connection->table(Config::table_jobs());
         // Read before the failures, so that one which comes in between is not taken for a success.
-        $members = $this->rows("SELECT COUNT(*) AS total, SUM(status IN ('pending', 'processing')) AS live
+        $members = $this->link->rows("SELECT COUNT(*) AS total, SUM(status IN ('pending', 'processing')) AS live
             FROM $jobs WHERE batch_id = :batch", ['batch' => $id])[0];
-        foreach ($this->rows("SELECT id FROM $jobs WHERE batch_id = :batch AND status = 'buried'", ['batch' => $id]) as $row) {
+        foreach ($this->link->rows("SELECT id FROM $jobs WHERE batch_id = :batch AND status = 'buried'", ['batch' => $id]) as $row) {
             $batches->record_failure($id, (int) $row['id']);
         }
         // Successes have no names, so they can be made up only once no member is left to count itself.
@@ -87,16 +101,5 @@ final class Chores
                 $batches->record_completion($id);
             }
         }
-    }
-
-    /**
-     * @param array<string, int|string> $parameters
-     * @return list<array<string, mixed>>
-     */
-    private function rows(string $query, array $parameters): array
-    {
-        $statement = $this->link->pdo()->prepare($query);
-        $statement->execute($parameters);
-        return $statement->fetchAll();
     }
 }

@@ -8,6 +8,7 @@ use PDOException;
 use Queuety\Connection;
 use Queuety\Worker;
 use ReflectionClass;
+use ReflectionMethod;
 use RuntimeException;
 use Throwable;
 
@@ -16,12 +17,12 @@ final class Compatibility
 {
     private const TESTED = '0.22.0';
 
-    /** The methods that the runner overrides or asks, and the properties that it reaches. */
+    /** The methods that the runner overrides or asks, and the properties and the private methods, marked with a dash, that it reaches. */
     private const MEMBERS = [
         'Queue' => ['complete', 'retry', 'bury'],
         'Logger' => ['log'],
         'WebhookNotifier' => ['notify'],
-        'BatchManager' => ['record_completion', 'record_failure'],
+        'BatchManager' => ['record_completion', 'record_failure', '-fire_callback'],
         'StateMachine' => ['handle_action_job', 'fail_action'],
         'WorkflowEventLog' => ['record_step_started', 'record_step_failed'],
         'RateLimiter' => ['register', 'is_registered', 'is_limited', 'record', 'time_until_available'],
@@ -31,9 +32,10 @@ final class Compatibility
             'get_state', 'advance_step', 'fail', 'handle_for_each_step', 'handle_for_each_terminal_failure',
             'handle_signal_step', 'handle_wait_for_workflows_step', 'handle_run_workflow_step',
             'handle_start_workflows_step', 'handle_repeat_step',
+            '-run_compensations', '-persist_internal_state', '-reconcile_waiting_for_workflows_for_dependency',
         ],
         'Connection' => ['pdo', 'table', 'table_prefix', '$pdo', '$host', '$user', '$password', '$dbname'],
-        'Queuety' => ['$rate_limiter'],
+        'Queuety' => ['$rate_limiter', 'set_cache'],
         'Middleware\UniqueJob' => ['$key'],
         'Middleware\WithoutOverlapping' => ['$key'],
     ];
@@ -49,13 +51,20 @@ final class Compatibility
         foreach (self::MEMBERS as $name => $members) {
             $class = class_exists("Queuety\\$name") ? new ReflectionClass("Queuety\\$name") : self::refuse("it has no class $name");
             foreach ($members as $member) {
-                $usable = $member[0] === '$'
-                    ? $class->hasProperty(substr($member, 1))
-                    : !$class->isFinal() && $class->hasMethod($member)
-                        && $class->getMethod($member)->isPublic() && !$class->getMethod($member)->isFinal();
-                $usable || self::refuse("$name::$member is missing or closed to subclasses");
+                $usable = match ($member[0]) {
+                    '$' => $class->hasProperty(substr($member, 1)),
+                    '-' => $class->hasMethod(substr($member, 1)),
+                    default => !$class->isFinal() && $class->hasMethod($member)
+                        && $class->getMethod($member)->isPublic() && !$class->getMethod($member)->isFinal(),
+                };
+                $usable || self::refuse("$name::" . ltrim($member, '-') . ' is missing or closed to subclasses');
             }
         }
+    }
+
+    public static function callPrivate(object $object, string $method, mixed ...$arguments): mixed
+    {
+        return (new ReflectionMethod($object, $method))->invoke($object, ...$arguments);
     }
 
     /** Fails a made-up job and sweeps no rows, which writes nothing. */

@@ -29,7 +29,7 @@ final class FencedMachines extends StateMachine
         if ($this->ledger->trap !== null) {
             unset($runtime['action_failed_recorded']); // the action did not live to record it
         }
-        $fail = fn (): mixed => parent::fail_action($machine_id, $state_name, Text::clean($error_message), $runtime);
+        $fail = fn (): mixed => parent::fail_action($machine_id, $state_name, Text::storable($error_message), $runtime);
         $this->link->write($this->ledger->flush(...), true, $fail);
     }
 }

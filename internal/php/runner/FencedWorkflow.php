@@ -49,9 +49,16 @@ final class FencedWorkflow extends Workflow
         $this->fenced(false, fn (): mixed => parent::handle_wait_for_workflows_step(...$arguments));
     }
 
-    public function handle_run_workflow_step(mixed ...$arguments): void
+    /** @param array<string, mixed> $workflow_state */
+    public function handle_run_workflow_step(int $workflow_id, int $job_id, int $step_index, array $workflow_state): void
     {
-        $this->fenced(false, fn (): mixed => parent::handle_run_workflow_step(...$arguments));
+        $this->fenced(true, function () use ($workflow_id, $job_id, $step_index, $workflow_state): void {
+            if ((new WorkflowRemains($this->link, $workflow_id))->hasStartedChild($job_id, $step_index)) {
+                $this->ledger->decide('completed');
+            } else {
+                parent::handle_run_workflow_step($workflow_id, $job_id, $step_index, $workflow_state);
+            }
+        });
     }
 
     /** @return array<string, mixed> */
@@ -68,13 +75,13 @@ final class FencedWorkflow extends Workflow
 
     public function handle_for_each_terminal_failure(int $workflow_id, int $failed_job_id, string $error_message): bool
     {
-        $text = Text::clean($error_message);
-        return $this->fenced(true, fn (): bool => parent::handle_for_each_terminal_failure($workflow_id, $failed_job_id, $text));
+        $fail = fn (): bool => parent::handle_for_each_terminal_failure($workflow_id, $failed_job_id, Text::storable($error_message));
+        return $this->fenced(true, $fail);
     }
 
     public function fail(int $workflow_id, int $failed_job_id, string $error_message): void
     {
-        $this->fenced(true, fn (): mixed => parent::fail($workflow_id, $failed_job_id, Text::clean($error_message)));
+        $this->fenced(true, fn (): mixed => parent::fail($workflow_id, $failed_job_id, Text::storable($error_message)));
     }
 
     private function fenced(bool $repeatable, Closure $write): mixed

@@ -32,7 +32,7 @@ final class Hygiene
     {
         // Caches are emptied here as well as after, since other processes have written meanwhile.
         $this->forgetObjects();
-        $cache = Queuety::cache();
+        $cache = LockNotingCache::unwrap(Queuety::cache());
         if ($cache instanceof MemoryCache) {
             $cache->flush();
         } elseif ($workflowId !== 0) {

@@ -19,11 +19,18 @@ final class Ledger
     public bool $lost = false;
     public bool $deferred = false;
 
+    /** A job's handler is being run, so the locks that middleware takes are that job's. */
+    public bool $notesLocks = false;
+
+    /** The outage that has kept the job from running to its end. Its attempt is then given back. */
+    public string $cut = '';
+
     /** The heap that earlier jobs have left, which is no part of this job's peak. */
     public int $inheritedKb = 0;
 
     private string $outcome = '';
     private bool $written = false;
+    private bool $notedLock = false;
     private int $delay = 0;
     private string $error = '';
 
@@ -40,8 +47,8 @@ final class Ledger
     public function open(string $handler, string $context, ?Throwable $trap): void
     {
         [$this->handler, $this->context, $this->trap] = [$handler, $context, $trap];
-        $this->lost = $this->deferred = $this->written = false;
-        $this->outcome = $this->error = '';
+        $this->lost = $this->deferred = $this->written = $this->notesLocks = $this->notedLock = false;
+        $this->outcome = $this->error = $this->cut = '';
         $this->logs = $this->webhooks = [];
     }
 
@@ -53,15 +60,60 @@ final class Ledger
         [$this->outcome, $this->written, $this->delay, $this->error] = [$outcome, false, $delay, Text::clean($error)];
     }
 
+    /** The plugin names the delay first, and the error only in the log row that follows, so the outcome waits for that. */
+    public function retry(int $delay): void
+    {
+        $this->delay = $delay;
+    }
+
+    /** Unwinds the plugin's worker, which is about to fail the job, if the error is no fault of the job's. */
+    public function excuse(string $error): void
+    {
+        if ($this->trap !== null || !Outage::isMessageOf($error)) {
+            return;
+        }
+        if ($this->outcome === 'completed' && $this->notedLock) {
+            // The handler has returned, and middleware could not give back its lock. Go frees that.
+            $this->announce('job.completed');
+            throw new Interruption();
+        }
+        $this->blameOutage($error);
+        $this->proceed();
+    }
+
+    /** Counts the job as cut short, if the error is that of an outage and the pool has met one too. */
+    public function blameOutage(string $error): void
+    {
+        if ($this->lost || !Outage::isMessageOf($error)) {
+            return;
+        }
+        $answer = $this->channel->ask(['outage' => true]);
+        $this->lost = $answer['lost'];
+        $this->cut = $answer['outage'] ? Text::clean("the database was away or read-only: $error") : '';
+    }
+
+    /** Has Go record a lock before middleware takes it, so that it is freed however the job ends. */
+    public function noteLock(string $table, string $owner): void
+    {
+        $this->notedLock = true;
+        $this->lost = $this->channel->ask(['lock' => compact('table', 'owner')])['lost'];
+        $this->proceed();
+    }
+
     /** @param array<string, mixed> $row */
     public function log(array $row): void
     {
-        $this->logs[] = $row;
-        $this->error = $row['error_message'] ?? $this->error;
+        if ($row['event'] === 'failed') {
+            $this->excuse($row['error_message'] ?? '');
+            $this->decide('retried', $this->delay);
+        }
         if ($row['event'] === 'buried' && $this->outcome !== 'buried') {
             // A for-each branch, which the plugin's workflow buries itself.
+            $this->excuse($row['error_message'] ?? '');
             [$this->outcome, $this->written] = ['buried', true];
         }
+        $this->logs[] = $row;
+        $this->error = $row['error_message'] ?? $this->error;
     }
 
     public function announce(string $event): void
@@ -95,7 +147,7 @@ final class Ledger
 
     public function proceed(): void
     {
-        if ($this->lost || $this->deferred) {
+        if ($this->lost || $this->deferred || $this->cut !== '') {
             throw new Interruption();
         }
     }

@@ -22,11 +22,12 @@ final class LedgerQueue extends Queue
 
     public function retry(int $job_id, int $delay_sec = 0): void
     {
-        $this->ledger->decide('retried', $delay_sec);
+        $this->ledger->retry($delay_sec);
     }
 
     public function bury(int $job_id, string $error_message): void
     {
+        $this->ledger->excuse($error_message);
         $this->ledger->decide('buried', error: $error_message);
         $this->ledger->flush(); // failed() and the chain's catch come next, and may die
     }

@@ -14,11 +14,15 @@ use Throwable;
 /** The plugin's own connection: in UTC, and made again when it is lost in the middle of a job. */
 final class Link
 {
-    /** Deadlock, lock wait, read-only, shutdown, killed, too many connections, and the client's "gone away". */
-    private const PASSING = [1213, 1205, 1290, 1053, 1927, 4031, 1040, 2002, 2003, 2006, 2013];
+    /** Conflicts, lock wait, read-only, shutdown, killed, too many connections, and the client's "gone away". */
+    private const PASSING = [1213, 1020, 1205, 1290, 1792, 1836, 1053, 1927, 4031, 1040, 1203, 1226, 2002, 2003, 2006, 2013];
+    private const UNSTORABLE_TEXT = [1366, 3988];
     private const TRIES = 20;
 
     private bool $nested = false;
+
+    /** Called for each new connection. */
+    public ?Closure $onReconnect = null;
 
     public function __construct(public readonly Connection $connection)
     {
@@ -35,6 +39,32 @@ final class Link
     {
         $read = fn (string $name): string => (new ReflectionProperty(Connection::class, $name))->getValue($this->connection);
         return Address::describe($read('host'), $read('user'), $read('password'), $read('dbname'), $this->connection->prefix());
+    }
+
+    /**
+     * @param array<string, int|string> $parameters
+     * @return list<array<string, mixed>>
+     */
+    public function rows(string $query, array $parameters = []): array
+    {
+        $statement = $this->pdo()->prepare($query);
+        $statement->execute($parameters);
+        return $statement->fetchAll();
+    }
+
+    /** The error of the last statement, if it failed and someone has caught that. */
+    public function lastError(): ?PDOException
+    {
+        $pdo = $this->pdo();
+        // MySQL cannot prepare this statement, and trying to would replace the error.
+        $prepares = $pdo::class === PDO::class && !$pdo->getAttribute(PDO::ATTR_EMULATE_PREPARES);
+        $prepares && $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);
+        try {
+            $error = $pdo->query('SHOW ERRORS')->fetchAll()[0] ?? null;
+        } finally {
+            $prepares && $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, false);
+        }
+        return $error === null ? null : new PDOException($error['Message'], (int) $error['Code']);
     }
 
     /** Ends any transaction that a handler left open, and reports whether the connection is alive. */
@@ -70,7 +100,8 @@ final class Link
                     return $write();
                 } catch (PDOException $error) {
                     $code = (int) ($error->errorInfo[1] ?? $error->getCode());
-                    if ($try === self::TRIES || !in_array($code, self::PASSING, true) || $began && !$repeatable) {
+                    $mayPass = in_array($code, self::PASSING, true) || (in_array($code, self::UNSTORABLE_TEXT, true) && Text::narrow());
+                    if ($try === self::TRIES || !$mayPass || ($began && !$repeatable)) {
                         throw $error;
                     }
                     usleep(20_000 * $try);
@@ -96,5 +127,6 @@ final class Link
     {
         (new ReflectionProperty(Connection::class, 'pdo'))->setValue($this->connection, null);
         $this->pdo()->exec("SET time_zone = '+00:00'");
+        $this->onReconnect?->__invoke();
     }
 }

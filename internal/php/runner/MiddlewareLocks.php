@@ -7,26 +7,25 @@ namespace QueuetyPool;
 use Queuety\Config;
 use Queuety\Job;
 use Queuety\JobSerializer;
-use Queuety\Middleware\UniqueJob;
-use Queuety\Middleware\WithoutOverlapping;
 use Queuety\Queuety;
 use ReflectionProperty;
 use Throwable;
 
-/** Frees the locks that a job held when it died. Left in place, they would have its retry skipped. */
+/** Frees the locks of a dead job whose worker did not note them. Left in place, they would have its retry skipped. */
 final class MiddlewareLocks
 {
-    public static function release(Link $link, Job $job): void
+    /** @param list<string> $others The owners of locks that are known to be other jobs'. */
+    public static function release(Link $link, Job $job, array $others): void
     {
         $table = $link->connection->table(Config::table_locks());
         $jobs = $link->connection->table(Config::table_jobs());
         foreach (self::keys($job) as [$cachePrefix, $key]) {
-            // A lock taken after this job was last known alive is another job's.
-            $delete = $link->pdo()->prepare("DELETE FROM $table WHERE lock_key = :name
+            // A lock taken after this job was last known alive is another job's too.
+            $delete = $link->pdo()->prepare("DELETE FROM $table WHERE lock_key = :name AND NOT FIND_IN_SET(owner, :others)
                 AND acquired_at <= (SELECT reserved_at + INTERVAL 2 SECOND FROM $jobs WHERE id = :job)");
-            $delete->execute(['name' => $key, 'job' => $job->id]);
+            $delete->execute(['name' => $key, 'job' => $job->id, 'others' => implode(',', $others)]);
             if ($delete->rowCount() > 0) {
-                Queuety::cache()->delete($cachePrefix . $key);
+                LockNotingCache::unwrap(Queuety::cache())->delete($cachePrefix . $key);
             }
         }
     }
@@ -42,7 +41,7 @@ final class MiddlewareLocks
         }
         $keys = [];
         foreach ($stack as $middleware) {
-            foreach ([UniqueJob::class => 'queuety:lock:', WithoutOverlapping::class => 'queuety:overlap:'] as $class => $prefix) {
+            foreach (LockNotingCache::PREFIXES as $class => $prefix) {
                 if ($middleware instanceof $class) {
                     $keys[] = [$prefix, (new ReflectionProperty($class, 'key'))->getValue($middleware) ?? $instance::class];
                 }

@@ -22,7 +22,7 @@ final class Plugin
     private readonly Ledger $ledger;
     private readonly Hygiene $hygiene;
     private readonly FencedWorkflow $workflows;
-    private readonly FencedBatches $batches;
+    private readonly Marks $marks;
     private readonly SharedRateLimiter $limiter;
     private readonly Worker $worker;
 
@@ -32,10 +32,11 @@ final class Plugin
         $connection = Queuety::connection();
         $this->link = new Link($connection);
         $this->ledger = new Ledger($channel);
+        $this->marks = new Marks($this->link);
+        Queuety::set_cache(new LockNotingCache(Queuety::cache(), $this->link, $this->ledger));
         $this->workflows = new FencedWorkflow($this->link, $this->ledger);
-        $this->batches = new FencedBatches($this->link, $this->ledger);
         $this->limiter = new SharedRateLimiter($this->ledger, Queuety::rate_limiter());
-        // Rate limits, admission and schedules are left out: the pool keeps those.
+        // Rate limits, admission, schedules and the counts of batches are left out: the pool keeps those.
         $this->worker = new Worker(
             $connection,
             new LedgerQueue($connection, $this->ledger),
@@ -44,7 +45,6 @@ final class Plugin
             Queuety::registry(),
             new Config(),
             webhook_notifier: new LedgerWebhooks($connection, $this->ledger),
-            batch_manager: $this->batches,
             chunk_store: Queuety::chunk_store(),
             event_log: new FencedEvents($this->link, $this->ledger),
             state_machines: new FencedMachines($this->link, $this->ledger),
@@ -82,21 +82,27 @@ final class Plugin
         $this->ledger->inheritedKb = $this->hygiene->before($request['job']['workflow_id'] ?? $request['id'] ?? 0);
         $began = $this->channel->workingNs();
         try {
+            $this->marks->hold($request['mark'] ?? null);
             $reply = match ($request['op']) {
                 'ping' => [],
                 'describe' => ['class' => Description::of($request['handler'])],
                 'run' => $this->run($request),
                 'fail' => $this->fail($request),
                 'conclude' => $this->conclude($request['job'], $request['duration_ms'] ?? 0),
+                'callback' => $this->callBack($request['job']['batch_id'], $request['callback']),
+                'workflow' => $this->resumeWorkflow($request),
                 default => (new Chores($this->link))->run($request['op'], $request['id'] ?? 0),
             };
         } catch (Throwable $error) {
             $reply = ['error' => Text::clean($error->getMessage() ?: $error::class)];
+            isset($request['job']) && $this->ledger->blameOutage($reply['error']);
         }
+        $this->ledger->notesLocks = false; // the site's shutdown hooks have nobody to ask
         return $reply + [
             'working_us' => intdiv($this->channel->workingNs() - $began, 1000),
             'lost' => $this->ledger->lost,
             'deferred' => $this->ledger->deferred,
+            'cut' => $this->ledger->cut,
             'dropped' => !$this->hygiene->after(),
         ];
     }
@@ -109,6 +115,7 @@ final class Plugin
     {
         $job = new JobWithPolicy(self::job($request['job']), $request['runtime']);
         $this->limiter->asking = ltrim(Queuety::registry()->class_name($job->handler) ?? '', '\\');
+        $this->ledger->notesLocks = true;
         return $this->process($job);
     }
 
@@ -119,9 +126,10 @@ final class Plugin
     private function fail(array $request): array
     {
         $row = $request['job'];
-        if (empty($request['bare'])) {
-            MiddlewareLocks::release($this->link, self::job($row));
-        } elseif ($row['handler'] !== self::MACHINE_ACTION) {
+        if (!empty($request['guess_locks'])) {
+            MiddlewareLocks::release($this->link, self::job($row), $request['others_locks'] ?? []);
+        }
+        if (!empty($request['bare']) && $row['handler'] !== self::MACHINE_ACTION) {
             $row['handler'] = '(not loaded)';
         }
         $this->ledger->trap = $request['failure']['class'] === 'Timeout'
@@ -136,7 +144,7 @@ final class Plugin
         try {
             $this->worker->process_job($job);
         } catch (Interruption) {
-            return [];
+            // The ledger says why.
         }
         return ['result' => $this->ledger->result()];
     }
@@ -147,11 +155,27 @@ final class Plugin
      */
     private function conclude(array $row, int $durationMs): array
     {
-        if (isset($row['workflow_id'])) {
-            $this->workflows->advance_step($row['workflow_id'], $row['id'], [], $durationMs);
-        } elseif (isset($row['batch_id'])) {
-            $this->batches->record_completion($row['batch_id']);
-        }
+        $this->workflows->advance_step($row['workflow_id'], $row['id'], [], $durationMs);
+        return [];
+    }
+
+    /** @return array<string, mixed> */
+    private function callBack(int $batchId, string $callback): array
+    {
+        // The fence makes the connection again if it has been lost, since a callback first reads its batch on it.
+        $fire = static fn (): mixed => Compatibility::callPrivate(Queuety::batch_manager(), 'fire_callback', $batchId, $callback);
+        $this->link->write($this->ledger->flush(...), false, $fire);
+        return [];
+    }
+
+    /**
+     * @param array<string, mixed> $request
+     * @return array<string, mixed>
+     */
+    private function resumeWorkflow(array $request): array
+    {
+        $job = isset($request['job']) ? self::job($request['job']) : null;
+        (new WorkflowRemains($this->link, $request['id']))->finish($job, $request['compensate'] ?? false);
         return [];
     }
 

@@ -26,7 +26,7 @@ final class WorkflowLogger extends Logger
             $data['memory_peak_kb'] -= $this->ledger->inheritedKb;
         }
         if (isset($data['error_message'])) {
-            $data['error_message'] = Text::clean($data['error_message']);
+            $data['error_message'] = Text::storable($data['error_message']);
         }
         return parent::log($event, $data);
     }

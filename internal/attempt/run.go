@@ -1,0 +1,70 @@
+package attempt
+
+import (
+	"context"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// Run is one stretch of the job's code: its handler, a hook or a callback. Its context ends at its
+// timeout, at an Interrupt or a Release, and when the lease lapses or the claim is lost.
+type Run struct {
+	context.Context
+	attempt *Attempt
+	cancel  context.CancelCauseFunc
+	timer   *time.Timer // nil without a timeout
+	endsAt  time.Time
+}
+
+// Start begins a Run. A timeout of zero is none.
+func (a *Attempt) Start(timeout time.Duration) *Run {
+	r := &Run{attempt: a}
+	r.Context, r.cancel = context.WithCancelCause(a.ctx)
+	r.setTimeout(timeout)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.running, a.waiting = r, false
+	if time.Since(a.usedSince) >= a.Lease.EndJob() {
+		r.cancel(ErrLeaseLapsed)
+	}
+	return r
+}
+
+// Stop says that the code has returned or is dead.
+func (r *Run) Stop() {
+	r.setTimeout(0)
+	r.cancel(nil)
+	a := r.attempt
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.running, a.waiting = nil, false
+	if !a.leaseIsFresh() {
+		a.Alive(0) // the parent is about to end the job for us
+	}
+}
+
+func (r *Run) setTimeout(timeout time.Duration) {
+	if r.timer != nil {
+		r.timer.Stop()
+		r.timer = nil
+	}
+	if timeout > 0 {
+		r.endsAt = time.Now().Add(timeout)
+		r.timer = time.AfterFunc(timeout, func() {
+			r.cancel(&model.Failure{Message: "the job ran past its timeout of " + timeout.String(), Class: model.ClassTimeout})
+		})
+	}
+}
+
+// pauseTimeout keeps the time that the job waits for the pool from being charged to it.
+func (r *Run) pauseTimeout() (resume func()) {
+	if r.timer == nil || !r.timer.Stop() {
+		return func() {}
+	}
+	left := time.Until(r.endsAt)
+	return func() {
+		r.endsAt = time.Now().Add(left)
+		r.timer.Reset(left)
+	}
+}

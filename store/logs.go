@@ -1,0 +1,88 @@
+package store
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// logRows is the arguments of an insert into the logs table.
+type logRows []any
+
+const (
+	logColumns = 13
+	insertLogs = `INSERT INTO {logs} (job_id, workflow_id, step_index, handler, queue, event, attempt, duration_ms,
+		memory_peak_kb, error_message, error_class, error_trace, context)`
+)
+
+func (l *logRows) add(c *claim, rows ...model.LogRow) {
+	for _, row := range rows {
+		context := c.context
+		if row.Skipped {
+			context = `{"skipped":true}`
+			if len(c.context) > len("{}") {
+				context = `{"skipped":true,` + c.context[1:]
+			}
+		}
+		*l = append(*l, c.job.ID, orNull(c.job.WorkflowID), c.job.StepIndex, c.job.Handler, c.job.Queue,
+			row.Event, row.Attempt, row.DurationMS, row.MemoryPeakKB,
+			orNull(row.ErrorMessage), orNull(model.CleanText(row.ErrorClass, 255)), orNull(row.ErrorTrace), orNull(context))
+	}
+}
+
+var logValues = ",(" + placeholders(logColumns) + ")"
+
+// insertLogs leaves out rows that the server will never take, and says why, since they must not
+// cost a job its result. Only a table that takes no rows at all keeps another job from starting.
+func (s *Session) insertLogs(logs logRows, startsJob bool) (refusal, err error) {
+	if len(logs) == 0 {
+		return nil, nil
+	}
+	query := insertLogs + ` VALUES ` + strings.Repeat(logValues, len(logs)/logColumns)[1:]
+	err = withStorableText(func(storable func(string) string) error {
+		args := slices.Clone(logs)
+		for i, arg := range args {
+			if text, isText := arg.(string); isText {
+				args[i] = storable(text)
+			}
+		}
+		_, err := s.exec(query, args...)
+		return err
+	})
+	if dberr.BadContent(err) || (dberr.Permanent(err) && !startsJob) {
+		return err, nil
+	}
+	return nil, err
+}
+
+// textForms go from a text as it is to what any column takes. Old sites have tables in utf8mb3 and latin1.
+var textForms = []func(string) string{
+	func(text string) string { return text },
+	func(text string) string { return replaceAbove(text, '\uFFFF', unicode.ReplacementChar) },
+	func(text string) string { return replaceAbove(text, unicode.MaxASCII, '?') },
+	func(text string) string { return model.CleanText(replaceAbove(text, unicode.MaxASCII, '?'), 255) },
+}
+
+// withStorableText repeats a statement with ever plainer text while the server objects to its content.
+// Such an error undoes the statement alone, and the transaction goes on.
+func withStorableText(write func(storable func(string) string) error) (err error) {
+	for _, form := range textForms {
+		err = write(func(text string) string { return form(model.CleanText(text, model.MaxErrorText)) })
+		if !dberr.BadContent(err) {
+			break
+		}
+	}
+	return err
+}
+
+func replaceAbove(text string, highest, replacement rune) string {
+	return strings.Map(func(r rune) rune {
+		if r > highest {
+			return replacement
+		}
+		return r
+	}, text)
+}

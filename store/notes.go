@@ -1,0 +1,106 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// A note is a name and a count that must outlive the process that wrote them. Notes are rows of the
+// limits table, so a pool that may not create tables has them too, and any version deletes old ones.
+const (
+	insertNote = `INSERT INTO {limits} (kind, name, slot, turn, busy_until) VALUES ('note', ?, 0, `
+	noteExpiry = `NOW() + INTERVAL 30 DAY`
+	countNote  = insertNote + `1, ` + noteExpiry + `) ON DUPLICATE KEY UPDATE turn = turn + 1, busy_until = ` + noteExpiry
+	setNote    = insertNote + `?, ` + noteExpiry + `) ON DUPLICATE KEY UPDATE turn = VALUES(turn)`
+	fromNotes  = ` FROM {limits} WHERE kind = 'note' AND `
+)
+
+// jobNote names a note that lasts until its job's claim ends.
+func jobNote(id uint64, what string) string { return fmt.Sprintf("job %d %s", id, what) }
+
+// refundsNote outlasts the claim: it counts how often one attempt has been given back.
+func refundsNote(job *model.Job) string { return fmt.Sprintf("refunds %d %d", job.ID, job.Attempt) }
+
+func (s *Session) countNote(name string) (count int, err error) {
+	if _, err := s.exec(countNote, name); err != nil {
+		return 0, err
+	}
+	return s.readNote(name)
+}
+
+func (s *Session) readNote(name string) (count int, err error) {
+	_, err = s.one(`SELECT turn`+fromNotes+`name = ? AND slot = 0`, []any{name}, &count)
+	return count, err
+}
+
+func (s *Session) setJobNote(what string, count int) error {
+	s.held.noted = true
+	_, err := s.exec(setNote, jobNote(s.held.job.ID, what), count)
+	return err
+}
+
+// jobNotes returns the rest of the name of each of the held job's notes that begins with a word.
+func (s *Session) jobNotes(word string) (rests []string, err error) {
+	prefix := jobNote(s.held.job.ID, word)
+	names, err := s.texts(`SELECT name`+fromNotes+`name LIKE ?`, prefix+"%")
+	for _, name := range names {
+		rests = append(rests, strings.TrimPrefix(name, prefix))
+	}
+	return rests, err
+}
+
+// dropNotes deletes by key, since a range would also lock the notes of the job beside this one.
+func (s *Session) dropNotes() error {
+	notes, err := s.jobNotes("")
+	for _, note := range notes {
+		if err == nil {
+			_, err = s.exec(`DELETE`+fromNotes+`name = ? AND slot = 0`, jobNote(s.held.job.ID, note))
+		}
+	}
+	return err
+}
+
+// dutyDone is the count of a duty that is done or given up. Any other is how often it has been begun.
+const dutyDone = -1
+
+func dutyNote(duty model.Duty) string { return "duty " + string(duty) }
+
+// BeginDuty counts a try at a duty, and returns which one it is, or zero if the duty is done.
+func (s *Session) BeginDuty(duty model.Duty) (try int, err error) {
+	err = s.underClaim(func() error {
+		begun, err := s.readNote(jobNote(s.held.job.ID, dutyNote(duty)))
+		if try = begun + 1; err != nil || begun == dutyDone {
+			return err
+		}
+		return s.setJobNote(dutyNote(duty), try)
+	})
+	return try, err
+}
+
+// EndDuty keeps a duty from being done again by whoever may adopt the claim.
+func (s *Session) EndDuty(duty model.Duty) error {
+	return s.underClaim(func() error { return s.setJobNote(dutyNote(duty), dutyDone) })
+}
+
+const deadlineNote = "deadline "
+
+// BeginDeadline notes that a workflow's deadline is being enforced.
+func (s *Store) BeginDeadline(ctx context.Context, workflow uint64) error {
+	_, err := s.exec(ctx, s.db, countNote, deadlineNote+strconv.FormatUint(workflow, 10))
+	return err
+}
+
+// EndDeadline notes that all that follows from a workflow's deadline has been done.
+func (s *Store) EndDeadline(ctx context.Context, workflow uint64) error {
+	_, err := s.exec(ctx, s.db, `DELETE`+fromNotes+`name = ?`, deadlineNote+strconv.FormatUint(workflow, 10))
+	return err
+}
+
+// BegunDeadlines lists the workflows whose deadline a pool is enforcing, or was when it was cut off.
+func (s *Store) BegunDeadlines(ctx context.Context) ([]uint64, error) {
+	return s.ids(ctx, s.db, `SELECT SUBSTRING(name, ?)`+fromNotes+`name LIKE ?`, len(deadlineNote)+1, deadlineNote+"%")
+}
