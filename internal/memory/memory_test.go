@@ -84,6 +84,12 @@ func TestHeadroomInEveryLayout(t *testing.T) {
 		"v2 mapped files are not": {
 			layout("0::/\n", v2, levelV2(top, 1024, 980, stat("active_file", 800)+stat("file_mapped", 100))), "744 of 1024, cgroup v2 /",
 		},
+		"v2 reclaimable slab is free": {
+			layout("0::/\n", v2, levelV2(top, 1296, 1290, stat("slab_reclaimable", 1000)+stat("slab_unreclaimable", 20))), "1006 of 1296, cgroup v2 /",
+		},
+		"v2 slab that was counted before it was freed": {
+			layout("0::/\n", v2, levelV2(top, 1296, 900, stat("slab_reclaimable", 1000))), "1296 of 1296, cgroup v2 /",
+		},
 		"v2 tmpfs is not": {
 			layout("0::/\n", v2, levelV2(top, 1024, 980, stat("file", 800)+stat("shmem", 800))), "44 of 1024, cgroup v2 /",
 		},
