@@ -6,9 +6,11 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/queuety-pool/queuety-pool/internal/proc"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
@@ -44,7 +46,12 @@ func Main(handlers Handlers) {
 	unix.CloseOnExec(wire.FD) // handlers' processes must not inherit it
 	// Go's poller then serves the socket, and an idle child keeps no thread in a system call.
 	_ = unix.SetNonblock(wire.FD, true)
-	if err := serve(newLink(os.NewFile(wire.FD, "pool"), signals.Watch()), handlers); err != nil {
+	if len(handlers) == 0 && runtime.GOMAXPROCS(0) > proc.PlainChildProcessors {
+		runtime.GOMAXPROCS(proc.PlainChildProcessors)
+	}
+	intents := signals.Watch()
+	proc.ReserveThreads()
+	if err := serve(newLink(os.NewFile(wire.FD, "pool"), intents), handlers); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

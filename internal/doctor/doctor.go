@@ -71,6 +71,7 @@ func Examine(ctx context.Context, sources settings.Sources, s *settings.Settings
 	}
 	e.checkChild(site)
 	e.checkMemory(site != nil, heap)
+	e.checkSystemLimits()
 	return e
 }
 

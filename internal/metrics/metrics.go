@@ -50,7 +50,9 @@ func New(queues []string) *Metrics {
 		m.duration.WithLabelValues(queue)
 		m.wait.WithLabelValues(queue)
 	}
-	m.refusals.WithLabelValues("memory")
+	for _, resource := range []string{"memory", "processes", "descriptors", "connections"} {
+		m.refusals.WithLabelValues(resource)
+	}
 	m.deferrals.WithLabelValues(string(model.MemoryShort))
 	m.exits.WithLabelValues("crashed")
 	m.exits.WithLabelValues("boot_failed")

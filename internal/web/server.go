@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/capacity"
 	"github.com/queuety-pool/queuety-pool/internal/metrics"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
@@ -50,6 +51,7 @@ func Listen(address string, state func(context.Context) (model.PoolState, error)
 	s.http = &http.Server{
 		Handler: routes, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: 15 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		ConnState: newCrowd(capacity.HTTPConnections()).track,
 	}
 	go func() { _ = s.http.Serve(listener) }()
 	return s, nil
