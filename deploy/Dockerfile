@@ -10,8 +10,11 @@ RUN go mod download
 COPY . .
 ARG VERSION=unknown
 RUN make build VERSION="$VERSION"
+# The control socket goes in /tmp, which BASE may lack.
+RUN mkdir /skeleton && mkdir -m 1777 /skeleton/tmp
 
 FROM ${BASE}
+COPY --from=build /skeleton/ /
 COPY --from=build /src/bin/ /usr/local/bin/
 # www-data, by number so that Kubernetes can tell that it is not root.
 USER 33:33
@@ -19,4 +22,5 @@ ENV QUEUETY_CONTROL=/tmp/queuety-pool.sock QUEUETY_LISTEN=:9090
 EXPOSE 9090
 STOPSIGNAL SIGTERM
 ENTRYPOINT ["/usr/local/bin/queuety-pool"]
-CMD ["--min-workers=2", "--max-workers=6"]
+# QUEUETY_ variables outrank a --default.
+CMD ["--default=min-workers=2", "--default=max-workers=6"]

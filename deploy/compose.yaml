@@ -40,7 +40,8 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
-    command: ["--min-workers=2", "--max-workers=6", "--drain-timeout=60s"]
+    # QUEUETY_ variables outrank a --default.
+    command: ["--default=min-workers=2", "--default=max-workers=6", "--default=drain-timeout=60s"]
     stop_grace_period: 90s
     mem_limit: 1296m
     read_only: true

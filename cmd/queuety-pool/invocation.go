@@ -33,6 +33,9 @@ func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...string) {
 			flags.String(d.Flag(), d.Default, d.Help)
 		}
 	}
+	if scope == settings.PoolFlag && len(only) == 0 {
+		flags.StringArray(settings.FallbackFlag, nil, "`FLAG=VALUE`, such as max-workers=6, for when no flag or variable says otherwise; may be repeated")
+	}
 }
 
 // invocation is a command's settings and log.
@@ -43,7 +46,8 @@ type invocation struct {
 	flushLog func()
 }
 
-// begin reads the settings. A quiet command logs only what goes wrong, unless told otherwise.
+// begin reads the settings. A quiet command logs only what goes wrong, and a flush also what its
+// jobs print, unless told otherwise.
 func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 	// The DSN leaves the environment, which children and their handlers inherit.
 	secrets := map[string]string{}
@@ -55,14 +59,16 @@ func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 		Flags: map[string]string{}, Getenv: func(name string) string { return cmp.Or(secrets[name], os.Getenv(name)) },
 	}}
 	cmd.Flags().Visit(func(flag *pflag.Flag) { in.sources.Flags[flag.Name] = flag.Value.String() })
+	in.sources.Fallbacks, _ = cmd.Flags().GetStringArray(settings.FallbackFlag) // not every command has it
 	if in.settings, err = settings.Load(in.sources); err != nil {
 		return nil, err
 	}
-	level := in.settings.LogLevel
+	isFlush := cmd.Name() == "flush"
+	options := logging.Options{Format: in.settings.LogFormat, Level: in.settings.LogLevel, OverBar: isFlush && isTerminal(os.Stderr)}
 	if quiet && !in.settings.Given("LOG_LEVEL") {
-		level = model.Warn
+		options.Level, options.JobOutput = model.Warn, isFlush
 	}
-	in.log, in.flushLog = logging.New(os.Stderr, in.settings.LogFormat, level)
+	in.log, in.flushLog = logging.New(os.Stderr, options)
 	return in, nil
 }
 

@@ -33,7 +33,8 @@ spec:
       containers:
         - name: pool
           image: queuety-pool
-          args: ["--min-workers=2", "--max-workers=6", "--drain-timeout=60s"]
+          # QUEUETY_ variables, such as those of the secret, outrank a --default.
+          args: ["--default=min-workers=2", "--default=max-workers=6", "--default=drain-timeout=60s"]
           env:
             - name: QUEUETY_CONTROL
               value: /tmp/queuety-pool.sock

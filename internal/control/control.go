@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -38,7 +39,7 @@ func Listen(path string, drain func(context.Context) error) (stop func(), err er
 	listener, err := net.Listen("unix", path)
 	unix.Umask(umask)
 	if err != nil {
-		return nil, err
+		return nil, explain(err, path)
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -58,6 +59,14 @@ func Listen(path string, drain func(context.Context) error) (stop func(), err er
 		_ = listener.Close()
 		serving.Wait()
 	}, nil
+}
+
+// explain says what to do about a directory that a container lacks, or cannot write to.
+func explain(err error, path string) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) {
+		return fmt.Errorf("%w; %s must be a directory that user %d can write to: make or mount it, or name another place", err, filepath.Dir(path), os.Getuid())
+	}
+	return err
 }
 
 func serve(conn net.Conn, drain func(context.Context) error) {

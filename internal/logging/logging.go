@@ -4,6 +4,7 @@ package logging
 import (
 	"bytes"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,33 +13,65 @@ import (
 	"golang.org/x/term"
 
 	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/render"
 )
 
+// Options says what is logged, and how.
+type Options struct {
+	Format, Level string
+	// JobOutput logs what jobs print, whatever the level.
+	JobOutput bool
+	// OverBar erases the terminal's current line, where a progress bar may be, before writing.
+	OverBar bool
+}
+
 // New returns a log to out, and a function that waits briefly for it to be written.
-func New(out *os.File, format, level string) (log model.Log, flush func()) {
+func New(out *os.File, options Options) (log model.Log, flush func()) {
 	config := zap.NewProductionEncoderConfig()
 	config.TimeKey, config.EncodeTime, config.EncodeDuration = "time", zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
 	encoder := zapcore.NewJSONEncoder(config)
-	if format == "text" || format == "" && term.IsTerminal(int(out.Fd())) {
+	if options.Format == "text" || options.Format == "" && term.IsTerminal(int(out.Fd())) {
 		config.EncodeTime, config.EncodeLevel, config.ConsoleSeparator = zapcore.TimeEncoderOfLayout("15:04:05.000"), zapcore.CapitalLevelEncoder, " "
 		encoder = zapcore.NewConsoleEncoder(config)
 	}
-	threshold, _ := zapcore.ParseLevel(level)
+	threshold, _ := zapcore.ParseLevel(options.Level)
 	s := &spool{out: out, wake: make(chan chan struct{}, 1)}
-	logger := zap.New(zapcore.NewCore(encoder, zapcore.AddSync(s), threshold)).Sugar()
-	go s.run(logger)
-	return func(level, message string, pairs ...any) {
+	if options.OverBar {
+		s.prefix = eraseLine
+	}
+	logger := zap.New(zapcore.NewCore(encoder, zapcore.AddSync(s), zapcore.DebugLevel)).Sugar()
+	log = func(level, message string, pairs ...any) {
 		parsed, _ := zapcore.ParseLevel(level)
-		logger.Logw(min(parsed, zapcore.ErrorLevel), message, pairs...)
-	}, s.flush
+		if parsed >= threshold || options.JobOutput && isJobOutput(message, pairs) {
+			logger.Logw(min(parsed, zapcore.ErrorLevel), message, pairs...)
+		}
+	}
+	go s.run(log)
+	return log, s.flush
+}
+
+const eraseLine = "\r\x1b[K"
+
+// isJobOutput tells a line that a job printed from the others, such as a site's while it loads.
+func isJobOutput(message string, pairs []any) bool {
+	if message != "output" {
+		return false
+	}
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[0] == "job" {
+			return true
+		}
+	}
+	return false
 }
 
 // spoolLimit is how much is kept for a reader that has stalled. Lines past it are dropped and counted.
 const spoolLimit = 4 << 20
 
 type spool struct {
-	out  *os.File
-	wake chan chan struct{}
+	out    *os.File
+	prefix string
+	wake   chan chan struct{}
 
 	mu      sync.Mutex
 	pending bytes.Buffer
@@ -60,15 +93,17 @@ func (s *spool) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (s *spool) run(logger *zap.SugaredLogger) {
+func (s *spool) run(log model.Log) {
 	for written := range s.wake {
 		s.mu.Lock()
 		lines, dropped := s.pending, s.dropped
 		s.pending, s.dropped = bytes.Buffer{}, 0
 		s.mu.Unlock()
-		_, _ = lines.WriteTo(s.out)
+		if lines.Len() > 0 {
+			_, _ = s.out.WriteString(s.prefix + render.PrintableJSON(lines.String()))
+		}
 		if dropped > 0 {
-			logger.Warnw("log lines were dropped because their reader stalled", "lines", dropped)
+			log(model.Warn, "log lines were dropped because their reader stalled", "lines", dropped)
 		}
 		if written != nil {
 			close(written)

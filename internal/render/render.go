@@ -44,9 +44,7 @@ func Records(records []model.Record, columns ...string) Rows {
 func (r Rows) Print(out io.Writer, format string) error {
 	switch format {
 	case JSON:
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(r.Data)
+		return r.printJSON(out)
 	case CSV:
 		return r.printCSV(out)
 	}
@@ -74,15 +72,24 @@ func (r Rows) Print(out io.Writer, format string) error {
 	return err
 }
 
+func (r Rows) printJSON(out io.Writer) error {
+	text, err := json.MarshalIndent(r.Data, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(out, PrintableJSON(string(text)))
+	return err
+}
+
 func (r Rows) printCSV(out io.Writer) error {
 	lines := [][]string{r.Columns}
 	for _, cells := range r.Cells {
 		line := make([]string, len(cells))
 		for i, cell := range cells {
-			line[i] = Text(cell)
+			line[i] = printableCell(Text(cell))
 			// A spreadsheet would run a cell that starts like a formula.
 			if text, ok := cell.(string); ok && text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0])) {
-				line[i] = "'" + text
+				line[i] = "'" + line[i]
 			}
 		}
 		lines = append(lines, line)

@@ -48,13 +48,14 @@ type Origin int
 // The origins.
 const (
 	Default Origin = iota
+	Fallback
 	Constant
 	Variable
 	Flag
 )
 
 func (o Origin) String() string {
-	return [...]string{"default", "site constant", "variable", "flag"}[o]
+	return [...]string{"default", "--" + FallbackFlag, "site constant", "variable", "flag"}[o]
 }
 
 // Value is a setting's text and origin.
@@ -68,6 +69,7 @@ type Sources struct {
 	Flags     map[string]string
 	Getenv    func(string) string
 	Constants map[string]json.RawMessage
+	Fallbacks []string // as "max-workers=6"
 }
 
 // Error is a wrong setting or usage, which exits with status 2.
@@ -79,8 +81,12 @@ func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, 
 // Load resolves and checks every setting.
 func Load(sources Sources) (*Settings, error) {
 	s := &Settings{TableNames: map[string]string{}, Values: map[string]Value{}}
+	fallbacks, err := parseFallbacks(sources.Fallbacks)
+	if err != nil {
+		return nil, err
+	}
 	for _, d := range Definitions(s) {
-		value := d.resolve(sources)
+		value := d.resolve(sources, fallbacks)
 		s.Values[d.Name] = value
 		if value.Origin == Default && value.Text == "" {
 			continue
@@ -113,6 +119,8 @@ func (s *Settings) Cite(name string) string {
 	switch s.Values[name].Origin {
 	case Flag:
 		return "--" + flagName(name)
+	case Fallback:
+		return "--" + FallbackFlag + "=" + flagName(name)
 	case Constant:
 		return "the site's constant " + prefix + name
 	default:
@@ -130,6 +138,10 @@ func (s *Settings) resolveSize() error {
 		return Errorf("%s needs --max-workers", s.Cite("MIN_WORKERS"))
 	case !s.Given("MIN_WORKERS"):
 		s.MinWorkers = 1
+	case s.yieldsTo("MIN_WORKERS", "MAX_WORKERS"):
+		s.MinWorkers = min(s.MinWorkers, s.MaxWorkers)
+	case s.yieldsTo("MAX_WORKERS", "MIN_WORKERS"):
+		s.MaxWorkers = max(s.MinWorkers, s.MaxWorkers)
 	case s.MinWorkers > s.MaxWorkers:
 		return Errorf("%s is %d, above %s, which is %d", s.Cite("MIN_WORKERS"), s.MinWorkers, s.Cite("MAX_WORKERS"), s.MaxWorkers)
 	}
@@ -145,7 +157,7 @@ func (s *Settings) resolveSize() error {
 	return nil
 }
 
-func (d Definition) resolve(sources Sources) Value {
+func (d Definition) resolve(sources Sources, fallbacks map[string]string) Value {
 	if text, given := sources.Flags[d.Flag()]; given {
 		return Value{strings.TrimSpace(text), Flag}
 	}
@@ -154,6 +166,9 @@ func (d Definition) resolve(sources Sources) Value {
 	}
 	if raw, defined := sources.Constants[d.Variable()]; defined && d.Scope == PluginConstant {
 		return Value{constantText(raw), Constant}
+	}
+	if text, given := fallbacks[d.Flag()]; given {
+		return Value{text, Fallback}
 	}
 	return Value{d.Default, Default}
 }

@@ -1,0 +1,52 @@
+package settings
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestFallbacksGiveWayToWhatIsAskedFor(t *testing.T) {
+	for variables, want := range map[string]string{
+		"":                            "2 6 1m0s",
+		"MAX_WORKERS=20":              "2 20 1m0s",
+		"MAX_WORKERS=1":               "1 1 1m0s",
+		"MIN_WORKERS=0":               "0 6 1m0s",
+		"MIN_WORKERS=10":              "10 10 1m0s",
+		"WORKERS=4":                   "4 4 1m0s",
+		"ONCE=on":                     "1 1 1m0s",
+		"DRAIN_TIMEOUT=5":             "2 6 5s",
+		"MIN_WORKERS=3 MAX_WORKERS=2": "the variable QUEUETY_MIN_WORKERS is 3, above the variable QUEUETY_MAX_WORKERS, which is 2",
+	} {
+		given := map[string]string{}
+		for variable := range strings.FieldsSeq(variables) {
+			name, value, _ := strings.Cut(variable, "=")
+			given[name] = value
+		}
+		sources := fromVariables(given)
+		sources.Fallbacks = []string{"min-workers=2", "max-workers=6", "drain-timeout=60s"}
+		s, err := Load(sources)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(s.MinWorkers, s.MaxWorkers, s.DrainTimeout)
+		}
+		if got != want {
+			t.Errorf("%q: got %s, want %s", variables, got, want)
+		}
+	}
+}
+
+func TestABadFallbackIsRefusedByName(t *testing.T) {
+	for fallbacks, want := range map[string]string{
+		"max-workers":                 `--default names "max-workers": want a flag`,
+		"dsn=user:secret@/name":       `--default names "dsn": want a flag`,
+		"max-workers=many":            `--default=max-workers is "many"`,
+		"min-workers=3 max-workers=2": "--default=min-workers is 3, above --default=max-workers",
+	} {
+		sources := fromVariables(nil)
+		sources.Fallbacks = strings.Fields(fallbacks)
+		if _, err := Load(sources); !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", fallbacks, err, want)
+		}
+	}
+}
