@@ -12,16 +12,21 @@ TEST = go test -race -count=1 -parallel 4 -timeout 20m
 TAGS = wordpress,browser,cgroup,deploy
 GOLANGCI = .cache/tools/golangci-lint-v2.15.0
 
+# at-home expands a leading ~ or ~user, which sh and zsh leave as it is in PREFIX=~/.local.
+at-home = $(if $(filter ~%,$(firstword $1)),$(call replace-tilde,$(firstword $(subst /, ,$1)),$1),$1)
+replace-tilde = $(or $(wildcard $1),$(error $1 is no home directory))$(patsubst $1%,%,$2)
+
 .PHONY: build install dist demo deps wordpress lint test test-page test-wordpress test-mysql test-cgroup check-deploy fuzz soak bench clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
 
+install: export TARGET = $(call at-home,$(DESTDIR))$(call at-home,$(PREFIX))
 install: build
-	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' bin/queuety-pool bin/queuety-child
-	bin/queuety-pool completion bash | install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/bash-completion/completions/queuety-pool'
-	bin/queuety-pool completion zsh | install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_queuety-pool'
-	bin/queuety-pool completion fish | install -D -m 644 /dev/stdin '$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/queuety-pool.fish'
+	install -D -m 755 -t "$$TARGET/bin" bin/queuety-pool bin/queuety-child
+	bin/queuety-pool completion bash | install -D -m 644 /dev/stdin "$$TARGET/share/bash-completion/completions/queuety-pool"
+	bin/queuety-pool completion zsh | install -D -m 644 /dev/stdin "$$TARGET/share/zsh/site-functions/_queuety-pool"
+	bin/queuety-pool completion fish | install -D -m 644 /dev/stdin "$$TARGET/share/fish/vendor_completions.d/queuety-pool.fish"
 
 dist:
 	rm -rf dist

@@ -14,7 +14,10 @@ spec:
       metadata:
         serverAddress: http://prometheus.monitoring.svc:9090
         # Demand is the jobs that wait plus those that run. Every pod reports the same backlog.
-        query: sum(max by (queue) (queuety_backlog_claimable)) + sum(queuety_workers{state="busy"})
+        # Both selectors must name this Deployment's namespace and pods, or another site's jobs would count.
+        query: >-
+          sum(max by (queue) (queuety_backlog_claimable{namespace="default", pod=~"queuety-pool-[^-]+-[^-]+"}))
+          + sum(queuety_workers{namespace="default", pod=~"queuety-pool-[^-]+-[^-]+", state="busy"})
         # A pod's --max-workers.
         threshold: "6"
         # In a database outage there is no backlog, and that must hold the size.

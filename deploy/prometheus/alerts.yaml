@@ -1,3 +1,4 @@
+# Sites are told apart by job, namespace and site. Where two share the first two, give their targets a site label.
 groups:
   - name: queuety-pool
     rules:
@@ -7,6 +8,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No pool is being scraped, so probably no job runs.
+      - alert: QueuetySiteWithoutPool
+        expr: |
+          (group by (job, namespace, site) (max_over_time(queuety_ready[1d])) unless group by (job, namespace, site) (queuety_ready))
+          and on () count(queuety_ready)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A site that had a pool within the last day has none, while other sites have.
       - alert: QueuetyPoolUnready
         expr: queuety_ready == 0
         for: 10m
@@ -14,26 +23,31 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} takes no work; its /readyz says why."
       - alert: QueuetyBacklogOld
-        expr: max by (queue) (queuety_backlog_oldest_seconds) > 600
+        expr: max by (job, namespace, site, queue) (queuety_backlog_oldest_seconds) > 600
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "A job of {{ $labels.queue }} has waited ten minutes; add workers, or look at queuety_deferrals_total."
       - alert: QueuetyJobsBuried
-        expr: sum by (queue) (increase(queuety_jobs_total{outcome="buried"}[15m])) > 0
+        expr: sum by (job, namespace, site, queue) (increase(queuety_jobs_total{outcome="buried"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Jobs of {{ $labels.queue }} were buried; see queuety-pool list --status=buried."
       - alert: QueuetyWorkersDying
-        expr: sum by (instance) (increase(queuety_worker_exits_total{reason=~"crashed|boot_failed|frozen"}[10m])) > 5
+        expr: sum by (job, namespace, site, instance) (increase(queuety_worker_exits_total{reason=~"crashed|boot_failed|frozen"}[10m])) > 5
         labels: {severity: warning}
         annotations:
           summary: "Workers of {{ $labels.instance }} crash or fail to start; see its log."
       - alert: QueuetyMemoryShort
-        expr: increase(queuety_spawn_refusals_total[30m]) > 0
+        expr: increase(queuety_spawn_refusals_total{reason="memory"}[30m]) > 0
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.instance }} has no memory for the workers that its backlog asks for."
+      - alert: QueuetyLimitReached
+        expr: increase(queuety_spawn_refusals_total{reason!="memory"}[30m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} has too few {{ $labels.reason }} for the workers that its backlog asks for."
       - alert: QueuetyDatabaseErrors
         expr: rate(queuety_database_errors_total[2m]) > 0.2
         for: 5m

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/queuety-pool/queuety-pool/internal/testbed"
 )
 
@@ -90,6 +92,34 @@ func TestDeployAlertsAreValidAndNameRealMetrics(t *testing.T) {
 	metrics := strings.TrimPrefix(p.get("/metrics"), "200 ") + "\n"
 	q.contains(metrics, regexp.MustCompile(`queuety_\w+`).FindAllString(q.deployFile("prometheus/alerts.yaml")+q.deployFile("keda/scaled-object.yaml"), -1)...)
 	q.tool("sh", "-c", "promtool check metrics < "+q.write("metrics", metrics))
+}
+
+// threeSites is a promtool test of a query. Ours has 10 jobs waiting and 3 running, on two pods.
+const threeSites = `tests:
+  - interval: 1m
+    input_series:
+      - {values: "10", series: 'queuety_backlog_claimable{namespace="default",pod="queuety-pool-5d4f8-a",queue="mail"}'}
+      - {values: "10", series: 'queuety_backlog_claimable{namespace="default",pod="queuety-pool-5d4f8-b",queue="mail"}'}
+      - {values: "1", series: 'queuety_workers{namespace="default",pod="queuety-pool-5d4f8-a",state="busy"}'}
+      - {values: "2", series: 'queuety_workers{namespace="default",pod="queuety-pool-5d4f8-b",state="busy"}'}
+      - {values: "4", series: 'queuety_workers{namespace="default",pod="queuety-pool-5d4f8-b",state="idle"}'}
+      - {values: "500", series: 'queuety_backlog_claimable{namespace="shop",pod="queuety-pool-77c9b-c",queue="mail"}'}
+      - {values: "6", series: 'queuety_workers{namespace="shop",pod="queuety-pool-77c9b-c",state="busy"}'}
+      - {values: "900", series: 'queuety_backlog_claimable{namespace="default",pod="queuety-pool-blog-68b7d-d",queue="mail"}'}
+      - {values: "6", series: 'queuety_workers{namespace="default",pod="queuety-pool-blog-68b7d-d",state="busy"}'}
+    promql_expr_test:
+      - {expr: %q, eval_time: 0m, exp_samples: [{labels: "{}", value: 13}]}
+`
+
+func TestDeployKEDAScalesOnItsOwnSiteAlone(t *testing.T) {
+	q := newQueue(t)
+	var scaled struct {
+		Spec struct {
+			Triggers []struct{ Metadata struct{ Query string } }
+		}
+	}
+	q.must(yaml.Unmarshal([]byte(q.deployFile("keda/scaled-object.yaml")), &scaled))
+	q.tool("promtool", "test", "rules", q.write("sites.yaml", fmt.Sprintf(threeSites, scaled.Spec.Triggers[0].Metadata.Query)))
 }
 
 func TestDeployComposeFileAndUnitAreValid(t *testing.T) {

@@ -14,7 +14,9 @@ func TestDeployInstalledCopiesWorkWithTheCheckoutGone(t *testing.T) {
 	q := newQueue(t)
 	clone := q.path("clone")
 	q.tool("git", "clone", "--quiet", "file://"+testbed.Root(), clone)
-	q.tool("make", "-C", clone, "install", "dist", "PREFIX="+q.path("prefix"), "VERSION=v9.9.9")
+	// sh leaves this ~ to make. With another home, Go must be told where its caches are.
+	q.tool("sh", "-ec", `export GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)" GOENV="$(go env GOENV)"
+		HOME="$0" make -C "$0/clone" install dist PREFIX=~/prefix VERSION=v9.9.9`, q.dir)
 	q.contains(q.tool("sh", "-c", "cd "+clone+"/dist && sha256sum -c SHA256SUMS"), "amd64.tar.gz: OK", "arm64.tar.gz: OK")
 	archive := "queuety-pool-v9.9.9-linux-" + runtime.GOARCH
 	q.tool("tar", "-C", q.dir, "-xzf", clone+"/dist/"+archive+".tar.gz")
