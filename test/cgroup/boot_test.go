@@ -1,7 +1,7 @@
 //go:build cgroup && !guest
 
-// Package cgroup tests the pool against a real kernel's OOM killer, in a virtual machine, so that
-// no test writes to the cgroups of the machine that runs it.
+// Package cgroup tests the pool against a real kernel's limits and OOM killer, in a virtual machine, so
+// that no test writes to the cgroups of the machine that runs it.
 package cgroup
 
 import (

@@ -22,6 +22,7 @@ type pod struct {
 	*testing.T
 	db          *testbed.Database
 	dir, cgroup string
+	pidsMax     string
 	pool        *testbed.Process
 }
 
@@ -35,13 +36,14 @@ func TestInGuest(t *testing.T) {
 	}
 	defer server.Close()
 	for name, scenario := range map[string]func(*pod){
-		"only the workers that fit":   onlyThoseThatFit,
-		"a leak in Go":                func(p *pod) { leakIsEnded(p, "go") },
-		"a leak in an executable":     func(p *pod) { leakIsEnded(p, "scripted") },
-		"unguarded, the kernel kills": unguardedLeakKillsThePod,
+		"only the workers that fit":    onlyThoseThatFit,
+		"the pod's limit on processes": processesAreNotUsedUp,
+		"a leak in Go":                 func(p *pod) { leakIsEnded(p, "go") },
+		"a leak in an executable":      func(p *pod) { leakIsEnded(p, "scripted") },
+		"unguarded, the kernel kills":  unguardedLeakKillsThePod,
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := &pod{T: t, dir: t.TempDir()}
+			p := &pod{T: t, dir: t.TempDir(), pidsMax: "max"}
 			p.db, err = server.NewQueue()
 			p.must(err)
 			scenario(p)
@@ -61,6 +63,21 @@ func onlyThoseThatFit(p *pod) {
 		p.Fatalf("%d children; want 3, and the pod's limit named", children)
 	}
 	p.finish(12)
+}
+
+func processesAreNotUsedUp(p *pod) {
+	for range 12 {
+		p.add("scripted", script.Script{Gate: "go"})
+	}
+	p.pidsMax = "60"
+	p.start("--max-workers=12", "QUEUETY_WORKER_MAX_MEMORY=32") // so that memory is not short first
+	p.await("a refusal, and two jobs running", func() bool {
+		return strings.Contains(read(p.dir, "log"), "pids.max of cgroup v2 /"+filepath.Base(p.cgroup)+" allows 60") && len(script.Read(p.dir)) >= 2
+	})
+	p.finish(12)
+	if refused := read(p.cgroup, "pids.events") + read(p.cgroup, "container/pids.events"); refused != "max 0\nmax 0\n" {
+		p.Fatalf("the kernel refused forks:\n%s", refused)
+	}
 }
 
 func leakIsEnded(p *pod, handler string) {
@@ -124,7 +141,8 @@ func (p *pod) start(words ...string) {
 	p.must(err)
 	p.write(p.cgroup, "memory.max", "300M")
 	p.write(p.cgroup, "memory.oom.group", "1")
-	p.write(p.cgroup, "cgroup.subtree_control", "+memory")
+	p.write(p.cgroup, "pids.max", p.pidsMax)
+	p.write(p.cgroup, "cgroup.subtree_control", "+memory +pids")
 	p.must(os.Mkdir(p.cgroup+"/container", 0o755))
 	container, err := os.Open(p.cgroup + "/container")
 	p.must(err)
