@@ -143,6 +143,10 @@ func (s *Session) transact(work func() error) error {
 		if !connectionIsWell || s.conn == nil || s.rollback() != nil {
 			s.disconnect()
 		}
+		if dberr.StaleSnapshot(err) && s.conn != nil {
+			// Claims rest on locks and not on snapshots, and under a busy limit every repeat would lose again.
+			_, _ = s.execText("SET innodb_snapshot_isolation = OFF")
+		}
 		if !dberr.Conflict(err) || tries == conflictTries {
 			return err
 		}
@@ -150,7 +154,7 @@ func (s *Session) transact(work func() error) error {
 }
 
 // conflictTries bounds the immediate repeats of a transaction that loses to others.
-const conflictTries = 30
+const conflictTries = 10
 
 // underClaim runs work and commits it, if the held claim still stands. That also renews the claim.
 func (s *Session) underClaim(work func() error) error {

@@ -9,12 +9,15 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/queuety-pool/queuety-pool/internal/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
@@ -72,6 +75,8 @@ func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", 
 type sessionConnector struct {
 	driver.Connector
 	settings string
+	// parameters is those of the DSN that the driver does not know, and passes on.
+	parameters []string
 }
 
 func openDB(config *mysql.Config, settings string) (*sql.DB, error) {
@@ -79,7 +84,7 @@ func openDB(config *mysql.Config, settings string) (*sql.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the driver: %w", err)
 	}
-	return sql.OpenDB(sessionConnector{connector, settings}), nil
+	return sql.OpenDB(sessionConnector{connector, settings, slices.Sorted(maps.Keys(config.Params))}), nil
 }
 
 const statementBinlog = "(@@log_bin AND @@binlog_format = 'STATEMENT')"
@@ -89,6 +94,9 @@ func (c sessionConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
 	conn, err := c.Connector.Connect(ctx)
+	if err != nil && len(c.parameters) > 0 && dberr.BadSetting(err) {
+		return nil, fmt.Errorf("set the DSN's parameters %s as variables of the server: %w", strings.Join(c.parameters, ", "), err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -17,17 +17,21 @@ var ErrClaimLost = errors.New("the claim on the job was lost")
 
 // The server's error numbers that are asked for one by one.
 const (
+	staleSnapshot   = 1020
 	syntaxError     = 1064
 	unknownThread   = 1094
 	noSuchTable     = 1146
+	unknownVariable = 1193
 	lockWaitTimeout = 1205
+	wrongValue      = 1231
+	wrongValueType  = 1232
 )
 
 // The server's error numbers that pass by themselves, by kind.
 var (
 	conflicts = []uint16{
 		1213, // deadlock
-		1020, // a row has changed since the snapshot, under innodb_snapshot_isolation
+		staleSnapshot,
 		3101, // Group Replication has rolled the transaction back
 	}
 	readOnly = []uint16{1290, 1792, 1836}
@@ -76,6 +80,9 @@ func passes(number uint16) bool {
 // Conflict reports whether the transaction lost to another, and should be tried again at once.
 func Conflict(err error) bool { return is(err, conflicts...) }
 
+// StaleSnapshot reports whether MariaDB's innodb_snapshot_isolation has refused a row that changed during the transaction.
+func StaleSnapshot(err error) bool { return is(err, staleSnapshot) }
+
 // Locked reports whether the server is well, and someone else holds a lock on the table or the row.
 func Locked(err error) bool { return is(err, lockWaitTimeout) }
 
@@ -93,6 +100,11 @@ func MissingTable(err error) bool { return is(err, noSuchTable) }
 
 // Syntax reports whether the server did not understand a statement.
 func Syntax(err error) bool { return is(err, syntaxError) }
+
+// BadSetting reports whether the server did not understand the name or the value of a variable.
+func BadSetting(err error) bool {
+	return is(err, syntaxError, unknownVariable, wrongValue, wrongValueType)
+}
 
 // UnknownConnection reports whether a connection that was to be killed has already gone.
 func UnknownConnection(err error) bool { return is(err, unknownThread) }

@@ -31,6 +31,8 @@ type watch struct {
 type suspect struct {
 	model.Orphan
 	unrenewed time.Duration
+	// alive says that its owner has been seen to renew it.
+	alive bool
 }
 
 // slowLook is the least time for which a lock makes a worker's statement wait. A look that took as
@@ -94,7 +96,7 @@ func (w *watch) compare(claims []model.Orphan) (unchanged []uint64) {
 		if known != nil && known.Token == claim.Token && known.Expiry == claim.Expiry {
 			w.suspects[claim.Owner], unchanged = known, append(unchanged, claim.Owner)
 		} else {
-			w.suspects[claim.Owner] = &suspect{Orphan: claim}
+			w.suspects[claim.Owner] = &suspect{Orphan: claim, alive: known != nil}
 		}
 	}
 	return unchanged
@@ -174,7 +176,7 @@ func (u *Upkeep) RecoverNow(ctx context.Context, queues []string) (settled int, 
 
 func (w *watch) watchesExpired() bool {
 	for _, s := range w.suspects {
-		if s.Left < 0 {
+		if s.Left < 0 && !s.alive {
 			return true
 		}
 	}
