@@ -42,6 +42,9 @@ type Execer interface {
 
 // Dispatch inserts a job into the named jobs table and returns its id. Given a transaction,
 // the job exists only if that commits. The connection may be in any time zone.
+//
+// A payload past the server's max_allowed_packet is refused. One within a few kilobytes of it
+// needs maxAllowedPacket=0 in the DSN, which has the driver cut its packets to the server's size.
 func Dispatch(ctx context.Context, db Execer, table string, job Job) (uint64, error) {
 	job.Handler, job.Group = strings.TrimSpace(job.Handler), strings.TrimSpace(job.Group)
 	job.Queue = cmp.Or(strings.TrimSpace(job.Queue), "default")
@@ -54,7 +57,7 @@ func Dispatch(ctx context.Context, db Execer, table string, job Job) (uint64, er
 	if err := job.validate(); err != nil {
 		return 0, model.Invalid(err)
 	}
-	result, err := db.ExecContext(ctx, `INSERT INTO `+quoteName(table)+` (queue, handler, payload, priority, max_attempts,
+	result, err := execWithPayload(ctx, db, len(job.Payload), `INSERT INTO `+quoteName(table)+` (queue, handler, payload, priority, max_attempts,
 		depends_on, concurrency_group, concurrency_limit, cost_units, available_at, created_at)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, UTC_TIMESTAMP() + INTERVAL ? SECOND, UTC_TIMESTAMP())`,
 		job.Queue, job.Handler, string(job.Payload), job.Priority, cmp.Or(job.MaxAttempts, 3), orNull(job.DependsOn),
@@ -115,17 +118,22 @@ func checkPayload(payload []byte) error {
 
 // DispatchAll inserts all the jobs or none. It stops at the first error, its own or the sequence's.
 func (s *Store) DispatchAll(ctx context.Context, jobs iter.Seq2[Job, error]) (ids []uint64, err error) {
-	err = s.transact(ctx, func(tx *sql.Tx) error {
-		var packetLimit int
-		if _, err := s.one(ctx, tx, `SELECT @@max_allowed_packet`, nil, &packetLimit); err != nil {
+	sender, err := s.withServersPackets()
+	if err != nil {
+		return nil, err
+	}
+	defer sender.Close()
+	err = sender.transact(ctx, func(tx *sql.Tx) error {
+		limit, err := packetLimit(ctx, tx)
+		if err != nil {
 			return err
 		}
 		for job, err := range jobs {
 			if err != nil {
 				return err
 			}
-			if size := len(job.Payload); size > packetLimit && size <= model.MaxPayload {
-				return fmt.Errorf("the payload has %d bytes; the server's max_allowed_packet is %d", size, packetLimit)
+			if size := len(job.Payload); size > limit && size <= model.MaxPayload {
+				return fmt.Errorf("the payload has %d bytes; the server's max_allowed_packet is %d", size, limit)
 			}
 			if err := s.checkDependency(ctx, tx, job.DependsOn); err != nil {
 				return err

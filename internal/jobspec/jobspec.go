@@ -88,7 +88,21 @@ type Lines struct {
 func NewLines(in io.Reader, defaults store.Job) *Lines {
 	scanner := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 	scanner.Buffer(nil, longestLine)
+	scanner.Split(splitLines())
 	return &Lines{scanner: scanner, defaults: defaults}
+}
+
+// splitLines is bufio.ScanLines, but does not search a long line from its start again after each read.
+func splitLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	}
 }
 
 // All yields the jobs. An error in one is a model.InvalidJob.
