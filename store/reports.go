@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
@@ -73,15 +74,20 @@ func (s *Store) Backlog(ctx context.Context, queues []string, budgets model.Budg
 	return board.sorted(), err
 }
 
+// overBudget names equal budgets in one list, which the server searches without going through it.
 func overBudget(budgets model.Budgets) (condition string, args []any) {
-	condition = "FALSE"
+	alternatives := []string{"FALSE"}
 	for column, named := range map[string]map[string]int64{"queue": budgets.Queue, "concurrency_group": budgets.Group} {
+		namesOf := map[int64][]any{}
 		for name, budget := range named {
-			condition += " OR (j." + column + " = ? AND j.cost_units > ?)"
-			args = append(args, name, budget)
+			namesOf[budget] = append(namesOf[budget], name)
+		}
+		for budget, names := range namesOf {
+			alternatives = append(alternatives, fmt.Sprintf("(j.cost_units > %d AND j.%s IN (%s))", budget, column, placeholders(len(names))))
+			args = append(args, names...)
 		}
 	}
-	return condition, args
+	return strings.Join(alternatives, " OR "), args
 }
 
 type board map[string]*model.QueueStatus

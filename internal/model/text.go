@@ -32,6 +32,3 @@ func Printable(text string) string {
 	}
 	return out.String()
 }
-
-// Fold is the key under which names are equal, as the tables compare them without regard to case.
-func Fold(name string) string { return strings.ToLower(strings.TrimRight(name, " ")) }
