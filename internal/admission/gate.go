@@ -3,6 +3,7 @@
 package admission
 
 import (
+	"maps"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/executable"
@@ -18,16 +19,24 @@ type Gate struct {
 	began    time.Time
 
 	tickets map[*Ticket]struct{}
-	others  []model.Candidate // in processing elsewhere; meaningful if counted
+	others  map[limit]usage // what is in processing elsewhere; meaningful if counted
 	counted bool
-	waits   map[model.Filter]wait
 
-	profiles   map[string]*profile
+	waits map[waitKey]wait
+	// unattributed are refusals by a rate limit, of which it is yet to be read whose limit it was.
+	unattributed map[waitKey]wait
+	sweepWaitsAt int
+
+	profiles        map[string]*profile
+	unread, stale   []string // the handlers whose profiles are wanted, in order
+	profileWanted   chan struct{}
+	sweepProfilesAt int
+
 	baselines  Baselines
 	goHandlers map[string]bool
 	room       int64
 	roomKnown  bool
-	warned     map[string]bool
+	warned     map[warning]bool
 }
 
 // Ticket is a job that this pool has offered or is running.
@@ -37,6 +46,7 @@ type Ticket struct {
 	Need     int64 // memory beyond a fresh worker's, by its profile
 	Baseline int64 // what a fresh worker has of its peak
 	Claimed  bool
+	rate     model.RateSource
 	grown    int64
 }
 
@@ -53,19 +63,13 @@ const (
 // Baselines is the memory of a fresh worker, which every logged peak includes.
 type Baselines struct{ Go, PHP int64 }
 
-// wait is a refusal by a child, which stands for a while.
-type wait struct {
-	reason model.Reason
-	until  time.Time
-	// wary is until when jobs go through one at a time, since the limit is likely to be met again.
-	wary time.Time
-}
-
 // New makes a gate.
 func New(s *settings.Settings, withSite bool, log model.Log) *Gate {
 	return &Gate{
 		settings: s, withSite: withSite, log: log, began: time.Now(), tickets: map[*Ticket]struct{}{},
-		waits: map[model.Filter]wait{}, profiles: map[string]*profile{}, goHandlers: map[string]bool{}, warned: map[string]bool{},
+		waits: map[waitKey]wait{}, unattributed: map[waitKey]wait{},
+		profiles: map[string]*profile{}, profileWanted: make(chan struct{}, 1),
+		goHandlers: map[string]bool{}, warned: map[warning]bool{},
 	}
 }
 
@@ -79,11 +83,20 @@ func (g *Gate) Limited(c *model.Candidate) bool {
 func (g *Gate) Counted() bool { return g.counted }
 
 // SetOthers records what other pools and the plugin's workers are running, if that was asked.
-func (g *Gate) SetOthers(jobs []model.Candidate, counted bool) { g.others, g.counted = jobs, counted }
+func (g *Gate) SetOthers(jobs []model.Candidate, counted bool) {
+	g.others, g.counted = nil, counted
+	if !counted {
+		return
+	}
+	g.others = map[limit]usage{}
+	for i := range jobs {
+		count(g.others, &jobs[i])
+	}
+}
 
 // Issue counts a job as running from now on.
-func (g *Gate) Issue(c model.Candidate) *Ticket {
-	t := &Ticket{Candidate: c}
+func (g *Gate) Issue(c model.Candidate, rate model.RateSource) *Ticket {
+	t := &Ticket{Candidate: c, rate: rate}
 	g.tickets[t] = struct{}{}
 	g.appraise(t)
 	return t
@@ -106,20 +119,10 @@ func (g *Gate) Confirm(t *Ticket, c model.Candidate) {
 // Return ends a ticket's hold on the limits.
 func (g *Gate) Return(t *Ticket) { delete(g.tickets, t) }
 
-// Refused records a child's deferral.
-func (g *Gate) Refused(now time.Time, d *model.Deferral, pause time.Duration) {
-	w := wait{reason: d.Reason, until: now.Add(max(d.Wait, pause))}
-	if d.Reason == model.RateLimited {
-		w.until = now.Add(d.Wait)
-		w.wary = w.until.Add(time.Minute)
-	}
-	g.waits[filterFor(d.Reason, &d.Job)] = w
-}
-
 func filterFor(reason model.Reason, c *model.Candidate) model.Filter {
 	switch reason {
 	case model.GroupFull:
-		return model.Filter{Group: model.Fold(c.Group)}
+		return model.Filter{Group: model.Fold(c.Group), MaxLimit: c.GroupLimit}
 	case model.GroupBudget:
 		return model.Filter{Group: model.Fold(c.Group), MinCost: 1}
 	case model.QueueBudget:
@@ -140,11 +143,24 @@ func (g *Gate) kindOf(handler string) Kind {
 	return PHP
 }
 
-// maxRemembered bounds the maps that are keyed by users' names.
-const maxRemembered = 2000
+// minSweep is the size from which a map that is keyed by users' names is swept of what is outdated.
+const minSweep = 2000
+
+// sweep deletes what is outdated each time that the map has doubled, so its cost for each entry is constant.
+func sweep[K comparable, V any](entries map[K]V, at *int, outdated func(K, V) bool) {
+	if len(entries) >= max(*at, minSweep) {
+		maps.DeleteFunc(entries, outdated)
+		*at = 2 * len(entries)
+	}
+}
+
+// maxWarnings bounds what is remembered of warnings, and so how many are given.
+const maxWarnings = 2000
+
+type warning struct{ message, subject string }
 
 func (g *Gate) warnOnce(message, subject string, pairs ...any) {
-	if key := message + subject; !g.warned[key] && len(g.warned) < maxRemembered {
+	if key := (warning{message, subject}); len(g.warned) < maxWarnings && !g.warned[key] {
 		g.warned[key] = true
 		g.log(model.Warn, message, pairs...)
 	}

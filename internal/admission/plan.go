@@ -15,6 +15,10 @@ type Hold struct {
 	Filter model.Filter
 	// Stop says that nothing behind the job may start either. Without a reason, a fact is yet to be read.
 	Stop bool
+	// AskRate says that it depends on whose rate limit applies, which is yet to be read.
+	AskRate bool
+	// Lasts is how long the hold is sure to stand, where that is known.
+	Lasts time.Duration
 }
 
 // Plan admits jobs in order, each as if those admitted before it had started.
@@ -23,9 +27,9 @@ type Plan struct {
 	now      time.Time
 	running  int
 	room     int64
-	usage    map[limit]usage
+	usage    map[limit]usage // of this pool
 	reserved map[limit]bool
-	tried    map[model.Filter]bool
+	tried    map[waitKey]bool
 }
 
 type limit struct{ queue, group string }
@@ -38,26 +42,21 @@ func (g *Gate) Plan(now time.Time) *Plan {
 	for t := range g.tickets {
 		p.room -= max(t.Need-t.grown, 0)
 	}
-	for filter, w := range g.waits {
-		if now.After(w.until) && now.After(w.wary) {
-			delete(g.waits, filter)
-		}
-	}
 	return p
 }
 
 // Admit counts the job as started, or says why it must wait.
-func (p *Plan) Admit(c *model.Candidate) Hold {
+func (p *Plan) Admit(c *model.Candidate, rate model.RateSource) Hold {
 	g := p.gate
 	limited := g.Limited(c)
 	if hold := p.impossible(c); hold.Reason != "" {
 		return hold
 	}
-	if hold := p.waiting(c); hold.Reason != "" {
+	if hold := p.waiting(c, rate); hold != (Hold{}) {
 		return hold
 	}
-	profile := g.profiles[c.Handler]
-	if limited && !g.counted || g.settings.Admission && profile == nil {
+	profile := g.useProfile(p.now, c.Handler)
+	if limited && !g.counted || profile.awaited(p.now) {
 		return Hold{Stop: true}
 	}
 	if limited {
@@ -68,8 +67,9 @@ func (p *Plan) Admit(c *model.Candidate) Hold {
 	if hold := p.resources(c, profile); hold.Reason != "" {
 		return hold
 	}
-	if p.running++; limited {
-		p.count(c)
+	p.running++
+	if limited {
+		count(p.usage, c)
 	}
 	return Hold{}
 }
@@ -95,61 +95,38 @@ func (p *Plan) impossible(c *model.Candidate) Hold {
 	return Hold{Reason: model.OverBudget, Filter: filter}
 }
 
-// waiting holds the jobs like one that a child has just deferred.
-func (p *Plan) waiting(c *model.Candidate) Hold {
-	for filter, w := range p.gate.waits {
-		if !filter.Matches(c) || w.reason == model.QueueBudget && !p.gate.Limited(c) {
-			continue
-		}
-		if p.now.Before(w.until) || p.tried[filter] || p.offered(filter) {
-			return Hold{Reason: w.reason, Filter: filter}
-		}
-		if p.tried == nil {
-			p.tried = map[model.Filter]bool{}
-		}
-		p.tried[filter] = true
-	}
-	return Hold{}
-}
-
-func (p *Plan) offered(filter model.Filter) bool {
-	for t := range p.gate.tickets {
-		if !t.Claimed && filter.Matches(&t.Candidate) {
-			return true
-		}
-	}
-	return false
-}
-
 // capacity checks groups and budgets. A job that a budget holds reserves it against those behind,
 // so that cheap jobs cannot starve a costly one.
 func (p *Plan) capacity(c *model.Candidate) model.Reason {
 	if p.usage == nil {
 		p.usage, p.reserved = map[limit]usage{}, map[limit]bool{}
-		for i := range p.gate.others {
-			p.count(&p.gate.others[i])
-		}
 		for t := range p.gate.tickets {
-			p.count(&t.Candidate)
+			count(p.usage, &t.Candidate)
 		}
 	}
 	queue, group := limit{queue: model.Fold(c.Queue)}, limit{group: model.Fold(c.Group)}
 	switch queueBudget, groupBudget := p.gate.settings.Budgets.Of(c); {
-	case c.Group != "" && c.GroupLimit > 0 && p.usage[group].jobs >= c.GroupLimit:
+	case c.Group != "" && c.GroupLimit > 0 && p.used(group).jobs >= c.GroupLimit:
 		return model.GroupFull
-	case groupBudget > 0 && (p.reserved[group] || p.usage[group].cost+c.Cost > groupBudget):
+	case groupBudget > 0 && (p.reserved[group] || p.used(group).cost+c.Cost > groupBudget):
 		p.reserved[group] = true
 		return model.GroupBudget
-	case queueBudget > 0 && (p.reserved[queue] || p.usage[queue].cost+c.Cost > queueBudget):
+	case queueBudget > 0 && (p.reserved[queue] || p.used(queue).cost+c.Cost > queueBudget):
 		p.reserved[queue] = true
 		return model.QueueBudget
 	}
 	return ""
 }
 
-func (p *Plan) count(c *model.Candidate) {
+// used is what the whole fleet has of a limit.
+func (p *Plan) used(key limit) usage {
+	ours, others := p.usage[key], p.gate.others[key]
+	return usage{ours.jobs + others.jobs, ours.cost + others.cost}
+}
+
+func count(used map[limit]usage, c *model.Candidate) {
 	for _, key := range []limit{{queue: model.Fold(c.Queue)}, {group: model.Fold(c.Group)}} {
-		p.usage[key] = usage{p.usage[key].jobs + 1, p.usage[key].cost + c.Cost}
+		used[key] = usage{used[key].jobs + 1, used[key].cost + c.Cost}
 	}
 }
 

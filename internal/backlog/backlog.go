@@ -13,10 +13,8 @@ import (
 )
 
 const (
-	// splitAt is how many jobs one limit must hold back to get a stream of their own.
-	splitAt = 16
-	// The most that a lane holds. Past these, jobs behind held ones wait their turn.
-	maxStreams, maxEntries = 64, 8192
+	// maxFollowed is the most settled jobs that one probe follows up. A rescan finds what the rest unblock.
+	maxFollowed = 8192
 	// contention is how long after a lost race offers name other jobs to try.
 	contention = 500 * time.Millisecond
 )
@@ -46,6 +44,7 @@ type Backlog struct {
 	wantRescan time.Time // a rescan that begins after this is due at once
 	rescanned  time.Time // when the last complete rescan began
 	contact    time.Time // since when the database has answered; zero while it does not
+	refusal    error
 }
 
 // taking keeps a read that began before a job was settled from bringing it back.
@@ -95,77 +94,19 @@ func (b *Backlog) Contact() time.Time {
 	return b.contact
 }
 
+// Refusal is the error with which the database refuses the pool's reads, or nil. While there is
+// one, Contact is zero.
+func (b *Backlog) Refusal() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.refusal
+}
+
 // Admission lets the pool tell the gate what it has measured.
 func (b *Backlog) Admission(tell func(*admission.Gate)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	tell(b.gate)
-}
-
-// view is what a walk over the lanes found.
-type view struct {
-	startable int
-	lane      *lane // of the first startable job
-	index     int
-	unread    bool // it stopped at something that must be read first
-	hungry    []*stream
-	held      map[heldKey]int
-}
-
-type heldKey struct {
-	stream *stream
-	filter model.Filter
-}
-
-// walk goes through the jobs in order until limit of them could start.
-func (b *Backlog) walk(now time.Time, limit int) (v view) {
-	plan := b.gate.Plan(now)
-	for _, l := range b.lanes {
-		for i := range l.entries {
-			e := &l.entries[i]
-			hold := plan.Admit(&e.Candidate)
-			if hold == (admission.Hold{}) {
-				if v.startable++; v.startable == 1 {
-					v.lane, v.index = l, i
-				}
-				if v.startable == limit {
-					return v
-				}
-				continue
-			}
-			if hold.Reason != "" && v.startable == 0 && !e.deferred {
-				e.deferred = true
-				b.observer.Deferred(hold.Reason)
-			}
-			if hold.Stop {
-				v.unread = hold.Reason == ""
-				return v
-			}
-			if v.held == nil {
-				v.held = map[heldKey]int{}
-			}
-			v.held[heldKey{e.stream, hold.Filter}]++
-		}
-		for _, s := range l.streams {
-			if s.more && len(l.entries) < maxEntries && !v.blocked(s) {
-				v.hungry, v.unread = append(v.hungry, s), true
-			}
-		}
-		if v.unread {
-			return v // a later lane must not overtake what this one has yet to read
-		}
-	}
-	return v
-}
-
-// blocked reports whether reading more of the stream would only bring more held jobs.
-func (v *view) blocked(s *stream) bool {
-	for node := s; node.parent != nil; node = node.parent {
-		if v.held[heldKey{s, node.filter}] > 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // Startable counts the jobs that could start now, up to limit. known is false while the database is away.
@@ -208,9 +149,9 @@ func (b *Backlog) Take(now time.Time) *Offer {
 		}
 		return nil
 	}
-	first := v.lane.entries[v.index].Candidate
-	offer := &Offer{Ticket: b.gate.Issue(first), IDs: []uint64{first.ID}, lane: v.lane}
-	if now.Sub(b.lostAt) < contention && !b.gate.Limited(&first) {
+	first := v.lane.entries[v.index]
+	offer := &Offer{Ticket: b.gate.Issue(first.Candidate, first.rate), IDs: []uint64{first.ID}, lane: v.lane}
+	if now.Sub(b.lostAt) < contention && !b.gate.Limited(&first.Candidate) {
 		// Other pools read the same ids. With the followers named, a lost race costs no round trip.
 		for _, e := range v.lane.entries[v.index+1:] {
 			if len(offer.IDs) == model.MaxOffer || b.gate.Limited(&e.Candidate) || !b.gate.Alike(offer.Ticket, &e.Candidate) {
@@ -254,7 +195,7 @@ func (b *Backlog) Answer(now time.Time, offer *Offer, job *model.Candidate) {
 		return
 	}
 	if offer.closed { // it had been taken back
-		offer.Ticket, offer.closed = b.gate.Issue(*job), false
+		offer.Ticket, offer.closed = b.gate.Issue(*job, model.RateUnread), false
 		offer.lane.remove(job.ID)
 	} else {
 		b.letGo(now, offer.ID)
@@ -282,7 +223,9 @@ func (b *Backlog) Close(now time.Time, offer *Offer, putBack bool) {
 	b.gate.Return(offer.Ticket)
 	b.letGo(now, offer.ID)
 	if putBack {
-		offer.lane.insert(entry{Candidate: offer.Candidate, stream: offer.lane.streams[0].route(&offer.Candidate), seen: now, deferred: true})
+		e := entry{Candidate: offer.Candidate, seen: now, deferred: true}
+		e.stream = offer.lane.streams[0].route(&e)
+		offer.lane.insert(e)
 	}
 }
 
@@ -292,6 +235,9 @@ func (b *Backlog) Refused(now time.Time, deferral *model.Deferral) {
 	defer b.mu.Unlock()
 	b.gate.Refused(now, deferral, min(b.probeInterval(), 20*time.Millisecond))
 	b.observer.Deferred(deferral.Reason)
+	if deferral.Reason == model.RateLimited {
+		signal(b.kick) // to read whose limit it was
+	}
 }
 
 // Follow has the next probe look for what a settled job has made claimable; with hurry, that is now.
@@ -303,7 +249,7 @@ func (b *Backlog) Follow(now time.Time, finished *model.Finished, hurry bool) {
 		if finished.Outcome != model.Completed {
 			list = &b.requeued
 		}
-		if len(*list) < maxEntries {
+		if len(*list) < maxFollowed {
 			*list = append(*list, finished.Job.ID)
 		}
 	}

@@ -19,6 +19,7 @@ type lane struct {
 
 type entry struct {
 	model.Candidate
+	rate     model.RateSource
 	stream   *stream
 	seen     time.Time
 	deferred bool // it has been counted as a deferral
@@ -34,6 +35,8 @@ type stream struct {
 	// While more is set, rows above cursor have not been read. Otherwise probes keep the stream up to date.
 	cursor uint64
 	more   bool
+	// reached is the highest that the cursor has been. A rescan sets the cursor back.
+	reached uint64
 }
 
 func newLane(queue string, level int) *lane {
@@ -63,14 +66,17 @@ func (s *stream) selects(filter model.Filter) bool {
 	return s.parent != nil && (s.filter == filter || s.parent.selects(filter))
 }
 
-func (s *stream) route(c *model.Candidate) *stream {
+func (s *stream) route(e *entry) *stream {
 	for _, child := range s.children {
-		if child.filter.Matches(c) {
-			return child.route(c)
+		if child.filter.Matches(&e.Candidate, e.rate) {
+			return child.route(e)
 		}
 	}
 	return s
 }
+
+// willRead reports whether the cursor is yet to come to the id.
+func (s *stream) willRead(id uint64) bool { return s.more && id > s.cursor }
 
 func (s *stream) size() (n int) {
 	for i := range s.lane.entries {
@@ -82,10 +88,10 @@ func (s *stream) size() (n int) {
 }
 
 func (s *stream) split(filter model.Filter) {
-	child := &stream{lane: s.lane, parent: s, filter: filter, cursor: s.cursor, more: s.more}
+	child := &stream{lane: s.lane, parent: s, filter: filter, cursor: s.cursor, more: s.more, reached: s.reached}
 	s.children, s.lane.streams = append(s.children, child), append(s.lane.streams, child)
 	for i := range s.lane.entries {
-		if e := &s.lane.entries[i]; e.stream == s && filter.Matches(&e.Candidate) {
+		if e := &s.lane.entries[i]; e.stream == s && filter.Matches(&e.Candidate, e.rate) {
 			e.stream = child
 		}
 	}
@@ -108,7 +114,7 @@ func (l *lane) find(id uint64) (int, bool) {
 
 func (l *lane) insert(e entry) {
 	if i, known := l.find(e.ID); known {
-		e.deferred = l.entries[i].deferred
+		e.deferred, e.rate = l.entries[i].deferred, l.entries[i].rate
 		l.entries[i] = e
 	} else {
 		l.entries = slices.Insert(l.entries, i, e)

@@ -14,8 +14,6 @@ const levels = model.TopLevel - model.BottomLevel + 1
 // probe asks for what is new: rows above the mark, ids that were missing below it, and what our own
 // jobs have unblocked. With limited, it also counts what others are running.
 func (r *reader) probe(ctx context.Context, limited bool) error {
-	ctx, cancel := context.WithTimeout(ctx, r.patience())
-	defer cancel()
 	r.mu.Lock()
 	began := time.Now()
 	maps.DeleteFunc(r.holes, func(_ uint64, since time.Time) bool { return began.Sub(since) > holePatience })
@@ -28,11 +26,15 @@ func (r *reader) probe(ctx context.Context, limited bool) error {
 	r.mu.Unlock()
 	r.nextProbe = began.Add(r.probeInterval())
 
-	news, err := r.store.Probe(ctx, r.settings.Queues, question)
+	var news model.News
 	var lastID uint64
-	if err == nil && news.Overflow {
-		lastID, err = r.store.LastID(ctx)
-	}
+	err := query(ctx, r.patience(), func(ctx context.Context) (err error) {
+		news, err = r.store.Probe(ctx, r.settings.Queues, question)
+		if err == nil && news.Overflow {
+			lastID, err = r.store.LastID(ctx)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -58,9 +60,13 @@ func (r *reader) probe(ctx context.Context, limited bool) error {
 		return t.holders > 0 || t.ended.After(began)
 	})
 	r.gate.SetOthers(others, limited)
+	running := make(map[uint64]bool, len(others))
 	for _, c := range others {
+		running[c.ID] = true
+	}
+	if len(running) > 0 {
 		for _, l := range r.lanes {
-			l.remove(c.ID)
+			l.entries = slices.DeleteFunc(l.entries, func(e entry) bool { return running[e.ID] })
 		}
 	}
 	return nil
@@ -81,8 +87,8 @@ func (r *reader) noteAll(byQueue [][]model.Candidate, began time.Time) {
 	touched := map[*stream]bool{}
 	for position, jobs := range byQueue {
 		for _, c := range jobs {
-			s := r.lanes[position*levels+model.TopLevel-c.Level()].streams[0].route(&c)
-			if !s.more || c.ID <= s.cursor { // otherwise the cursor will come to it
+			s := r.lanes[position*levels+model.TopLevel-c.Level()].streams[0].route(&entry{Candidate: c})
+			if !s.willRead(c.ID) {
 				r.note(s, c, began)
 				touched[s] = true
 			}

@@ -5,15 +5,29 @@ type Filter struct {
 	Group     string
 	Handler   string
 	MinCost   int64
+	MaxLimit  int64 // the job has a group limit, and it is at most this
 	NeedsSite bool
+	OwnRate   bool // the job's payload sets a rate limit
 }
 
+// RateSource says whether a job's payload sets a rate limit. It is read only where that matters.
+type RateSource uint8
+
+// The sources.
+const (
+	RateUnread    RateSource = iota
+	RateOfPayload            // the job has a limit of its own
+	RateOfHandler            // it has its class's or its middleware's, or none
+)
+
 // Matches is the filter as Go applies it; the store has it in SQL.
-func (f Filter) Matches(c *Candidate) bool {
+func (f Filter) Matches(c *Candidate, rate RateSource) bool {
 	return (f.Group == "" || f.Group == Fold(c.Group)) &&
 		(f.Handler == "" || f.Handler == Fold(c.Handler)) &&
 		c.Cost >= f.MinCost &&
-		(!f.NeedsSite || c.NeedsSite())
+		(f.MaxLimit == 0 || c.GroupLimit > 0 && c.GroupLimit <= f.MaxLimit) &&
+		(!f.NeedsSite || c.NeedsSite()) &&
+		(!f.OwnRate || rate == RateOfPayload)
 }
 
 // The plugin's priorities are 0 to 3. The levels on either side take any other value.

@@ -1,0 +1,34 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// hasOwnRate is true of a job whose payload has a rate_limit after __queuety_runtime. It searches the
+// text, since the servers' JSON functions fail on payloads that are nested deeply.
+const (
+	payloadBytes = `CAST(j.payload AS BINARY)`
+	rateLimitAt  = `LOCATE('"rate_limit"', ` + payloadBytes + `, LOCATE('"__queuety_runtime"', ` + payloadBytes + `))`
+	hasOwnRate   = `(CONVERT(SUBSTRING(` + payloadBytes + `, ` + rateLimitAt + `, 200) USING latin1)
+		REGEXP '^"rate_limit"[[:space:]]*:[[:space:]]*\\[[[:space:]]*[1-9][0-9]*[[:space:]]*,[[:space:]]*[1-9]') IS TRUE`
+)
+
+// RateSources says of each of the jobs that exists whether its payload sets a rate limit.
+func (s *Store) RateSources(ctx context.Context, ids []uint64) (map[uint64]model.RateSource, error) {
+	sources := map[uint64]model.RateSource{}
+	query := `SELECT j.id, ` + hasOwnRate + ` FROM {jobs} j WHERE j.id IN (` + idList(ids) + `)`
+	err := s.each(ctx, s.db, query, nil, func(rows *sql.Rows) error {
+		var id uint64
+		var own bool
+		err := rows.Scan(&id, &own)
+		sources[id] = model.RateOfHandler
+		if own {
+			sources[id] = model.RateOfPayload
+		}
+		return err
+	})
+	return sources, err
+}
