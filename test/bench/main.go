@@ -29,7 +29,7 @@ func main() {
 
 	b := newBench()
 	defer b.close()
-	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, []trial{idleBaseline}, idleTrials), func(t trial) bool {
+	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, growthTrials(), []trial{idleBaseline}, idleTrials), func(t trial) bool {
 		return !pattern.MatchString(t.name) || t.site && testbed.PluginDir() == ""
 	})
 	for round := 1; round <= *rounds; round++ {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"runtime"
@@ -56,6 +57,9 @@ func targets() []target {
 		for _, whose := range []string{"server's", "other"} {
 			all = append(all, target{figure: r.name + ", " + large.name + ": " + whose + " CPU", unit: "ms a job"})
 		}
+	}
+	for _, g := range growths {
+		all = append(all, target{figure: g.figure(tenfold * g.usual), against: g.figure(g.usual), unit: "ms of CPU", most: steepestGrowth})
 	}
 	all = append(all, target{figure: idleBaseline.name, unit: "% of a core"})
 	for _, t := range idleTrials {
@@ -114,7 +118,7 @@ func (b *bench) report() {
 			if !measured {
 				continue
 			}
-			row[1], row[2], row[3] = threeDigits(value)+" jobs/s", t.against+": "+threeDigits(base), threeDigits(value/base)
+			row[1], row[2], row[3] = threeDigits(value)+" "+cmp.Or(t.unit, "jobs/s"), t.against+": "+threeDigits(base), threeDigits(value/base)
 			value /= base
 		}
 		bound, verdict := t.judge(value)

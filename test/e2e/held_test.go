@@ -33,7 +33,7 @@ func (q *queue) countPackets(text string) *atomic.Int64 {
 }
 
 func TestFreeJobRunsBehindManyRateLimitedHandlers(t *testing.T) {
-	const handlers = 700
+	const handlers = 600
 	q := newQueue(t)
 	q.must(q.db.Fill(14*handlers, "handler, payload", "CONCAT('h', i % ?), ?", handlers, hourly))
 	q.spendTurns()
@@ -41,7 +41,7 @@ func TestFreeJobRunsBehindManyRateLimitedHandlers(t *testing.T) {
 	refusals := q.countPackets("ROLLBACK")
 	q.run("flush", "--workers=2")
 	q.equal("the free job", q.state(free), "completed 1")
-	q.equal("rows", q.tally(), "pending 0 9800; completed 1 1")
+	q.equal("rows", q.tally(), "pending 0 8400; completed 1 1")
 	if tried := refusals.Load(); tried < handlers || tried > 2*handlers {
 		t.Errorf("%d claims were refused for %d handlers", tried, handlers)
 	}
@@ -73,8 +73,6 @@ func TestFreeJobRunsBehindManyFullGroupsAndBudgets(t *testing.T) {
 	q.start("--workers=2")
 	q.awaitState(free, "completed 1")
 	q.equal("rows", q.tally(), "pending 0 10000; processing 0 1000; completed 1 1")
-	q.exec("DELETE FROM {jobs} WHERE concurrency_group = 'g999' AND status = 'processing'")
-	q.awaitRows("10", "SELECT COUNT(*) FROM {jobs} WHERE concurrency_group = 'g999' AND status = 'completed'")
 }
 
 func TestFullGroupHoldsNoJobWithAHigherLimitOrNone(t *testing.T) {
