@@ -95,8 +95,14 @@ func rangeFilters(r model.Range) (conditions string, args []any) {
 			if f.Handler != "" {
 				conditions, args = conditions+" AND j.handler = ?", append(args, f.Handler)
 			}
+			if f.MaxLimit > 0 {
+				conditions += " AND COALESCE(j.concurrency_limit, 0) BETWEEN 1 AND " + strconv.FormatInt(f.MaxLimit, 10)
+			}
 			if f.NeedsSite {
 				conditions += " AND " + needsSite
+			}
+			if f.OwnRate {
+				conditions += " AND " + hasOwnRate
 			}
 			conditions += ")"
 		}

@@ -169,11 +169,12 @@ func parseBudgets(text string) (map[string]int64, error) {
 		}
 		name, number, _ := strings.Cut(field, "=")
 		budget, err := strconv.ParseInt(strings.TrimSpace(number), 10, 32)
-		if name = model.Fold(strings.TrimSpace(name)); err != nil || budget < 0 || name == "" {
+		name = strings.TrimSpace(name)
+		if err != nil || budget < 0 || name == "" {
 			return nil, errors.New("want names and whole numbers, such as a=20,b=8")
 		}
 		if budget > 0 { // the plugin takes zero for no budget
-			budgets[name] = budget
+			model.SetBudget(budgets, name, budget)
 		}
 	}
 	return budgets, nil
