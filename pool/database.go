@@ -24,6 +24,20 @@ func (p *Pool) contact() time.Time {
 	return reads
 }
 
+// trouble is why jobs cannot be found or claimed, if they cannot.
+func (p *Pool) trouble() model.Trouble {
+	trouble, _ := p.config.Database.Trouble()
+	refusal := p.jobs.Refusal()
+	switch {
+	case trouble.Permanent:
+	case refusal != nil:
+		return model.Trouble{Why: "the database refuses the pool's statements: " + refusal.Error(), Permanent: true, StopsClaims: true}
+	case p.jobs.Contact().IsZero():
+		return model.Trouble{Why: "the database does not answer", StopsClaims: true}
+	}
+	return trouble
+}
+
 func (p *Pool) onDatabaseError(now time.Time, c *child, beat *wire.Beat) {
 	p.config.Observer.DatabaseError()
 	p.config.Database.Failed(beat.Error, beat.Permanent)
@@ -35,7 +49,7 @@ func (p *Pool) onDatabaseError(now time.Time, c *child, beat *wire.Beat) {
 
 // giveUpOnRefusal ends a run that would otherwise try the same jobs for good, since it lasts until none can start.
 func (p *Pool) giveUpOnRefusal(now time.Time) {
-	if trouble, _ := p.config.Database.Trouble(); trouble.Permanent {
+	if trouble := p.trouble(); trouble.Permanent {
 		p.failure = errors.New(trouble.Why)
 		p.beginDrain(now, true)
 	}

@@ -90,7 +90,7 @@ func (p *Pool) advanceDrain(now time.Time) {
 		}
 	}
 	// The site's code has a timeout of its own, so only the wait for the database is counted.
-	trouble, _ := p.config.Database.Trouble()
+	trouble := p.trouble()
 	runsSiteCode := p.config.Upkeep.Working() && !d.aborted && trouble.Why == ""
 	if len(p.children) == 0 && (d.emptyAt.IsZero() || runsSiteCode) {
 		d.emptyAt = now

@@ -61,6 +61,7 @@ type source interface {
 	Exhausted(now, since time.Time) bool
 	Admission(tell func(*admission.Gate))
 	Contact() time.Time
+	Refusal() error
 }
 
 // New makes a pool; Run starts it.
@@ -197,12 +198,10 @@ func (p *Pool) state(now time.Time) model.PoolState {
 	if p.memory.refusing {
 		state.Reason = "memory is short"
 	}
-	trouble, _ := p.config.Database.Trouble()
+	trouble := p.trouble()
 	switch none := state.Idle+state.Busy == 0; {
 	case p.drain.requested:
 		state.Unready, state.Reason, state.Target = "draining", "draining", 0
-	case p.jobs.Contact().IsZero() && !trouble.Permanent:
-		state.Unready = "the database does not answer"
 	case trouble.Why != "":
 		state.Unready = trouble.Why
 	case none && p.restarts.bootError != "":

@@ -47,6 +47,7 @@ func (f *fakeJobs) Startable(_ time.Time, limit int) (int, bool) {
 
 func (f *fakeJobs) Admission(tell func(*admission.Gate))  { tell(f.gate) }
 func (f *fakeJobs) Contact() time.Time                    { return f.contact }
+func (*fakeJobs) Refusal() error                          { return nil }
 func (*fakeJobs) Vacate(*backlog.Offer)                   {}
 func (*fakeJobs) Refused(time.Time, *model.Deferral)      {}
 func (*fakeJobs) Follow(time.Time, *model.Finished, bool) {}

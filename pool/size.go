@@ -15,7 +15,7 @@ import (
 func (p *Pool) resize(now time.Time) {
 	running := p.count((*child).occupied)
 	startable, known := p.jobs.Startable(now, p.policy.Max-running)
-	if trouble, _ := p.config.Database.Trouble(); trouble.StopsClaims {
+	if trouble := p.trouble(); trouble.StopsClaims {
 		startable = 0
 	}
 	decision := p.policy.Decide(now, scaler.Demand{Running: running, Startable: startable, Known: known}, &p.demand)

@@ -7,7 +7,7 @@ spec:
     name: queuety-pool
   # One pod must stay: it reports the backlog, and fires the schedules.
   minReplicaCount: 1
-  # Five pods of six PHP workers take up to 155 connections; see docs/performance.md.
+  # Five pods of six PHP workers take up to 155 connections, and stay smaller where fewer are free.
   maxReplicaCount: 5
   triggers:
     - type: prometheus
