@@ -58,7 +58,7 @@ func (c *child) run(job *model.Job, claimedAt time.Time) (*ended, error) {
 		last.working = time.Since(started)
 	}
 	if stuck, isStuck := errors.AsType[stuckError](err); isStuck {
-		c.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: timed(attempt.EndingOf(stuck.cause).Failure, last.working)}})
+		c.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: c.endingOf(stuck.cause, last).Failure}})
 		return nil, errHandlerStuck
 	}
 	ending := c.endingOf(err, last)
@@ -106,7 +106,9 @@ func (c *child) endingOf(err error, last *ended) model.Ending {
 		return model.Ending{Result: &model.Result{Outcome: model.Unstarted}}
 	}
 	ending := attempt.EndingOf(err)
-	timed(ending.Failure, last.working)
+	if ending.Failure != nil {
+		ending.Failure.Duration = last.working
+	}
 	return ending
 }
 
@@ -152,13 +154,6 @@ func handlerFailure(err error) error {
 		return failure
 	}
 	return &model.Failure{Message: model.CleanText(err.Error(), model.MaxErrorText), Class: model.ClassHandler}
-}
-
-func timed(failure *model.Failure, took time.Duration) *model.Failure {
-	if failure != nil {
-		failure.Duration = took
-	}
-	return failure
 }
 
 // measure notes what the job has left in memory.

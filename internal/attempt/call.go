@@ -42,12 +42,7 @@ func (a *Attempt) callOnce(request php.Request, cause *model.Failure) (*php.Repl
 	}
 	run := a.Start(a.Policy.Timeout)
 	defer run.Stop()
-	reply, err := runner.Call(run, request, func(q *php.Question) php.Answer {
-		if q.Outage {
-			return php.Answer{} // call looks into that itself
-		}
-		return a.answerRecord(run, q.Record, cause)
-	})
+	reply, err := runner.Call(run, request, func(q *php.Question) php.Answer { return a.answerRecord(run, q.Record, cause) })
 	switch {
 	case err != nil:
 		return nil, err
@@ -66,7 +61,10 @@ func (a *Attempt) bootSite() (*php.Runner, error) {
 	}
 	began := time.Now()
 	runner, err := a.Site.Runner(a.ctx)
-	if err == nil && time.Since(began) > a.Lease.Renew() {
+	if err != nil {
+		return nil, &php.BootError{Message: err.Error()} // also where no process could be started
+	}
+	if time.Since(began) > a.Lease.Renew() {
 		err = a.persist(a.renew)
 	}
 	return runner, err

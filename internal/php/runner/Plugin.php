@@ -33,7 +33,6 @@ final class Plugin
         $this->link = new Link($connection);
         $this->ledger = new Ledger($channel);
         $this->marks = new Marks($this->link);
-        Queuety::set_cache(new LockNotingCache(Queuety::cache(), $this->link, $this->ledger));
         $this->workflows = new FencedWorkflow($this->link, $this->ledger);
         $this->limiter = new SharedRateLimiter($this->ledger, Queuety::rate_limiter());
         // Rate limits, admission, schedules and the counts of batches are left out: the pool keeps those.
@@ -95,7 +94,9 @@ final class Plugin
             };
         } catch (Throwable $error) {
             $reply = ['error' => Text::clean($error->getMessage() ?: $error::class)];
-            isset($request['job']) && $this->ledger->blameOutage($reply['error']);
+            if ($request['op'] === 'run') {
+                $this->ledger->blameOutage($reply['error']);
+            }
         }
         $this->ledger->notesLocks = false; // the site's shutdown hooks have nobody to ask
         return $reply + [
@@ -115,6 +116,8 @@ final class Plugin
     {
         $job = new JobWithPolicy(self::job($request['job']), $request['runtime']);
         $this->limiter->asking = ltrim(Queuety::registry()->class_name($job->handler) ?? '', '\\');
+        // For each job, since the last may have set another cache.
+        Queuety::set_cache(new LockNotingCache(LockNotingCache::unwrap(Queuety::cache()), $this->link, $this->ledger));
         $this->ledger->notesLocks = true;
         return $this->process($job);
     }
