@@ -32,6 +32,7 @@ type Server struct {
 	options         []string
 	process         *exec.Cmd
 	databases       atomic.Int64
+	clock           *clock // nil if the server has the machine's
 }
 
 // The account that pools use, so that they never run as the server's root.
@@ -47,8 +48,10 @@ func init() { _ = mysql.SetLogger(&mysql.NopLogger{}) }
 func IsMySQL() bool { return os.Getenv("QUEUETY_TEST_MYSQLD") != "" }
 
 // StartServer starts an empty server. It dies with this process at the latest.
-func StartServer(options ...string) (s *Server, err error) {
-	s = &Server{program: os.Getenv("QUEUETY_TEST_MYSQLD")}
+func StartServer(options ...string) (*Server, error) { return startServer(nil, options) }
+
+func startServer(own *clock, options []string) (s *Server, err error) {
+	s = &Server{program: os.Getenv("QUEUETY_TEST_MYSQLD"), clock: own}
 	if s.dir, err = os.MkdirTemp("", "qp-db"); err != nil {
 		return nil, err
 	}
@@ -98,6 +101,11 @@ func FreeAddress() string {
 func (s *Server) Start() error {
 	s.process = exec.Command(s.program, s.options...)
 	s.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	if s.clock != nil {
+		if err := s.giveClock(); err != nil {
+			return err
+		}
+	}
 	if err := s.process.Start(); err != nil {
 		return err
 	}
@@ -113,6 +121,9 @@ func (s *Server) Stop(signal syscall.Signal) {
 	if s.process != nil && s.process.Process != nil {
 		_ = s.process.Process.Signal(signal)
 		_ = s.process.Wait()
+		if s.clock != nil {
+			s.removeClockLitter()
+		}
 	}
 }
 

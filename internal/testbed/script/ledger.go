@@ -40,6 +40,10 @@ type Entry struct {
 	Pool    string
 	Size    int
 	At      time.Time
+	// Part names the step, member or callback that ran. Only PHP's entries have it, and IdleSince.
+	Part string `json:",omitempty"`
+	// IdleSince is when the process had booted or last run a part. It may not have used its connection since.
+	IdleSince time.Time `json:",omitzero"`
 }
 
 // Read returns a directory's ledger, in the order that it was written.
