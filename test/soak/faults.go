@@ -1,164 +1,114 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
-	"syscall"
+	"strings"
 	"time"
+)
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+// effect is what a fault may do to the work that it reaches.
+type effect int
+
+const (
+	harmless effect = iota // it ends no job, and explains no repeat
+	kills                  // processes die, and their jobs are charged
+	orphans                // a parent dies, and its children finish alone
+	aborts                 // a stopping pool ends its jobs, and refunds them
+	cuts                   // connections break, and can be made again at once
+	outage                 // nothing can be written while it lasts
+
+	// The judge makes these of the outages that were longer than the lease.
+	lapses   // every pool had it, so running jobs are ended and refunded
+	isolates // one pool alone had it, so the others take that one for dead
 )
 
 // fault is something that was done to the fleet, and the runs that it may have cut short.
 type fault struct {
 	kind         string
+	effect       effect
 	began, ended time.Time
-	killed       []int
-	cutOff       string // the start of the names of the pools that had no database
-	outage       bool
+	// pools is whom it was aimed at: one pool ("1.2"), every pool of a slot ("1."), or all ("").
+	pools  string
+	killed []int
+	parent int // the pool's parent, if that was killed
 }
 
-type injector func(s *soak, f *fault, random *rand.Rand) error
+func (f fault) reaches(pool string) bool {
+	return f.pools == "" || f.pools == pool || strings.HasSuffix(f.pools, ".") && strings.HasPrefix(pool, f.pools)
+}
 
-var injectors = []struct {
+func (f fault) during(from, to time.Time) bool { return f.began.Before(to) && from.Before(f.ended) }
+
+func (f fault) String() string {
+	text := fmt.Sprintf("%s for %.1fs: %s", stamp(f.began), f.ended.Sub(f.began).Seconds(), f.kind)
+	if f.pools != "" {
+		text += ", pool " + f.pools
+	}
+	if strings.HasSuffix(f.pools, ".") {
+		text += "*"
+	}
+	if len(f.killed) > 0 {
+		text += fmt.Sprint(", processes ", f.killed)
+	}
+	return text
+}
+
+type injector struct {
 	kind   string
 	weight int
-	inject injector
-}{
-	{"child killed", 6, killChild},
-	{"connections cut", 5, cutConnections},
-	{"commit's reply lost", 4, loseReplies},
-	{"HUP", 3, reload},
-	{"TERM", 2, restart},
-	{"parent killed", 2, killParent},
-	{"pool killed", 2, killPool},
-	{"network down", 2, partition},
-	{"network silent", 1, silence},
-	{"database killed", 1, killDatabase},
+	effect effect
+	inject func(s *soak, f *fault, random *rand.Rand) error
 }
 
-// injectFaults deals the faults like cards, so that even a short run meets every kind.
+var injectors = []injector{
+	{"child killed", 6, kills, killChild},
+	{"parent killed", 2, orphans, killParent},
+	{"pool killed", 2, kills, killPool},
+	{"HUP", 3, harmless, reload},
+	{"TERM", 2, harmless, restart},
+	{"drain timeout", 2, aborts, timeOutDrain},
+	{"second INT", 2, aborts, interruptTwice},
+	{"connections cut", 5, cuts, cutConnections},
+	{"commit's reply lost", 4, cuts, loseReplies},
+	{"network down", 2, outage, partition},
+	{"network silent", 1, outage, silence},
+	{"database killed", 1, outage, killDatabase},
+	{"read-only, short", 2, outage, readOnlyFor(withinLease)},
+	{"read-only, long", 1, outage, readOnlyFor(pastLease)},
+	{"tables locked, short", 1, harmless, lockTablesFor(withinLease)},
+	{"tables locked, long", 1, harmless, lockTablesFor(pastLease)},
+	{"clock forward", 3, harmless, stepClockForward},
+	{"clock back", 1, harmless, stepClockBack},
+}
+
+func (s *soak) chosenInjectors() []injector {
+	return slices.DeleteFunc(slices.Clone(injectors), func(i injector) bool { return !s.faultKinds.MatchString(i.kind) })
+}
+
+// injectFaults deals the faults like cards. The first deck has one of each kind, so that a short run meets many.
 func (s *soak) injectFaults(random *rand.Rand, end time.Time) error {
-	var deck []int
+	deck := s.chosenInjectors()
 	for time.Now().Before(end) {
 		if len(deck) == 0 {
-			for i, kind := range injectors {
-				deck = append(deck, slices.Repeat([]int{i}, kind.weight)...)
+			for _, kind := range s.chosenInjectors() {
+				deck = append(deck, slices.Repeat([]injector{kind}, kind.weight)...)
 			}
-			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		}
+		drawn := random.IntN(len(deck))
+		next := deck[drawn]
+		deck = slices.Delete(deck, drawn, drawn+1)
+
 		time.Sleep(time.Duration(300+random.IntN(1400)) * time.Millisecond)
-		next := injectors[deck[0]]
-		f := fault{kind: next.kind, began: time.Now()}
-		if err := next.inject(s, &f, random); err != nil {
+		f := fault{kind: next.kind, effect: next.effect, began: time.Now()}
+		err := next.inject(s, &f, random)
+		f.ended = time.Now()
+		s.faults = append(s.faults, f)
+		if err != nil {
 			return fmt.Errorf("after the fault %q: %w", f.kind, err)
 		}
-		f.ended = time.Now()
-		deck, s.faults = deck[1:], append(s.faults, f)
 		s.injected.Add(1)
 	}
 	return nil
-}
-
-func (s *soak) anySlot(random *rand.Rand) *slot    { return pick(random, s.slots[:]...) }
-func (s *soak) mortalSlot(random *rand.Rand) *slot { return pick(random, s.slots[1:]...) }
-
-func (f *fault) kill(pid int) {
-	f.killed = append(f.killed, pid)
-	_ = syscall.Kill(pid, syscall.SIGKILL)
-}
-
-func killChild(s *soak, f *fault, random *rand.Rand) error {
-	sl, choice := s.anySlot(random), random.IntN(1000)
-	if children := testbed.Children(sl.pool.Process.Pid); len(children) > 0 {
-		f.kill(children[choice%len(children)].PID)
-	}
-	return nil
-}
-
-func cutConnections(s *soak, _ *fault, random *rand.Rand) error {
-	s.anySlot(random).proxy.SetDown(false)
-	return nil
-}
-
-// loseReplies breaks the next few commits of one pool, after the server has acted on them.
-func loseReplies(s *soak, _ *fault, random *rand.Rand) error {
-	var commits atomic.Int64
-	proxy := s.anySlot(random).proxy
-	proxy.Judge(func() testbed.Rule {
-		return func(packet []byte) testbed.Verdict {
-			if bytes.HasSuffix(packet, []byte("COMMIT")) && commits.Add(1) <= 4 {
-				return testbed.LoseReply
-			}
-			return testbed.Forward
-		}
-	})
-	proxy.SetDown(false) // only new connections get the rule
-	return nil
-}
-
-func reload(s *soak, _ *fault, random *rand.Rand) error {
-	s.anySlot(random).pool.Signal(syscall.SIGHUP)
-	return nil
-}
-
-func restart(s *soak, _ *fault, random *rand.Rand) error {
-	sl := s.mortalSlot(random)
-	s.stopPool(sl)
-	return s.startPool(sl)
-}
-
-// killParent explains no repeat: the children must settle their jobs by themselves.
-func killParent(s *soak, _ *fault, random *rand.Rand) error {
-	sl := s.mortalSlot(random)
-	sl.pool.Signal(syscall.SIGKILL)
-	<-sl.pool.Exited
-	return s.startPool(sl)
-}
-
-func killPool(s *soak, f *fault, random *rand.Rand) error {
-	sl := s.mortalSlot(random)
-	sl.pool.Signal(syscall.SIGKILL)
-	<-sl.pool.Exited
-	for _, pid := range testbed.Marked(s.mark(), script.PoolVariable+"="+sl.name()) {
-		f.kill(pid)
-	}
-	return s.startPool(sl)
-}
-
-// outageLength is mostly within the lease, which must cost no job its run.
-func outageLength(random *rand.Rand) time.Duration {
-	return pick(random, lease/5, lease/2, lease/2, 2*lease)
-}
-
-func partition(s *soak, f *fault, random *rand.Rand) error {
-	sl := s.anySlot(random)
-	f.outage, f.cutOff = true, fmt.Sprint(sl.number, ".")
-	sl.proxy.SetDown(true)
-	time.Sleep(outageLength(random))
-	sl.proxy.SetDown(false)
-	return nil
-}
-
-func silence(s *soak, f *fault, random *rand.Rand) error {
-	sl := s.anySlot(random)
-	f.outage, f.cutOff = true, fmt.Sprint(sl.number, ".")
-	sl.proxy.SetSilent(true)
-	time.Sleep(outageLength(random))
-	sl.proxy.SetSilent(false)
-	// Those connections stay dead, so the outage lasts until the pool has given them up.
-	time.Sleep(model.Lease(lease).Patience())
-	sl.proxy.SetDown(false)
-	return nil
-}
-
-func killDatabase(s *soak, f *fault, _ *rand.Rand) error {
-	f.outage = true
-	s.db.Server.Stop(syscall.SIGKILL)
-	return s.db.Server.Start()
 }

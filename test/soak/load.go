@@ -15,6 +15,8 @@ import (
 type plan struct {
 	status    string
 	dependsOn uint64
+	// at is no later than its dispatch.
+	at time.Time
 }
 
 // mostWaiting pauses the load, so that the pools also get to shrink and the run to end.
@@ -22,14 +24,28 @@ const mostWaiting = 400
 
 func (s *soak) load(random *rand.Rand, end time.Time) {
 	for ; time.Now().Before(end); time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond) {
-		if waiting := s.count("SELECT COUNT(*) FROM {jobs} WHERE status = 'pending'"); waiting >= 0 && waiting < mostWaiting {
+		if s.hasRoom() {
 			s.burst(random)
 		}
 	}
 }
 
+func (s *soak) hasRoom() bool {
+	waiting := s.count(countWaiting)
+	return waiting >= 0 && waiting < mostWaiting
+}
+
+// largestBurst leaves time for the PHP work, if there is any.
+func (s *soak) largestBurst() int {
+	if s.site != nil {
+		return 60
+	}
+	return 160
+}
+
 // burst adds jobs in one transaction. Only a burst whose commit was answered is held to its plans.
 func (s *soak) burst(random *rand.Rand) {
+	began := time.Now()
 	tx, err := s.db.Begin()
 	if err != nil {
 		return
@@ -37,7 +53,7 @@ func (s *soak) burst(random *rand.Rand) {
 	defer func() { _ = tx.Rollback() }()
 	plans := map[uint64]plan{}
 	var parent uint64
-	for range 1 + random.IntN(160) {
+	for range 1 + random.IntN(s.largestBurst()) {
 		job, status := invent(random)
 		if random.IntN(10) == 0 {
 			job.DependsOn = parent
@@ -46,7 +62,8 @@ func (s *soak) burst(random *rand.Rand) {
 		if err != nil {
 			return
 		}
-		if plans[id] = (plan{status, job.DependsOn}); status == completed {
+		plans[id] = plan{status, job.DependsOn, began}
+		if status == completed {
 			parent = id
 		}
 	}

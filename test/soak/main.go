@@ -3,11 +3,13 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"time"
 
@@ -15,113 +17,131 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
 )
 
+type options struct {
+	duration    time.Duration
+	seed        uint64
+	binariesDir string
+	faultKinds  *regexp.Regexp
+}
+
 // soak is one run.
 type soak struct {
+	options
 	dir      string
 	binaries testbed.Binaries
 	db       *testbed.Database
+	site     *testbed.Site // nil without the plugin
 	slots    [3]*slot
+	// dispatching is held while PHP dispatches, and by each fault that could leave that half done.
+	dispatching sync.Mutex
 	record
 }
 
 func main() {
-	duration := flag.Duration("duration", 2*time.Minute, "how long load and faults go on")
-	seed := flag.Uint64("seed", 0, "decides the jobs and the faults; 0 picks one")
+	o := options{faultKinds: regexp.MustCompile("")}
+	flag.DurationVar(&o.duration, "duration", 2*time.Minute, "how long load and faults go on")
+	flag.Uint64Var(&o.seed, "seed", 0, "decides the jobs and the faults; 0 picks one")
+	flag.StringVar(&o.binariesDir, "binaries", "", "a `directory` with queuety-pool and scripted, to use in place of this checkout's")
+	flag.Func("faults", "inject only the faults whose names match this `regexp`", func(text string) (err error) {
+		o.faultKinds, err = regexp.Compile(text)
+		return err
+	})
 	flag.Parse()
-	for *seed == 0 {
-		*seed = rand.Uint64N(1e9)
+	for o.seed == 0 {
+		o.seed = rand.Uint64N(1e9)
 	}
-	fmt.Printf("Soaking for %s with SEED=%d\n", *duration, *seed)
-	if err := run(*duration, *seed); err != nil {
-		fmt.Printf("FAILED with SEED=%d: %v\n", *seed, err)
+	fmt.Printf("Soaking for %s with SEED=%d\n", o.duration, o.seed)
+	if err := run(o); err != nil {
+		fmt.Printf("FAILED with SEED=%d: %v\n", o.seed, err)
 		os.Exit(1)
 	}
-	fmt.Printf("Clean with SEED=%d\n", *seed)
+	fmt.Printf("Clean with SEED=%d\n", o.seed)
 }
 
-func run(duration time.Duration, seed uint64) (err error) {
-	s := &soak{record: record{plans: map[uint64]plan{}}}
+func run(o options) (err error) {
+	s := &soak{options: o, record: newRecord()}
+	if len(s.chosenInjectors()) == 0 {
+		return fmt.Errorf("no fault's name matches %q; docs/soak.md lists them", o.faultKinds)
+	}
 	if s.dir, err = os.MkdirTemp("", "qp-soak"); err != nil {
 		return err
 	}
-	if s.binaries, err = testbed.Build(filepath.Join(s.dir, "bin"), false); err != nil {
+	if err := s.findBinaries(); err != nil {
+		return errors.Join(err, os.RemoveAll(s.dir))
+	}
+	if err := s.exercise(); err != nil {
+		return errors.Join(fmt.Errorf("%w; the ledger, the faults and the logs are in %s", err, s.dir), s.keepFindings(s.dir))
+	}
+	return os.RemoveAll(s.dir)
+}
+
+func (s *soak) findBinaries() (err error) {
+	if s.binariesDir == "" {
+		s.binaries, err = testbed.Build(s.path("bin"), false)
 		return err
 	}
-	server, err := testbed.StartServer()
+	dir, err := filepath.Abs(s.binariesDir)
+	s.binaries = testbed.Binaries(dir)
+	_, noPool := os.Stat(s.binaries.Pool())
+	_, noChild := os.Stat(s.binaries.Scripted())
+	return errors.Join(err, noPool, noChild)
+}
+
+func (s *soak) exercise() error {
+	server, err := testbed.StartServerWithClock()
 	if err != nil {
 		return err
 	}
 	defer server.Close()
 	defer testbed.KillMarked(s.mark())
-	if s.db, err = server.NewQueue(); err != nil {
+	if err := s.makeQueue(server); err != nil {
 		return err
 	}
 	if err := s.startPools(); err != nil {
 		return err
 	}
-	if err := s.strain(duration, seed); err != nil {
+	if err := s.strain(); err != nil {
 		return err
 	}
 	if err := s.windDown(); err != nil {
 		return err
 	}
 	if !s.verdict() {
-		return fmt.Errorf("a promise was broken; the ledger and the logs are in %s", s.dir)
+		return errors.New("a promise was broken")
 	}
-	return os.RemoveAll(s.dir)
+	return nil
 }
+
+func (s *soak) makeQueue(server *testbed.Server) (err error) {
+	if testbed.PluginDir() == "" {
+		fmt.Println("Left out: PHP jobs, middleware, workflows, batches, chains and their callbacks. Set QUEUETY_PLUGIN_DIR for those.")
+		s.db, err = server.NewQueue()
+		return err
+	}
+	if s.db, err = server.NewDatabase(); err != nil {
+		return err
+	}
+	if s.site, err = testbed.NewSite(s.path("site"), s.db, "wp_", ""); err != nil {
+		return err
+	}
+	return os.Mkdir(s.path("work"), 0o755)
+}
+
+func (s *soak) path(name string) string { return filepath.Join(s.dir, name) }
 
 // mark is in the environment of every process of this run.
 func (s *soak) mark() string { return script.DirVariable + "=" + s.dir }
 
-func (s *soak) strain(duration time.Duration, seed uint64) error {
-	end := time.Now().Add(duration)
-
+func (s *soak) strain() error {
+	end := time.Now().Add(s.duration)
 	var beside sync.WaitGroup
-	beside.Go(func() { s.load(rand.New(rand.NewPCG(seed, 1)), end) })
+	var siteErr error
+	beside.Go(func() { s.load(rand.New(rand.NewPCG(s.seed, 1)), end) })
 	beside.Go(func() { s.watch(end) })
-	defer beside.Wait()
-	return s.injectFaults(rand.New(rand.NewPCG(seed, 2)), end)
-}
-
-// windDown lets the queue empty, stops the pools, and records what is left.
-func (s *soak) windDown() error {
-	testbed.Eventually(2*time.Minute, func() bool {
-		return s.count("SELECT COUNT(*) FROM {jobs} WHERE status IN ('pending', 'processing')") == 0
-	})
-	for _, slot := range s.slots {
-		s.stopPool(slot)
+	if s.site != nil {
+		beside.Go(func() { siteErr = s.loadSite(rand.New(rand.NewPCG(s.seed, 3)), end) })
 	}
-	connections := "SELECT COUNT(*) FROM information_schema.processlist WHERE user = '" + testbed.User + "'"
-	testbed.Eventually(15*time.Second, func() bool {
-		s.processes, s.connections = testbed.Marked(s.mark()), s.count(connections)
-		return len(s.processes) == 0 && s.connections == 0
-	})
-	s.claims, s.ledger = s.count("SELECT COUNT(*) FROM {pool_claims}"), script.Read(s.dir)
-	return s.readStatuses()
-}
-
-// count is -1 while the database is down.
-func (s *soak) count(query string) int {
-	n := -1
-	_ = s.db.QueryRow(testbed.Tables.Replace(query)).Scan(&n)
-	return n
-}
-
-func (s *soak) readStatuses() error {
-	rows, err := s.db.Query(testbed.Tables.Replace("SELECT id, status FROM {jobs}"))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }()
-	s.statuses = map[uint64]string{}
-	for rows.Next() {
-		var id uint64
-		var status string
-		if err := rows.Scan(&id, &status); err != nil {
-			return err
-		}
-		s.statuses[id] = status
-	}
-	return rows.Err()
+	err := s.injectFaults(rand.New(rand.NewPCG(s.seed, 2)), end)
+	beside.Wait()
+	return errors.Join(err, siteErr)
 }

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -17,8 +17,14 @@ const (
 	maxWorkers = 4
 )
 
-// slot is a place for one pool, with its own way to the database. The pool of slot 0 is never
-// stopped, so that its memory and descriptors can be followed through the whole run.
+// The slots, by how their pools are stopped.
+const (
+	steadySlot  = iota // never, so that its memory and descriptors can be followed through the whole run
+	patientSlot        // with no drain timeout
+	hastySlot          // with a short one
+)
+
+// slot is a place for one pool, with its own way to the database.
 type slot struct {
 	number, starts int
 	proxy          *testbed.Proxy
@@ -26,10 +32,13 @@ type slot struct {
 }
 
 // name tells the pools of a slot apart, since a killed one's children may still be finishing.
-func (sl *slot) name() string { return fmt.Sprintf("%d.%d", sl.number, sl.starts) }
+func (sl *slot) name() string { return sl.pools() + strconv.Itoa(sl.starts) }
+
+// pools is how the names of all the slot's pools begin.
+func (sl *slot) pools() string { return strconv.Itoa(sl.number) + "." }
 
 func (s *soak) startPools() (err error) {
-	if err := os.Symlink("scripted", filepath.Join(string(s.binaries), "exec")); err != nil {
+	if err := errors.Join(os.Mkdir(s.path("handlers"), 0o755), os.Symlink(s.binaries.Scripted(), s.path("handlers/exec"))); err != nil {
 		return err
 	}
 	for i := range s.slots {
@@ -47,15 +56,12 @@ func (s *soak) startPools() (err error) {
 // startPool returns once the pool has reported, and so has its signal handlers.
 func (s *soak) startPool(sl *slot) error {
 	sl.starts++
-	log, err := os.OpenFile(filepath.Join(s.dir, fmt.Sprint("log", sl.number)), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	log, err := os.Create(s.path("log" + sl.name()))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	cmd := testbed.Command(s.binaries.Pool(), "--queue=urgent,default", "--min-workers=2", "--max-workers="+strconv.Itoa(maxWorkers),
-		"--child="+s.binaries.Scripted(), "--handlers="+string(s.binaries), "--lease="+lease.String(), "--memory-limit=400", "--run="+sl.name(),
-		"QUEUETY_DSN="+s.db.DSN(sl.proxy.Address), "QUEUETY_RETRY_BACKOFF=0,1", "QUEUETY_WORKER_MAX_JOBS=200", "QUEUETY_WORKER_MAX_MEMORY=48",
-		"QUEUETY_WORKER_POOL_IDLE_GRACE=1", s.mark(), script.PoolVariable+"="+sl.name(), script.MaxVariable+"="+strconv.Itoa(maxWorkers))
+	cmd := testbed.Command(s.binaries.Pool(), s.poolSettings(sl)...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if sl.pool, err = testbed.Start(cmd); err != nil {
 		return err
@@ -66,16 +72,44 @@ func (s *soak) startPool(sl *slot) error {
 	return nil
 }
 
-func (s *soak) stopPool(sl *slot) {
+func (s *soak) poolSettings(sl *slot) []string {
+	words := []string{
+		"--queue=urgent,default", "--min-workers=2", "--max-workers=" + strconv.Itoa(maxWorkers), "--lease=" + lease.String(),
+		"--child=" + s.binaries.Scripted(), "--handlers=" + s.path("handlers"), "--run=" + sl.name(),
+		"QUEUETY_RETRY_BACKOFF=0,1", "QUEUETY_WORKER_MAX_JOBS=200", "QUEUETY_STALE_TIMEOUT=" + (2 * mostAhead).String(),
+		s.mark(), script.PoolVariable + "=" + sl.name(), script.MaxVariable + "=" + strconv.Itoa(maxWorkers),
+	}
+	if sl.number == hastySlot {
+		words = append(words, "--drain-timeout=200ms")
+	}
+	if s.site == nil {
+		return append(words, "QUEUETY_DSN="+s.db.DSN(sl.proxy.Address),
+			"--memory-limit=400", "QUEUETY_WORKER_MAX_MEMORY=48", "QUEUETY_WORKER_POOL_IDLE_GRACE=1")
+	}
+	// The pool connects as its site does, so both go through the proxy. A worker with PHP is larger, and dearer to start.
+	words = append(words, s.site.Variables...)
+	return append(words, "SITE_DB_HOST="+sl.proxy.Address, "--path="+s.site.Dir, "HOME="+s.dir, "--housekeeping=2s",
+		"--memory-limit=800", "QUEUETY_WORKER_MAX_MEMORY=128", "QUEUETY_WORKER_POOL_IDLE_GRACE=4")
+}
+
+func (s *soak) stopPool(sl *slot) { s.stopPoolWith(sl, syscall.SIGTERM) }
+
+func (s *soak) stopPoolWith(sl *slot, signals ...syscall.Signal) {
+	complain := func(what string) {
+		s.badExits = append(s.badExits, fmt.Sprintf("pool %s %s, seen at %s", sl.name(), what, stamp(time.Now())))
+	}
 	if sl.pool.Gone() {
-		s.badExits = append(s.badExits, fmt.Sprintf("pool %s ended unasked: %v", sl.name(), sl.pool.ProcessState))
+		complain(fmt.Sprint("ended unasked with ", sl.pool.ProcessState))
 		return
 	}
-	sl.pool.Signal(syscall.SIGTERM)
+	for _, signal := range signals {
+		sl.pool.Signal(signal)
+		time.Sleep(100 * time.Millisecond) // two that come together count as one
+	}
 	switch {
 	case !testbed.Eventually(time.Minute, sl.pool.Gone):
-		s.badExits = append(s.badExits, fmt.Sprintf("pool %s did not drain", sl.name()))
+		complain("did not drain")
 	case !sl.pool.ProcessState.Success():
-		s.badExits = append(s.badExits, fmt.Sprintf("pool %s drained with %v", sl.name(), sl.pool.ProcessState))
+		complain(fmt.Sprint("drained with ", sl.pool.ProcessState))
 	}
 }

@@ -14,7 +14,7 @@ type footprint struct{ residentKB, descriptors int }
 
 // watch follows the steady pool every second, and shows progress.
 func (s *soak) watch(end time.Time) {
-	parent, _ := procfs.NewProc(s.slots[0].pool.Process.Pid)
+	parent, _ := procfs.NewProc(s.slots[steadySlot].pool.Process.Pid)
 	began, suspects := time.Now(), map[int]int{}
 	for second := 1; time.Now().Before(end); second++ {
 		time.Sleep(time.Second)

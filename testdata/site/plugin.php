@@ -11,6 +11,9 @@ spl_autoload_register(static function (string $class): void {
     if (str_starts_with($class, 'Probe\\')) {
         require_once __DIR__ . '/handlers.php';
     }
+    if (str_starts_with($class, 'Soak\\')) {
+        require_once __DIR__ . '/soak-handlers.php';
+    }
 });
 
 add_action('init', static function (): void {
