@@ -37,20 +37,17 @@ func cutConnections(s *soak, f *fault, random *rand.Rand) error {
 
 // loseReplies breaks the next few commits of one pool, after the server has acted on them.
 func loseReplies(s *soak, f *fault, random *rand.Rand) error {
-	var left atomic.Int64
-	left.Store(4)
-	proxy := s.proxyOfAnySlot(f, random)
-	proxy.Judge(func() testbed.Rule {
-		return func(packet []byte) testbed.Verdict {
-			if bytes.HasSuffix(packet, []byte("COMMIT")) && left.Add(-1) >= 0 {
-				return testbed.LoseReply
-			}
-			return testbed.Forward
+	const lost = 4
+	var commits atomic.Int64
+	sl := s.anySlot(random)
+	f.pools = sl.pools()
+	defer sl.impose(func(packet []byte) testbed.Verdict {
+		if bytes.HasSuffix(packet, []byte("COMMIT")) && commits.Add(1) <= lost {
+			return testbed.LoseReply
 		}
-	})
-	proxy.SetDown(false) // only new connections get the rule
-	testbed.Eventually(2*time.Second, func() bool { return left.Load() <= 0 })
-	left.Store(0) // the judge must know when the fault was over
+		return testbed.Forward
+	})()
+	testbed.Eventually(2*time.Second, func() bool { return commits.Load() >= lost })
 	return nil
 }
 

@@ -2,11 +2,9 @@ package main
 
 import (
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -30,17 +28,6 @@ func (f *fault) killParentOf(sl *slot) {
 	<-sl.pool.Exited
 }
 
-// aimAtCallback waits a little for the pool to begin a slow callback, which a fault would seldom meet by chance.
-func (s *soak) aimAtCallback(f *fault, sl *slot) {
-	if s.site == nil {
-		return
-	}
-	sign := s.path("slow-callback-in-" + sl.name())
-	_ = os.Remove(sign)
-	testbed.Eventually(3*time.Second, func() bool { return os.Remove(sign) == nil })
-	f.began = time.Now()
-}
-
 // killChild spares the parent's own PHP: a callback whose PHP alone dies is not run again.
 func killChild(s *soak, f *fault, random *rand.Rand) error {
 	sl, choice := s.anySlot(random), random.IntN(1000)
@@ -62,7 +49,7 @@ func killParent(s *soak, f *fault, random *rand.Rand) error {
 
 func killPool(s *soak, f *fault, random *rand.Rand) error {
 	sl := s.mortalSlot(random)
-	s.aimAtCallback(f, sl)
+	s.aim(f, sl, random)
 	f.killParentOf(sl)
 	// They are stopped first, so that no worker sees its PHP die alone.
 	processes := testbed.Marked(s.mark(), script.PoolVariable+"="+sl.name())
@@ -89,18 +76,18 @@ func restart(s *soak, f *fault, _ *rand.Rand) error {
 	return s.startPool(sl)
 }
 
-func timeOutDrain(s *soak, f *fault, _ *rand.Rand) error {
+func timeOutDrain(s *soak, f *fault, random *rand.Rand) error {
 	sl := s.slots[hastySlot]
 	f.pools = sl.name()
-	s.aimAtCallback(f, sl)
+	s.aim(f, sl, random)
 	s.stopPool(sl)
 	return s.startPool(sl)
 }
 
-func interruptTwice(s *soak, f *fault, _ *rand.Rand) error {
+func interruptTwice(s *soak, f *fault, random *rand.Rand) error {
 	sl := s.slots[patientSlot]
 	f.pools = sl.name()
-	s.aimAtCallback(f, sl)
+	s.aim(f, sl, random)
 	s.stopPoolWith(sl, syscall.SIGINT, syscall.SIGINT)
 	return s.startPool(sl)
 }

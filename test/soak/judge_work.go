@@ -30,7 +30,14 @@ func (r *record) explainWork(breach, name string, runs runs) string {
 		return breach + ", and no part of it ever started"
 	}
 	slices.SortFunc(all, func(a, b oneRun) int { return a.start.At.Compare(b.start.At) })
-	return r.explain(breach, all[len(all)-1].start.Job, all[max(len(all)-4, 0):]...)
+	// A step that only waits is in no ledger.
+	latestJob := all[len(all)-1].start.Job
+	for id, job := range r.jobs {
+		if job.workflow == work {
+			latestJob = max(latestJob, id)
+		}
+	}
+	return r.explain(breach, latestJob, all[max(len(all)-4, 0):]...)
 }
 
 func (r *record) missingParts(runs runs) (breaches []string) {

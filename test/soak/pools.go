@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -29,6 +30,20 @@ type slot struct {
 	number, starts int
 	proxy          *testbed.Proxy
 	pool           *testbed.Process
+	// rule judges what all the proxy's connections send, while a fault has set one.
+	rule atomic.Pointer[testbed.Rule]
+}
+
+func (sl *slot) judge(packet []byte) testbed.Verdict {
+	if rule := sl.rule.Load(); rule != nil {
+		return (*rule)(packet)
+	}
+	return testbed.Forward
+}
+
+func (sl *slot) impose(rule testbed.Rule) (lift func()) {
+	sl.rule.Store(&rule)
+	return func() { sl.rule.Store(nil) }
 }
 
 // name tells the pools of a slot apart, since a killed one's children may still be finishing.
@@ -46,6 +61,7 @@ func (s *soak) startPools() (err error) {
 		if s.slots[i].proxy, err = testbed.NewProxy(s.db.Server.Address); err != nil {
 			return err
 		}
+		s.slots[i].proxy.Judge(func() testbed.Rule { return s.slots[i].judge })
 		if err := s.startPool(s.slots[i]); err != nil {
 			return err
 		}

@@ -40,6 +40,7 @@ func newRecord() record {
 // row is what the database says of a job in the end.
 type row struct {
 	handler, status string
+	workflow        string // its name, for a step
 	attempts        int
 	claimedBy       []string // a pool for each claim
 	skipped         bool     // by middleware

@@ -75,10 +75,13 @@ func (r *record) keepFindings(dir string) error {
 // explain adds to a breach what its cause can be found from: the job's rows, its runs, and the faults near those.
 func (r *record) explain(breach string, id uint64, runs ...oneRun) string {
 	lines := []string{breach}
+	var pools []string
 	if job := r.jobs[id]; job != nil {
+		pools = slices.Clone(job.claimedBy)
 		lines = append(lines, fmt.Sprintf("row    job %d, %s, %s at attempt %d: %s", id, job.handler, job.status, job.attempts, strings.Join(job.history, "; ")))
 	}
 	for _, run := range runs {
+		pools = append(pools, run.start.Pool)
 		end := "and wrote no more"
 		if run.last.Event != script.Started {
 			end = run.last.Event + " at " + stamp(run.last.At)
@@ -86,7 +89,7 @@ func (r *record) explain(breach string, id uint64, runs ...oneRun) string {
 		lines = append(lines, "run    "+describeEntry(run.start)+", "+end)
 	}
 	for _, f := range r.faults {
-		if f.isNear(runs) {
+		if slices.ContainsFunc(pools, f.reaches) && f.isNear(runs) {
 			lines = append(lines, "fault  "+f.String())
 		}
 	}
@@ -99,7 +102,7 @@ func (f fault) isNear(runs []oneRun) bool {
 		if run.last.Event == script.Started {
 			end = end.Add(2 * lease) // it may have gone on for as long as any job does
 		}
-		return f.reaches(run.start.Pool) && f.during(run.start.At.Add(-2*time.Second), end)
+		return f.during(run.start.At.Add(-2*time.Second), end)
 	})
 }
 

@@ -78,10 +78,11 @@ func (s *soak) eachRow(query string, read func(*sql.Rows) error) error {
 }
 
 func (s *soak) readJobs() error {
-	return s.eachRow("SELECT id, handler, status, attempts FROM {jobs}", func(rows *sql.Rows) error {
+	const query = `SELECT j.id, j.handler, j.status, j.attempts, COALESCE(w.name, '') FROM {jobs} j LEFT JOIN {workflows} w ON w.id = j.workflow_id`
+	return s.eachRow(query, func(rows *sql.Rows) error {
 		var id uint64
 		job := &row{}
-		err := rows.Scan(&id, &job.handler, &job.status, &job.attempts)
+		err := rows.Scan(&id, &job.handler, &job.status, &job.attempts, &job.workflow)
 		s.jobs[id] = job
 		return err
 	})

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/testbed"
+)
+
+const aimingTime = 3 * time.Second
+
+// aim waits a little for the pool to reach a point in PHP that a fault would seldom meet by chance.
+func (s *soak) aim(f *fault, sl *slot, random *rand.Rand) {
+	await := pick(random, s.awaitSlowCallback, s.awaitWorkflowsWait)
+	if s.site != nil {
+		await(sl)
+		f.began = time.Now()
+	}
+}
+
+func (s *soak) awaitSlowCallback(sl *slot) {
+	sign := s.path("slow-callback-in-" + sl.name())
+	_ = os.Remove(sign)
+	testbed.Eventually(aimingTime, func() bool { return os.Remove(sign) == nil })
+}
+
+// beginsToWait matches statements that the plugin sends after a waiting step's row is written, and before its workflow moves.
+var beginsToWait = regexp.MustCompile(`FROM \S*queuety_signals|INTO \S*queuety_workflow_dependencies`)
+
+// awaitWorkflowsWait holds such a statement back for long enough that the fault falls there.
+func (s *soak) awaitWorkflowsWait(sl *slot) {
+	var held atomic.Bool
+	defer sl.impose(func(packet []byte) testbed.Verdict {
+		if beginsToWait.Match(packet) && held.CompareAndSwap(false, true) {
+			time.Sleep(time.Second)
+		}
+		return testbed.Forward
+	})()
+	testbed.Eventually(aimingTime, held.Load)
+}
