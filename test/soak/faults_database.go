@@ -134,7 +134,7 @@ func (s *soak) lockTables() (*sql.Conn, error) {
 	}
 	testbed.Eventually(time.Minute, func() bool {
 		_, err = conn.ExecContext(context.Background(), "LOCK TABLES "+strings.Join(locks, ", "))
-		return !dberr.Deadlock(err)
+		return !dberr.Conflict(err)
 	})
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
