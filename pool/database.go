@@ -11,6 +11,30 @@ import (
 // complainEvery paces the log while every worker meets the same error again and again.
 const complainEvery = 5 * time.Second
 
+// failingClaims is a run of offers that workers could not claim for an error, with no other between them.
+// A rehearsal writes no row, and so does not meet a full disk.
+type failingClaims struct {
+	first, last time.Time
+	why         string
+}
+
+// failuresAreAStreak is how long claims must have been failing for that to be more than a lost connection.
+const failuresAreAStreak = time.Second
+
+func (f *failingClaims) note(now time.Time, why string, memory time.Duration) {
+	if now.Sub(f.last) > memory {
+		f.first = now
+	}
+	f.last, f.why = now, why
+}
+
+func (f *failingClaims) goOn(now time.Time, memory time.Duration) bool {
+	return f.last.Sub(f.first) >= failuresAreAStreak && now.Sub(f.last) <= memory
+}
+
+// failureMemory is longer than a claim can take to fail.
+func (p *Pool) failureMemory() time.Duration { return p.lease.Patience() + p.lease.Renew() }
+
 // contact is since when the database has taken reads and writes without a break, or zero if it does not now.
 func (p *Pool) contact() time.Time {
 	reads := p.jobs.Contact()
@@ -41,6 +65,9 @@ func (p *Pool) trouble() model.Trouble {
 func (p *Pool) onDatabaseError(now time.Time, c *child, beat *wire.Beat) {
 	p.config.Observer.DatabaseError()
 	p.config.Database.Failed(beat.Error, beat.Permanent)
+	if c.offer != nil && c.job == nil {
+		p.failingClaims.note(now, beat.Error, p.failureMemory())
+	}
 	if !beat.Permanent && now.Sub(p.complainedAt) > complainEvery {
 		p.complainedAt = now
 		p.config.Log(model.Warn, "a worker's transaction failed and is being tried again", "pid", c.process.pid(), "error", beat.Error)

@@ -131,6 +131,9 @@ func (p *Pool) onReport(now time.Time, c *child, report *wire.Report) {
 func (p *Pool) onAnswer(now time.Time, c *child, report *wire.Report) {
 	offer := c.offer
 	c.offer = nil
+	if !report.Declined {
+		p.failingClaims = failingClaims{}
+	}
 	switch {
 	case report.Claimed != nil:
 		p.jobs.Answer(now, offer, report.Claimed)

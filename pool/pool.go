@@ -30,14 +30,15 @@ type Pool struct {
 	events  chan func(time.Time)
 	stopped chan struct{}
 
-	children []*child
-	orphans  int // claims of dead children that are being settled
-	demand   scaler.History
-	decision scaler.Decision
-	restarts restarts
-	memory   memoryWatch
-	drain    drain
-	history  []model.SizeSample
+	children      []*child
+	orphans       int // claims of dead children that are being settled
+	demand        scaler.History
+	decision      scaler.Decision
+	restarts      restarts
+	memory        memoryWatch
+	drain         drain
+	failingClaims failingClaims
+	history       []model.SizeSample
 
 	lastTurn, lastSample, lastActivity time.Time
 	complainedAt                       time.Time
@@ -204,6 +205,8 @@ func (p *Pool) state(now time.Time) model.PoolState {
 		state.Unready, state.Reason, state.Target = "draining", "draining", 0
 	case trouble.Why != "":
 		state.Unready = trouble.Why
+	case p.failingClaims.goOn(now, p.failureMemory()):
+		state.Unready = "claims fail: " + p.failingClaims.why
 	case none && p.restarts.bootError != "":
 		state.Unready = "workers fail to start; see the log"
 	case none && p.restarts.bootTime == 0 && p.policy.Min > 0:

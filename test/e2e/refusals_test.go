@@ -115,6 +115,17 @@ func TestPoolThatCannotClaimSaysWhyUntilItCan(t *testing.T) {
 	}
 }
 
+func TestPoolIsUnreadyWhileClaimsFailForAnErrorThatMayPass(t *testing.T) {
+	q := newQueue(t)
+	q.exec("CREATE TRIGGER no_room BEFORE INSERT ON {pool_claims} FOR EACH ROW SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1114, MESSAGE_TEXT = 'The table is full'")
+	id := q.add(job{}, do{})
+	p := q.start()
+	p.awaitUnready("The table is full")
+	q.exec("DROP TRIGGER no_room")
+	q.awaitState(id, "completed 1")
+	p.awaitReadiness("200 ready")
+}
+
 func TestDoctorChangesNothingAndFindsWhatAFirstStartWouldLack(t *testing.T) {
 	q := newQueue(t)
 	q.exec("DROP TABLE {pool_claims}, {pool_limits}, {pool_machines}, {pool_schema}")

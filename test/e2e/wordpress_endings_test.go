@@ -74,6 +74,24 @@ func TestWordPressLocksEndWithTheirJob(t *testing.T) {
 	}
 }
 
+func TestWordPressLockOfThePluginsDeadWorkerIsFreedAndNoOther(t *testing.T) {
+	s := newSite(t)
+	s.php(`Probe\Job::dispatch('live', ['middleware' => 'unique', 'gate' => 'go']);
+		foreach ([1, 2] as $_) { Probe\OneTry::dispatch('stale', ['middleware' => 'unique'])->on_queue('elsewhere'); }`)
+	goesStale := func(id int) {
+		s.exec("UPDATE {jobs} SET status = 'processing', attempts = 1, reserved_at = NOW() - INTERVAL 1 HOUR WHERE id = ?", id)
+		s.exec("UPDATE {locks} SET acquired_at = NOW() - INTERVAL 1 HOUR")
+		s.contains(s.run("recover"), "Recovered 1")
+	}
+	s.exec("INSERT INTO {locks} (lock_key, owner) VALUES ('the-key', 'the dead worker')")
+	goesStale(2)
+	s.equal("locks", s.query("SELECT COUNT(*) FROM {locks}"), 0)
+	s.start()
+	s.awaitNote("live")
+	goesStale(3)
+	s.equal("locks", s.query("SELECT COUNT(*) FROM {locks}"), 1)
+}
+
 func TestWordPressBatchCallbacksAreFinishedBySomePool(t *testing.T) {
 	afterEachCut(t, `Q::create_batch([new Probe\OneTry('bad', ['fault' => 'throw']), new Probe\Job('good')])
 		->allow_failures()->catch(Probe\Caught::class)->then(Slow::class)->finally(Probe\Last::class)->dispatch();`, "slow", func(s *site) {
@@ -141,13 +159,11 @@ func TestWordPressWorkflowMovesAfterADrainTimeoutAtAnyPoint(t *testing.T) {
 func TestWordPressSubWorkflowIsStartedOnce(t *testing.T) {
 	s := newSite(t)
 	s.php(`Q::workflow('outer')->run_workflow('inner', Q::workflow('inner')->then(Probe\First::class))->then(Probe\Second::class)->dispatch();`)
-	goOn := s.stall("{jobs}", "NEW.id = 1 AND NEW.status = 'completed'")
-	p := s.start("--drain-timeout=0")
-	s.awaitRows("1", sleepers)
-	p.stop()
-	s.equal("statements that have outlived their job", s.query(sleepers), 0)
-	goOn()
+	// The step's first run ends between starting the sub-workflow and completing its own job.
+	s.exec(`CREATE TRIGGER cut BEFORE UPDATE ON {jobs} FOR EACH ROW
+		IF NEW.id = 1 AND NEW.attempts = 1 AND NEW.status = 'completed' THEN SIGNAL SQLSTATE '45000'; END IF`)
 	s.run("flush")
+	s.equal("the step", s.state(1), "completed 2")
 	s.equal("runs", s.notes(), "[first second]")
 	s.equal("workflows", s.query("SELECT status FROM {workflows}"), "completed; completed")
 }
