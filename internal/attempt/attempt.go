@@ -62,7 +62,9 @@ type progress struct {
 	burial   *model.Failure // why it was buried, if that is written
 	logged   map[string]bool
 	webhooks []string
-	hookDied bool
+	// deadCompensations have killed PHP, and hookDied says that something else has after the burial.
+	deadCompensations []php.Compensation
+	hookDied          bool
 	// holdsLocks says that middleware may have taken locks for the job.
 	holdsLocks bool
 	// formerOwner is the key under which an adopted claim was held.

@@ -17,7 +17,7 @@ const maxTries = 5
 // An error is a *model.Failure or a *php.BootError, unless the attempt has halted.
 func (a *Attempt) call(request php.Request, cause *model.Failure) (reply *php.Reply, err error) {
 	for try := 1; ; try++ {
-		began := time.Now()
+		began, dead := time.Now(), len(a.deadCompensations)
 		reply, err = a.callOnce(request, cause)
 		if err == nil {
 			return reply, nil
@@ -25,6 +25,10 @@ func (a *Attempt) call(request php.Request, cause *model.Failure) (reply *php.Re
 		a.endStatements(a.Session.Owner())
 		if a.persist(a.renew) != nil || a.haltIfEnded() {
 			return nil, a.halted
+		}
+		if len(a.deadCompensations) > dead {
+			try-- // the next passes over that one, so it is no try in vain
+			continue
 		}
 		// A site cannot boot or write while its database is away, and that must not pass for a broken site.
 		metOutage := errors.Is(err, ErrLeaseLapsed) || a.Session.MetOutageSince(began)
@@ -42,7 +46,7 @@ func (a *Attempt) callOnce(request php.Request, cause *model.Failure) (*php.Repl
 	}
 	run := a.Start(a.Policy.Timeout)
 	defer run.Stop()
-	reply, err := runner.Call(run, request, func(q *php.Question) php.Answer { return a.answerRecord(run, q.Record, cause) })
+	reply, err := a.converse(run, runner, request, func(q *php.Question) php.Answer { return a.answerRecord(run, q.Record, cause) })
 	switch {
 	case err != nil:
 		return nil, err

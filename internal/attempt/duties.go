@@ -9,13 +9,7 @@ import (
 
 // resumeWorkflow has the plugin do what follows from a step's end, and was left undone.
 func (a *Attempt) resumeWorkflow(result model.Result) model.Result {
-	request := a.request(php.OpWorkflow, a.Policy)
-	request.ID, request.Compensate = a.Job.WorkflowID, !a.hookDied
-	err := a.perform(model.DutyWorkflow, request)
-	if _, died := errors.AsType[*model.Failure](err); died && request.Compensate {
-		request.Compensate = false // those that wait for the workflow must hear of it all the same
-		_, err = a.call(request, nil)
-	}
+	err := a.perform(model.DutyWorkflow, a.request(php.OpWorkflow, a.Policy))
 	if _, unbootable := errors.AsType[*php.BootError](err); unbootable {
 		return handOver(model.AfterLease)
 	}

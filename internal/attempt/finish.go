@@ -93,6 +93,9 @@ func (a *Attempt) conclude(result model.Result, handler Handler) model.Result {
 	if _, err := a.call(request, nil); err != nil {
 		return a.recover(EndingOf(err), handler)
 	}
+	if len(a.deadCompensations) > 0 {
+		return a.resumeWorkflow(model.Result{Outcome: model.Completed, Written: true})
+	}
 	return model.Result{Outcome: model.Completed, Written: true}
 }
 
@@ -145,10 +148,10 @@ func (a *Attempt) recover(ending model.Ending, handler Handler) model.Result {
 	return result
 }
 
-// blameHook notes that PHP has died after the burial was written. Only a hook or a compensation
-// can have killed it, so those are not run again.
+// blameHook notes that PHP has died after the burial was written. Unless that was a compensation,
+// a hook has killed it, so that is not run again.
 func (a *Attempt) blameHook(failure *model.Failure) {
-	if isDeath(failure) && a.isBuried() && !a.hookDied {
+	if isDeath(failure) && a.isBuried() && !a.hookDied && len(a.deadCompensations) == 0 {
 		a.hookDied = true
 		a.Log(model.Error, "a hook died after the job had been buried", "job", a.Job.ID, "handler", a.Job.Handler, "error", failure.Message)
 	}

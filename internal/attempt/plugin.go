@@ -2,10 +2,12 @@ package attempt
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/store"
@@ -20,7 +22,7 @@ type Ran struct {
 
 // RunPHP has the plugin run the job. An error is a *model.Failure, or why the job was cut short.
 func (a *Attempt) RunPHP(run *Run, runner *php.Runner, policy model.Policy) (ran Ran, err error) {
-	reply, err := runner.Call(run, a.request(php.OpRun, policy), func(q *php.Question) php.Answer {
+	reply, err := a.converse(run, runner, a.request(php.OpRun, policy), func(q *php.Question) php.Answer {
 		switch {
 		case q.Turn != nil:
 			err := a.persistFor(run, func() (err error) {
@@ -60,6 +62,32 @@ func (a *Attempt) RunPHP(run *Run, runner *php.Runner, policy model.Policy) (ran
 	}
 	return ran, nil
 }
+
+// converse is a call to PHP, with what any may come to: compensations, and a statement that is refused.
+func (a *Attempt) converse(run *Run, runner *php.Runner, request php.Request, answer func(*php.Question) php.Answer) (*php.Reply, error) {
+	var begun *php.Compensation
+	request.DeadCompensations = a.deadCompensations
+	reply, err := runner.Call(run, request, func(q *php.Question) php.Answer {
+		if q.Compensation == nil {
+			begun = nil // it has returned, since its place is being written
+			return answer(q)
+		}
+		begun = q.Compensation
+		run.setTimeout(a.Policy.Timeout)
+		return php.Answer{}
+	})
+	if failure, died := errors.AsType[*model.Failure](err); died && begun != nil {
+		a.deadCompensations = append(a.deadCompensations, *begun)
+		a.Log(model.Error, DeadCompensation, "job", a.Job.ID, "workflow", begun.Workflow, "index", begun.Index, "error", failure.Message)
+	}
+	if err == nil && reply.Refusal != "" {
+		a.Failed(fmt.Errorf("%w: %s", dberr.ErrUnusable, reply.Refusal))
+	}
+	return reply, err
+}
+
+// DeadCompensation is what to say of one that has killed PHP or run out of time.
+const DeadCompensation = "a compensation died, and is not run again; the others go on"
 
 func (a *Attempt) request(op string, policy model.Policy) php.Request {
 	// The plugin's alarm cuts sleeps short without stopping the job, so it is set beyond our timeout.

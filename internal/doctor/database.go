@@ -11,6 +11,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/health"
 	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/php"
 )
 
 func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
@@ -59,6 +60,7 @@ func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
 	}
 	if !server.ReadOnly {
 		e.checkClaims(t, version != 0)
+		e.checkPluginsTables(ctx, t)
 	}
 }
 
@@ -92,5 +94,28 @@ func (e *Exam) checkClaims(t *discovery.Target, poolTablesExist bool) {
 		e.note("claims", Warn, "the tables are locked, as by a dump; run doctor again when that is over")
 	default:
 		e.note("claims", Fail, "a worker cannot %v", err)
+	}
+}
+
+// checkPluginsTables has PHP try the tables that only the plugin uses, since its login may be another than ours.
+func (e *Exam) checkPluginsTables(ctx context.Context, t *discovery.Target) {
+	if t.Site == nil {
+		return
+	}
+	var reply *php.Reply
+	runner, err := php.Start(ctx, *t.Site, func(string, string, ...any) {}) // what it prints has been logged once
+	if err == nil {
+		defer runner.Close()
+		reply, err = runner.Call(ctx, php.Request{Op: php.OpRehearse}, nil)
+	}
+	switch {
+	case err != nil:
+		e.note("plugin", Warn, "its tables could not be tried: %v", err)
+	case reply.Error != "":
+		e.note("plugin", Warn, "its tables could not be tried: %s", reply.Error)
+	case len(reply.Faults) > 0:
+		e.note("plugin", Fail, "some kinds of job would fail: %s", strings.Join(reply.Faults, "; "))
+	default:
+		e.note("plugin", OK, "it can read and write all its tables")
 	}
 }

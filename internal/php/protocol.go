@@ -45,12 +45,13 @@ func (e *BootError) Error() string { return e.Message }
 // The operations of a Request.
 const (
 	OpPing     = "ping"     // are both connections alive?
+	OpRehearse = "rehearse" // can the plugin use its tables?
 	OpDescribe = "describe" // what does Handler's class set?
 	OpRun      = "run"      // run Job
 	OpFail     = "fail"     // do the plugin's bookkeeping for Job's Failure, without running it
 	OpConclude = "conclude" // do it for a Job that succeeded outside PHP
 	OpCallback = "callback" // run the Callback of Job's batch
-	OpWorkflow = "workflow" // do what a process that was cut short has left undone for workflow ID
+	OpWorkflow = "workflow" // do what a process that was cut short has left undone for Job's workflow
 	OpSchedule = "schedule" // fire schedule ID if it is due
 	OpDeadline = "deadline" // enforce the deadline of workflow ID
 	OpOverdue  = "overdue"  // fail workflow ID without its deadline handler
@@ -73,8 +74,8 @@ type Request struct {
 	// Mark is what the runner's connections are to be found by, should it be killed.
 	Mark     string     `json:"mark,omitempty"`
 	Callback model.Duty `json:"callback,omitempty"`
-	// Compensate allows a failed workflow's compensation to run, if it has not run to its end.
-	Compensate bool `json:"compensate,omitempty"`
+	// DeadCompensations have killed PHP or run out of time, and are passed over.
+	DeadCompensations []Compensation `json:"dead_compensations,omitempty"`
 	// GuessLocks is for a job whose holder did not note its middleware's locks. Those of OthersLocks are not its.
 	GuessLocks  bool     `json:"guess_locks,omitempty"`
 	OthersLocks []string `json:"others_locks,omitempty"`
@@ -96,6 +97,8 @@ type Reply struct {
 	Error     string          `json:"error"`    // what escaped from the plugin
 	Cut       string          `json:"cut"`      // the outage that kept the job from running to its end
 	Busy      bool            `json:"busy"`     // another pool is enforcing a deadline, so this one has not
+	Refusal   string          `json:"refusal"`  // a permanent error on one of the plugin's tables
+	Faults    []string        `json:"faults"`   // what a rehearsal has found
 	WorkingUS int64           `json:"working_us"`
 	PeakKB    int64           `json:"peak_kb"`
 	Heap      int64           `json:"heap"`
@@ -104,10 +107,17 @@ type Reply struct {
 
 // Question is what a runner asks in the middle of a job.
 type Question struct {
-	Record *model.Result    `json:"record"` // write this now, if the claim stands
-	Turn   *model.Overrides `json:"turn"`   // may the job start under this rate limit?
-	Lock   *Lock            `json:"lock"`   // note this before middleware takes it
-	Outage bool             `json:"outage"` // has the database been away or read-only during the job?
+	Record       *model.Result    `json:"record"`       // write this now, if the claim stands
+	Turn         *model.Overrides `json:"turn"`         // may the job start under this rate limit?
+	Lock         *Lock            `json:"lock"`         // note this before middleware takes it
+	Outage       bool             `json:"outage"`       // has the database been away or read-only during the job?
+	Compensation *Compensation    `json:"compensation"` // this begins now, and gets its own time
+}
+
+// Compensation is one entry of a failed workflow's stack.
+type Compensation struct {
+	Workflow uint64 `json:"workflow"`
+	Index    int    `json:"index"`
 }
 
 // Lock is a row that middleware adds to the plugin's table of locks.

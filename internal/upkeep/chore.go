@@ -1,12 +1,15 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/store"
@@ -18,6 +21,7 @@ type chore struct {
 	*Upkeep
 	id     uint64
 	runner *loan
+	dead   []php.Compensation
 	cancel atomic.Pointer[context.CancelCauseFunc]
 }
 
@@ -62,8 +66,20 @@ func isSiteDown(err error) bool {
 	return down
 }
 
-// call logs what goes wrong with the row. If PHP has died of it, the error is a *model.Failure.
+// call goes on past any compensation that dies. If anything else kills PHP, the error is a *model.Failure.
 func (c *chore) call(op string) (*php.Reply, error) {
+	for {
+		dead := len(c.dead)
+		reply, err := c.callOnce(op)
+		if len(c.dead) == dead {
+			return reply, err
+		}
+		op = php.OpDeadline // of a workflow that has failed already, it does the rest
+	}
+}
+
+// callOnce logs what goes wrong with the row.
+func (c *chore) callOnce(op string) (*php.Reply, error) {
 	runner, err := c.runner.Runner(c.unaborted)
 	if err != nil {
 		return nil, err
@@ -71,22 +87,32 @@ func (c *chore) call(op string) (*php.Reply, error) {
 	ctx, cancel := context.WithCancelCause(c.unaborted)
 	defer cancel(nil)
 	c.cancel.Store(&cancel)
-	if timeout := c.Settings.Timeout; timeout > 0 {
-		var stop context.CancelFunc
-		ctx, stop = context.WithTimeoutCause(ctx, timeout, &model.Failure{Message: "it ran past " + timeout.String(), Class: model.ClassTimeout})
-		defer stop()
-	}
+	timeout := cmp.Or(c.Settings.Timeout, math.MaxInt64)
+	overdue := time.AfterFunc(timeout, func() { cancel(&model.Failure{Message: "it ran past " + timeout.String(), Class: model.ClassTimeout}) })
+	defer overdue.Stop()
+
 	owner := rand.Uint64()>>1 | 1
-	reply, err := runner.Call(ctx, php.Request{Op: op, ID: c.id, Mark: store.Mark(owner)}, nil)
+	var begun *php.Compensation
+	reply, err := runner.Call(ctx, php.Request{Op: op, ID: c.id, Mark: store.Mark(owner), DeadCompensations: c.dead}, func(q *php.Question) php.Answer {
+		begun = q.Compensation
+		if begun != nil {
+			overdue.Reset(timeout)
+		}
+		return php.Answer{} // a chore has no claim to prove
+	})
 	if err != nil {
 		c.endStatements(owner)
 	} else if reply.Error != "" {
 		err = errors.New(reply.Error)
 	}
+	_, died := errors.AsType[*model.Failure](err)
 	switch {
 	case err == nil:
 	case c.unaborted.Err() != nil:
 		c.Log(model.Warn, "housekeeping was ended, and is left for the next pool", "chore", op, "id", c.id)
+	case died && begun != nil:
+		c.dead = append(c.dead, *begun)
+		c.Log(model.Error, attempt.DeadCompensation, "workflow", begun.Workflow, "index", begun.Index, "error", err.Error())
 	default:
 		c.Log(model.Error, "housekeeping failed on a row", "chore", op, "id", c.id, "error", err.Error())
 	}

@@ -16,7 +16,7 @@ final class Chores
     /** Another pool is doing such work, so this one has done none. */
     private bool $busy = false;
 
-    public function __construct(private readonly Link $link)
+    public function __construct(private readonly Link $link, private readonly Sequels $sequels)
     {
     }
 
@@ -27,7 +27,7 @@ final class Chores
         match ($chore) {
             'schedule' => self::tick(new OneRowConnection($connection, $id)),
             'deadline' => $this->alone(fn (): mixed => $this->enforceDeadline($id)),
-            'overdue' => $this->alone(static fn (): mixed => Queuety::workflow_manager()->fail($id, 0, 'Deadline exceeded')),
+            'overdue' => $this->alone(fn (): mixed => $this->failOverdue($id)),
             'batch' => $this->recount($id),
         };
         return ['busy' => $this->busy];
@@ -45,24 +45,23 @@ final class Chores
         }
     }
 
-    public static function checkDeadline(OneRowConnection $connection): int
+    public static function checkDeadline(OneRowConnection $connection, Sequels $sequels): int
     {
-        return (new Workflow(
-            $connection,
-            Queuety::queue(),
-            Queuety::logger(),
-            Queuety::cache(),
-            Queuety::workflow_events(),
-            Queuety::artifacts(),
-        ))->check_deadlines();
+        return (new Workflow($connection, ...$sequels->collaborators()))->check_deadlines();
     }
 
     private function enforceDeadline(int $id): void
     {
-        // With nothing due, a pool was cut off after it had failed the workflow.
-        if (self::checkDeadline(new OneRowConnection($this->link->connection, $id)) === 0) {
-            (new WorkflowRemains($this->link, $id))->finish(null, true);
+        $check = fn (): int => self::checkDeadline(new OneRowConnection($this->sequels->connection, $id), $this->sequels);
+        // With nothing due, an earlier try was cut short after it had failed the workflow.
+        if ($this->sequels->follow($check, reason: 'deadline') === 0) {
+            $this->sequels->finish($id, null);
         }
+    }
+
+    private function failOverdue(int $id): void
+    {
+        $this->sequels->follow(fn (): mixed => $this->sequels->workflows->fail($id, 0, 'Deadline exceeded'), reason: 'deadline');
     }
 
     /** Runs work in one pool at a time. The lock is on the connection that does it, and ends with it. */

@@ -32,7 +32,8 @@ final class Compatibility
             'get_state', 'advance_step', 'fail', 'handle_for_each_step', 'handle_for_each_terminal_failure',
             'handle_signal_step', 'handle_wait_for_workflows_step', 'handle_run_workflow_step',
             'handle_start_workflows_step', 'handle_repeat_step',
-            '-run_compensations', '-persist_internal_state', '-reconcile_waiting_for_workflows_for_dependency',
+            '-run_compensations', '-persist_internal_state', '-invalidate_workflow_cache',
+            '-reconcile_waiting_for_workflows_for_dependency',
         ],
         'Connection' => ['pdo', 'table', 'table_prefix', '$pdo', '$host', '$user', '$password', '$dbname'],
         'Queuety' => ['$rate_limiter', 'set_cache'],
@@ -68,7 +69,7 @@ final class Compatibility
     }
 
     /** Fails a made-up job and sweeps no rows, which writes nothing. */
-    public static function checkBehaviour(Worker $worker, Ledger $ledger, Connection $connection): void
+    public static function checkBehaviour(Worker $worker, Ledger $ledger, Connection $connection, Sequels $sequels): void
     {
         try {
             $failure = new RuntimeException('self-check');
@@ -80,7 +81,8 @@ final class Compatibility
             $seen === ['retried', 7, 'self-check', ['failed', 'retried'], ['job.failed']]
                 || throw new Refusal('its worker settles a failure as ' . json_encode($seen));
 
-            foreach ([Chores::tick(...), Chores::checkDeadline(...)] as $sweep) {
+            $checkDeadline = static fn (OneRowConnection $narrowed): int => Chores::checkDeadline($narrowed, $sequels);
+            foreach ([Chores::tick(...), $checkDeadline] as $sweep) {
                 $narrowed = new OneRowConnection($connection, 0);
                 try {
                     $sweep($narrowed);

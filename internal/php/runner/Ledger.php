@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
+use Queuety\Job;
 use Throwable;
 
 /**
@@ -14,16 +15,20 @@ final class Ledger
 {
     /** Thrown in place of running the handler, to have the plugin settle a failure that it did not see. */
     public ?Throwable $trap = null;
+    public ?Job $job = null;
     public string $handler = '';
     public string $context = '';
     public bool $lost = false;
     public bool $deferred = false;
 
-    /** A job's handler is being run, so the locks that middleware takes are that job's. */
-    public bool $notesLocks = false;
+    /** The request is to run a job, and not to do its bookkeeping or a chore. */
+    public bool $runsHandler = false;
 
     /** The outage that has kept the job from running to its end. Its attempt is then given back. */
     public string $cut = '';
+
+    /** A statement on one of the plugin's tables that the server will never take. */
+    public string $refusal = '';
 
     /** The heap that earlier jobs have left, which is no part of this job's peak. */
     public int $inheritedKb = 0;
@@ -47,8 +52,9 @@ final class Ledger
     public function open(string $handler, string $context, ?Throwable $trap): void
     {
         [$this->handler, $this->context, $this->trap] = [$handler, $context, $trap];
-        $this->lost = $this->deferred = $this->written = $this->notesLocks = $this->notedLock = false;
-        $this->outcome = $this->error = $this->cut = '';
+        $this->lost = $this->deferred = $this->written = $this->runsHandler = $this->notedLock = false;
+        $this->outcome = $this->error = $this->cut = $this->refusal = '';
+        $this->job = null;
         $this->logs = $this->webhooks = [];
     }
 
@@ -69,6 +75,7 @@ final class Ledger
     /** Unwinds the plugin's worker, which is about to fail the job, if the error is no fault of the job's. */
     public function excuse(string $error): void
     {
+        $this->noteRefusal($error);
         if ($this->trap !== null || !Outage::isMessageOf($error)) {
             return;
         }
@@ -90,6 +97,32 @@ final class Ledger
         $answer = $this->channel->ask(['outage' => true]);
         $this->lost = $answer['lost'];
         $this->cut = $answer['outage'] ? Text::clean("the database was away or read-only: $error") : '';
+    }
+
+    public function noteRefusal(string $error): void
+    {
+        if ($this->trap === null && Outage::isRefusalOfPluginsTable($error)) {
+            $this->refusal = $error;
+        }
+    }
+
+    /** Gives the attempt back, for a write of the plugin's that met a passing error and cannot be made again alone. */
+    public function cutShort(string $error): void
+    {
+        if ($this->runsHandler) {
+            $this->cut = Text::clean("a write of the plugin's met a passing error: $error");
+            $this->proceed();
+        }
+    }
+
+    /**
+     * Has Go start a new timeout, and know whom to blame if PHP dies.
+     *
+     * @param array{workflow: int, index: int} $compensation
+     */
+    public function beginCompensation(array $compensation): void
+    {
+        $this->channel->ask(compact('compensation'));
     }
 
     /** Has Go record a lock before middleware takes it, so that it is freed however the job ends. */

@@ -24,6 +24,9 @@ final class Link
     /** Called for each new connection. */
     public ?Closure $onReconnect = null;
 
+    /** Called with the message of a passing error that a write is given up for. */
+    public ?Closure $onPassingError = null;
+
     public function __construct(public readonly Connection $connection)
     {
         $this->pdo()->exec("SET time_zone = '+00:00'");
@@ -102,6 +105,7 @@ final class Link
                     $code = (int) ($error->errorInfo[1] ?? $error->getCode());
                     $mayPass = in_array($code, self::PASSING, true) || (in_array($code, self::UNSTORABLE_TEXT, true) && Text::narrow());
                     if ($try === self::TRIES || !$mayPass || ($began && !$repeatable)) {
+                        in_array($code, self::PASSING, true) && $this->onPassingError?->__invoke($error->getMessage());
                         throw $error;
                     }
                     usleep(20_000 * $try);

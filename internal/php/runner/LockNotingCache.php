@@ -33,7 +33,7 @@ final class LockNotingCache implements Cache
 
     public function add(string $key, mixed $value, int $ttl = 0): bool
     {
-        if (!self::isLock($key) || !is_string($value) || !$this->ledger->notesLocks) {
+        if (!self::isLock($key) || !is_string($value) || !$this->ledger->runsHandler) {
             return $this->inner->add($key, $value, $ttl);
         }
         $this->ledger->noteLock($this->link->connection->table(Config::table_locks()), $value);

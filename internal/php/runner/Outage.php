@@ -4,7 +4,9 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
-/** Knows the errors of a database that is away or read-only, by their text: the plugin passes on no more of them. */
+use Queuety\Queuety;
+
+/** Knows the errors that are the database's and not the job's, by their text: the plugin passes on no more of them. */
 final class Outage
 {
     private const MESSAGES = '/read[-_ ]only|server has gone away|lost connection to|connection was killed|shutdown in progress'
@@ -13,5 +15,13 @@ final class Outage
     public static function isMessageOf(string $error): bool
     {
         return preg_match(self::MESSAGES, $error) === 1;
+    }
+
+    /** A privilege or a table that the plugin lacks. */
+    public static function isRefusalOfPluginsTable(string $error): bool
+    {
+        $connection = Queuety::connection();
+        return preg_match("/command denied to user|doesn't exist/", $error) === 1
+            && str_contains($error, $connection->prefix() . $connection->table_prefix());
     }
 }

@@ -22,6 +22,7 @@ final class Plugin
     private readonly Ledger $ledger;
     private readonly Hygiene $hygiene;
     private readonly FencedWorkflow $workflows;
+    private readonly Sequels $sequels;
     private readonly Marks $marks;
     private readonly SharedRateLimiter $limiter;
     private readonly Worker $worker;
@@ -33,7 +34,9 @@ final class Plugin
         $this->link = new Link($connection);
         $this->ledger = new Ledger($channel);
         $this->marks = new Marks($this->link);
-        $this->workflows = new FencedWorkflow($this->link, $this->ledger);
+        $this->link->onPassingError = $this->ledger->cutShort(...);
+        $this->sequels = new Sequels($this->link, $this->ledger);
+        $this->workflows = new FencedWorkflow($this->link, $this->ledger, $this->sequels);
         $this->limiter = new SharedRateLimiter($this->ledger, Queuety::rate_limiter());
         // Rate limits, admission, schedules and the counts of batches are left out: the pool keeps those.
         $this->worker = new Worker(
@@ -48,7 +51,7 @@ final class Plugin
             event_log: new FencedEvents($this->link, $this->ledger),
             state_machines: new FencedMachines($this->link, $this->ledger),
         );
-        Compatibility::checkBehaviour($this->worker, $this->ledger, $connection);
+        Compatibility::checkBehaviour($this->worker, $this->ledger, $connection, $this->sequels);
         $this->hygiene = new Hygiene($this->link);
     }
 
@@ -79,30 +82,35 @@ final class Plugin
     {
         $this->ledger->open($request['job']['handler'] ?? '', $request['context'] ?? '', null);
         $this->ledger->inheritedKb = $this->hygiene->before($request['job']['workflow_id'] ?? $request['id'] ?? 0);
+        $this->sequels->compensations->dead = $request['dead_compensations'] ?? [];
         $began = $this->channel->workingNs();
         try {
             $this->marks->hold($request['mark'] ?? null);
             $reply = match ($request['op']) {
                 'ping' => [],
+                'rehearse' => ['faults' => Rehearsal::faults($this->link)],
                 'describe' => ['class' => Description::of($request['handler'])],
                 'run' => $this->run($request),
                 'fail' => $this->fail($request),
                 'conclude' => $this->conclude($request['job'], $request['duration_ms'] ?? 0),
                 'callback' => $this->callBack($request['job']['batch_id'], $request['callback']),
                 'workflow' => $this->resumeWorkflow($request),
-                default => (new Chores($this->link))->run($request['op'], $request['id'] ?? 0),
+                default => (new Chores($this->link, $this->sequels))->run($request['op'], $request['id'] ?? 0),
             };
         } catch (Throwable $error) {
             $reply = ['error' => Text::clean($error->getMessage() ?: $error::class)];
+            $this->ledger->noteRefusal($reply['error']);
             if ($request['op'] === 'run') {
                 $this->ledger->blameOutage($reply['error']);
             }
         }
-        $this->ledger->notesLocks = false; // the site's shutdown hooks have nobody to ask
+        // The site's shutdown hooks have nobody to ask, and a large payload is not kept.
+        [$this->ledger->runsHandler, $this->ledger->job] = [false, null];
         return $reply + [
             'working_us' => intdiv($this->channel->workingNs() - $began, 1000),
             'lost' => $this->ledger->lost,
             'deferred' => $this->ledger->deferred,
+            'refusal' => $this->ledger->refusal,
             'cut' => $this->ledger->cut,
             'dropped' => !$this->hygiene->after(),
         ];
@@ -118,7 +126,7 @@ final class Plugin
         $this->limiter->asking = ltrim(Queuety::registry()->class_name($job->handler) ?? '', '\\');
         // For each job, since the last may have set another cache.
         Queuety::set_cache(new LockNotingCache(LockNotingCache::unwrap(Queuety::cache()), $this->link, $this->ledger));
-        $this->ledger->notesLocks = true;
+        $this->ledger->runsHandler = true;
         return $this->process($job);
     }
 
@@ -144,6 +152,7 @@ final class Plugin
     /** @return array<string, mixed> */
     private function process(Job $job): array
     {
+        $this->ledger->job = $job;
         try {
             $this->worker->process_job($job);
         } catch (Interruption) {
@@ -158,6 +167,7 @@ final class Plugin
      */
     private function conclude(array $row, int $durationMs): array
     {
+        $this->ledger->job = self::job($row);
         $this->workflows->advance_step($row['workflow_id'], $row['id'], [], $durationMs);
         return [];
     }
@@ -177,8 +187,7 @@ final class Plugin
      */
     private function resumeWorkflow(array $request): array
     {
-        $job = isset($request['job']) ? self::job($request['job']) : null;
-        (new WorkflowRemains($this->link, $request['id']))->finish($job, $request['compensate'] ?? false);
+        $this->sequels->finish($request['job']['workflow_id'], self::job($request['job']));
         return [];
     }
 

@@ -4,14 +4,13 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
-use Queuety\Connection;
 use Queuety\Enums\LogEvent;
 use Queuety\Logger;
 
 /** Says where the job ran, in the rows that a workflow writes inside its own transaction. */
 final class WorkflowLogger extends Logger
 {
-    public function __construct(Connection $connection, private readonly Ledger $ledger)
+    public function __construct(private readonly StoppingConnection $connection, private readonly Ledger $ledger)
     {
         parent::__construct($connection);
     }
@@ -21,6 +20,9 @@ final class WorkflowLogger extends Logger
     {
         if ($event === LogEvent::Completed && $this->ledger->context !== '') {
             $data['context'] ??= $this->ledger->context;
+        }
+        if ($event === LogEvent::WorkflowFailed) {
+            $this->connection->failing = $data['workflow_id'];
         }
         if (isset($data['memory_peak_kb'])) {
             $data['memory_peak_kb'] -= $this->ledger->inheritedKb;
