@@ -111,8 +111,11 @@ func (s *Session) advance(step model.Step) (progress model.Progress, err error) 
 	return progress, s.commitClaim(doubt{next: next, progress: progress})
 }
 
-// handedOver is the expiry of a claim that its holder has given up. Any version takes it for expired.
-const handedOver = "'1970-01-02'"
+// givenUpAt is the expiry of a claim that its holder has given up. Any version takes it for expired.
+const (
+	givenUpAt  = "1970-01-02"
+	handedOver = "'" + givenUpAt + "'"
+)
 
 // handOver moves the held claim to a key that nobody has, and leaves the job's row as it is.
 func (s *Session) handOver(when model.HandOver) (model.Progress, error) {

@@ -49,13 +49,14 @@ func (c *child) pauseAfter(err error) {
 }
 
 // givesUp leaves to the parent a write that waiting will not mend, so that it holds no worker. Any
-// other is given up only once it has failed for a whole lease since the child was told to stop.
+// other is given up only once it has failed for a whole lease since the child was told to stop. Time
+// behind a lock does not count: a dump ends by itself, and nobody can take the claim before that.
 func (c *child) givesUp(err error, failingSince time.Time) bool {
-	if c.stopped() && c.stoppedAt.IsZero() {
-		c.stoppedAt = time.Now()
+	if c.stopped() && (c.waitingSince.IsZero() || dberr.Locked(err)) {
+		c.waitingSince = time.Now()
 	}
 	lease := time.Duration(c.holder.Lease)
-	outOfTime := c.stopped() && time.Since(c.stoppedAt) > lease && time.Since(failingSince) > lease
+	outOfTime := c.stopped() && time.Since(c.waitingSince) > lease && time.Since(failingSince) > lease
 	return outOfTime || dberr.Permanent(err)
 }
 

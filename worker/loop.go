@@ -17,17 +17,17 @@ import (
 // child is the loop of one worker: claim, run, settle.
 type child struct {
 	*link
-	holder    attempt.Holder
-	site      *php.Keeper // nil without a site
-	config    *wire.Start
-	handlers  Handlers
-	meter     *proc.Meter
-	memory    wire.Memory
-	fresh     int64 // the resident size before any job
-	classes   map[string]class
-	context   string
-	ceiling   int64     // of the last offer that had a job
-	stoppedAt time.Time // when a failing write first found that the child is to stop
+	holder       attempt.Holder
+	site         *php.Keeper // nil without a site
+	config       *wire.Start
+	handlers     Handlers
+	meter        *proc.Meter
+	memory       wire.Memory
+	fresh        int64 // the resident size before any job
+	classes      map[string]class
+	context      string
+	ceiling      int64     // of the last offer that had a job
+	waitingSince time.Time // from when a child that is to stop counts its wait for the database
 }
 
 // ended is a job whose handler has returned and whose result is not yet written.

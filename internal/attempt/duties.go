@@ -18,10 +18,11 @@ func (a *Attempt) resumeWorkflow(result model.Result) model.Result {
 
 // tellBatch counts a member that has ended, and runs the callbacks that this makes due, each in its own time.
 func (a *Attempt) tellBatch(result model.Result) model.Result {
-	if result.Outcome != model.Completed && result.Outcome != model.Buried {
+	hasEnded := result.Outcome == model.Completed || result.Outcome == model.Buried
+	if !hasEnded && !a.adopted {
 		return result
 	}
-	if result.Outcome != a.written {
+	if hasEnded && result.Outcome != a.written {
 		_ = a.persist(func() error { return a.record(result, nil) })
 		result.Written, result.Logs = true, nil
 	}

@@ -55,7 +55,6 @@ const (
 	OpSchedule = "schedule" // fire schedule ID if it is due
 	OpDeadline = "deadline" // enforce the deadline of workflow ID
 	OpOverdue  = "overdue"  // fail workflow ID without its deadline handler
-	OpBatch    = "batch"    // bring the counts of batch ID up to date
 )
 
 // Request is one operation. A job's payload follows it on the pipe, as bytes.

@@ -49,14 +49,28 @@ func (h *housekeeping) pass(ctx context.Context) error {
 	for _, due := range []struct {
 		op  string
 		ids []uint64
-	}{{php.OpSchedule, chores.Schedules}, {php.OpDeadline, deadlines}, {php.OpBatch, batches}} {
+	}{{php.OpSchedule, chores.Schedules}, {php.OpDeadline, deadlines}} {
 		for _, id := range due.ids {
 			if err := h.do(due.op, id); err != nil {
 				return err
 			}
 		}
 	}
-	return pruneErr
+	return errors.Join(pruneErr, h.finishBatches(ctx, batches))
+}
+
+// finishBatches leaves the callbacks to the path of any job's, which outlasts a cut.
+func (h *housekeeping) finishBatches(ctx context.Context, batches []uint64) error {
+	for _, id := range batches {
+		write, cancel := context.WithTimeout(ctx, queryTime)
+		claims, err := h.Store.FinishBatch(write, id)
+		cancel()
+		if err != nil {
+			return fmt.Errorf("finish batch %d: %w", id, err)
+		}
+		(&watch{Upkeep: h.Upkeep}).adoptAll(ctx, claims)
+	}
+	return nil
 }
 
 // do returns an error only if the site or the database is down, so that one bad row stops no other.

@@ -43,12 +43,15 @@ var cuts = map[string]func(s *site, p *pool){
 }
 
 // afterEachCut runs PHP that queues work, cuts the pool when the note has been made, and opens the gate "go" for what comes after.
-func afterEachCut(t *testing.T, queueWork, note string, check func(*site)) {
+func afterEachCut(t *testing.T, queueWork, note string, check func(*site), except ...string) {
 	t.Parallel()
 	for name, cut := range cuts {
+		if slices.Contains(except, name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
-			s.with(shortLease, "QUEUETY_DRAIN_TIMEOUT=0")
+			s.with(shortLease, "QUEUETY_DRAIN_TIMEOUT=0", "QUEUETY_HOUSEKEEPING=200ms")
 			s.callback("Slow", `['gate' => 'go']`)
 			s.php(queueWork)
 			p := s.start()
@@ -99,6 +102,30 @@ func TestWordPressBatchCallbacksAreFinishedBySomePool(t *testing.T) {
 		s.equal("rows", s.tally(), "completed 1 1; buried 1 1")
 		s.equal("batch", s.query("SELECT pending_jobs, failed_jobs FROM {batches}"), "0 1")
 	})
+}
+
+func TestWordPressCallbacksOfAnUncountedBatchAreFinishedBySomePool(t *testing.T) {
+	afterEachCut(t, `Q::create_batch([new Probe\Job('bad'), new Probe\Job('good')])->catch(Slow::class)->finally(Probe\Last::class)->dispatch();
+		Q::connection()->pdo()->exec("UPDATE wp_queuety_jobs SET status = IF(id = 1, 'buried', 'completed')");`, "slow", func(s *site) {
+		s.equal("runs", s.notes(), "[slow slow last]")
+		s.equal("batch", s.query("SELECT pending_jobs, failed_jobs, finished_at IS NOT NULL FROM {batches}"), "0 1 1")
+		s.equal("rows", s.tally(), "completed 0 1; buried 0 1")
+	}, "worker killed") // it is the parent that runs these
+}
+
+func TestWordPressHousekeepingLeavesABatchToItsLastMembersHolder(t *testing.T) {
+	s := newSite(t)
+	s.callback("Slow", `['gate' => 'go']`)
+	s.php(`Q::create_batch([['handler' => 'php', 'payload' => ['fault' => 'throw', '__chain_catch' => 'Slow']]])->finally(Probe\Last::class)->dispatch();
+		Q::create_batch([new Probe\Job('uncounted')])->on_queue('elsewhere')->then(Probe\Then::class)->dispatch();`)
+	s.exec("UPDATE {jobs} SET max_attempts = 1")
+	s.start("--housekeeping=100ms")
+	s.awaitNote("slow")
+	s.exec("UPDATE {jobs} SET status = 'completed' WHERE id = 2") // housekeeping comes to this batch after the first
+	s.awaitNote("then")
+	s.equal("the first batch", s.query("SELECT pending_jobs FROM {batches} WHERE id = 1"), 1)
+	s.open("go")
+	s.awaitNote("last")
 }
 
 func TestWordPressHooksOfABurialAreFinishedBySomePool(t *testing.T) {

@@ -78,6 +78,20 @@ func TestLocksOfADumpEndNoJob(t *testing.T) {
 	q.equal("runs", len(q.startOrder()), 4)
 }
 
+func TestDrainWaitsOutTheLocksOfADump(t *testing.T) {
+	q := newQueue(t)
+	id := q.add(job{MaxAttempts: 1}, do{Gate: "go"})
+	p := q.start(shortLease)
+	q.awaitStart(id, 1)
+	unlock := q.lockTables()
+	p.Signal(syscall.SIGTERM)
+	q.open("go")
+	q.awaitExpiredClaims(1)
+	unlock()
+	p.awaitExit(0)
+	q.equal("the job", q.state(id), "completed 1")
+}
+
 func TestLockOnTheJobsTableAloneCostsNoClaim(t *testing.T) {
 	q := newQueue(t)
 	q.with(shortLease)

@@ -28,7 +28,6 @@ final class Chores
             'schedule' => self::tick(new OneRowConnection($connection, $id)),
             'deadline' => $this->alone(fn (): mixed => $this->enforceDeadline($id)),
             'overdue' => $this->alone(fn (): mixed => $this->failOverdue($id)),
-            'batch' => $this->recount($id),
         };
         return ['busy' => $this->busy];
     }
@@ -79,26 +78,6 @@ final class Chores
             $work();
         } finally {
             $this->link->rows('SELECT RELEASE_LOCK(:name)', $lock);
-        }
-    }
-
-    /** Counts the members that a dead process left uncounted. The plugin ignores a repeated failure. */
-    private function recount(int $id): void
-    {
-        $batches = Queuety::batch_manager();
-        $jobs = $this->link->connection->table(Config::table_jobs());
-        // Read before the failures, so that one which comes in between is not taken for a success.
-        $members = $this->link->rows("SELECT COUNT(*) AS total, SUM(status IN ('pending', 'processing')) AS live
-            FROM $jobs WHERE batch_id = :batch", ['batch' => $id])[0];
-        foreach ($this->link->rows("SELECT id FROM $jobs WHERE batch_id = :batch AND status = 'buried'", ['batch' => $id]) as $row) {
-            $batches->record_failure($id, (int) $row['id']);
-        }
-        // Successes have no names, so they can be made up only once no member is left to count itself.
-        $batch = $batches->find($id);
-        if ($batch !== null && (int) $members['live'] === 0 && (int) $members['total'] >= $batch->total_jobs) {
-            for ($left = $batch->pending_jobs; $left > 0; $left--) {
-                $batches->record_completion($id);
-            }
         }
     }
 }

@@ -22,7 +22,7 @@ final class Compatibility
         'Queue' => ['complete', 'retry', 'bury'],
         'Logger' => ['log'],
         'WebhookNotifier' => ['notify'],
-        'BatchManager' => ['record_completion', 'record_failure', '-fire_callback'],
+        'BatchManager' => ['-fire_callback'],
         'StateMachine' => ['handle_action_job', 'fail_action'],
         'WorkflowEventLog' => ['record_step_started', 'record_step_failed'],
         'RateLimiter' => ['register', 'is_registered', 'is_limited', 'record', 'time_until_available'],
