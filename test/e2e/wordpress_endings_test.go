@@ -198,8 +198,9 @@ func TestWordPressSubWorkflowIsStartedOnce(t *testing.T) {
 func TestWordPressStatementsOfAKilledJobAreEnded(t *testing.T) {
 	s := newSite(t)
 	s.exec("CREATE TABLE slow (n INT)")
+	// It has two rows, since MySQL notices a kill between rows, and would commit a last one whose SLEEP was cut short.
 	for _, run := range []string{`$GLOBALS['wpdb']->query`, `Queuety\Queuety::connection()->pdo()->exec`} {
-		s.add(job{Handler: "php", Payload: fmt.Appendf(nil, `{"eval":%q}`, run+`('INSERT INTO slow SELECT SLEEP(4)');`)}, do{})
+		s.add(job{Handler: "php", Payload: fmt.Appendf(nil, `{"eval":%q}`, run+`('INSERT INTO slow SELECT SLEEP(2) FROM wp_options LIMIT 2');`)}, do{})
 	}
 	s.run("flush", "--workers=2", "QUEUETY_MAX_EXECUTION_TIME=1")
 	s.equal("rows", s.tally(), "buried 3 2")

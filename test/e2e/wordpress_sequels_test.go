@@ -20,14 +20,14 @@ func TestWordPressWaiterIsToldThoughAConnectionIsLostAfterTheCommit(t *testing.T
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			s.php(`$awaited = ` + awaited + `Q::workflow('waiter')->wait_for_workflow($awaited)->then(Probe\Third::class)->dispatch();`)
-			// Only the first try to wake the waiter loses its connection.
-			s.exec("CREATE TABLE cut (n INT) ENGINE = MyISAM")
-			s.exec(`CREATE TRIGGER cut BEFORE UPDATE ON {workflows} FOR EACH ROW
-				IF OLD.status = 'waiting_for_workflows' AND NOT EXISTS (SELECT 1 FROM cut) THEN
-					INSERT INTO cut VALUES (1); SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 2013, MESSAGE_TEXT = 'Lost connection to server';
-				END IF`)
+			// Only the first try to wake the waiter loses its connection. Its number stays used after the rollback.
+			s.exec("CREATE TABLE tries (n INT AUTO_INCREMENT PRIMARY KEY)")
+			s.exec(`CREATE TRIGGER cut BEFORE UPDATE ON {workflows} FOR EACH ROW IF OLD.status = 'waiting_for_workflows' THEN
+				INSERT INTO tries VALUES (NULL);
+				IF LAST_INSERT_ID() = 1 THEN SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 2013, MESSAGE_TEXT = 'Lost connection to server'; END IF;
+			END IF`)
 			s.run("flush")
-			s.equal("cuts", s.query("SELECT COUNT(*) FROM cut"), 1)
+			s.equal("the try that woke it", s.query("SELECT MIN(n) FROM tries"), 2)
 			s.equal("workflows", s.query("SELECT status FROM {workflows}"), "completed; completed")
 			s.equal("jobs that have not completed at their first attempt", s.query("SELECT id FROM {jobs} WHERE status <> 'completed' OR attempts <> 1"), "")
 		})
