@@ -18,13 +18,16 @@ final class Hygiene
     private readonly string $timeZone;
     private readonly ?Identity $identity;
 
+    /** What the last job left. Garbage is collected only after a job that has grown the heap past it, since that is slow. */
+    private int $lastHeap;
+
     public function __construct(private readonly Link $link)
     {
         $this->bufferLevel = ob_get_level();
         $this->directory = (string) getcwd();
         $this->timeZone = date_default_timezone_get();
         $this->identity = Site::hasWordPress() ? new Identity() : null;
-        $this->freshHeap = memory_get_usage(true);
+        $this->freshHeap = $this->lastHeap = memory_get_usage(true);
     }
 
     /** Returns the kilobytes by which earlier jobs have grown the heap. */
@@ -61,10 +64,11 @@ final class Hygiene
             $this->identity->restore();
         }
         $this->forgetObjects();
-        if (memory_get_usage(true) > $this->freshHeap) {
+        if (memory_get_usage(true) > $this->lastHeap) {
             gc_collect_cycles();
             gc_mem_caches();
         }
+        $this->lastHeap = memory_get_usage(true);
         return $alive;
     }
 
