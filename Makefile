@@ -6,7 +6,7 @@ FUZZ ?= 30s
 BENCH ?= .
 MYSQL ?= 8.4 9.6
 
-BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-pool/queuety-pool/internal/version.stamp=$(VERSION)'
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-pool/queuety-pool/internal/command/version.stamp=$(VERSION)'
 # The tests build and run the binaries, which Go's test cache cannot see.
 TEST = go test -race -count=1 -parallel 4 -timeout 20m
 TAGS = wordpress,browser,cgroup,deploy

@@ -1,6 +1,6 @@
 <?xml version="1.0"?>
 <ruleset name="queuety-pool">
-  <file>internal/php/runner</file>
+  <file>internal/handlers/php/runner</file>
   <file>testdata</file>
   <rule ref="PSR12"/>
   <rule ref="Generic.PHP.RequireStrictTypes"/>

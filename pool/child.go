@@ -3,7 +3,7 @@ package pool
 import (
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 

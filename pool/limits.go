@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/supervision"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 )
 
 // tightestRoom asks every limit how many children fit. One always does, or nothing would ever run.

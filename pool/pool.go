@@ -9,10 +9,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/admission"
-	"github.com/queuety-pool/queuety-pool/internal/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/supervision"
+	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/scaler"
 	"github.com/queuety-pool/queuety-pool/signals"
 )

@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/admission"
-	"github.com/queuety-pool/queuety-pool/internal/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/php"
+	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
-	"github.com/queuety-pool/queuety-pool/internal/supervision"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
 

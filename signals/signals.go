@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/queuety-pool/queuety-pool/internal/proc"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 )
 
 // Intent is what a signal asks for.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 )
 
 // This file ends what a killed PHP process leaves in the server: its statements, and its middleware's locks.

@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 

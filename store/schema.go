@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 )
 
 // schemaVersion is the layout of the pool's own tables.

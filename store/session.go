@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/blocking"
-	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/database/blocking"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 

@@ -3,7 +3,7 @@ package store
 import (
 	"cmp"
 
-	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 

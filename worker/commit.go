@@ -3,7 +3,7 @@ package worker
 import (
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/php"
-	"github.com/queuety-pool/queuety-pool/internal/proc"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/store"
 )

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/proc"
 )
 
 // guardMemory stands in for a parent that has died, or that knows of no job here: it ends the work once

@@ -7,10 +7,10 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/attempt"
-	"github.com/queuety-pool/queuety-pool/internal/executable"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/executable"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/proc"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/php"
-	"github.com/queuety-pool/queuety-pool/internal/proc"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 

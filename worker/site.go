@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/executable"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/executable"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/php"
 )
 
 // maxClasses bounds the descriptions kept, whatever names are in the queue.

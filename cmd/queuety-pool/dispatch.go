@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/queuety-pool/queuety-pool/internal/jobspec"
+	"github.com/queuety-pool/queuety-pool/internal/command/jobspec"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/store"

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/queuety-pool/queuety-pool/internal/doctor"
+	"github.com/queuety-pool/queuety-pool/internal/command/doctor"
+	"github.com/queuety-pool/queuety-pool/internal/command/render"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/render"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 

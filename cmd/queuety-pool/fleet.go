@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/queuety-pool/queuety-pool/internal/fleet"
+	"github.com/queuety-pool/queuety-pool/internal/command/render"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/render"
+	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
 )
 
 // view draws the machines of a run.

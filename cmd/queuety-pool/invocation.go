@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/queuety-pool/queuety-pool/internal/discovery"
-	"github.com/queuety-pool/queuety-pool/internal/logging"
+	"github.com/queuety-pool/queuety-pool/internal/command/logging"
+	"github.com/queuety-pool/queuety-pool/internal/command/render"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/render"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
 
 // addSettings adds the flags of a scope, or only those named. They are all text, which settings parses.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/queuety-pool/queuety-pool/internal/command/version"
 	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
-	"github.com/queuety-pool/queuety-pool/internal/version"
 )
 
 func main() {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/queuety-pool/queuety-pool/internal/control"
-	"github.com/queuety-pool/queuety-pool/internal/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/service"
+	"github.com/queuety-pool/queuety-pool/internal/operator/control"
+	"github.com/queuety-pool/queuety-pool/internal/parent"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
 
 func poolCommands() []*cobra.Command {
@@ -25,7 +25,7 @@ func poolCommands() []*cobra.Command {
 	recoverCmd := &cobra.Command{
 		Use: "recover", Short: "Settle the jobs whose workers are gone, now", Args: exactly(0),
 		RunE: onQueue(func(ctx context.Context, s *session) error {
-			recovered, err := service.Recover(ctx, s.Target, s.queues(), s.log)
+			recovered, err := parent.Recover(ctx, s.Target, s.queues(), s.log)
 			if err != nil {
 				return err
 			}
@@ -41,13 +41,13 @@ func poolCommands() []*cobra.Command {
 
 func work(cmd *cobra.Command, _ []string) error { return runPool(cmd, nil) }
 
-func runPool(cmd *cobra.Command, progress service.Progress) error {
+func runPool(cmd *cobra.Command, progress parent.Progress) error {
 	in, err := begin(cmd, progress != nil)
 	if err != nil {
 		return err
 	}
 	defer in.flushLog()
-	return service.Run(service.Options{Sources: in.sources, Settings: in.settings, Log: in.log, Flush: progress})
+	return parent.Run(parent.Options{Sources: in.sources, Settings: in.settings, Log: in.log, Flush: progress})
 }
 
 func drain(cmd *cobra.Command, _ []string) error {

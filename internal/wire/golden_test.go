@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/php"
 )
 
 // The lines in testdata were written by the release that their folder names. They never change:

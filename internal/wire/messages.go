@@ -8,8 +8,8 @@ package wire
 import (
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/php"
 )
 
 // FD is the child's end of the socket, and Marker the variable that says that it has one.

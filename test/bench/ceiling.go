@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // startCeiling runs the least that the tables allow: one reader hands ids to goroutines, which settle

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 var idleBaseline = trial{name: "idle, a bare loop of SELECT 1", run: bareIdle, once: true}

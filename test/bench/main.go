@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // trial makes one measurement, and notes one figure or more.

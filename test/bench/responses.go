@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
 	"github.com/queuety-pool/queuety-pool/store"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 var responseTrials = []trial{

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 // bench is the server, the binaries and the figures so far.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // pack makes the initramfs in $1. Modules are numbered in the order that they must be loaded.

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
 	"github.com/queuety-pool/queuety-pool/store"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 const binaries testbed.Binaries = "/queuety"

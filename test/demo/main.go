@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 type demo struct {

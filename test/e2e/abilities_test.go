@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // childThatCan is a worker program that lists abilities, and then notes all that it is sent.

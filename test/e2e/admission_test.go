@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 func TestLimitsAreExactAcrossPools(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
 	"github.com/queuety-pool/queuety-pool/store"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 func TestEachJobRunsOnceAcrossPools(t *testing.T) {

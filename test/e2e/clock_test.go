@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // newQueueWithClock makes a queue on a private server whose clock can be stepped.

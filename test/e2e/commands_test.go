@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
 	"github.com/queuety-pool/queuety-pool/store"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestBadInputGetsOneLineThatNamesTheCause(t *testing.T) {

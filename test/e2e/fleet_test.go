@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func (q *queue) fleet(words ...string) (machines []model.Machine) {

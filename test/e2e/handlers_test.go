@@ -16,8 +16,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 func TestExecutableGetsPayloadAndJobButNoSecret(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 const hourly = `{"__queuety_runtime":{"rate_limit":[1,3600]}}`

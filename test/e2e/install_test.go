@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestDeployInstalledCopiesWorkWithTheCheckoutGone(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestReloadFollowsTheLinkThatADeployHasMoved(t *testing.T) {

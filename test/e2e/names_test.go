@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestNamesAreEqualWhereTheServerTakesThemForEqual(t *testing.T) {

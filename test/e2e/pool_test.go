@@ -14,7 +14,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // pool is a running queuety-pool.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // ownAccount has the test's pools log in as a new account, named like its database, and returns that name.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // newStandIn makes a queue whose site is real PHP without the plugin.

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestVariablesOutrankTheArgumentsOfShippedFiles(t *testing.T) {

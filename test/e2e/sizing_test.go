@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 const briefGrace = "QUEUETY_WORKER_POOL_IDLE_GRACE=300ms"

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 func TestStopSignalsLetRunningJobsFinish(t *testing.T) {

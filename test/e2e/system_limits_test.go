@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 var usersTaken atomic.Uint32

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // tlsServer lets the pools' account in over TLS only. It borrows httptest's certificate for 127.0.0.1.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // overdue makes a workflow that is past its deadline, and whose deadline handler follows the script.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // callback defines a class whose handle() notes its name in lower case, and then follows the script.

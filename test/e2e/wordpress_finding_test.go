@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestWordPressIsFoundInAProjectLaidOutAsBedrock(t *testing.T) {

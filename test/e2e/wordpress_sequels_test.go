@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestWordPressWaiterIsToldThoughAConnectionIsLostAfterTheCommit(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestWordPressSetupsThatCannotWorkAreRefused(t *testing.T) {

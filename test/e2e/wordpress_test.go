@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 const threeSteps = `Q::workflow('w')->then(Probe\First::class)->then(Probe\Second::class)->then(Probe\Third::class)`

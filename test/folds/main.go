@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // unit is the length of one weight in hexadecimal.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 	"github.com/queuety-pool/queuety-pool/worker"
 )
 

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/model"
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 func (s *soak) anySlot(random *rand.Rand) *slot { return pick(random, s.slots[:]...) }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 type check struct {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 // mostRefunds is how often a job is refunded for one attempt. The next time, it is charged.

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
 	"github.com/queuety-pool/queuety-pool/store"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 // plan is what should become of a job.

@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 const completed, buried = "completed", "buried"

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 // shownBreaches is how many of each check's breaches are printed. All are kept in a file.

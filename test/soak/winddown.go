@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/testbed"
-	"github.com/queuety-pool/queuety-pool/internal/testbed/script"
+	"github.com/queuety-pool/queuety-pool/test/testbed"
+	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
 // countWaiting leaves out jobs that wait for another, since the links behind a chain's buried one wait for good.

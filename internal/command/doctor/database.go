@@ -1,0 +1,121 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/parent/health"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+)
+
+func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	err := t.Store.Ping(ctx)
+	var server model.Server
+	if err == nil {
+		server, err = t.Store.Server(ctx)
+	}
+	if err != nil {
+		e.note("database", Fail, "%v; check that the server is up, and the DSN or wp-config.php", err)
+		return
+	}
+	if server.ReadOnly {
+		e.note("database", Fail, "%s is read-only; point the pool at the primary", server.Version)
+	} else {
+		e.note("database", OK, "version %s", server.Version)
+	}
+	if server.StatementBinlog {
+		e.note("binlog", Warn, "statement binlogs make the pool use REPEATABLE READ, which locks more; set binlog_format=ROW")
+	}
+	if server.UTCOffsetS != 0 {
+		e.note("time zone", Warn, "the server is %+g hours from UTC; the pool is right regardless, the plugin's own workers and WP-Cron are not; set default_time_zone='+00:00'",
+			float64(server.UTCOffsetS)/3600)
+	} else {
+		e.note("time zone", OK, "UTC")
+	}
+	if server.Galera {
+		e.note("cluster", Warn, "this is a Galera node, and locks are not shared between nodes; point every pool and the site at the same one")
+	}
+	e.checkConnections(ctx, t)
+	version, err := t.Store.SchemaVersion(ctx)
+	err = cmp.Or(t.Store.Check(ctx), err)
+	switch {
+	case err != nil:
+		e.note("tables", Fail, "%v", err)
+		return
+	case version == 0:
+		e.note("tables", OK, "%s is there; the pool makes its own on first start, which needs the CREATE privilege", t.Database.Tables.Jobs)
+	default:
+		e.note("tables", OK, "%s is there, and the pool's own are at version %d", t.Database.Tables.Jobs, version)
+	}
+	if unsafe, _ := t.Store.WithoutTransactions(ctx); len(unsafe) > 0 {
+		e.note("engine", Fail, "%s has no transactions or row locks, so jobs would run twice at once; convert it to InnoDB", strings.Join(unsafe, " and "))
+	}
+	if !server.ReadOnly {
+		e.checkClaims(t, version != 0)
+		e.checkPluginsTables(ctx, t)
+	}
+}
+
+func (e *Exam) checkConnections(ctx context.Context, t *discovery.Target) {
+	limit, err := t.Store.ConnectionLimit(ctx)
+	need := health.Connections(t.Settings.MaxWorkers, t.Site != nil)
+	sum := fmt.Sprintf("the pool needs up to %d, and %d of %s=%d are free", need, limit.Available, limit.Name, limit.Most)
+	switch forSite := health.ForVisitors(limit); {
+	case err != nil:
+		e.note("connections", Warn, "they cannot be counted: %v", err)
+	case need > limit.Available:
+		e.note("connections", Fail, "%s; raise it, or run fewer workers", sum)
+	case need+forSite > limit.Available:
+		e.note("connections", Warn, "%s; it leaves %d for the site, so it will stay smaller", sum, forSite)
+	default:
+		e.note("connections", OK, "%s", sum)
+	}
+}
+
+// checkClaims makes a worker's statements on a worker's connection, so that they match no row.
+func (e *Exam) checkClaims(t *discovery.Target, poolTablesExist bool) {
+	session, err := t.Store.Session(0)
+	if err == nil {
+		defer session.Close()
+		err = session.RehearseAll(poolTablesExist)
+	}
+	switch {
+	case err == nil:
+		e.note("claims", OK, "a worker can claim, renew, log and settle")
+	case dberr.Locked(err):
+		e.note("claims", Warn, "the tables are locked, as by a dump; run doctor again when that is over")
+	default:
+		e.note("claims", Fail, "a worker cannot %v", err)
+	}
+}
+
+// checkPluginsTables has PHP try the tables that only the plugin uses, since its login may be another than ours.
+func (e *Exam) checkPluginsTables(ctx context.Context, t *discovery.Target) {
+	if t.Site == nil {
+		return
+	}
+	var reply *php.Reply
+	runner, err := php.Start(ctx, *t.Site, func(string, string, ...any) {}) // what it prints has been logged once
+	if err == nil {
+		defer runner.Close()
+		reply, err = runner.Call(ctx, php.Request{Op: php.OpRehearse}, nil)
+	}
+	switch {
+	case err != nil:
+		e.note("plugin", Warn, "its tables could not be tried: %v", err)
+	case reply.Error != "":
+		e.note("plugin", Warn, "its tables could not be tried: %s", reply.Error)
+	case len(reply.Faults) > 0:
+		e.note("plugin", Fail, "some kinds of job would fail: %s", strings.Join(reply.Faults, "; "))
+	default:
+		e.note("plugin", OK, "it can read and write all its tables")
+	}
+}

@@ -1,0 +1,169 @@
+package attempt
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// Ran is what came of running a job in PHP.
+type Ran struct {
+	Result  model.Result
+	Working time.Duration
+	Wait    time.Duration // set if rate-limiting middleware turned the job away
+}
+
+// RunPHP has the plugin run the job. An error is a *model.Failure, or why the job was cut short.
+func (a *Attempt) RunPHP(run *Run, runner *php.Runner, policy model.Policy) (ran Ran, err error) {
+	reply, err := a.converse(run, runner, a.request(php.OpRun, policy), func(q *php.Question) php.Answer {
+		switch {
+		case q.Turn != nil:
+			err := a.persistFor(run, func() (err error) {
+				ran.Wait, err = a.Session.TakeTurn(a.Job.Handler, q.Turn.Rate())
+				return err
+			})
+			return php.Answer{Lost: err != nil, Limited: ran.Wait > 0}
+		case q.Lock != nil:
+			a.holdsLocks = true
+			return php.Answer{Lost: a.persistFor(run, func() error { return a.Session.NoteLock(q.Lock.Table, q.Lock.Owner) }) != nil}
+		case q.Outage:
+			err := a.persistFor(run, a.renew)
+			return php.Answer{Lost: err != nil, Outage: a.Session.MetOutageSince(a.began)}
+		}
+		wasBuried := a.isBuried()
+		answer := a.answerRecord(run, q.Record, nil)
+		if a.isBuried() && !wasBuried {
+			run.setTimeout(a.Policy.Timeout) // the hooks of a burial get their own time
+		}
+		return answer
+	})
+	if err != nil {
+		return ran, err
+	}
+	ran.Working = time.Duration(reply.WorkingUS) * time.Microsecond
+	switch {
+	case reply.Lost:
+		return ran, a.halted
+	case reply.Deferred:
+		ran.Result = model.Result{Outcome: model.Unstarted}
+	case reply.Cut != "":
+		return ran, errors.New(reply.Cut)
+	case reply.Error != "":
+		return ran, &model.Failure{Message: reply.Error, Class: model.ClassHandler}
+	default:
+		ran.Result = a.remainder(reply.Result, nil)
+	}
+	return ran, nil
+}
+
+// converse is a call to PHP, with what any may come to: compensations, and a statement that is refused.
+func (a *Attempt) converse(run *Run, runner *php.Runner, request php.Request, answer func(*php.Question) php.Answer) (*php.Reply, error) {
+	var begun *php.Compensation
+	request.DeadCompensations = a.deadCompensations
+	reply, err := runner.Call(run, request, func(q *php.Question) php.Answer {
+		if q.Compensation == nil {
+			begun = nil // it has returned, since its place is being written
+			return answer(q)
+		}
+		begun = q.Compensation
+		run.setTimeout(a.Policy.Timeout)
+		return php.Answer{}
+	})
+	if failure, died := errors.AsType[*model.Failure](err); died && begun != nil {
+		a.deadCompensations = append(a.deadCompensations, *begun)
+		a.Log(model.Error, DeadCompensation, "job", a.Job.ID, "workflow", begun.Workflow, "index", begun.Index, "error", failure.Message)
+	}
+	if err == nil && reply.Refusal != "" {
+		a.Failed(fmt.Errorf("%w: %s", dberr.ErrUnusable, reply.Refusal))
+	}
+	return reply, err
+}
+
+// DeadCompensation is what to say of one that has killed PHP or run out of time.
+const DeadCompensation = "a compensation died, and is not run again; the others go on"
+
+func (a *Attempt) request(op string, policy model.Policy) php.Request {
+	// The plugin's alarm cuts sleeps short without stopping the job, so it is set beyond our timeout.
+	alarm := int64(math.MaxInt32)
+	return php.Request{Op: op, Job: a.Job, Context: a.Context, Mark: store.Mark(a.Session.Owner()), Runtime: &php.Runtime{
+		TimeoutSeconds: alarm, MaxAttempts: policy.MaxAttempts, Backoff: []int64{policy.Backoff.Seconds(a.Job.Attempt)},
+	}}
+}
+
+// answerRecord writes what the plugin has decided so far, before it goes on to hooks that rely on it.
+func (a *Attempt) answerRecord(run *Run, result *model.Result, cause *model.Failure) php.Answer {
+	if result == nil {
+		result = &model.Result{}
+	}
+	fresh := a.remainder(*result, cause)
+	return php.Answer{Lost: a.persistFor(run, func() error { return a.record(fresh, cause) }) != nil}
+}
+
+// record writes a result while the claim stays held.
+func (a *Attempt) record(result model.Result, cause *model.Failure) error {
+	progress, err := a.Session.Record(&result)
+	if err != nil {
+		return err
+	}
+	if progress.Unlogged != nil {
+		a.Log(model.Error, Unlogged, "job", a.Job.ID, "error", progress.Unlogged.Error())
+	}
+	for _, row := range result.Logs {
+		a.noteLogged(row.Event)
+	}
+	a.webhooks = result.Webhooks
+	if result.Outcome != "" {
+		a.written = result.Outcome
+	}
+	if result.Outcome == model.Buried {
+		a.burial = cause
+		if cause == nil {
+			a.burial = &model.Failure{Message: result.Error, Class: model.ClassHandler}
+		}
+	}
+	return nil
+}
+
+// isBuried also holds for a branch of a for-each, which is logged first and then buried by its workflow.
+func (a *Attempt) isBuried() bool { return a.written == model.Buried || a.logged["buried"] }
+
+func (a *Attempt) noteLogged(event string) {
+	if a.logged == nil {
+		a.logged = map[string]bool{}
+	}
+	a.logged[event] = true
+}
+
+// Unlogged is what to say of a commit that had to leave out its log rows.
+const Unlogged = "the database refused a job's log rows, so they are left out"
+
+// remainder leaves out what an earlier pass over this attempt has written, and puts in the true cause.
+func (a *Attempt) remainder(result model.Result, cause *model.Failure) model.Result {
+	result.Written = result.Written || result.Outcome == a.written
+	result.Logs = slices.DeleteFunc(result.Logs, func(row model.LogRow) bool { return cause != nil && a.logged[row.Event] })
+	hooks := slices.Clone(a.webhooks)
+	for _, event := range result.Webhooks {
+		if !slices.Contains(hooks, event) {
+			hooks = append(hooks, event)
+		}
+	}
+	result.Webhooks = hooks
+	if cause == nil {
+		return result
+	}
+	result.Error = cause.Message
+	for i, row := range result.Logs {
+		if row.ErrorClass != "" {
+			result.Logs[i] = cause.Result(a.Job, a.Policy).Logs[0]
+			result.Logs[i].Event = row.Event
+		}
+	}
+	return result
+}

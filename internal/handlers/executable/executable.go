@@ -1,0 +1,98 @@
+// Package executable runs the handlers that are programs.
+package executable
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// Find returns the file directly in dir that has the handler's name, or "".
+func Find(dir, handler string) string {
+	if dir == "" || handler == "" || handler[0] == '.' || strings.ContainsAny(handler, `/\`) {
+		return ""
+	}
+	path := filepath.Join(dir, handler)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return path
+}
+
+// Run runs the program on a job and returns its peak memory. When ctx ends, so do the program and
+// its process group, and the error is the context's cause.
+func Run(ctx context.Context, path string, job *model.Job, log model.Log) (peakKB int64, err error) {
+	input, err := payloadFile(job.Payload)
+	if err != nil {
+		return 0, fmt.Errorf("hand over the payload: %w", err)
+	}
+	defer func() { _ = input.Close() }()
+	files := []*os.File{input}
+	var outputs []*proc.Output
+	for _, stream := range []string{"stdout", "stderr"} {
+		output, err := proc.NewOutput(stream, log)
+		if err != nil {
+			return 0, err
+		}
+		defer output.Close()
+		output.Begin(job.ID)
+		outputs, files = append(outputs, output), append(files, output.Writer)
+	}
+	process, err := proc.Start(proc.Command{Args: []string{path}, Env: environment(job), Files: files})
+	if err != nil {
+		return 0, err
+	}
+	select {
+	case <-process.Exited():
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	process.KillGroup()
+	<-process.Exited()
+	outputs[0].Flush()
+	complaint := outputs[1].Flush()
+	switch {
+	case process.Succeeded():
+		err = nil
+	case err == nil:
+		err = &model.Failure{Message: cmp.Or(complaint, process.Ending()), Class: model.ClassHandler, Trace: process.Ending()}
+	}
+	return process.PeakKB(), err
+}
+
+// payloadFile is a file in memory, so that a program which never reads its input blocks nobody.
+func payloadFile(payload []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate("payload", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "payload")
+	if _, err := file.WriteAt(payload, 0); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func environment(job *model.Job) []string {
+	variables := []string{
+		"QUEUETY_JOB_ID=" + strconv.FormatUint(job.ID, 10),
+		"QUEUETY_JOB_ATTEMPT=" + strconv.Itoa(job.Attempt),
+		"QUEUETY_JOB_QUEUE=" + job.Queue,
+	}
+	for _, variable := range os.Environ() {
+		if !strings.HasPrefix(variable, "QUEUETY_JOB_") {
+			variables = append(variables, variable)
+		}
+	}
+	return variables
+}

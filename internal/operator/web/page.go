@@ -1,0 +1,129 @@
+package web
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"github.com/queuety-pool/queuety-pool/internal/command/version"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+//go:embed assets
+var assets embed.FS
+
+//go:embed page.html.tmpl
+var pageSource string
+
+var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
+	"bytes":   func(n int64) string { return units.BytesSize(float64(n)) },
+	"seconds": func(n int64) string { return (time.Duration(n) * time.Second).String() },
+	"reading": readable,
+}).Parse(pageSource))
+
+type activity struct {
+	Running, Buried []model.Record
+	Machines        []fleet.Bar
+	Newest          string
+}
+
+func readActivity(ctx context.Context, db *store.Store, queues []string) (a activity, err error) {
+	if a.Running, a.Buried, err = db.Activity(ctx, queues); err != nil {
+		return a, err
+	}
+	machines, newest, err := db.Fleet(ctx, "")
+	a.Machines, a.Newest = fleet.Bars(machines), newest
+	return a, err
+}
+
+type page struct {
+	activity
+	Machine, Run, Version string
+	State                 model.PoolState
+	Queues                []model.QueueStatus
+	Unread                bool // the database did not answer
+}
+
+func (s *Server) servePage(w http.ResponseWriter, _ *http.Request, state model.PoolState) {
+	p := page{State: state, Version: version.String(), Unread: true}
+	if q := s.queue.Load(); q != nil {
+		var backlogErr, activityErr error
+		p.Queues, backlogErr = q.backlog.get()
+		p.activity, activityErr = q.activity.get()
+		p.Machine, p.Run, p.Unread = q.machine, q.run, backlogErr != nil || activityErr != nil
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:")
+	_ = pageTemplate.Execute(w, p)
+}
+
+// Claimable is the sum over the pool's queues.
+func (p page) Claimable() (total int64) {
+	for _, q := range p.Queues {
+		total += q.Claimable
+	}
+	return total
+}
+
+// Workers counts every child.
+func (p page) Workers() int { return p.State.Booting + p.State.Idle + p.State.Busy + p.State.Stopping }
+
+// Outline is the points of a step chart of the size or of the busy workers, in a box of 100 by 100.
+func (p page) Outline(busy bool) string {
+	var points strings.Builder
+	step := 100 / float64(p.ChartSeconds())
+	left := 100 - step*float64(len(p.State.History))
+	fmt.Fprintf(&points, "%.2f,100", left)
+	for i, sample := range p.State.History {
+		count := sample.Size
+		if busy {
+			count = sample.Busy
+		}
+		y := 100 - 100*float64(min(count, p.State.Max))/float64(max(p.State.Max, 1))
+		fmt.Fprintf(&points, " %.2f,%.1f %.2f,%.1f", left+step*float64(i), y, left+step*float64(i+1), y)
+	}
+	return points.String() + " 100,100"
+}
+
+// ChartSeconds is the time that the chart spans.
+func (p page) ChartSeconds() int64 { return max(int64(len(p.State.History)), 60) }
+
+// Age is how long a job has run, if it runs in this pool.
+func (p page) Age(job model.Record) string {
+	id, _ := strconv.ParseUint(fmt.Sprint(job.Get("id")), 10, 64)
+	if age, ours := p.State.Running[id]; ours {
+		return age.Round(100 * time.Millisecond).String()
+	}
+	return "elsewhere"
+}
+
+// Progress is what the job's last heartbeat said.
+func (p page) Progress(job model.Record) [][2]string {
+	beat, _ := job.Get("heartbeat_data").(json.RawMessage)
+	return fleet.Pairs(beat)
+}
+
+// readable shows a reading's sizes and times in the units that their keys end in.
+func readable(reading json.RawMessage) [][2]string {
+	pairs := fleet.Pairs(reading)
+	for i, pair := range pairs {
+		number, err := strconv.ParseInt(pair[1], 10, 64)
+		if name, ok := strings.CutSuffix(pair[0], "_bytes"); ok && err == nil {
+			pair = [2]string{name, units.BytesSize(float64(number))}
+		} else if name, ok := strings.CutSuffix(pair[0], "_s"); ok && err == nil {
+			pair = [2]string{name, (time.Duration(number) * time.Second).String()}
+		}
+		pairs[i] = [2]string{strings.ReplaceAll(pair[0], "_", " "), pair[1]}
+	}
+	return pairs
+}

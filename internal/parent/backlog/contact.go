@@ -1,0 +1,92 @@
+package backlog
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+)
+
+// failedQuery is a read's error, with the means to try the same read again.
+type failedQuery struct {
+	err   error
+	again func(context.Context) error
+}
+
+func (f *failedQuery) Error() string { return f.err.Error() }
+func (f *failedQuery) Unwrap() error { return f.err }
+
+// query runs a read within a time. Its error is a *failedQuery.
+func query(ctx context.Context, limit time.Duration, read func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if err := read(ctx); err != nil {
+		return &failedQuery{err: err, again: read}
+	}
+	return nil
+}
+
+// connect starts afresh, since nothing read before an outage can be trusted after it.
+func (r *reader) connect(ctx context.Context) error {
+	// That other statements are answered does not show that a refusal is over.
+	if r.refused != nil {
+		if err := query(ctx, r.readTimeout, r.refused.again); err != nil {
+			return err
+		}
+	}
+	var mark uint64
+	err := query(ctx, r.patience(), func(ctx context.Context) (err error) {
+		mark, err = r.store.LastID(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	switch {
+	case r.refused != nil:
+		r.log(model.Info, "the database accepts the pool's statements again")
+	case r.failures > 0:
+		r.log(model.Info, "the database is back")
+	}
+	r.refused = nil
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, l := range r.lanes {
+		l.entries, l.streams = nil, []*stream{{lane: l, more: true}}
+	}
+	now := time.Now()
+	r.mark, r.contact, r.refusal = mark, now, nil
+	r.rescanBegan, r.rescanCost, r.nextRescan = now, 0, now.Add(rescanEvery)
+	signal(r.changed)
+	return nil
+}
+
+// fail ends the contact, and says why once.
+func (r *reader) fail(err error) {
+	r.observer.DatabaseError()
+	var refusal error
+	wasRefused := r.refused != nil
+	r.refused = nil
+	switch {
+	case dberr.Permanent(err):
+		refusal = err
+		r.refused, _ = errors.AsType[*failedQuery](err)
+		if !wasRefused {
+			r.log(model.Error, "the database refuses the pool's statements", "error", err.Error())
+		}
+	case r.failures == 0 || wasRefused:
+		r.log(model.Warn, "the database does not answer; waiting for it", "error", err.Error())
+	}
+	r.failures++
+	if r.stopRescan != nil {
+		r.stopRescan()
+		r.stopRescan, r.rescans = nil, nil
+	}
+	r.nextProbe = time.Now().Add(min(time.Duration(r.failures-1)*100*time.Millisecond, time.Second))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.contact, r.refusal = time.Time{}, refusal
+	signal(r.changed)
+}

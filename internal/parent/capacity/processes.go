@@ -1,0 +1,122 @@
+package capacity
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/linux/cgroup"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+)
+
+// Go's runtime dies when it cannot make a thread, so each of these errs on the high side.
+const (
+	// childThreads is what a child has beyond one thread for each processor that it uses.
+	childThreads = 8
+	// jobProcesses is allowed for a job, or a PHP runner, until one has been seen to use more.
+	jobProcesses = 6
+	// parentMargin is for the parent's further threads and its own PHP runner.
+	parentMargin = 6
+	// growthMargin is allowed beyond the largest worker that has been seen.
+	growthMargin = 2
+)
+
+const (
+	busyReadings, idleReadings = 100 * time.Millisecond, 5 * time.Second
+	// pace keeps the readings to a fiftieth of the time, however many processes the machine has.
+	pace = 50
+	// peakMemory is how long one job's many processes keep the pool small.
+	peakMemory = time.Minute
+	// plenty is how many times over the largest pool must fit for a census to be spared.
+	plenty = 4
+)
+
+// processors is what a child's runtime will choose. It is read before the parent lowers its own.
+var processors = runtime.GOMAXPROCS(0)
+
+// Processes is the limits on processes and threads: the user's, and each visible cgroup's.
+type Processes struct {
+	root       string
+	pids       cgroup.Hierarchy
+	uid        int
+	exempt     bool // from the user's limit
+	maxWorkers int
+	leastShare int
+
+	peak   int // the threads of the largest worker, with those of its job
+	peakAt time.Time
+	room   supervision.Room
+	readAt time.Time
+	cost   time.Duration
+}
+
+// NewProcesses finds the limits. root is "/", or a directory laid out like it.
+func NewProcesses(root string, s *settings.Settings) *Processes {
+	childProcessors := processors
+	if s.Child == "" {
+		childProcessors = min(processors, proc.PlainChildProcessors)
+	}
+	uid := numberAfter(readText(root, "proc/self/status"), "\nUid:")
+	return &Processes{
+		root: root, pids: cgroup.Find(root, "pids"), uid: uid, exempt: isMachinesRoot(root, uid),
+		maxWorkers: s.MaxWorkers, leastShare: childProcessors + childThreads + jobProcesses,
+	}
+}
+
+// Room answers from the last reading. A spawn does not outdate that, since it set a share aside for
+// each worker that fits.
+func (p *Processes) Room(workers []supervision.Worker) supervision.Room {
+	period := idleReadings
+	if slices.ContainsFunc(workers, func(w supervision.Worker) bool { return w.Busy || !w.Ready }) {
+		period = busyReadings
+	}
+	now := time.Now()
+	if now.Sub(p.readAt) < max(period, min(pace*p.cost, idleReadings)) {
+		return p.room
+	}
+	p.room = supervision.Room{}
+	if quotas := p.quotas(); slices.ContainsFunc(quotas, p.mayBind) {
+		p.room = p.measure(now, quotas, workers)
+	}
+	p.readAt, p.cost = now, time.Since(now)
+	return p.room
+}
+
+// Survey is the room that a pool would have if it were this process, however much that is.
+func (p *Processes) Survey() supervision.Room { return p.measure(time.Now(), p.quotas(), nil) }
+
+func (p *Processes) mayBind(q quota) bool {
+	unknown := q.used == 0 // a sandbox may not count the machine's threads
+	return unknown || q.limit-q.used < plenty*(p.maxWorkers+1)*p.share()
+}
+
+// share is what is set aside for each worker, be it booting, idle or busy.
+func (p *Processes) share() int { return max(p.leastShare, p.peak+growthMargin) }
+
+func (p *Processes) measure(now time.Time, quotas []quota, workers []supervision.Worker) supervision.Room {
+	all := takeCensus(p.root)
+	var ofWorkers, largest int
+	for _, worker := range workers {
+		threads := all.tree(worker.PID)
+		ofWorkers, largest = ofWorkers+threads, max(largest, threads)
+	}
+	if largest >= p.peak || now.Sub(p.peakAt) > peakMemory {
+		p.peak, p.peakAt = largest, now
+	}
+	var tightest supervision.Room
+	for _, q := range quotas {
+		if q.ofUser {
+			q.used = all.byUser[p.uid]
+		}
+		others := max(q.used-ofWorkers, 0)
+		fit := max((q.limit-others-parentMargin)/p.share(), 0)
+		if tightest.Resource == "" || fit < tightest.Workers {
+			tightest = supervision.Room{Resource: "processes", Workers: fit, Why: fmt.Sprintf(
+				"%s allows %d processes and threads; %d are in use outside the workers, and a worker with its job takes %d", q.source, q.limit, others, p.share())}
+		}
+	}
+	return tightest
+}

@@ -1,0 +1,151 @@
+// Package health finds out whether workers can use the database, by trying what they do. Reads that
+// work say nothing of that: the server may be read-only, or the account may lack a privilege.
+package health
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+const (
+	// The time between two rehearsals, while they succeed and while they do not.
+	whileWell, whileUnwell = 5 * time.Second, 500 * time.Millisecond
+	// refusalMemory is how long a worker's permanent error counts. One that lasts is met again within it.
+	refusalMemory = 5 * time.Second
+)
+
+// Monitor is a supervision.Database, and a supervision.Limit for connections.
+type Monitor struct {
+	store    *store.Store
+	settings *settings.Settings
+	withSite bool
+	log      model.Log
+	suspect  chan struct{}
+
+	mu        sync.Mutex
+	rehearsed model.Trouble // what the last rehearsal found
+	wellSince time.Time
+	refusal   string // the last permanent error that a worker met
+	refusedAt time.Time
+	connections
+}
+
+// New makes a monitor; Run starts it.
+func New(queue *store.Store, s *settings.Settings, withSite bool, log model.Log) *Monitor {
+	return &Monitor{
+		store: queue, settings: s, withSite: withSite, log: log, suspect: make(chan struct{}, 1),
+		rehearsed: model.Trouble{Why: "the first worker is starting"},
+	}
+}
+
+// Run rehearses until ctx ends: now and then, and as soon as a worker has met an error.
+func (m *Monitor) Run(ctx context.Context) {
+	for {
+		m.conclude(m.rehearse(ctx))
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(whileUnwell):
+		}
+		if trouble, _ := m.Trouble(); trouble.Why == "" {
+			select {
+			case <-ctx.Done():
+				return
+			case <-m.suspect:
+			case <-time.After(whileWell - whileUnwell):
+			}
+		}
+		m.CountConnections(ctx)
+	}
+}
+
+// rehearse uses a new connection, as the next worker will. Privileges and logins are checked only then.
+func (m *Monitor) rehearse(ctx context.Context) error {
+	session, err := m.store.Session(0)
+	if err != nil {
+		return err
+	}
+	answer := make(chan error, 1)
+	go func() {
+		err := session.Rehearse()
+		session.Close()
+		answer <- err
+	}()
+	select {
+	case err := <-answer:
+		return err
+	case <-ctx.Done():
+		return ctx.Err() // a session's statements cannot be cancelled, and must not delay the exit
+	}
+}
+
+func (m *Monitor) conclude(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	was, is := m.rehearsed, troubleOf(err)
+	m.rehearsed = is
+	switch {
+	case is == was:
+	case is.Permanent:
+		m.log(model.Error, "the database refuses what a worker must do, so no job can start", "error", err.Error())
+	case dberr.ReadOnly(err) || dberr.Locked(err):
+		m.log(model.Warn, "the database takes no writes; waiting for it", "error", err.Error())
+	case is.Why == "":
+		m.wellSince = time.Now()
+		if was.StopsClaims && was.Why != silent {
+			m.log(model.Info, "the database takes the workers' writes again")
+		}
+	}
+}
+
+const (
+	silent  = "the database does not answer"
+	refuses = "the database refuses the workers: "
+)
+
+func troubleOf(err error) model.Trouble {
+	switch {
+	case err == nil || dberr.Crowded(err): // workers that have a connection go on
+		return model.Trouble{}
+	case dberr.Permanent(err):
+		return model.Trouble{Why: refuses + err.Error(), Permanent: true, StopsClaims: true}
+	case dberr.ReadOnly(err):
+		return model.Trouble{Why: "the database is read-only", StopsClaims: true}
+	case dberr.Locked(err):
+		return model.Trouble{Why: "the queue's tables are locked", StopsClaims: true}
+	}
+	return model.Trouble{Why: silent, StopsClaims: true}
+}
+
+// Trouble is why workers cannot use the database, if they cannot, and else since when they have been able to.
+func (m *Monitor) Trouble() (trouble model.Trouble, wellSince time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.rehearsed.Why == "" && time.Since(m.refusedAt) < refusalMemory {
+		return model.Trouble{Why: refuses + m.refusal, Permanent: true}, m.wellSince
+	}
+	return m.rehearsed, m.wellSince
+}
+
+// Failed takes an error that a worker has met. A rehearsal does not meet one that only some jobs do.
+func (m *Monitor) Failed(message string, permanent bool) {
+	select {
+	case m.suspect <- struct{}{}:
+	default:
+	}
+	if !permanent {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if time.Since(m.refusedAt) > refusalMemory {
+		m.log(model.Error, "the database refuses a worker's statement", "error", message)
+	}
+	m.refusal, m.refusedAt = message, time.Now()
+}

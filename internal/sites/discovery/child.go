@@ -1,0 +1,51 @@
+package discovery
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+)
+
+// FindHandlers returns the directory of executables. Where the working directory is behind a link,
+// a relative one is spelled through that link, so that it moves to each new release.
+func FindHandlers(s *settings.Settings, site *php.Site) string {
+	workDir, _ := os.Getwd()
+	if site != nil && site.Dir != "" {
+		workDir = site.Dir
+	}
+	behindLink := len(spellings(workDir)) > 1
+	if s.Handlers == "" || !behindLink {
+		return s.Handlers
+	}
+	return absolute(workDir, s.Handlers)
+}
+
+const childName = "queuety-child"
+
+// FindChild returns the worker program, and checks that the pool has some handler to run.
+func FindChild(s *settings.Settings, site *php.Site) (string, error) {
+	if s.Handlers != "" {
+		if info, err := os.Stat(s.Handlers); err != nil || !info.IsDir() {
+			return "", settings.Errorf("%s: %s is not a directory", s.Cite("HANDLERS"), s.Handlers)
+		}
+	} else if site == nil && s.Child == "" {
+		return "", settings.Errorf("no site and no handlers: run this in a WordPress directory, or give --path, --bootstrap, --handlers or --child")
+	}
+	self, _ := os.Executable()
+	places := []string{filepath.Join(filepath.Dir(self), childName), childName}
+	if s.Child != "" {
+		places = []string{s.Child}
+	}
+	for _, place := range places {
+		if path, err := exec.LookPath(place); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	if s.Child != "" {
+		return "", settings.Errorf("%s: %s is not a program that can be run", s.Cite("CHILD"), s.Child)
+	}
+	return "", settings.Errorf("%s is neither beside queuety-pool nor on PATH; install it there, or give --child", childName)
+}

@@ -1,0 +1,118 @@
+// Package discovery finds what a command works on: the site, the effective settings and the database.
+package discovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// Target is a queue and what goes with it. Its store has not connected yet.
+type Target struct {
+	Settings *settings.Settings
+	Site     *php.Site   // nil without a site
+	Report   *php.Report // what the site said of itself
+	Database model.Database
+	Store    *store.Store
+}
+
+// Discover boots the site, if there is one, and opens the store.
+func Discover(ctx context.Context, sources settings.Sources, site *php.Site, log model.Log) (*Target, error) {
+	t := &Target{Site: site}
+	var err error
+	if t.Settings, err = settings.Load(sources); err != nil {
+		return nil, err
+	}
+	if t.Database.DSN, err = givenDSN(t.Settings); err != nil {
+		return nil, err
+	}
+	t.Database.Tables, t.Database.Lease = t.Settings.Tables(), model.Lease(t.Settings.Lease)
+	switch {
+	case site != nil:
+		if err := t.askSite(ctx, sources, log); err != nil {
+			return nil, err
+		}
+	case t.Database.DSN == "":
+		return nil, settings.Errorf("no database: run this in a WordPress directory, or give --path, --bootstrap, --dsn or --dsn-file")
+	}
+	t.Store, err = store.Open(t.Database)
+	return t, err
+}
+
+// Transient reports whether an error from Discover, or from the store's first use, may pass by itself.
+func Transient(err error) bool {
+	if boot, ok := errors.AsType[*php.BootError](err); ok {
+		return !boot.Refused
+	}
+	_, wrong := errors.AsType[settings.Error](err)
+	return !wrong && !dberr.Permanent(err)
+}
+
+func (t *Target) askSite(ctx context.Context, sources settings.Sources, log model.Log) error {
+	runner, err := php.Start(ctx, *t.Site, log)
+	if boot, ok := errors.AsType[*php.BootError](err); ok && !boot.Refused && boot.Database != nil {
+		// WordPress says the same of an outage and of a wrong password; the server does not.
+		if cause := ping(ctx, boot.Database); cause != nil {
+			return fmt.Errorf("the site did not load: %w", cause)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	t.Report = &runner.Report
+	runner.Close()
+	sources.Constants = t.Report.Constants
+	if t.Settings, err = settings.Load(sources); err != nil {
+		return err
+	}
+	if t.Database.DSN == "" {
+		t.Database.Login = &t.Report.Database.Login
+		t.Database.DSN = store.DSNOf(t.Database.Login)
+	}
+	if t.Site.URL == "" && t.Report.SiteInNetwork != "" {
+		pinned := *t.Site
+		pinned.URL, pinned.URLIsFound = t.Report.SiteInNetwork, true
+		t.Site = &pinned
+	}
+	t.Database.Tables = t.Report.Tables
+	return t.Settings.CheckTables(t.Report.Tables, t.Report.Database.Prefix, t.Report.TablePrefix)
+}
+
+func ping(ctx context.Context, database *php.Database) error {
+	queue, err := store.Open(model.Database{Login: &database.Login})
+	if err != nil {
+		return err
+	}
+	defer queue.Close()
+	return queue.Ping(ctx)
+}
+
+const longestDSN = 4096
+
+func givenDSN(s *settings.Settings) (string, error) {
+	dsn, name := s.DSN, "DSN"
+	if s.DSNFile != "" {
+		name = "DSN_FILE"
+		content, err := readText(s.DSNFile, longestDSN)
+		if err != nil {
+			return "", settings.Errorf("%s: %w", s.Cite(name), err)
+		}
+		if dsn = strings.TrimSpace(content); dsn == "" || strings.ContainsAny(dsn, "\r\n") {
+			return "", settings.Errorf("%s: %s must hold one DSN, on one line", s.Cite(name), s.DSNFile)
+		}
+	}
+	if dsn == "" {
+		return "", nil
+	}
+	if err := store.CheckDSN(dsn); err != nil {
+		return "", settings.Errorf("%s %w", s.Cite(name), err)
+	}
+	return dsn, nil
+}
