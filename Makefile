@@ -41,7 +41,8 @@ dist:
 
 demo: build
 	@scripts/need database
-	@$(BUILD) -o .cache/demo/ ./test/demo ./examples/child
+	@$(BUILD) -o .cache/demo/ ./examples/child
+	@cd test && $(BUILD) -o ../.cache/demo/ ./demo
 	@.cache/demo/demo
 
 deps:
@@ -57,42 +58,43 @@ $(GOLANGCI):
 
 lint: $(GOLANGCI)
 	@scripts/need php linters
-	go vet -tags $(TAGS) ./...
-	go vet -tags guest ./test/cgroup
-	$(GOLANGCI) run --build-tags $(TAGS)
-	$(GOLANGCI) run --build-tags guest ./test/cgroup
+	go vet ./...
+	$(GOLANGCI) run
+	cd test && go vet -tags $(TAGS) ./... && go vet -tags guest ./cgroup
+	cd test && ../$(GOLANGCI) run --build-tags $(TAGS) && ../$(GOLANGCI) run --build-tags guest ./cgroup
 	phpcs
 	shellcheck .ci/run scripts/* examples/bars examples/handlers/* test/cgroup/init
 
 test: deps
 	$(TEST) ./...
+	cd test && $(TEST) ./...
 	@for commit in $$(cat testdata/releases); do git cat-file -e "$$commit^{commit}" 2>/dev/null || \
 		echo "Left out: the tests against release $$commit, which is not in this checkout's git history."; done
 	@echo 'Left out: the tests on real WordPress. Set QUEUETY_PLUGIN_DIR and run make test-wordpress.'
 
 test-page: deps
 	@scripts/need browser
-	$(TEST) -tags browser -run Page ./test/e2e
+	cd test && $(TEST) -tags browser -run Page ./e2e
 
 test-wordpress: wordpress
 	@test -n "$$QUEUETY_PLUGIN_DIR" || { echo 'Set QUEUETY_PLUGIN_DIR to a checkout of Queuety that has its autoloader.' >&2; exit 2; }
-	$(TEST) -tags wordpress -run WordPress ./test/e2e
+	cd test && $(TEST) -tags wordpress -run WordPress ./e2e
 	@test -n "$$QUEUETY_WP_CLI" || echo 'Left out: the comparison with wp queuety work. Set QUEUETY_WP_CLI to that program.'
 	@test -n "$$QUEUETY_WOOCOMMERCE_DIR" || echo 'Left out: the shop. Set QUEUETY_WOOCOMMERCE_DIR, on a WordPress that it supports.'
 
 test-mysql: deps
-	set -e; servers=$$(scripts/find-mysql $(MYSQL)); for server in $$servers; do QUEUETY_TEST_MYSQLD=$$server $(TEST) ./test/e2e; done
+	set -e; servers=$$(scripts/find-mysql $(MYSQL)); cd test; for server in $$servers; do QUEUETY_TEST_MYSQLD=$$server $(TEST) ./e2e; done
 
 test-cgroup:
 	@scripts/need database guest
 	@scripts/unpack-package "$$(apt-cache depends linux-image-amd64 | grep -om1 'linux-image-[0-9].*')" .cache/kernel
-	go test -count=1 -v -tags cgroup ./test/cgroup
+	go -C test test -count=1 -v -tags cgroup ./cgroup
 
 check-deploy: deps
 	@scripts/need deploy
 	@scripts/conda-tools .cache/deploy kubernetes-server kubernetes-client etcd docker-compose supervisor
 	@scripts/unpack-package prometheus .cache/prometheus
-	PATH='$(CURDIR)/.cache/deploy/bin:$(CURDIR)/.cache/prometheus/usr/bin':"$$PATH" go test -count=1 -v -tags deploy -run Deploy ./test/e2e
+	PATH='$(CURDIR)/.cache/deploy/bin:$(CURDIR)/.cache/prometheus/usr/bin':"$$PATH" go -C test test -count=1 -v -tags deploy -run Deploy ./e2e
 
 fuzz:
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/wire
@@ -100,10 +102,10 @@ fuzz:
 
 soak: $(if $(QUEUETY_PLUGIN_DIR),wordpress)
 	@scripts/need database clock
-	go run ./test/soak -duration $(SOAK) -seed $(SEED)
+	go -C test run ./soak -duration $(SOAK) -seed $(SEED)
 
 bench: $(if $(QUEUETY_PLUGIN_DIR),wordpress,deps)
-	go run ./test/bench -only '$(BENCH)'
+	go -C test run ./bench -only '$(BENCH)'
 
 clean:
 	rm -rf bin dist .cache

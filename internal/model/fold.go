@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-//go:generate go run ../../test/folds folds.txt
+//go:generate go -C ../../test run ./folds ../internal/jobs/folds.txt
 
 // Each line of foldsText has two quoted strings: a spelling, and the characters that are equal to it.
 //

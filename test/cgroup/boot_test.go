@@ -18,7 +18,7 @@ import (
 
 // pack makes the initramfs in $1. Modules are numbered in the order that they must be loaded.
 const pack = `set -eu
-CGO_ENABLED=0 go test -c -tags cgroup,guest -o "$1/guest.test" ./test/cgroup
+CGO_ENABLED=0 go -C test test -c -tags cgroup,guest -o "$1/guest.test" ./cgroup
 cp test/cgroup/init "$(command -v busybox)" "$1"
 cp .cache/kernel/boot/vmlinuz-* "$1/../vmlinuz"
 mkdir "$1/modules"

@@ -27,13 +27,15 @@ type Binaries string
 func Build(dir string, race bool) (Binaries, error) { return build(Root(), dir, race) }
 
 func build(source, dir string, race bool) (Binaries, error) {
-	compile := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", dir+"/", "./cmd/...", "./test/scripted")
-	compile.Dir = source
-	if !race {
-		compile.Env = append(os.Environ(), "CGO_ENABLED=0")
-	}
-	if output, err := compile.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build: %w\n%s", err, output)
+	for folder, packages := range map[string]string{"cmd": "./...", "test": "./scripted"} {
+		compile := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", dir+"/", packages)
+		compile.Dir = filepath.Join(source, folder)
+		if !race {
+			compile.Env = append(os.Environ(), "CGO_ENABLED=0")
+		}
+		if output, err := compile.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("build: %w\n%s", err, output)
+		}
 	}
 	return Binaries(dir), nil
 }
