@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
@@ -49,15 +49,15 @@ func (p *Pool) contact() time.Time {
 }
 
 // trouble is why jobs cannot be found or claimed, if they cannot.
-func (p *Pool) trouble() model.Trouble {
+func (p *Pool) trouble() supervision.Trouble {
 	trouble, _ := p.config.Database.Trouble()
 	refusal := p.jobs.Refusal()
 	switch {
 	case trouble.Permanent:
 	case refusal != nil:
-		return model.Trouble{Why: "the database refuses the pool's statements: " + refusal.Error(), Permanent: true, StopsClaims: true}
+		return supervision.Trouble{Why: "the database refuses the pool's statements: " + refusal.Error(), Permanent: true, StopsClaims: true}
 	case p.jobs.Contact().IsZero():
-		return model.Trouble{Why: "the database does not answer", StopsClaims: true}
+		return supervision.Trouble{Why: "the database does not answer", StopsClaims: true}
 	}
 	return trouble
 }
@@ -70,7 +70,7 @@ func (p *Pool) onDatabaseError(now time.Time, c *child, beat *wire.Beat) {
 	}
 	if !beat.Permanent && now.Sub(p.complainedAt) > complainEvery {
 		p.complainedAt = now
-		p.config.Log(model.Warn, "a worker's transaction failed and is being tried again", "pid", c.process.pid(), "error", beat.Error)
+		p.config.Log.Warn("a worker's transaction failed and is being tried again", "pid", c.process.pid(), "error", beat.Error)
 	}
 }
 

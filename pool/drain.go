@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
 
@@ -56,7 +55,7 @@ func (p *Pool) beginDrain(now time.Time, exit bool) {
 		return
 	}
 	p.drain.requested, p.drain.began = true, now
-	p.config.Log(model.Info, "draining", "running", p.count((*child).running))
+	p.config.Log.Info("draining", "running", p.count((*child).running))
 	p.config.Upkeep.Stop()
 	for _, c := range p.children {
 		if c.retire(now, reasonDrained); c.busy() {
@@ -71,7 +70,7 @@ func (p *Pool) abort(now time.Time, why string) {
 		return
 	}
 	p.drain.aborted, p.drain.abortedAt = true, now
-	p.config.Log(model.Warn, "ending the running jobs; their attempts are refunded", "why", why, "running", p.count((*child).running))
+	p.config.Log.Warn("ending the running jobs; their attempts are refunded", "why", why, "running", p.count((*child).running))
 	p.config.Upkeep.Abort()
 	for _, c := range p.children {
 		c.end(nil)
@@ -98,7 +97,7 @@ func (p *Pool) advanceDrain(now time.Time) {
 	if !d.closed && p.count((*child).busy) == 0 && (p.upkeepIsIdle() || p.outOfPatience(now)) {
 		d.closed = true
 		close(d.done)
-		p.config.Log(model.Info, "drained")
+		p.config.Log.Info("drained")
 	}
 }
 

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
@@ -40,15 +42,15 @@ type exit struct {
 func (p *Pool) onExit(now time.Time, c *child, e exit) {
 	p.children = slices.DeleteFunc(p.children, func(other *child) bool { return other == c })
 	p.memory.stir()
-	reason, level := c.reason, model.Info
+	reason, level := c.reason, slog.LevelInfo
 	switch {
 	case c.phase == booting:
 		reason = reasonBootFailed
 		p.onBootFailure(now, cmp.Or(c.bootError, "it ended before it was ready: "+e.ending+" "+e.printed))
 	case c.ending != nil || c.reason == reasonFrozen:
-		reason, level = cmp.Or(reason, reasonAbandoned), model.Warn
+		reason, level = cmp.Or(reason, reasonAbandoned), slog.LevelWarn
 	case !e.clean && (c.live() || c.busy()) || c.running():
-		reason, level = reasonCrashed, model.Error
+		reason, level = reasonCrashed, slog.LevelError
 		if now.Sub(c.readyAt) > 10*time.Second {
 			p.restarts.crashes = 0
 		}
@@ -59,7 +61,7 @@ func (p *Pool) onExit(now time.Time, c *child, e exit) {
 		reason = reasonSignalled
 	}
 	p.config.Observer.Exited(reason)
-	p.config.Log(level, "worker exited", "pid", c.process.pid(), "reason", reason, "how", e.ending, "jobs", c.jobs)
+	p.config.Log.Log(context.Background(), level, "worker exited", "pid", c.process.pid(), "reason", reason, "how", e.ending, "jobs", c.jobs)
 	if c.busy() {
 		p.settleFor(now, c, e)
 	}
@@ -72,7 +74,7 @@ func (p *Pool) onBootFailure(now time.Time, why string) {
 		if p.count(func(c *child) bool { return c.serving() && c.outgoing == reasonReload }) > 0 {
 			message = "reload failed; the old workers go on, and it is tried again"
 		}
-		p.config.Log(model.Error, message, "error", why)
+		p.config.Log.Error(message, "error", why)
 	}
 	p.restarts.bootError = why
 	p.restarts.bootFailures++
@@ -85,14 +87,14 @@ func (p *Pool) onBootFailure(now time.Time, why string) {
 
 // settleFor has the claim of a dead child settled. Its jobs stay taken until then.
 func (p *Pool) settleFor(now time.Time, c *child, e exit) {
-	death := model.Death{Owner: c.owner}
+	death := jobs.Death{Owner: c.owner}
 	if c.job != nil {
 		death.Started = c.job.ID
-		death.Ending.Failure = &model.Failure{
-			Message: "the worker died during the job: " + e.ending, Class: model.ClassCrash, Trace: e.printed, Duration: now.Sub(c.jobStarted),
+		death.Ending.Failure = &jobs.Failure{
+			Message: "the worker died during the job: " + e.ending, Class: jobs.ClassCrash, Trace: e.printed, Duration: now.Sub(c.jobStarted),
 		}
 		if c.ending != nil {
-			death.Ending = model.Ending{Failure: c.ending.Failure, Result: c.ending.Result}
+			death.Ending = jobs.Ending{Failure: c.ending.Failure, Result: c.ending.Result}
 		}
 	}
 	p.orphans++
@@ -153,7 +155,7 @@ func (p *Pool) killFrozen(c *child, silence time.Duration) {
 		c.ending = &wire.End{JobID: c.job.ID}
 		// In an outage the silence is the database's, and the attempt is refunded.
 		if contact := p.contact(); !contact.IsZero() && contact.Before(c.heard) {
-			c.ending.Failure = &model.Failure{Class: model.ClassCrash,
+			c.ending.Failure = &jobs.Failure{Class: jobs.ClassCrash,
 				Message: "the worker was frozen for " + silence.Round(time.Millisecond).String() + " and was killed"}
 		}
 	}

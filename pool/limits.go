@@ -3,7 +3,6 @@ package pool
 import (
 	"math"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 )
 
@@ -32,7 +31,7 @@ func (p *Pool) holdWithin(room supervision.Room, wanted int) (size int) {
 	if p.shortOf != room.Resource {
 		p.shortOf = room.Resource
 		p.config.Observer.SpawnRefused(room.Resource)
-		p.config.Log(model.Warn, "not enough "+room.Resource+" for another worker", "workers", room.Workers, "wanted", wanted, "why", room.Why)
+		p.config.Log.Warn("not enough "+room.Resource+" for another worker", "workers", room.Workers, "wanted", wanted, "why", room.Why)
 	}
 	return room.Workers
 }

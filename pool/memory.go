@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/scaler"
 )
@@ -27,7 +27,7 @@ const (
 
 // sample is one reading of memory.
 type sample struct {
-	model.Headroom
+	memory.Headroom
 	trees map[int]int64 // the resident size of each child with its descendants, by pid
 	taken time.Time
 }
@@ -68,7 +68,7 @@ func (p *Pool) readMemory(trees map[int]int64, measure bool) sample {
 		s.Headroom = p.config.Memory.Read()
 	}
 	if limit := p.config.Settings.MemoryLimit; limit > 0 {
-		s.Headroom = memory.Least(s.Headroom, model.Headroom{Bytes: max(limit-proc.Total(s.trees), 0), Limit: limit, Source: "--memory-limit"})
+		s.Headroom = memory.Least(s.Headroom, memory.Headroom{Bytes: max(limit-proc.Total(s.trees), 0), Limit: limit, Source: "--memory-limit"})
 	}
 	return s
 }
@@ -125,7 +125,7 @@ func (p *Pool) onMemory(now time.Time, s sample) {
 		return
 	}
 	if !m.pressed(now) {
-		p.config.Log(model.Warn, "memory is short: no job starts beside another, and idle workers are retired",
+		p.config.Log.Warn("memory is short: no job starts beside another, and idle workers are retired",
 			"headroom_mb", s.Bytes>>20, "source", s.Source)
 	}
 	m.pressedAt, m.calm = now, max(m.calm, s.Bytes)
@@ -172,12 +172,12 @@ func (p *Pool) endLargest() {
 	if p.endRunnerLargerThan(used) || largest == nil {
 		return
 	}
-	failure := &model.Failure{
-		Class: model.ClassMemory, MemoryPeakKB: (largest.job.Baseline + max(used-largest.fresh.Resident, 0)) >> 10,
+	failure := &jobs.Failure{
+		Class: jobs.ClassMemory, MemoryPeakKB: (largest.job.Baseline + max(used-largest.fresh.Resident, 0)) >> 10,
 		Message: fmt.Sprintf("ended to keep the pool from running out of memory: its worker used %d MB of a share of %d MB, with %d MB left under %s",
 			used>>20, p.share()>>20, m.Bytes>>20, m.Source),
 	}
-	p.config.Log(model.Error, "ending the largest job", "job", largest.job.ID, "handler", largest.job.Handler, "why", failure.Message)
+	p.config.Log.Error("ending the largest job", "job", largest.job.ID, "handler", largest.job.Handler, "why", failure.Message)
 	largest.end(failure)
 	m.calm = m.Bytes
 }
@@ -186,7 +186,7 @@ func (p *Pool) endLargest() {
 func (p *Pool) endRunnerLargerThan(job int64) (ended bool) {
 	m := &p.memory
 	for pid, used := range m.trees {
-		failure := &model.Failure{Class: model.ClassMemory, Message: fmt.Sprintf(
+		failure := &jobs.Failure{Class: jobs.ClassMemory, Message: fmt.Sprintf(
 			"ended to keep the pool from running out of memory: its PHP used %d MB, with %d MB left under %s", used>>20, m.Bytes>>20, m.Source)}
 		if used > job && p.config.Upkeep.EndRunner(pid, failure) {
 			m.calm = m.Bytes
@@ -231,7 +231,7 @@ func (p *Pool) mayGrow(now time.Time) bool {
 	if !m.refusing && p.count((*child).live) == len(p.children) {
 		m.refusing = true
 		p.config.Observer.SpawnRefused("memory")
-		p.config.Log(model.Warn, "not enough memory for another worker", "workers", len(p.children), "short_mb", short>>20,
+		p.config.Log.Warn("not enough memory for another worker", "workers", len(p.children), "short_mb", short>>20,
 			"headroom_mb", m.Bytes>>20, "share_mb", state.Share>>20, "limit_mb", m.Limit>>20, "source", m.Source)
 	}
 	p.replaceInPlace(now)

@@ -3,7 +3,7 @@ package pool
 import (
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
@@ -28,7 +28,7 @@ func (p *Pool) offerTo(now time.Time, c *child) bool {
 	}
 	if p.tooFull(c, offer) {
 		p.jobs.Close(now, offer, true)
-		p.config.Observer.Deferred(model.WorkerFull)
+		p.config.Observer.Deferred(jobs.WorkerFull)
 		c.retire(now, reasonMaxMemory)
 		return false
 	}
@@ -146,20 +146,20 @@ func (p *Pool) onAnswer(now time.Time, c *child, report *wire.Report) {
 		p.jobs.Close(now, offer, true)
 	case report.Declined:
 		p.jobs.Close(now, offer, false)
-		p.jobs.Follow(now, &model.Finished{Job: offer.Candidate, Outcome: model.Unstarted}, false)
+		p.jobs.Follow(now, &jobs.Finished{Job: offer.Candidate, Outcome: jobs.Unstarted}, false)
 	default:
 		p.jobs.Answer(now, offer, nil)
 		p.jobs.Close(now, offer, false)
 	}
 }
 
-func (p *Pool) finish(now time.Time, finished *model.Finished, hurry bool) {
+func (p *Pool) finish(now time.Time, finished *jobs.Finished, hurry bool) {
 	p.jobs.Follow(now, finished, hurry)
 	p.config.Observer.Finished(*finished)
 }
 
 // end orders the running job ended: as a failure, or with its attempt refunded.
-func (c *child) end(failure *model.Failure) {
+func (c *child) end(failure *jobs.Failure) {
 	if c.running() && c.ending == nil {
 		c.ending = &wire.End{JobID: c.job.ID, Failure: failure}
 		c.process.send(wire.Down{End: c.ending})

@@ -9,7 +9,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
@@ -26,7 +26,7 @@ type Pool struct {
 	jobs    source
 	launch  func(*child) (process, error)
 	policy  scaler.Policy
-	lease   model.Lease
+	lease   jobs.Lease
 	events  chan func(time.Time)
 	stopped chan struct{}
 
@@ -38,7 +38,7 @@ type Pool struct {
 	memory        memoryWatch
 	drain         drain
 	failingClaims failingClaims
-	history       []model.SizeSample
+	history       []supervision.SizeSample
 
 	lastTurn, lastSample, lastActivity time.Time
 	complainedAt                       time.Time
@@ -53,11 +53,11 @@ type Pool struct {
 // source is the backlog, as the loop uses it.
 type source interface {
 	Take(now time.Time) *backlog.Offer
-	Answer(now time.Time, offer *backlog.Offer, job *model.Candidate)
+	Answer(now time.Time, offer *backlog.Offer, job *jobs.Candidate)
 	Vacate(offer *backlog.Offer)
 	Close(now time.Time, offer *backlog.Offer, putBack bool)
-	Refused(now time.Time, deferral *model.Deferral)
-	Follow(now time.Time, finished *model.Finished, hurry bool)
+	Refused(now time.Time, deferral *jobs.Deferral)
+	Follow(now time.Time, finished *jobs.Finished, hurry bool)
 	Startable(now time.Time, limit int) (count int, known bool)
 	Exhausted(now, since time.Time) bool
 	Admission(tell func(*admission.Gate))
@@ -69,7 +69,7 @@ type source interface {
 func New(config supervision.Config) *Pool {
 	s := config.Settings
 	p := &Pool{
-		config: config, jobs: config.Backlog, lease: model.Lease(s.Lease),
+		config: config, jobs: config.Backlog, lease: jobs.Lease(s.Lease),
 		policy: scaler.Policy{Min: s.MinWorkers, Max: s.MaxWorkers, IdleGrace: s.IdleGrace},
 		events: make(chan func(time.Time), 64), stopped: make(chan struct{}),
 	}
@@ -119,7 +119,7 @@ func (p *Pool) onTick(now time.Time) {
 	p.reconcile(now)
 	if now.Sub(p.lastSample) >= time.Second {
 		p.lastSample = now.Truncate(time.Second)
-		sample := model.SizeSample{Size: len(p.children), Busy: p.count((*child).busy)}
+		sample := supervision.SizeSample{Size: len(p.children), Busy: p.count((*child).busy)}
 		p.history = append(p.history[max(len(p.history)-299, 0):], sample)
 	}
 }
@@ -160,11 +160,11 @@ func (p *Pool) count(is func(*child) bool) (n int) {
 }
 
 // State asks the loop how the pool is, so an answer also shows that the loop turns.
-func (p *Pool) State(ctx context.Context) (model.PoolState, error) {
-	answer := make(chan model.PoolState, 1)
+func (p *Pool) State(ctx context.Context) (supervision.PoolState, error) {
+	answer := make(chan supervision.PoolState, 1)
 	p.post(ctx, func(now time.Time) {
 		state := p.state(now)
-		state.History, state.Running = append([]model.SizeSample{}, p.history...), map[uint64]time.Duration{}
+		state.History, state.Running = append([]supervision.SizeSample{}, p.history...), map[uint64]time.Duration{}
 		for _, c := range p.children {
 			if c.job != nil {
 				state.Running[c.job.ID] = now.Sub(c.jobStarted)
@@ -176,14 +176,14 @@ func (p *Pool) State(ctx context.Context) (model.PoolState, error) {
 	case state := <-answer:
 		return state, nil
 	case <-p.stopped:
-		return model.PoolState{Unready: "stopped"}, nil
+		return supervision.PoolState{Unready: "stopped"}, nil
 	case <-ctx.Done():
-		return model.PoolState{}, errors.New("the supervisor's loop does not answer")
+		return supervision.PoolState{}, errors.New("the supervisor's loop does not answer")
 	}
 }
 
-func (p *Pool) state(now time.Time) model.PoolState {
-	state := model.PoolState{Min: p.policy.Min, Max: p.policy.Max, Target: p.decision.Size, Reason: p.decision.Reason, Headroom: p.memory.Headroom}
+func (p *Pool) state(now time.Time) supervision.PoolState {
+	state := supervision.PoolState{Min: p.policy.Min, Max: p.policy.Max, Target: p.decision.Size, Reason: p.decision.Reason, Headroom: p.memory.Headroom}
 	for _, c := range p.children {
 		switch {
 		case c.busy():

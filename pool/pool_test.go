@@ -7,12 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
 
@@ -34,15 +35,15 @@ func newWorld(t *testing.T, seed uint64) *world {
 		"QUEUETY_MIN_WORKERS": fmt.Sprint(least), "QUEUETY_MAX_WORKERS": fmt.Sprint(max(least+w.IntN(5), 1)),
 		"QUEUETY_WORKER_MAX_JOBS": fmt.Sprint(1 + w.IntN(12)), "QUEUETY_WORKER_POOL_IDLE_GRACE": "1", "QUEUETY_LEASE": "1h",
 	}
-	s, err := settings.Load(settings.Sources{Getenv: func(name string) string { return variables[name] }})
+	s, err := settings.Load(settings.Inputs{Getenv: func(name string) string { return variables[name] }})
 	if err != nil {
 		t.Fatal(err)
 	}
 	config := supervision.Config{
-		Settings: s, Observer: bystander{}, Upkeep: bystander{}, Database: bystander{}, Log: func(string, string, ...any) {}, Context: func(model.PoolState) string { return "" },
+		Settings: s, Observer: bystander{}, Upkeep: bystander{}, Database: bystander{}, Log: slog.New(slog.DiscardHandler), Context: func(supervision.PoolState) string { return "" },
 	}
 	if seed%2 == 0 {
-		config.Start.Site = &php.Site{} // so that replacements warm up early
+		config.Start.Site = &sites.Site{} // so that replacements warm up early
 	}
 	w.jobs = &fakeJobs{open: map[*backlog.Offer]bool{}, gate: admission.New(s, false, config.Log), contact: w.now}
 	w.pool = New(config)

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
@@ -78,7 +78,7 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 			break
 		}
 		if line := message.Log; line != nil {
-			p.config.Log(line.Level, line.Message, append(wholeNumbers(line.Pairs), "pid", cp.pid())...)
+			line.Relay(p.config.Log, "pid", cp.pid())
 		} else {
 			cp.creditOutput(&message)
 			p.post(context.Background(), func(now time.Time) { p.onMessage(now, c, &message) })
@@ -92,7 +92,7 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 	cp.process.KillGroup()
 	<-cp.process.Exited()
 	proc.KillStrays(cp.process.Started, true)
-	printed := model.CleanText(cp.output.Flush(), model.MaxErrorText)
+	printed := jobs.CleanText(cp.output.Flush(), jobs.MaxErrorText)
 	cp.output.Close()
 	_ = cp.conn.Close()
 	p.post(context.Background(), func(now time.Time) {
@@ -112,16 +112,6 @@ func (cp *childProcess) creditOutput(message *wire.Up) {
 	case (report != nil && report.Answered) || message.Leaving != "":
 		cp.output.Begin(0)
 	}
-}
-
-// wholeNumbers undoes JSON's turning of ids into floats.
-func wholeNumbers(pairs []any) []any {
-	for i, value := range pairs {
-		if number, ok := value.(float64); ok {
-			pairs[i] = int64(number)
-		}
-	}
-	return pairs
 }
 
 func (cp *childProcess) pid() int   { return cp.process.PID }

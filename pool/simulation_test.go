@@ -4,9 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
@@ -22,12 +23,12 @@ func (f *fakeJobs) Take(time.Time) *backlog.Offer {
 	if len(f.pending) == 0 || f.contact.IsZero() {
 		return nil
 	}
-	offer := &backlog.Offer{Ticket: &admission.Ticket{Candidate: model.Candidate{ID: f.pending[0]}}, IDs: f.pending[:1:1]}
+	offer := &backlog.Offer{Ticket: &admission.Ticket{Candidate: jobs.Candidate{ID: f.pending[0]}}, IDs: f.pending[:1:1]}
 	f.pending, f.open[offer] = f.pending[1:], true
 	return offer
 }
 
-func (f *fakeJobs) Answer(_ time.Time, offer *backlog.Offer, job *model.Candidate) {
+func (f *fakeJobs) Answer(_ time.Time, offer *backlog.Offer, job *jobs.Candidate) {
 	if job != nil {
 		f.open[offer] = true
 		f.pending = slices.DeleteFunc(slices.Clone(f.pending), func(id uint64) bool { return id == job.ID })
@@ -45,30 +46,32 @@ func (f *fakeJobs) Startable(_ time.Time, limit int) (int, bool) {
 	return max(min(len(f.pending), limit), 0), !f.contact.IsZero()
 }
 
-func (f *fakeJobs) Admission(tell func(*admission.Gate))  { tell(f.gate) }
-func (f *fakeJobs) Contact() time.Time                    { return f.contact }
-func (*fakeJobs) Refusal() error                          { return nil }
-func (*fakeJobs) Vacate(*backlog.Offer)                   {}
-func (*fakeJobs) Refused(time.Time, *model.Deferral)      {}
-func (*fakeJobs) Follow(time.Time, *model.Finished, bool) {}
-func (*fakeJobs) Exhausted(_, _ time.Time) bool           { return false }
+func (f *fakeJobs) Admission(tell func(*admission.Gate)) { tell(f.gate) }
+func (f *fakeJobs) Contact() time.Time                   { return f.contact }
+func (*fakeJobs) Refusal() error                         { return nil }
+func (*fakeJobs) Vacate(*backlog.Offer)                  {}
+func (*fakeJobs) Refused(time.Time, *jobs.Deferral)      {}
+func (*fakeJobs) Follow(time.Time, *jobs.Finished, bool) {}
+func (*fakeJobs) Exhausted(_, _ time.Time) bool          { return false }
 
 // bystander stands in for all that the loop only tells things to.
 type bystander struct{}
 
-func (bystander) Finished(model.Finished)             {}
-func (bystander) Deferred(model.Reason)               {}
-func (bystander) Exited(string)                       {}
-func (bystander) SpawnRefused(string)                 {}
-func (bystander) DatabaseError()                      {}
-func (bystander) Settle(model.Death) *model.Finished  { return nil }
-func (bystander) Learn([]string)                      {}
-func (bystander) Abort()                              {}
-func (bystander) Working() bool                       { return false }
-func (bystander) EndRunner(int, *model.Failure) bool  { return false }
-func (bystander) Failed(string, bool)                 {}
-func (bystander) Trouble() (model.Trouble, time.Time) { return model.Trouble{}, time.Unix(1, 0) }
-func (bystander) Stop()                               {}
+func (bystander) Finished(jobs.Finished)            {}
+func (bystander) Deferred(jobs.Reason)              {}
+func (bystander) Exited(string)                     {}
+func (bystander) SpawnRefused(string)               {}
+func (bystander) DatabaseError()                    {}
+func (bystander) Settle(jobs.Death) *jobs.Finished  { return nil }
+func (bystander) Learn([]string)                    {}
+func (bystander) Abort()                            {}
+func (bystander) Working() bool                     { return false }
+func (bystander) EndRunner(int, *jobs.Failure) bool { return false }
+func (bystander) Failed(string, bool)               {}
+func (bystander) Trouble() (supervision.Trouble, time.Time) {
+	return supervision.Trouble{}, time.Unix(1, 0)
+}
+func (bystander) Stop() {}
 
 // fakeWorker speaks the child's side of the wire, one step at a time.
 type fakeWorker struct {
@@ -108,11 +111,11 @@ func (w *fakeWorker) step(wins bool) (message *wire.Up, exits bool) {
 	}
 	offer, report := w.offers[0], &wire.Report{}
 	if w.job != 0 {
-		report.Finished = &model.Finished{Job: model.Candidate{ID: w.job}, Outcome: model.Completed}
+		report.Finished = &jobs.Finished{Job: jobs.Candidate{ID: w.job}, Outcome: jobs.Completed}
 	}
 	w.offers, w.job, w.returned, w.ending = w.offers[1:], 0, false, false
 	if report.Answered = len(offer.IDs) > 0; report.Answered && wins && !w.stopped {
-		w.job, report.Claimed = offer.IDs[0], &model.Candidate{ID: offer.IDs[0]}
+		w.job, report.Claimed = offer.IDs[0], &jobs.Candidate{ID: offer.IDs[0]}
 	}
 	return &wire.Up{Report: report}, false
 }

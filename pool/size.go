@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/scaler"
@@ -24,7 +23,7 @@ func (p *Pool) resize(now time.Time) {
 		decision.Size, decision.Reason = size, room.Resource+" are short"
 	}
 	if decision.Size != p.decision.Size {
-		p.config.Log(model.Info, "pool size", "target", decision.Size, "was", p.decision.Size, "reason", decision.Reason)
+		p.config.Log.Info("pool size", "target", decision.Size, "was", p.decision.Size, "reason", decision.Reason)
 	}
 	p.decision = decision
 	p.retireSurplus(now)
@@ -85,7 +84,7 @@ func (p *Pool) spawn(now time.Time) {
 	c.process.send(wire.Down{Start: &start})
 	p.children = append(p.children, c)
 	p.memory.stir()
-	p.config.Log(model.Debug, "worker spawned", "pid", c.process.pid())
+	p.config.Log.Debug("worker spawned", "pid", c.process.pid())
 }
 
 func (p *Pool) onReady(now time.Time, c *child, ready *wire.Ready) {
@@ -100,12 +99,12 @@ func (p *Pool) onReady(now time.Time, c *child, ready *wire.Ready) {
 		return
 	}
 	if fitness.Warning != "" && fitness.Warning != p.childWarning {
-		p.config.Log(model.Warn, fitness.Warning, "child", p.config.Child)
+		p.config.Log.Warn(fitness.Warning, "child", p.config.Child)
 	}
 	p.childWarning = fitness.Warning
 	c.phase, c.fresh, c.memory, c.readyAt = serving, *ready, ready.Memory, now
 	if p.restarts.bootError != "" {
-		p.config.Log(model.Info, "workers start again")
+		p.config.Log.Info("workers start again")
 	}
 	p.restarts.bootError, p.restarts.bootFailures, p.restarts.bootTime = "", 0, max(now.Sub(c.spawned), 1)
 	p.memory.fresh, p.memory.overhead = ready.Resident, max(ready.Resident-ready.Memory.PHP, 0)
@@ -114,7 +113,7 @@ func (p *Pool) onReady(now time.Time, c *child, ready *wire.Ready) {
 	p.jobs.Admission(func(gate *admission.Gate) {
 		gate.SetWorker(ready.GoHandlers, admission.Baselines{Go: ready.Memory.Go, PHP: ready.Memory.PHP})
 	})
-	p.config.Log(model.Info, "worker ready", "pid", c.process.pid(), "took", p.restarts.bootTime.Round(time.Millisecond))
+	p.config.Log.Info("worker ready", "pid", c.process.pid(), "took", p.restarts.bootTime.Round(time.Millisecond))
 	p.reconcile(now)
 }
 
@@ -155,7 +154,7 @@ func (p *Pool) reload(now time.Time) {
 	if site := p.config.Start.Site; site != nil {
 		loads = []any{"site", site.Path + site.Bootstrap} // shows whether a deploy's link is followed
 	}
-	p.config.Log(model.Info, "reloading", loads...)
+	p.config.Log.Info("reloading", loads...)
 	p.restarts.notBefore = now
 	for _, c := range p.children {
 		if c.outgoing = reasonReload; c.phase == booting {

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // Batches are counted here as the plugin would count them, and the callbacks that this makes due are
@@ -18,7 +18,7 @@ type batch struct {
 	pending, failed    int
 	failedIDs, options []byte // JSON
 	// due is the callbacks that the counts since it was read call for.
-	due []model.Duty
+	due []jobs.Duty
 }
 
 const (
@@ -44,34 +44,34 @@ func (b *batch) countFailure(member uint64) {
 	b.failedIDs, _ = json.Marshal(append(failed, member))
 	b.pending, b.failed = max(b.pending-1, 0), b.failed+1
 	if b.failed == 1 {
-		b.due = append(b.due, model.DutyCatch)
+		b.due = append(b.due, jobs.DutyCatch)
 	}
 }
 
 // callbacks is those that the batch has, of the ones that are due.
-func (b *batch) callbacks() []model.Duty {
+func (b *batch) callbacks() []jobs.Duty {
 	var options map[string]any
 	_ = json.Unmarshal(b.options, &options) // PHP writes no options as a list
 	due := b.due
 	if b.pending == 0 && (b.failed == 0 || options["allow_failures"] == true) {
-		due = append(due, model.DutyThen)
+		due = append(due, jobs.DutyThen)
 	}
 	if b.pending == 0 {
-		due = append(due, model.DutyFinally)
+		due = append(due, jobs.DutyFinally)
 	}
-	return slices.DeleteFunc(due, func(callback model.Duty) bool {
+	return slices.DeleteFunc(due, func(callback jobs.Duty) bool {
 		_, given := options[string(callback)].(string)
 		return !given
 	})
 }
 
-func (s *Session) countInBatch(outcome model.Outcome) error {
+func (s *Session) countInBatch(outcome jobs.Outcome) error {
 	var b batch
 	open, err := s.one(lockBatch, []any{s.held.job.BatchID}, b.fields()...)
 	if !open {
 		return err
 	}
-	if outcome == model.Buried {
+	if outcome == jobs.Buried {
 		b.countFailure(s.held.job.ID)
 	} else {
 		b.pending = max(b.pending-1, 0)
@@ -87,18 +87,18 @@ func (s *Session) countInBatch(outcome model.Outcome) error {
 
 // CallbacksOwed returns, in order, the callbacks of its batch that the held job has yet to run.
 // A buried job is counted only now, once its own hooks have run, so that they come before the batch's.
-func (s *Session) CallbacksOwed() (owed []model.Duty, err error) {
+func (s *Session) CallbacksOwed() (owed []jobs.Duty, err error) {
 	err = s.underClaim(func() error {
-		if s.held.written == model.Buried {
-			if err := s.setJobNote(dutyNote(model.DutyBurial), dutyDone); err != nil {
+		if s.held.written == jobs.Buried {
+			if err := s.setJobNote(dutyNote(jobs.DutyBurial), dutyDone); err != nil {
 				return err
 			}
-			if err := s.countInBatch(model.Buried); err != nil {
+			if err := s.countInBatch(jobs.Buried); err != nil {
 				return err
 			}
 		}
 		noted, err := s.texts(`SELECT name`+fromNotes+`name LIKE ? AND turn >= 0`, jobNote(s.held.job.ID, dutyNote("%")))
-		owed = slices.DeleteFunc([]model.Duty{model.DutyCatch, model.DutyThen, model.DutyFinally}, func(callback model.Duty) bool {
+		owed = slices.DeleteFunc([]jobs.Duty{jobs.DutyCatch, jobs.DutyThen, jobs.DutyFinally}, func(callback jobs.Duty) bool {
 			return !slices.Contains(noted, jobNote(s.held.job.ID, dutyNote(callback)))
 		})
 		return err
@@ -109,7 +109,7 @@ func (s *Session) CallbacksOwed() (owed []model.Duty, err error) {
 // FinishBatch counts the members that have ended uncounted, as under a dead worker of the plugin's, or by
 // an operator's hand. It returns a claim on one of them that owes the batch's callbacks, for anyone to adopt.
 // It returns none while a member is unfinished or claimed, since that one's holder will see to the batch.
-func (s *Store) FinishBatch(ctx context.Context, id uint64) (claims []model.Orphan, err error) {
+func (s *Store) FinishBatch(ctx context.Context, id uint64) (claims []Orphan, err error) {
 	err = s.transact(ctx, func(tx *sql.Tx) error {
 		var b batch
 		open, err := s.one(ctx, tx, lockBatch, []any{id}, b.fields()...)
@@ -139,14 +139,14 @@ func (s *Store) FinishBatch(ctx context.Context, id uint64) (claims []model.Orph
 	return claims, err
 }
 
-func (s *Store) leaveCallbacks(ctx context.Context, tx *sql.Tx, member uint64, callbacks []model.Duty) ([]model.Orphan, error) {
+func (s *Store) leaveCallbacks(ctx context.Context, tx *sql.Tx, member uint64, callbacks []jobs.Duty) ([]Orphan, error) {
 	for _, callback := range callbacks {
 		if _, err := s.exec(ctx, tx, setNote, jobNote(member, dutyNote(callback)), 0); err != nil {
 			return nil, err
 		}
 	}
-	claim := model.Orphan{Owner: randomID(), Token: randomID(), JobID: member, Expiry: givenUpAt, HandedOver: true}
+	claim := Orphan{Owner: randomID(), Token: randomID(), JobID: member, Expiry: givenUpAt, HandedOver: true}
 	_, err := s.exec(ctx, tx, `INSERT INTO {claims} (owner, token, job_id, attempt, expires_at) VALUES (?, ?, ?, 0, `+handedOver+`)`,
 		claim.Owner, claim.Token, member)
-	return []model.Orphan{claim}, err
+	return []Orphan{claim}, err
 }

@@ -7,13 +7,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 const candidateColumns = `j.id, j.queue, j.handler, j.priority, COALESCE(j.concurrency_group, ''),
 	COALESCE(j.concurrency_limit, 0), j.cost_units, COALESCE(j.workflow_id, 0), COALESCE(j.batch_id, 0)`
 
-func candidateFields(c *model.Candidate) []any {
+func candidateFields(c *jobs.Candidate) []any {
 	return []any{&c.ID, &c.Queue, &c.Handler, &c.Priority, &c.Group, &c.GroupLimit, &c.Cost, &c.WorkflowID, &c.BatchID}
 }
 
@@ -32,7 +33,7 @@ const (
 		AND CONVERT(s.queue USING utf8mb4) COLLATE utf8mb4_unicode_ci = CONVERT(j.queue USING utf8mb4) LIMIT 1) IS NULL`
 	// claimable is for counting many rows, so it spares new ones the search of the claims. A claim does not.
 	claimable = startable + ` AND (j.attempts = 0 OR ` + unclaimed + `)` + unpaused
-	needsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + model.MachineHandler + `')`
+	needsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + jobs.MachineHandler + `')`
 )
 
 // With the queue as a constant, these rule it out before any of its rows is read.
@@ -49,7 +50,7 @@ func (s *Store) LastID(ctx context.Context) (id uint64, err error) {
 }
 
 // Read returns up to limit claimable jobs of each range, by ascending id, in one statement and without locks.
-func (s *Store) Read(ctx context.Context, ranges []model.Range, limit int) ([][]model.Candidate, error) {
+func (s *Store) Read(ctx context.Context, ranges []sources.Range, limit int) ([][]jobs.Candidate, error) {
 	var branches []string
 	var args []any
 	for i, r := range ranges {
@@ -63,9 +64,9 @@ func (s *Store) Read(ctx context.Context, ranges []model.Range, limit int) ([][]
 			i, candidateColumns, guards, levelCondition(r.Level), r.After, r.Through, filters, unblocked, limit))
 		args = append(append(args, r.Queue), filterArgs...)
 	}
-	found := make([][]model.Candidate, len(ranges))
+	found := make([][]jobs.Candidate, len(ranges))
 	var branch int
-	var c model.Candidate
+	var c jobs.Candidate
 	fields := append([]any{&branch}, candidateFields(&c)...)
 	err := s.each(ctx, s.db, strings.Join(branches, " UNION ALL "), args, func(rows *sql.Rows) error {
 		err := rows.Scan(fields...)
@@ -77,16 +78,16 @@ func (s *Store) Read(ctx context.Context, ranges []model.Range, limit int) ([][]
 
 func levelCondition(level int) string {
 	switch level {
-	case model.TopLevel:
+	case sources.TopLevel:
 		return "j.priority > 3"
-	case model.BottomLevel:
+	case sources.BottomLevel:
 		return "j.priority < 0"
 	}
 	return "j.priority = " + strconv.Itoa(level)
 }
 
-func rangeFilters(r model.Range) (conditions string, args []any) {
-	add := func(prefix string, filters []model.Filter) {
+func rangeFilters(r sources.Range) (conditions string, args []any) {
+	add := func(prefix string, filters []sources.Filter) {
 		for _, f := range filters {
 			conditions += prefix + "(j.cost_units >= " + strconv.FormatInt(f.MinCost, 10)
 			if f.Group != "" {

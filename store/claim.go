@@ -3,13 +3,14 @@ package store
 import (
 	"strconv"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 var (
 	selectJob = `SELECT ` + candidateColumns + `, j.attempts, j.max_attempts, j.step_index, COALESCE(j.depends_on, 0),
 		j.available_at, j.created_at, GREATEST(COALESCE(TIMESTAMPDIFF(SECOND, j.available_at, NOW()), 0), 0),
-		LENGTH(j.payload), IF(LENGTH(j.payload) > ` + strconv.Itoa(model.MaxPayload) + `, '', j.payload)
+		LENGTH(j.payload), IF(LENGTH(j.payload) > ` + strconv.Itoa(jobs.MaxPayload) + `, '', j.payload)
 		FROM {jobs} j FORCE INDEX (PRIMARY) WHERE `
 	lockDue, lockClaimable = newLocker(due + ` AND ` + unclaimed + unpaused), newLocker(unblocked + unpaused)
 )
@@ -21,15 +22,15 @@ type locker struct{ only, firstOf string }
 func newLocker(condition string) locker {
 	return locker{
 		only:    selectJob + `j.id = ? AND ` + condition + ` FOR UPDATE SKIP LOCKED`,
-		firstOf: selectJob + `j.id IN (` + placeholders(model.MaxOffer) + `) AND ` + condition + ` ORDER BY j.id LIMIT 1 FOR UPDATE SKIP LOCKED`,
+		firstOf: selectJob + `j.id IN (` + placeholders(sources.MaxOffer) + `) AND ` + condition + ` ORDER BY j.id LIMIT 1 FOR UPDATE SKIP LOCKED`,
 	}
 }
 
-func (l locker) lock(s *Session, offer []uint64) (*model.Job, error) {
+func (l locker) lock(s *Session, offer []uint64) (*jobs.Job, error) {
 	if len(offer) == 1 {
 		return s.readJob(l.only, offer[0])
 	}
-	args := make([]any, model.MaxOffer)
+	args := make([]any, sources.MaxOffer)
 	for i := range args {
 		args[i] = offer[min(i, len(offer)-1)]
 	}
@@ -38,7 +39,7 @@ func (l locker) lock(s *Session, offer []uint64) (*model.Job, error) {
 
 // lockOffered leaves out the subqueries for dependencies and workflows, which cost as much as the
 // rest of the statement, for as long as it meets jobs that have neither.
-func (s *Session) lockOffered(offer []uint64) (job *model.Job, err error) {
+func (s *Session) lockOffered(offer []uint64) (job *jobs.Job, err error) {
 	entangled := func() bool { return job != nil && (job.DependsOn != 0 || job.WorkflowID != 0) }
 	if !s.entangled {
 		if job, err = lockDue.lock(s, offer); !entangled() {
@@ -53,7 +54,7 @@ func (s *Session) lockOffered(offer []uint64) (job *model.Job, err error) {
 const leaseEnd = "NOW(3) + INTERVAL ? MICROSECOND"
 
 // Advance settles the held job, claims an offered one, or does both in one commit.
-func (s *Session) Advance(step model.Step) (progress model.Progress, err error) {
+func (s *Session) Advance(step Step) (progress Committed, err error) {
 	err = s.transact(func() (err error) {
 		if s.doubt != nil {
 			var resolved bool
@@ -68,7 +69,7 @@ func (s *Session) Advance(step model.Step) (progress model.Progress, err error) 
 	return progress, err
 }
 
-func (s *Session) advance(step model.Step) (progress model.Progress, err error) {
+func (s *Session) advance(step Step) (progress Committed, err error) {
 	if step.Result != nil && step.Result.HandOver != 0 {
 		return s.handOver(step.Result.HandOver)
 	}
@@ -93,7 +94,7 @@ func (s *Session) advance(step model.Step) (progress model.Progress, err error) 
 		logs.add(s.held, step.Result.Logs...)
 	}
 	if next != nil {
-		logs.add(next, model.LogRow{Event: "started", Attempt: &next.job.Attempt})
+		logs.add(next, jobs.LogRow{Event: "started", Attempt: &next.job.Attempt})
 	}
 	if progress.Unlogged, err = s.insertLogs(logs, next != nil); err != nil {
 		return progress, err
@@ -118,16 +119,16 @@ const (
 )
 
 // handOver moves the held claim to a key that nobody has, and leaves the job's row as it is.
-func (s *Session) handOver(when model.HandOver) (model.Progress, error) {
+func (s *Session) handOver(when jobs.HandOver) (Committed, error) {
 	if s.held == nil {
-		return model.Progress{}, s.rollback()
+		return Committed{}, s.rollback()
 	}
 	matched, err := s.exec(`UPDATE {claims} SET owner = ?, expires_at = IF(?, `+handedOver+`, expires_at) WHERE owner = ? AND token = ?`,
-		randomID(), when == model.AtOnce, s.owner, s.held.token)
+		randomID(), when == jobs.AtOnce, s.owner, s.held.token)
 	if err != nil {
-		return model.Progress{}, err
+		return Committed{}, err
 	}
-	progress := model.Progress{Recorded: matched > 0}
+	progress := Committed{Recorded: matched > 0}
 	return progress, s.commitClaim(doubt{progress: progress})
 }
 
@@ -141,7 +142,7 @@ func (s *Session) commitClaim(outcome doubt) error {
 }
 
 // lockNext locks the first offered job that may start.
-func (s *Session) lockNext(step model.Step) (*model.Job, *model.Deferral, error) {
+func (s *Session) lockNext(step Step) (*jobs.Job, *jobs.Deferral, error) {
 	if len(step.Offer) == 0 {
 		return nil, nil, nil
 	}
@@ -149,7 +150,7 @@ func (s *Session) lockNext(step model.Step) (*model.Job, *model.Deferral, error)
 	if job == nil {
 		return nil, nil, err
 	}
-	job.Attempt = min(job.Attempt+1, model.MaxAttempts)
+	job.Attempt = min(job.Attempt+1, jobs.MaxAttempts)
 	deferral, err := s.admit(job, step)
 	if deferral != nil || err != nil {
 		return nil, deferral, err
@@ -157,8 +158,8 @@ func (s *Session) lockNext(step model.Step) (*model.Job, *model.Deferral, error)
 	return job, nil, nil
 }
 
-func (s *Session) readJob(query string, args ...any) (*model.Job, error) {
-	var j model.Job
+func (s *Session) readJob(query string, args ...any) (*jobs.Job, error) {
+	var j jobs.Job
 	found, err := s.one(query, args, append(candidateFields(&j.Candidate), &j.Attempt, &j.MaxAttempts, &j.StepIndex,
 		&j.DependsOn, &j.AvailableAt, &j.CreatedAt, &j.QueuedSeconds, &j.PayloadSize, &j.Payload)...)
 	if !found {
@@ -187,8 +188,8 @@ func (s *Session) moveClaim(next *claim) (owned bool, err error) {
 }
 
 // moveJobs writes the held job's outcome and marks the next as processing.
-func (s *Session) moveJobs(owned bool, result *model.Result, next *claim) (recorded bool, err error) {
-	if owned && next != nil && result.Outcome == model.Completed && !result.Written {
+func (s *Session) moveJobs(owned bool, result *jobs.Result, next *claim) (recorded bool, err error) {
+	if owned && next != nil && result.Outcome == jobs.Completed && !result.Written {
 		// The usual case under load, so it gets a statement of its own and saves a round trip.
 		id := next.job.ID
 		matched, err := s.exec(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET status = IF(id = ?, 'processing', 'completed'),
@@ -212,7 +213,7 @@ func (s *Session) moveJobs(owned bool, result *model.Result, next *claim) (recor
 
 // resolve finds out whether a commit with a lost reply happened. The locking read waits for the
 // server to finish with that transaction.
-func (s *Session) resolve(result *model.Result) (progress model.Progress, resolved bool, err error) {
+func (s *Session) resolve(result *jobs.Result) (progress Committed, resolved bool, err error) {
 	var token uint64
 	if _, err := s.one(`SELECT token FROM {claims} WHERE owner = ? FOR UPDATE`, []any{s.owner}, &token); err != nil {
 		return progress, false, err

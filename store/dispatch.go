@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // DefaultTable is the jobs table under the default prefixes.
@@ -55,7 +55,7 @@ func Dispatch(ctx context.Context, db Execer, table string, job Job) (uint64, er
 		job.Cost = new(1)
 	}
 	if err := job.validate(); err != nil {
-		return 0, model.Invalid(err)
+		return 0, jobs.Invalid(err)
 	}
 	result, err := execWithPayload(ctx, db, len(job.Payload), `INSERT INTO `+quoteName(table)+` (queue, handler, payload, priority, max_attempts,
 		depends_on, concurrency_group, concurrency_limit, cost_units, available_at, created_at)
@@ -82,7 +82,7 @@ func (j *Job) validate() error {
 	}
 	return cmp.Or(
 		checkName("handler", j.Handler, 255), checkName("queue", j.Queue, 64), checkName("group", j.Group, 191),
-		checkRange("priority", j.Priority, 3), checkRange("attempts", j.MaxAttempts, model.MaxAttempts),
+		checkRange("priority", j.Priority, 3), checkRange("attempts", j.MaxAttempts, jobs.MaxAttempts),
 		checkRange("limit", j.GroupLimit, math.MaxUint16), checkRange("cost", *j.Cost, math.MaxInt32),
 		checkPayload(j.Payload))
 }
@@ -106,8 +106,8 @@ func checkRange(what string, value, limit int) error {
 
 func checkPayload(payload []byte) error {
 	switch {
-	case len(payload) > model.MaxPayload:
-		return fmt.Errorf("the payload has %d bytes; the limit is %d", len(payload), model.MaxPayload)
+	case len(payload) > jobs.MaxPayload:
+		return fmt.Errorf("the payload has %d bytes; the limit is %d", len(payload), jobs.MaxPayload)
 	case !utf8.Valid(payload):
 		return errors.New("the payload is not UTF-8")
 	case !json.Valid(payload):
@@ -117,7 +117,7 @@ func checkPayload(payload []byte) error {
 }
 
 // DispatchAll inserts all the jobs or none. It stops at the first error, its own or the sequence's.
-func (s *Store) DispatchAll(ctx context.Context, jobs iter.Seq2[Job, error]) (ids []uint64, err error) {
+func (s *Store) DispatchAll(ctx context.Context, all iter.Seq2[Job, error]) (ids []uint64, err error) {
 	sender, err := s.withServersPackets()
 	if err != nil {
 		return nil, err
@@ -128,11 +128,11 @@ func (s *Store) DispatchAll(ctx context.Context, jobs iter.Seq2[Job, error]) (id
 		if err != nil {
 			return err
 		}
-		for job, err := range jobs {
+		for job, err := range all {
 			if err != nil {
 				return err
 			}
-			if size := len(job.Payload); size > limit && size <= model.MaxPayload {
+			if size := len(job.Payload); size > limit && size <= jobs.MaxPayload {
 				return fmt.Errorf("the payload has %d bytes; the server's max_allowed_packet is %d", size, limit)
 			}
 			if err := s.checkDependency(ctx, tx, job.DependsOn); err != nil {
@@ -156,7 +156,7 @@ func (s *Store) checkDependency(ctx context.Context, tx *sql.Tx, id uint64) erro
 	}
 	found, err := s.one(ctx, tx, `SELECT 1 FROM {jobs} WHERE id = ? LOCK IN SHARE MODE`, []any{id}, new(int))
 	if err == nil && !found {
-		return model.Invalid(fmt.Errorf("it depends on job %d, which does not exist", id))
+		return jobs.Invalid(fmt.Errorf("it depends on job %d, which does not exist", id))
 	}
 	return err
 }

@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"time"
-
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 // maxMachines bounds the fleet's table where pods come and go faster than their rows age.
@@ -14,7 +12,7 @@ const maxMachines = "2000"
 
 // Report adds a tally to the machine's row and replaces its reading, which is opaque here.
 // Repeating a report with the same writeID adds nothing.
-func (s *Store) Report(ctx context.Context, m model.Machine, writeID uint64) error {
+func (s *Store) Report(ctx context.Context, m Machine, writeID uint64) error {
 	identity := sha256.Sum256([]byte(m.Machine + "\x00" + m.Run + "\x00" + m.Queues))
 	add := func(column string) string {
 		return column + " = " + column + " + IF(write_id = VALUES(write_id), 0, VALUES(" + column + ")), "
@@ -28,14 +26,14 @@ func (s *Store) Report(ctx context.Context, m model.Machine, writeID uint64) err
 }
 
 // Fleet returns the machines of a run, or of all runs, and the time of the newest write of any machine.
-func (s *Store) Fleet(ctx context.Context, run string) (machines []model.Machine, newest string, err error) {
+func (s *Store) Fleet(ctx context.Context, run string) (machines []Machine, newest string, err error) {
 	const rfc3339 = `'%Y-%m-%dT%H:%i:%sZ'`
-	machines = []model.Machine{}
+	machines = []Machine{}
 	err = s.each(ctx, s.db, `SELECT machine, run, queues, jobs, failed, working_us, waiting_us, queued_s, reading,
 		TIMESTAMPDIFF(MICROSECOND, written_at, newest) / 1e6, DATE_FORMAT(written_at, `+rfc3339+`), DATE_FORMAT(newest, `+rfc3339+`)
 		FROM {machines}, (SELECT MAX(written_at) AS newest FROM {machines}) fleet
 		WHERE ? IN ('', run) ORDER BY run, machine, queues`, []any{run}, func(rows *sql.Rows) error {
-		var m model.Machine
+		var m Machine
 		err := rows.Scan(&m.Machine, &m.Run, &m.Queues, &m.Jobs, &m.Failed, &m.WorkingUS, &m.WaitingUS, &m.QueuedS,
 			(*[]byte)(&m.Reading), &m.QuietS, &m.WrittenAt, &newest)
 		machines = append(machines, m)

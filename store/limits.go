@@ -3,14 +3,14 @@ package store
 import (
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // admit holds the job's limits across the fleet. Each limit is a row of the pool's own, locked in a
 // fixed order until the claim commits, so that the count and the claim are one step.
-func (s *Session) admit(job *model.Job, step model.Step) (*model.Deferral, error) {
-	var rate model.Rate
-	var reason model.Reason
+func (s *Session) admit(job *jobs.Job, step Step) (*jobs.Deferral, error) {
+	var rate jobs.Rate
+	var reason jobs.Reason
 	var wait time.Duration
 	var err error
 	if step.Inspect != nil {
@@ -21,16 +21,16 @@ func (s *Session) admit(job *model.Job, step model.Step) (*model.Deferral, error
 	}
 	if reason == "" && err == nil && rate.Max > 0 {
 		if wait, err = s.takeTurn(job.Handler, rate); wait > 0 {
-			reason = model.RateLimited
+			reason = jobs.RateLimited
 		}
 	}
 	if reason == "" || err != nil {
 		return nil, err
 	}
-	return &model.Deferral{Job: job.Candidate, Reason: reason, Wait: wait}, nil
+	return &jobs.Deferral{Job: job.Candidate, Reason: reason, Wait: wait}, nil
 }
 
-func (s *Session) checkCapacity(job *model.Job, budgets model.Budgets) (model.Reason, error) {
+func (s *Session) checkCapacity(job *jobs.Job, budgets jobs.Budgets) (jobs.Reason, error) {
 	queueBudget, groupBudget := budgets.Of(&job.Candidate)
 	if job.Group != "" && (job.GroupLimit > 0 || groupBudget > 0) {
 		running, cost, err := s.lockAndCount("group", job.Group, "FORCE INDEX (idx_group_status) WHERE concurrency_group = ?")
@@ -38,15 +38,15 @@ func (s *Session) checkCapacity(job *model.Job, budgets model.Budgets) (model.Re
 		case err != nil:
 			return "", err
 		case job.GroupLimit > 0 && running >= job.GroupLimit:
-			return model.GroupFull, nil
+			return jobs.GroupFull, nil
 		case groupBudget > 0 && cost+job.Cost > groupBudget:
-			return model.GroupBudget, nil
+			return jobs.GroupBudget, nil
 		}
 	}
 	if queueBudget > 0 {
 		_, cost, err := s.lockAndCount("queue", job.Queue, "FORCE INDEX (idx_queue_status_available) WHERE queue = ?")
 		if err != nil || cost+job.Cost > queueBudget {
-			return model.QueueBudget, err
+			return jobs.QueueBudget, err
 		}
 	}
 	return "", nil
@@ -82,7 +82,7 @@ func (s *Session) lockLimit(kind, name string) error {
 
 // takeTurn spends one start of a rate limit, or says how long until there is one. The last Max starts
 // form a ring of rows: a start may take its slot once the start that had it has left the window.
-func (s *Session) takeTurn(handler string, rate model.Rate) (time.Duration, error) {
+func (s *Session) takeTurn(handler string, rate jobs.Rate) (time.Duration, error) {
 	if err := s.lockLimit("rate", handler); err != nil {
 		return 0, err
 	}
@@ -105,7 +105,7 @@ func (s *Session) takeTurn(handler string, rate model.Rate) (time.Duration, erro
 }
 
 // TakeTurn is takeTurn for a limit that shows only once the job runs, as middleware's does.
-func (s *Session) TakeTurn(handler string, rate model.Rate) (wait time.Duration, err error) {
+func (s *Session) TakeTurn(handler string, rate jobs.Rate) (wait time.Duration, err error) {
 	err = s.transact(func() (err error) {
 		if wait, err = s.takeTurn(handler, rate); err != nil {
 			return err

@@ -8,13 +8,13 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/database"
 )
 
 // DSNOf spells a login as well as a DSN can, for a child that reads nothing else.
-func DSNOf(login *model.Login) string { return loginConfig(login).FormatDSN() }
+func DSNOf(login *database.Login) string { return loginConfig(login).FormatDSN() }
 
-func driverConfig(database model.Database) (*mysql.Config, error) {
+func driverConfig(database database.Location) (*mysql.Config, error) {
 	if database.Login != nil {
 		return loginConfig(database.Login), nil
 	}
@@ -61,7 +61,7 @@ func parseDSN(dsn string) (config *mysql.Config, err error) {
 	return config, nil
 }
 
-func loginConfig(login *model.Login) *mysql.Config {
+func loginConfig(login *database.Login) *mysql.Config {
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.DBName = login.Network, login.Address, login.Name
 	config.User, config.Passwd = string(login.User), string(login.Password)

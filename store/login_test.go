@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/database"
 )
 
 // The test servers have no PAM or LDAP plugin, so this one plays the start of such a login.
@@ -33,7 +33,7 @@ func TestSitesPasswordIsGivenToAServerThatAsksForIt(t *testing.T) {
 			answers = append(answers, answer[:n]...)
 		}
 	}()
-	queue, err := Open(model.Database{Login: &model.Login{Network: "tcp", Address: listener.Addr().String(), User: []byte("shop:eu"), Password: []byte("word")}})
+	queue, err := Open(database.Location{Login: &database.Login{Network: "tcp", Address: listener.Addr().String(), User: []byte("shop:eu"), Password: []byte("word")}})
 	if err != nil {
 		t.Fatal(err)
 	}

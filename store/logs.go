@@ -6,7 +6,7 @@ import (
 	"unicode"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // logRows is the arguments of an insert into the logs table.
@@ -18,7 +18,7 @@ const (
 		memory_peak_kb, error_message, error_class, error_trace, context)`
 )
 
-func (l *logRows) add(c *claim, rows ...model.LogRow) {
+func (l *logRows) add(c *claim, rows ...jobs.LogRow) {
 	for _, row := range rows {
 		context := c.context
 		if row.Skipped {
@@ -29,7 +29,7 @@ func (l *logRows) add(c *claim, rows ...model.LogRow) {
 		}
 		*l = append(*l, c.job.ID, orNull(c.job.WorkflowID), c.job.StepIndex, c.job.Handler, c.job.Queue,
 			row.Event, row.Attempt, row.DurationMS, row.MemoryPeakKB,
-			orNull(row.ErrorMessage), orNull(model.CleanText(row.ErrorClass, 255)), orNull(row.ErrorTrace), orNull(context))
+			orNull(row.ErrorMessage), orNull(jobs.CleanText(row.ErrorClass, 255)), orNull(row.ErrorTrace), orNull(context))
 	}
 }
 
@@ -63,14 +63,14 @@ var textForms = []func(string) string{
 	func(text string) string { return text },
 	func(text string) string { return replaceAbove(text, '\uFFFF', unicode.ReplacementChar) },
 	func(text string) string { return replaceAbove(text, unicode.MaxASCII, '?') },
-	func(text string) string { return model.CleanText(replaceAbove(text, unicode.MaxASCII, '?'), 255) },
+	func(text string) string { return jobs.CleanText(replaceAbove(text, unicode.MaxASCII, '?'), 255) },
 }
 
 // withStorableText repeats a statement with ever plainer text while the server objects to its content.
 // Such an error undoes the statement alone, and the transaction goes on.
 func withStorableText(write func(storable func(string) string) error) (err error) {
 	for _, form := range textForms {
-		err = write(func(text string) string { return form(model.CleanText(text, model.MaxErrorText)) })
+		err = write(func(text string) string { return form(jobs.CleanText(text, jobs.MaxErrorText)) })
 		if !dberr.BadContent(err) {
 			break
 		}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // A note is a name and a count that must outlive the process that wrote them. Notes are rows of the
@@ -23,7 +23,7 @@ const (
 func jobNote(id uint64, what string) string { return fmt.Sprintf("job %d %s", id, what) }
 
 // refundsNote outlasts the claim: it counts how often one attempt has been given back.
-func refundsNote(job *model.Job) string { return fmt.Sprintf("refunds %d %d", job.ID, job.Attempt) }
+func refundsNote(job *jobs.Job) string { return fmt.Sprintf("refunds %d %d", job.ID, job.Attempt) }
 
 func (s *Session) countNote(name string) (count int, err error) {
 	if _, err := s.exec(countNote, name); err != nil {
@@ -67,10 +67,10 @@ func (s *Session) dropNotes() error {
 // dutyDone is the count of a duty that is done or given up. Any other is how often it has been begun.
 const dutyDone = -1
 
-func dutyNote(duty model.Duty) string { return "duty " + string(duty) }
+func dutyNote(duty jobs.Duty) string { return "duty " + string(duty) }
 
 // BeginDuty counts a try at a duty, and returns which one it is, or zero if the duty is done.
-func (s *Session) BeginDuty(duty model.Duty) (try int, err error) {
+func (s *Session) BeginDuty(duty jobs.Duty) (try int, err error) {
 	err = s.underClaim(func() error {
 		begun, err := s.readNote(jobNote(s.held.job.ID, dutyNote(duty)))
 		if try = begun + 1; err != nil || begun == dutyDone {
@@ -82,7 +82,7 @@ func (s *Session) BeginDuty(duty model.Duty) (try int, err error) {
 }
 
 // EndDuty keeps a duty from being done again by whoever may adopt the claim.
-func (s *Session) EndDuty(duty model.Duty) error {
+func (s *Session) EndDuty(duty jobs.Duty) error {
 	return s.underClaim(func() error { return s.setJobNote(dutyNote(duty), dutyDone) })
 }
 

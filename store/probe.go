@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // probePage is the most new rows that one probe reads.
@@ -22,11 +23,11 @@ const (
 
 // Probe finds what is new in the queues, at a cost that does not depend on the backlog. It is one
 // plain statement, and a second with the costly subqueries only if the first has found pending rows.
-func (s *Store) Probe(ctx context.Context, queues []string, probe model.Probe) (news model.News, err error) {
+func (s *Store) Probe(ctx context.Context, queues []string, probe sources.Probe) (news sources.News, err error) {
 	var pending []uint64
 	var part, fresh int
 	var isPending bool
-	var c model.Candidate
+	var c jobs.Candidate
 	fields := []any{&part, &isPending, &c.ID}
 	if probe.Limits {
 		fields = append(fields[:2], candidateFields(&c)...)
@@ -53,7 +54,7 @@ func (s *Store) Probe(ctx context.Context, queues []string, probe model.Probe) (
 	return news, err
 }
 
-func probeQuery(probe model.Probe) string {
+func probeQuery(probe sources.Probe) string {
 	var branches []string
 	columns := "j.id"
 	if probe.Limits {
@@ -76,10 +77,10 @@ func probeQuery(probe model.Probe) string {
 }
 
 // claimableOf returns those of the jobs that can be claimed, for each of the queues.
-func (s *Store) claimableOf(ctx context.Context, queues []string, ids []uint64) ([][]model.Candidate, error) {
-	found := make([][]model.Candidate, len(queues))
+func (s *Store) claimableOf(ctx context.Context, queues []string, ids []uint64) ([][]jobs.Candidate, error) {
+	found := make([][]jobs.Candidate, len(queues))
 	var position int
-	var c model.Candidate
+	var c jobs.Candidate
 	fields := append([]any{&position}, candidateFields(&c)...)
 	query := fmt.Sprintf("SELECT FIELD(j.queue, %s), %s FROM {jobs} j FORCE INDEX (PRIMARY) WHERE j.id IN (%s) AND %s",
 		placeholders(len(queues)), candidateColumns, idList(ids), claimable)

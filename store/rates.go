@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // hasOwnRate is true of a job whose payload has a rate_limit after __queuety_runtime. It searches the
@@ -16,19 +16,19 @@ const (
 		REGEXP '^"rate_limit"[[:space:]]*:[[:space:]]*\\[[[:space:]]*[1-9][0-9]*[[:space:]]*,[[:space:]]*[1-9]') IS TRUE`
 )
 
-// RateSources says of each of the jobs that exists whether its payload sets a rate limit.
-func (s *Store) RateSources(ctx context.Context, ids []uint64) (map[uint64]model.RateSource, error) {
-	sources := map[uint64]model.RateSource{}
+// RateOrigins says of each of the jobs that exists whether its payload sets a rate limit.
+func (s *Store) RateOrigins(ctx context.Context, ids []uint64) (map[uint64]sources.RateOrigin, error) {
+	origins := map[uint64]sources.RateOrigin{}
 	query := `SELECT j.id, ` + hasOwnRate + ` FROM {jobs} j WHERE j.id IN (` + idList(ids) + `)`
 	err := s.each(ctx, s.db, query, nil, func(rows *sql.Rows) error {
 		var id uint64
 		var own bool
 		err := rows.Scan(&id, &own)
-		sources[id] = model.RateOfHandler
+		origins[id] = sources.RateOfHandler
 		if own {
-			sources[id] = model.RateOfPayload
+			origins[id] = sources.RateOfPayload
 		}
 		return err
 	})
-	return sources, err
+	return origins, err
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // serverNow is the time in the server's own zone, which the plugin's sessions write reserved_at in.
@@ -15,11 +15,11 @@ const serverNow = "COALESCE(CONVERT_TZ(NOW(), '+00:00', @@global.time_zone), NOW
 const isStale = `j.status = 'processing' AND j.reserved_at < ` + serverNow + ` - INTERVAL ? MICROSECOND AND ` + unclaimed
 
 // Claims lists the claims on the jobs of the queues, or of all, that this pool could settle. It takes no locks.
-func (s *Store) Claims(ctx context.Context, queues []string, withSite bool) (claims []model.Orphan, err error) {
+func (s *Store) Claims(ctx context.Context, queues []string, withSite bool) (claims []Orphan, err error) {
 	ours, args := settleable(queues, withSite)
 	err = s.each(ctx, s.db, `SELECT c.owner, c.token, c.job_id, c.expires_at, TIMESTAMPDIFF(MICROSECOND, NOW(3), c.expires_at), c.expires_at = `+handedOver+`
 		FROM {claims} c LEFT JOIN {jobs} j ON j.id = c.job_id WHERE j.id IS NULL OR (`+ours+`)`, args, func(rows *sql.Rows) error {
-		var claim model.Orphan
+		var claim Orphan
 		var leftUS int64
 		err := rows.Scan(&claim.Owner, &claim.Token, &claim.JobID, &claim.Expiry, &leftUS, &claim.HandedOver)
 		claim.Left = time.Duration(leftUS) * time.Microsecond
@@ -30,12 +30,12 @@ func (s *Store) Claims(ctx context.Context, queues []string, withSite bool) (cla
 }
 
 // StaleRows lists the rows that the plugin's workers have held for longer than stale. It takes no locks.
-func (s *Store) StaleRows(ctx context.Context, queues []string, withSite bool, stale time.Duration) (orphans []model.Orphan, err error) {
+func (s *Store) StaleRows(ctx context.Context, queues []string, withSite bool, stale time.Duration) (orphans []Orphan, err error) {
 	ours, args := settleable(queues, withSite)
 	ids, err := s.ids(ctx, s.db, `SELECT j.id FROM {jobs} j FORCE INDEX (idx_reserved) WHERE `+ours+` AND `+isStale+` LIMIT 1000`,
 		append(args, stale.Microseconds())...)
 	for _, id := range ids {
-		orphans = append(orphans, model.Orphan{JobID: id})
+		orphans = append(orphans, Orphan{JobID: id})
 	}
 	return orphans, err
 }
@@ -62,7 +62,7 @@ func (s *Store) Renewable(ctx context.Context, owners []uint64) ([]uint64, error
 // Adopt takes over an orphan, so that this session alone may settle it; the result is nil if there
 // is nothing to take. A claim is taken only if it has not been renewed since it was listed, but an
 // orphan with an owner and no token is a child known to be dead. logContext goes into the log rows.
-func (s *Session) Adopt(orphan model.Orphan, stale time.Duration, logContext string) (adoption *model.Adoption, err error) {
+func (s *Session) Adopt(orphan Orphan, stale time.Duration, logContext string) (adoption *Adoption, err error) {
 	err = s.transact(func() (err error) {
 		if err = s.takeClaim(orphan, stale); err != nil {
 			return err
@@ -88,9 +88,9 @@ func (s *Session) Adopt(orphan model.Orphan, stale time.Duration, logContext str
 			return err
 		}
 		if next.job == nil {
-			next.job = &model.Job{Candidate: model.Candidate{ID: jobID}, CreatedAt: "1970-01-02"} // deleted since
+			next.job = &jobs.Job{Candidate: jobs.Candidate{ID: jobID}, CreatedAt: "1970-01-02"} // deleted since
 		}
-		adoption = &model.Adoption{Job: next.job, Outcome: model.Outcome(outcome)}
+		adoption = &Adoption{Job: next.job, Outcome: jobs.Outcome(outcome)}
 		next.job.Attempt, next.written = attempt, adoption.Outcome
 		if err := s.commit(); err != nil {
 			return err
@@ -101,7 +101,7 @@ func (s *Session) Adopt(orphan model.Orphan, stale time.Duration, logContext str
 	return adoption, err
 }
 
-func (s *Session) takeClaim(orphan model.Orphan, stale time.Duration) (err error) {
+func (s *Session) takeClaim(orphan Orphan, stale time.Duration) (err error) {
 	expiry := s.store.lease.Expiry().Microseconds()
 	if orphan.Owner != 0 {
 		// Moving the row to our own key leaves its old owner nothing to renew or settle with.
@@ -125,13 +125,13 @@ func (s *Session) takeClaim(orphan model.Orphan, stale time.Duration) (err error
 }
 
 // Standing reads what an attempt that was cut short has left in the database.
-func (s *Session) Standing() (standing model.Standing, err error) {
+func (s *Session) Standing() (standing Standing, err error) {
 	err = s.underClaim(func() error {
 		job := s.held.job
-		standing = model.Standing{}
+		standing = Standing{}
 		_, err := s.one(`SELECT status = 'processing' AND `+isOurRun+`, status, COALESCE(error_message, '') FROM {jobs} WHERE id = ? FOR UPDATE`,
 			append(s.held.run(), job.ID), &standing.Running, &standing.Status, &standing.Error)
-		if err == nil && standing.Status == string(model.Buried) {
+		if err == nil && standing.Status == string(jobs.Buried) {
 			standing.BurialLogged, err = s.one(`SELECT 1 FROM {logs} WHERE job_id = ? AND event = 'buried' AND attempt = ? LIMIT 1`,
 				[]any{job.ID, job.Attempt}, new(int))
 		}

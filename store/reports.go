@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // Status counts the jobs of the named queues, or of all. It reads every row's index entry.
-func (s *Store) Status(ctx context.Context, queues []string, budgets model.Budgets) ([]model.QueueStatus, error) {
+func (s *Store) Status(ctx context.Context, queues []string, budgets jobs.Budgets) ([]QueueStatus, error) {
 	statuses, err := s.Backlog(ctx, queues, budgets)
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (s *Store) Status(ctx context.Context, queues []string, budgets model.Budge
 }
 
 // Backlog is Status for the pending jobs alone, so its cost does not grow with the history.
-func (s *Store) Backlog(ctx context.Context, queues []string, budgets model.Budgets) ([]model.QueueStatus, error) {
+func (s *Store) Backlog(ctx context.Context, queues []string, budgets jobs.Budgets) ([]QueueStatus, error) {
 	board := newBoard(nil)
 	for _, queue := range queues {
 		board.of(queue)
@@ -75,7 +75,7 @@ func (s *Store) Backlog(ctx context.Context, queues []string, budgets model.Budg
 }
 
 // overBudget names equal budgets in one list, which the server searches without going through it.
-func overBudget(budgets model.Budgets) (condition string, args []any) {
+func overBudget(budgets jobs.Budgets) (condition string, args []any) {
 	alternatives := []string{"FALSE"}
 	for column, named := range map[string]map[string]int64{"queue": budgets.Queue, "concurrency_group": budgets.Group} {
 		namesOf := map[int64][]any{}
@@ -90,25 +90,25 @@ func overBudget(budgets model.Budgets) (condition string, args []any) {
 	return strings.Join(alternatives, " OR "), args
 }
 
-type board map[string]*model.QueueStatus
+type board map[string]*QueueStatus
 
-func newBoard(statuses []model.QueueStatus) board {
+func newBoard(statuses []QueueStatus) board {
 	b := board{}
 	for _, status := range statuses {
-		b[model.Fold(status.Queue)] = &status
+		b[jobs.Fold(status.Queue)] = &status
 	}
 	return b
 }
 
-func (b board) of(queue string) *model.QueueStatus {
-	if b[model.Fold(queue)] == nil {
-		b[model.Fold(queue)] = &model.QueueStatus{Queue: queue}
+func (b board) of(queue string) *QueueStatus {
+	if b[jobs.Fold(queue)] == nil {
+		b[jobs.Fold(queue)] = &QueueStatus{Queue: queue}
 	}
-	return b[model.Fold(queue)]
+	return b[jobs.Fold(queue)]
 }
 
-func (b board) sorted() []model.QueueStatus {
-	statuses := []model.QueueStatus{}
+func (b board) sorted() []QueueStatus {
+	statuses := []QueueStatus{}
 	for _, name := range slices.Sorted(maps.Keys(b)) {
 		statuses = append(statuses, *b[name])
 	}
@@ -116,7 +116,7 @@ func (b board) sorted() []model.QueueStatus {
 }
 
 // List returns the newest jobs, optionally of some queues and of one status.
-func (s *Store) List(ctx context.Context, queues []string, status string, limit int) ([]model.Record, error) {
+func (s *Store) List(ctx context.Context, queues []string, status string, limit int) ([]Record, error) {
 	where, args := inQueues(queues)
 	if status != "" {
 		where, args = where+" AND j.status = ?", append(args, status)
@@ -126,7 +126,7 @@ func (s *Store) List(ctx context.Context, queues []string, status string, limit 
 }
 
 // Inspect returns a job's row and its log rows.
-func (s *Store) Inspect(ctx context.Context, id uint64) (job model.Record, logs []model.Record, err error) {
+func (s *Store) Inspect(ctx context.Context, id uint64) (job Record, logs []Record, err error) {
 	jobs, err := s.records(ctx, `SELECT id, queue, handler, status, priority, attempts, max_attempts, created_at, available_at,
 		reserved_at, completed_at, failed_at, workflow_id, step_index, depends_on, batch_id, concurrency_group,
 		concurrency_limit, cost_units, heartbeat_data, error_message, payload FROM {jobs} WHERE id = ?`, id)
@@ -142,7 +142,7 @@ func (s *Store) Inspect(ctx context.Context, id uint64) (job model.Record, logs 
 }
 
 // Activity returns what runs in the queues and what was buried last, without payloads.
-func (s *Store) Activity(ctx context.Context, queues []string) (running, buried []model.Record, err error) {
+func (s *Store) Activity(ctx context.Context, queues []string) (running, buried []Record, err error) {
 	ours, args := inQueues(queues)
 	running, err = s.records(ctx, `SELECT id, queue, handler, attempts,
 		IF(LENGTH(heartbeat_data) <= 1000, heartbeat_data, NULL) AS heartbeat_data
@@ -158,8 +158,8 @@ func (s *Store) Activity(ctx context.Context, queues []string) (running, buried 
 
 func unknownJob(id uint64) error { return fmt.Errorf("job %d does not exist", id) }
 
-func (s *Store) records(ctx context.Context, query string, args ...any) ([]model.Record, error) {
-	records := []model.Record{}
+func (s *Store) records(ctx context.Context, query string, args ...any) ([]Record, error) {
+	records := []Record{}
 	err := s.each(ctx, s.db, query, args, func(rows *sql.Rows) error {
 		columns, err := rows.Columns()
 		if err != nil {
@@ -180,7 +180,7 @@ func (s *Store) records(ctx context.Context, query string, args ...any) ([]model
 				}
 			}
 		}
-		records = append(records, model.Record{Columns: columns, Values: values})
+		records = append(records, Record{Columns: columns, Values: values})
 		return nil
 	})
 	return records, err

@@ -3,12 +3,10 @@ package store
 import (
 	"context"
 	"database/sql"
-
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 // Server describes the database server.
-func (s *Store) Server(ctx context.Context) (server model.Server, err error) {
+func (s *Store) Server(ctx context.Context) (server Server, err error) {
 	_, err = s.one(ctx, s.db, `SELECT VERSION(), TIMESTAMPDIFF(SECOND, NOW(), `+serverNow+`), `+statementBinlog+`, @@read_only NOT IN ('0', 'OFF')`, nil,
 		&server.Version, &server.UTCOffsetS, &server.StatementBinlog, &server.ReadOnly)
 	var wsrep string
@@ -31,8 +29,8 @@ func (s *Store) WithoutTransactions(ctx context.Context) (tables []string, err e
 }
 
 // ConnectionLimit reads how many connections are left.
-func (s *Store) ConnectionLimit(ctx context.Context) (model.ConnectionLimit, error) {
-	ofServer, ofAccount := model.ConnectionLimit{Name: "max_connections"}, model.ConnectionLimit{Name: "max_user_connections"}
+func (s *Store) ConnectionLimit(ctx context.Context) (ConnectionLimit, error) {
+	ofServer, ofAccount := ConnectionLimit{Name: "max_connections"}, ConnectionLimit{Name: "max_user_connections"}
 	var connected int
 	// In a session, the second variable shows the account's own limit where it has one.
 	if _, err := s.one(ctx, s.db, `SELECT @@max_connections, @@max_user_connections`, nil, &ofServer.Most, &ofAccount.Most); err != nil {

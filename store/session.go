@@ -13,7 +13,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/blocking"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // Session is one worker's own connection and the one claim that it may hold.
@@ -38,16 +38,16 @@ type Session struct {
 }
 
 type claim struct {
-	job     *model.Job
+	job     *jobs.Job
 	token   uint64
 	context string
-	written model.Outcome // what Record has moved the row to
-	noted   bool          // the job may have notes, which go when it is settled
+	written jobs.Outcome // what Record has moved the row to
+	noted   bool         // the job may have notes, which go when it is settled
 }
 
 // status is what the row must show for the claim's next write to apply.
 func (c *claim) status() string {
-	if c.written == model.Completed {
+	if c.written == jobs.Completed {
 		return "completed" // the plugin completes some steps first, and may still fail them
 	}
 	return "processing"
@@ -57,7 +57,7 @@ func (c *claim) status() string {
 type doubt struct {
 	next     *claim
 	recorded bool // the commit was Record's, so it settled nothing
-	progress model.Progress
+	progress Committed
 }
 
 // Session opens a session whose claim is stored under owner. It connects on first use.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // isOurRun holds for the row of a claim's own run. Another worker's run has more attempts, where an
@@ -15,7 +15,7 @@ const isOurRun = `status = ? AND attempts <= ? AND created_at = ?`
 func (c *claim) run() []any { return []any{c.status(), c.job.Attempt, c.job.CreatedAt} }
 
 // settle moves the held job's row, unless someone else has: an operator, or the plugin failing its workflow.
-func (s *Session) settle(result *model.Result) (recorded bool, err error) {
+func (s *Session) settle(result *jobs.Result) (recorded bool, err error) {
 	var matched int64
 	move := func(set string, args ...any) (err error) {
 		args = append(append(args, s.held.job.ID), s.held.run()...)
@@ -23,33 +23,33 @@ func (s *Session) settle(result *model.Result) (recorded bool, err error) {
 		return err
 	}
 	switch result.Outcome {
-	case model.Completed:
-		if s.held.written == model.Completed {
+	case jobs.Completed:
+		if s.held.written == jobs.Completed {
 			return true, nil
 		}
 		err = move(`status = 'completed', completed_at = NOW()`)
-	case model.Retried:
+	case jobs.Retried:
 		err = move(`status = 'pending', reserved_at = NULL, error_message = NULL, available_at = NOW() + INTERVAL ? SECOND`, result.DelaySeconds)
-	case model.Buried:
+	case jobs.Buried:
 		err = withStorableText(func(storable func(string) string) error {
 			return move(`status = 'buried', failed_at = NOW(), error_message = ?`, storable(result.Error))
 		})
-	case model.Released, model.Unstarted:
+	case jobs.Released, jobs.Unstarted:
 		err = move(`status = 'pending', reserved_at = NULL, attempts = GREATEST(attempts, 1) - 1`)
 	default:
 		return true, nil
 	}
 	switch {
 	case err != nil || matched == 0:
-	case result.Outcome == model.Unstarted:
+	case result.Outcome == jobs.Unstarted:
 		err = s.dropStartedRow(s.held.job)
-	case result.Outcome == model.Released:
+	case result.Outcome == jobs.Released:
 		_, err = s.countNote(refundsNote(s.held.job))
 	}
 	return matched > 0 || result.Written, err
 }
 
-func (s *Session) dropStartedRow(job *model.Job) error {
+func (s *Session) dropStartedRow(job *jobs.Job) error {
 	var id uint64
 	found, err := s.one(`SELECT id FROM {logs} FORCE INDEX (idx_job) WHERE job_id = ? AND event = 'started' ORDER BY id DESC LIMIT 1`,
 		[]any{job.ID}, &id)
@@ -63,14 +63,14 @@ func (s *Session) dropStartedRow(job *model.Job) error {
 }
 
 // standsAs reports whether the held job's row shows the outcome.
-func (s *Session) standsAs(outcome model.Outcome) (bool, error) {
+func (s *Session) standsAs(outcome jobs.Outcome) (bool, error) {
 	var status string
 	var attempts int
 	job := s.held.job
 	if _, err := s.one(`SELECT status, attempts FROM {jobs} WHERE id = ?`, []any{job.ID}, &status, &attempts); err != nil {
 		return false, err
 	}
-	if outcome == model.Completed || outcome == model.Buried {
+	if outcome == jobs.Completed || outcome == jobs.Buried {
 		return status == string(outcome) && attempts <= job.Attempt, nil
 	}
 	return status != "processing" || attempts != job.Attempt, nil
@@ -78,7 +78,7 @@ func (s *Session) standsAs(outcome model.Outcome) (bool, error) {
 
 // Record writes an outcome and log rows while the claim stays held, for the site's code that must
 // follow them. A completed member of a batch is counted with it. An empty result only proves the claim.
-func (s *Session) Record(result *model.Result) (progress model.Progress, err error) {
+func (s *Session) Record(result *jobs.Result) (progress Committed, err error) {
 	next := randomID()
 	err = s.transact(func() error {
 		if s.doubt != nil {
@@ -109,7 +109,7 @@ func (s *Session) Record(result *model.Result) (progress model.Progress, err err
 	return progress, err
 }
 
-func (s *Session) record(result *model.Result) (progress model.Progress, err error) {
+func (s *Session) record(result *jobs.Result) (progress Committed, err error) {
 	if progress.Recorded, err = s.settle(result); err != nil {
 		return progress, err
 	}
@@ -121,9 +121,9 @@ func (s *Session) record(result *model.Result) (progress model.Progress, err err
 	if progress.Unlogged, err = s.insertLogs(logs, false); err != nil {
 		return progress, err
 	}
-	newlyCompleted := result.Outcome == model.Completed && s.held.written != model.Completed
+	newlyCompleted := result.Outcome == jobs.Completed && s.held.written != jobs.Completed
 	if newlyCompleted && s.held.job.BatchID != 0 {
-		err = s.countInBatch(model.Completed)
+		err = s.countInBatch(jobs.Completed)
 	}
 	return progress, err
 }
@@ -154,7 +154,7 @@ func (s *Session) Touch() error {
 }
 
 // extend renews a claim, or the one that a commit in doubt may have put in its place.
-func (s *Session) extend(c *claim, outcome model.Outcome) error {
+func (s *Session) extend(c *claim, outcome jobs.Outcome) error {
 	successor := c.token
 	if s.doubt != nil && s.doubt.next != nil {
 		successor = s.doubt.next.token

@@ -17,8 +17,9 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/queuety-pool/queuety-pool/internal/database"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 const dialTimeout = 5 * time.Second
@@ -28,12 +29,12 @@ type Store struct {
 	db     *sql.DB
 	config *mysql.Config
 	names  *strings.Replacer
-	tables model.Tables
-	lease  model.Lease
+	tables database.Tables
+	lease  jobs.Lease
 }
 
 // Open prepares a store. It connects on first use.
-func Open(database model.Database) (*Store, error) {
+func Open(database database.Location) (*Store, error) {
 	config, err := driverConfig(database)
 	if err != nil {
 		return nil, err
@@ -59,7 +60,7 @@ func Open(database model.Database) (*Store, error) {
 // Close closes the store's connections. Sessions are closed on their own.
 func (s *Store) Close() { _ = s.db.Close() }
 
-func tableNames(t model.Tables) *strings.Replacer {
+func tableNames(t database.Tables) *strings.Replacer {
 	return strings.NewReplacer(
 		"{jobs}", quoteName(t.Jobs), "{logs}", quoteName(t.Logs), "{queue_states}", quoteName(t.QueueStates),
 		"{workflows}", quoteName(t.Workflows), "{webhooks}", quoteName(t.Webhooks), "{batches}", quoteName(t.Batches),

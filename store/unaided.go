@@ -5,23 +5,23 @@ import (
 	"database/sql"
 	"encoding/json"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // endOwners keeps the workflow or state machine of a buried job from waiting for it forever, when
 // the plugin could not be loaded to do so. No compensation runs.
-func (s *Session) endOwners(job *model.Job, message string) error {
+func (s *Session) endOwners(job *jobs.Job, message string) error {
 	return withStorableText(func(storable func(string) string) error { return s.failOwners(job, storable(message)) })
 }
 
-func (s *Session) failOwners(job *model.Job, message string) error {
+func (s *Session) failOwners(job *jobs.Job, message string) error {
 	if job.WorkflowID != 0 {
 		return failWorkflow(s.exec, job.WorkflowID, job.ID, message)
 	}
 	var action struct {
 		MachineID uint64 `json:"machine_id"`
 	}
-	if job.Handler == model.MachineHandler && json.Unmarshal(job.Payload, &action) == nil {
+	if job.Handler == jobs.MachineHandler && json.Unmarshal(job.Payload, &action) == nil {
 		_, err := s.exec(`UPDATE {state_machines} SET status = 'failed', failed_at = NOW(), error_message = ?
 			WHERE id = ? AND status NOT IN ('completed', 'cancelled', 'failed')`, message, action.MachineID)
 		return err

@@ -5,11 +5,11 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // Chores lists the plugin's periodic work that is due, so that PHP is booted only when there is some.
-func (s *Store) Chores(ctx context.Context) (chores model.Chores, err error) {
+func (s *Store) Chores(ctx context.Context) (chores Chores, err error) {
 	if chores.Schedules, err = s.ids(ctx, s.db, `SELECT id FROM {schedules} WHERE enabled = 1 AND next_run <= NOW()`); err != nil {
 		return chores, err
 	}
@@ -28,14 +28,14 @@ func (s *Store) Chores(ctx context.Context) (chores model.Chores, err error) {
 const profileRows = "2000"
 
 // Profile is a handler's mean duration and peak memory over its latest log rows within the window.
-func (s *Store) Profile(ctx context.Context, handler string, window time.Duration) (model.Profile, error) {
+func (s *Store) Profile(ctx context.Context, handler string, window time.Duration) (jobs.Profile, error) {
 	var meanMS float64
 	var peakKB int64
 	_, err := s.one(ctx, s.db, `SELECT COALESCE(AVG(IF(event = 'completed', duration_ms, NULL)), 0), COALESCE(MAX(memory_peak_kb), 0)
 		FROM (SELECT event, duration_ms, memory_peak_kb, created_at FROM {logs} FORCE INDEX (idx_handler)
 			WHERE handler = ? ORDER BY id DESC LIMIT `+profileRows+`) latest
 		WHERE created_at >= NOW() - INTERVAL ? SECOND`, []any{handler, int64(window.Seconds())}, &meanMS, &peakKB)
-	return model.Profile{MeanDuration: time.Duration(meanMS * float64(time.Millisecond)), PeakBytes: peakKB << 10}, err
+	return jobs.Profile{MeanDuration: time.Duration(meanMS * float64(time.Millisecond)), PeakBytes: peakKB << 10}, err
 }
 
 // Webhooks returns the URLs that listen, by folded event name.
@@ -44,7 +44,7 @@ func (s *Store) Webhooks(ctx context.Context) (map[string][]string, error) {
 	err := s.each(ctx, s.db, `SELECT event, url FROM {webhooks} ORDER BY id`, nil, func(rows *sql.Rows) error {
 		var event, url string
 		err := rows.Scan(&event, &url)
-		listeners[model.Fold(event)] = append(listeners[model.Fold(event)], url)
+		listeners[jobs.Fold(event)] = append(listeners[jobs.Fold(event)], url)
 		return err
 	})
 	return listeners, err

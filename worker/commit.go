@@ -4,13 +4,14 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // commit outlasts the database: it holds a result, or a commit in doubt, until the step goes through
 // or it is of no use to wait.
-func (c *child) commit(step model.Step, report *wire.Report) (progress model.Progress, began time.Time, err error) {
+func (c *child) commit(step store.Step, report *wire.Report) (progress store.Committed, began time.Time, err error) {
 	handsOver := step.Result != nil && step.Result.HandOver != 0
 	since := time.Now()
 	for failures := 0; ; failures++ {
@@ -21,7 +22,7 @@ func (c *child) commit(step model.Step, report *wire.Report) (progress model.Pro
 		}
 		if len(step.Offer) == 0 && step.Result == nil && !c.holder.Session.InDoubt() {
 			c.pauseAfter(err) // or the job would be offered again at once
-			return model.Progress{}, began, nil
+			return store.Committed{}, began, nil
 		}
 		began = time.Now()
 		if progress, err = c.holder.Session.Advance(step); err == nil {
@@ -63,5 +64,5 @@ func (c *child) givesUp(err error, failingSince time.Time) bool {
 func (c *child) beat(used time.Duration) { c.send(wire.Up{Beat: &wire.Beat{Age: used}}) }
 
 func (c *child) complain(err error) {
-	c.send(wire.Up{Beat: &wire.Beat{Error: model.CleanText(err.Error(), model.MaxErrorText), Permanent: dberr.Permanent(err)}})
+	c.send(wire.Up{Beat: &wire.Beat{Error: jobs.CleanText(err.Error(), jobs.MaxErrorText), Permanent: dberr.Permanent(err)}})
 }

@@ -7,8 +7,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 var errHandlerStuck = errors.New("a handler did not return after its context had ended")
@@ -17,15 +17,15 @@ type stuckError struct{ cause error }
 
 func (e stuckError) Error() string { return e.cause.Error() }
 
-func (c *child) runGo(ctx context.Context, handler Handler, job *model.Job, policy model.Policy) (peakKB int64, err error) {
+func (c *child) runGo(ctx context.Context, handler Handler, job *jobs.Job, policy jobs.Policy) (peakKB int64, err error) {
 	proc.Hold() // the handler may wait for processes of its own
 	defer proc.Resume()
 	returned := make(chan error, 1)
 	go func() {
-		var failure error = &model.Failure{Message: "the handler called runtime.Goexit", Class: model.ClassHandler}
+		var failure error = &jobs.Failure{Message: "the handler called runtime.Goexit", Class: jobs.ClassHandler}
 		defer func() {
 			if cause := recover(); cause != nil {
-				failure = &model.Failure{Message: fmt.Sprint("panic: ", cause), Class: model.ClassHandler, Trace: string(debug.Stack())}
+				failure = &jobs.Failure{Message: fmt.Sprint("panic: ", cause), Class: jobs.ClassHandler, Trace: string(debug.Stack())}
 			}
 			returned <- failure
 		}()
@@ -37,7 +37,7 @@ func (c *child) runGo(ctx context.Context, handler Handler, job *model.Job, poli
 	case err = <-returned:
 	case <-ctx.Done():
 		grace := c.holder.Lease.Grace()
-		if failure, ok := errors.AsType[*model.Failure](context.Cause(ctx)); ok && failure.Class == model.ClassMemory {
+		if failure, ok := errors.AsType[*jobs.Failure](context.Cause(ctx)); ok && failure.Class == jobs.ClassMemory {
 			grace = 10 * time.Millisecond // it is still growing
 		}
 		select {

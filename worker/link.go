@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
@@ -28,6 +30,7 @@ type link struct {
 	listener *time.Timer
 	decoding sync.Mutex // never contended; a timer's reset alone does not order memory
 
+	log    *slog.Logger
 	start  chan *wire.Start
 	offers chan *wire.Offer
 	// stopping ends on a stop signal, a stop message, or the parent's death.
@@ -47,6 +50,7 @@ func newLink(socket *os.File, intents <-chan signals.Intent) *link {
 		encoder: wire.NewEncoder[wire.Up](socket), decoder: wire.NewDecoder[wire.Down](socket),
 		start: make(chan *wire.Start, 1), offers: make(chan *wire.Offer, 4),
 	}
+	l.log = wire.NewLogger(func(line *wire.Log) { l.send(wire.Up{Log: line}) })
 	l.parent, l.parentDied = context.WithCancel(context.Background())
 	l.stopping, l.stop = context.WithCancel(l.parent)
 	go func() {
@@ -126,9 +130,5 @@ func (l *link) deliver(end *wire.End, endJob func(*wire.End)) {
 
 // send drops errors: without a parent the child still settles its job, and then leaves.
 func (l *link) send(message wire.Up) { _ = l.encoder.Send(message) }
-
-func (l *link) log(level, message string, pairs ...any) {
-	l.send(wire.Up{Log: &wire.Log{Level: level, Message: message, Pairs: pairs}})
-}
 
 func (l *link) stopped() bool { return l.stopping.Err() != nil }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -32,15 +32,15 @@ type child struct {
 
 // ended is a job whose handler has returned and whose result is not yet written.
 type ended struct {
-	job      *model.Job
-	result   model.Result
+	job      *jobs.Job
+	result   jobs.Result
 	since    time.Time // from when the time is this job's
 	working  time.Duration
-	deferral *model.Deferral
+	deferral *jobs.Deferral
 }
 
 // bequest is the result for the parent to write in our place, or nil if it should work one out.
-func (e *ended) bequest() *model.Result {
+func (e *ended) bequest() *jobs.Result {
 	if e.result.HandOver != 0 {
 		return nil
 	}
@@ -55,7 +55,7 @@ func serve(l *link, handlers Handlers) error {
 		return nil
 	}
 	if err := c.boot(); err != nil {
-		l.send(wire.Up{BootFailed: model.CleanText(err.Error(), model.MaxErrorText)})
+		l.send(wire.Up{BootFailed: jobs.CleanText(err.Error(), jobs.MaxErrorText)})
 		return nil
 	}
 	defer c.holder.Session.Close()
@@ -172,12 +172,12 @@ func (c *child) work(offer *wire.Offer) error {
 }
 
 // advance settles the last job and claims from the offer, and tells the parent what came of both.
-func (c *child) advance(last *ended, offer *wire.Offer) (job *model.Job, claimedAt time.Time, err error) {
+func (c *child) advance(last *ended, offer *wire.Offer) (job *jobs.Job, claimedAt time.Time, err error) {
 	if offer.Context != "" {
 		c.context = offer.Context
 	}
 	report := &wire.Report{Answered: len(offer.IDs) > 0}
-	step := model.Step{Offer: offer.IDs, Context: c.context, Budgets: c.config.Budgets, Inspect: c.inspect}
+	step := store.Step{Offer: offer.IDs, Context: c.context, Budgets: c.config.Budgets, Inspect: c.inspect}
 	if last != nil {
 		step.Result = &last.result
 	}
@@ -189,7 +189,7 @@ func (c *child) advance(last *ended, offer *wire.Offer) (job *model.Job, claimed
 		return nil, claimedAt, fmt.Errorf("leaving with a claim in doubt or a result unwritten: %w", err)
 	}
 	if progress.Unlogged != nil {
-		c.log(model.Error, attempt.Unlogged, "error", progress.Unlogged.Error())
+		c.log.Error(attempt.Unlogged, "error", progress.Unlogged.Error())
 	}
 	if last != nil {
 		finished := last.result.Account(last.job, progress.Recorded)
@@ -199,7 +199,7 @@ func (c *child) advance(last *ended, offer *wire.Offer) (job *model.Job, claimed
 			c.send(wire.Up{Report: &wire.Report{Deferred: last.deferral}})
 		}
 	}
-	if deferred := progress.Deferred; deferred != nil && deferred.Reason == model.Undescribed {
+	if deferred := progress.Deferred; deferred != nil && deferred.Reason == jobs.Undescribed {
 		c.send(wire.Up{Report: &wire.Report{Finished: report.Finished}})
 		c.describe(deferred.Job.Handler)
 		return c.advance(nil, &wire.Offer{IDs: []uint64{deferred.Job.ID}})

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 // guardMemory stands in for a parent that has died, or that knows of no job here: it ends the work once
@@ -14,7 +14,7 @@ import (
 func guardMemory(job context.Context, end context.CancelCauseFunc, ceiling int64, why string) {
 	for tick := time.Tick(20 * time.Millisecond); ceiling > 0 && job.Err() == nil; <-tick {
 		if used := proc.Total(proc.Trees()); used > ceiling {
-			end(&model.Failure{Class: model.ClassMemory, Message: fmt.Sprintf(
+			end(&jobs.Failure{Class: jobs.ClassMemory, Message: fmt.Sprintf(
 				"%s: its worker used %d MB, and had room for %d MB", why, used>>20, ceiling>>20)})
 		}
 	}

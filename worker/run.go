@@ -9,8 +9,8 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/executable"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
@@ -18,7 +18,7 @@ import (
 const returnAbove = 16 << 20
 
 // run runs a claimed job to its result. It fails only when the child must leave the job to the parent.
-func (c *child) run(job *model.Job, claimedAt time.Time) (*ended, error) {
+func (c *child) run(job *jobs.Job, claimedAt time.Time) (*ended, error) {
 	last := &ended{job: job}
 	class := c.classes[job.Handler]
 	handler := attempt.Handler{Kind: attempt.Native, Class: class.overrides}
@@ -28,7 +28,7 @@ func (c *child) run(job *model.Job, claimedAt time.Time) (*ended, error) {
 	answeredLate := time.Since(claimedAt) >= time.Duration(c.holder.Lease)
 	lacksRunner := handler.Kind == attempt.PHP && class.fatal == nil && !c.runnerUsable()
 	if c.stopped() || answeredLate || lacksRunner {
-		last.result.Outcome = model.Unstarted
+		last.result.Outcome = jobs.Unstarted
 		return last, nil
 	}
 	a := c.holder.Begin(context.Background(), job, claimedAt)
@@ -42,8 +42,8 @@ func (c *child) run(job *model.Job, claimedAt time.Time) (*ended, error) {
 	var err error
 	switch {
 	case job.Oversize():
-		err = &model.Failure{Class: model.ClassPayload, Final: true,
-			Message: fmt.Sprintf("the payload has %d bytes; the limit is %d", job.PayloadSize, model.MaxPayload)}
+		err = &jobs.Failure{Class: jobs.ClassPayload, Final: true,
+			Message: fmt.Sprintf("the payload has %d bytes; the limit is %d", job.PayloadSize, jobs.MaxPayload)}
 	case class.fatal != nil:
 		delete(c.classes, job.Handler)
 		handler.Kind, err = attempt.Unloadable, class.fatal
@@ -52,7 +52,7 @@ func (c *child) run(job *model.Job, claimedAt time.Time) (*ended, error) {
 	default:
 		var peakKB int64
 		peakKB, err = c.runNative(run, job, policy)
-		last.result = model.Success(job, time.Since(started), peakKB)
+		last.result = jobs.Success(job, time.Since(started), peakKB)
 	}
 	if last.working == 0 {
 		last.working = time.Since(started)
@@ -96,14 +96,14 @@ func (c *child) obey(a *attempt.Attempt) (stop func()) {
 	}
 }
 
-func (c *child) endingOf(err error, last *ended) model.Ending {
+func (c *child) endingOf(err error, last *ended) jobs.Ending {
 	switch {
 	case err == nil:
-		return model.Ending{Result: new(last.result)}
+		return jobs.Ending{Result: new(last.result)}
 	case proc.OutOfRoom(err):
-		c.log(model.Warn, "the job's process could not be started, which costs it no attempt", "job", last.job.ID, "error", err.Error())
+		c.log.Warn("the job's process could not be started, which costs it no attempt", "job", last.job.ID, "error", err.Error())
 		time.Sleep(c.holder.Lease.Renew()) // trying again at once would only spin
-		return model.Ending{Result: &model.Result{Outcome: model.Unstarted}}
+		return jobs.Ending{Result: &jobs.Result{Outcome: jobs.Unstarted}}
 	}
 	ending := attempt.EndingOf(err)
 	if ending.Failure != nil {
@@ -113,11 +113,11 @@ func (c *child) endingOf(err error, last *ended) model.Ending {
 }
 
 // goHandlerReturned says that the job failed by its own word, so that any process which it has left is meant to stay.
-func (c *child) goHandlerReturned(job *model.Job, ending model.Ending) bool {
-	return c.handlers[job.Handler] != nil && ending.Failure != nil && ending.Failure.Class == model.ClassHandler
+func (c *child) goHandlerReturned(job *jobs.Job, ending jobs.Ending) bool {
+	return c.handlers[job.Handler] != nil && ending.Failure != nil && ending.Failure.Class == jobs.ClassHandler
 }
 
-func (c *child) runPHP(a *attempt.Attempt, run *attempt.Run, policy model.Policy, last *ended) error {
+func (c *child) runPHP(a *attempt.Attempt, run *attempt.Run, policy jobs.Policy, last *ended) error {
 	runner, err := c.site.Runner(run)
 	if err != nil {
 		return errors.New("the site did not load: " + err.Error())
@@ -125,12 +125,12 @@ func (c *child) runPHP(a *attempt.Attempt, run *attempt.Run, policy model.Policy
 	ran, err := a.RunPHP(run, runner, policy)
 	last.result, last.working = ran.Result, ran.Working
 	if ran.Wait > 0 {
-		last.deferral = &model.Deferral{Job: a.Job.Candidate, Reason: model.RateLimited, Wait: ran.Wait}
+		last.deferral = &jobs.Deferral{Job: a.Job.Candidate, Reason: jobs.RateLimited, Wait: ran.Wait}
 	}
 	return err
 }
 
-func (c *child) runNative(ctx context.Context, job *model.Job, policy model.Policy) (peakKB int64, err error) {
+func (c *child) runNative(ctx context.Context, job *jobs.Job, policy jobs.Policy) (peakKB int64, err error) {
 	// An executable's peak starts from ours at the fork, so it needs the reset too.
 	c.meter.ResetPeak()
 	if handler := c.handlers[job.Handler]; handler != nil {
@@ -150,14 +150,14 @@ func handlerFailure(err error) error {
 	if err == nil {
 		return nil
 	}
-	if failure, ok := errors.AsType[*model.Failure](err); ok {
+	if failure, ok := errors.AsType[*jobs.Failure](err); ok {
 		return failure
 	}
-	return &model.Failure{Message: model.CleanText(err.Error(), model.MaxErrorText), Class: model.ClassHandler}
+	return &jobs.Failure{Message: jobs.CleanText(err.Error(), jobs.MaxErrorText), Class: jobs.ClassHandler}
 }
 
 // measure notes what the job has left in memory.
-func (c *child) measure(job *model.Job) {
+func (c *child) measure(job *jobs.Job) {
 	if len(job.Payload) > returnAbove/4 && !job.NeedsSite() {
 		job.Payload = nil
 		debug.FreeOSMemory()

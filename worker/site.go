@@ -7,7 +7,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/executable"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // maxClasses bounds the descriptions kept, whatever names are in the queue.
@@ -15,9 +15,9 @@ const maxClasses = 1000
 
 // class is what the runner said of a PHP handler.
 type class struct {
-	overrides model.Overrides
+	overrides jobs.Overrides
 	// fatal is set if loading the class killed the runner. The job is then claimed, to fail with it.
-	fatal *model.Failure
+	fatal *jobs.Failure
 }
 
 func (c *child) runsInPHP(handler string) bool {
@@ -25,13 +25,13 @@ func (c *child) runsInPHP(handler string) bool {
 }
 
 // inspect is called with the offered row locked, so it asks nothing of PHP.
-func (c *child) inspect(job *model.Job) (model.Rate, model.Reason) {
+func (c *child) inspect(job *jobs.Job) (jobs.Rate, jobs.Reason) {
 	if c.site == nil && job.NeedsSite() {
-		return model.Rate{}, model.SiteRequired
+		return jobs.Rate{}, jobs.SiteRequired
 	}
 	class, described := c.classes[job.Handler]
 	if !described && c.runsInPHP(job.Handler) {
-		return model.Rate{}, model.Undescribed
+		return jobs.Rate{}, jobs.Undescribed
 	}
 	return c.holder.Policy.For(job, class.overrides).Rate, ""
 }
@@ -41,7 +41,7 @@ func (c *child) describe(handler string) {
 		clear(c.classes)
 	}
 	reply, err := c.ask(php.Request{Op: php.OpDescribe, Handler: handler})
-	if failure, fatal := errors.AsType[*model.Failure](err); fatal {
+	if failure, fatal := errors.AsType[*jobs.Failure](err); fatal {
 		c.classes[handler] = class{fatal: failure}
 	} else if err == nil {
 		c.classes[handler] = class{overrides: reply.Class}
@@ -54,7 +54,7 @@ func (c *child) ask(request php.Request) (*php.Reply, error) {
 		return nil, errors.New("the runner is gone")
 	}
 	ctx, cancel := context.WithTimeoutCause(context.Background(), min(time.Duration(c.holder.Lease), 10*time.Second),
-		&model.Failure{Message: "loading the handler's class timed out", Class: model.ClassTimeout})
+		&jobs.Failure{Message: "loading the handler's class timed out", Class: jobs.ClassTimeout})
 	defer cancel()
 	return runner.Call(ctx, request, nil)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/jobspec"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -73,7 +73,7 @@ func dispatch(ctx context.Context, s *session, job store.Job) ([]uint64, error) 
 
 // asUsage has a job that is wrong exit with status 2, unlike a database that fails.
 func asUsage(err error) error {
-	if _, wrong := errors.AsType[model.InvalidJob](err); wrong {
+	if _, wrong := errors.AsType[jobs.InvalidJob](err); wrong {
 		return settings.Errorf("%w", err)
 	}
 	return err

@@ -10,8 +10,8 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/command/doctor"
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 func doctorCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	exam := doctor.Examine(cmd.Context(), in.sources, in.settings, in.log)
+	exam := doctor.Examine(cmd.Context(), in.inputs, in.settings, in.log)
 	effective := effectiveSettings(exam.Settings)
 	findings := render.Rows{Columns: []string{"check", "result", "detail"}, Data: map[string]any{"settings": effective.Data, "findings": exam.Findings}}
 	for _, f := range exam.Findings {
@@ -51,13 +51,13 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 
 func effectiveSettings(s *settings.Settings) render.Rows {
 	columns := []string{"setting", "value", "source"}
-	var records []model.Record
+	var records []store.Record
 	for _, d := range settings.Definitions(&settings.Settings{}) {
 		value := s.Values[d.Name]
 		if d.Name == "DSN" && value.Text != "" {
 			value.Text = "(hidden)"
 		}
-		records = append(records, model.Record{Columns: columns, Values: []any{d.Variable(), value.Text, value.Origin.String()}})
+		records = append(records, store.Record{Columns: columns, Values: []any{d.Variable(), value.Text, value.Origin.String()}})
 	}
 	return render.Records(records, columns...)
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // view draws the machines of a run.
-type view func(out io.Writer, s *session, machines []model.Machine) error
+type view func(out io.Writer, s *session, machines []store.Machine) error
 
 func fleetCommand() *cobra.Command {
 	return withFormat(viewCommand("fleet", "Say what each pool did, and how it is", printFleet))
@@ -26,7 +27,7 @@ func fleetCommand() *cobra.Command {
 
 func machinesCommand() *cobra.Command {
 	var path string
-	cmd := viewCommand("machines", "Draw each pool's time working against its time waiting", func(out io.Writer, _ *session, machines []model.Machine) error {
+	cmd := viewCommand("machines", "Draw each pool's time working against its time waiting", func(out io.Writer, _ *session, machines []store.Machine) error {
 		bars := fleet.Bars(machines)
 		if path != "" {
 			var image bytes.Buffer
@@ -51,7 +52,7 @@ func viewCommand(name, short string, draw view) *cobra.Command {
 			case err != nil && !*watch:
 				return err
 			case err != nil:
-				fmt.Fprintln(os.Stderr, "queuety-pool:", model.Printable(err.Error()))
+				fmt.Fprintln(os.Stderr, "queuety-pool:", printable.Text(err.Error()))
 				continue
 			case *watch && isTerminal(os.Stdout):
 				frame = "\x1b[H\x1b[2J" + frame
@@ -83,7 +84,7 @@ func drawFrame(ctx context.Context, s *session, run string, draw view) (string, 
 	return frame.String(), err
 }
 
-func printFleet(out io.Writer, s *session, machines []model.Machine) error {
+func printFleet(out io.Writer, s *session, machines []store.Machine) error {
 	rows := render.Rows{Data: machines, Columns: []string{"machine", "run", "queues", "jobs", "failed", "working_us", "waiting_us", "queued_s", "quiet_s", "reading"}}
 	if s.format == render.Table {
 		rows.Columns[5], rows.Columns[6] = "working", "waiting"

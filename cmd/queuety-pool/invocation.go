@@ -14,9 +14,11 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/command/logging"
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
@@ -40,9 +42,9 @@ func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...string) {
 
 // invocation is a command's settings and log.
 type invocation struct {
-	sources  settings.Sources
+	inputs   settings.Inputs
 	settings *settings.Settings
-	log      model.Log
+	log      *slog.Logger
 	flushLog func()
 }
 
@@ -55,18 +57,18 @@ func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 		secrets[name] = os.Getenv(name)
 		_ = os.Unsetenv(name)
 	}
-	in = &invocation{sources: settings.Sources{
+	in = &invocation{inputs: settings.Inputs{
 		Flags: map[string]string{}, Getenv: func(name string) string { return cmp.Or(secrets[name], os.Getenv(name)) },
 	}}
-	cmd.Flags().Visit(func(flag *pflag.Flag) { in.sources.Flags[flag.Name] = flag.Value.String() })
-	in.sources.Fallbacks, _ = cmd.Flags().GetStringArray(settings.FallbackFlag) // not every command has it
-	if in.settings, err = settings.Load(in.sources); err != nil {
+	cmd.Flags().Visit(func(flag *pflag.Flag) { in.inputs.Flags[flag.Name] = flag.Value.String() })
+	in.inputs.Fallbacks, _ = cmd.Flags().GetStringArray(settings.FallbackFlag) // not every command has it
+	if in.settings, err = settings.Load(in.inputs); err != nil {
 		return nil, err
 	}
 	isFlush := cmd.Name() == "flush"
 	options := logging.Options{Format: in.settings.LogFormat, Level: in.settings.LogLevel, OverBar: isFlush && isTerminal(os.Stderr)}
 	if quiet && !in.settings.Given("LOG_LEVEL") {
-		options.Level, options.JobOutput = model.Warn, isFlush
+		options.Level, options.JobOutput = slog.LevelWarn, isFlush
 	}
 	in.log, in.flushLog = logging.New(os.Stderr, options)
 	return in, nil
@@ -75,7 +77,7 @@ func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 // session is a command that has found its queue.
 type session struct {
 	*discovery.Target
-	log    model.Log
+	log    *slog.Logger
 	args   []string
 	format string
 }
@@ -124,7 +126,7 @@ func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []
 		if found.Site != nil && cmd.Name() != "recover" {
 			found.Site.User = "" // no job runs, so a user who has been deleted need not keep an operator out either
 		}
-		if s.Target, err = discovery.Discover(cmd.Context(), in.sources, found.Site, in.log); err != nil {
+		if s.Target, err = discovery.Discover(cmd.Context(), in.inputs, found.Site, in.log); err != nil {
 			return err
 		}
 		defer s.Store.Close()
@@ -163,7 +165,7 @@ func exactly(n int) cobra.PositionalArgs {
 }
 
 func say(format string, args ...any) error {
-	_, err := fmt.Println(model.Printable(fmt.Sprintf(format, args...)))
+	_, err := fmt.Println(printable.Text(fmt.Sprintf(format, args...)))
 	return err
 }
 

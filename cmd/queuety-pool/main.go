@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/version"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
@@ -22,7 +22,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "queuety-pool:", model.Printable(strings.Join(strings.Fields(err.Error()), " ")))
+	fmt.Fprintln(os.Stderr, "queuety-pool:", printable.Text(strings.Join(strings.Fields(err.Error()), " ")))
 	if _, wrong := errors.AsType[settings.Error](err); wrong {
 		os.Exit(2)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 func statusCommand() *cobra.Command {
@@ -72,8 +72,8 @@ func inspectCommand() *cobra.Command {
 				return err
 			}
 			if s.format != render.Table {
-				rows := render.Records([]model.Record{job}, job.Columns...)
-				rows.Data = model.Record{Columns: append(job.Columns, "logs"), Values: append(job.Values, logs)}
+				rows := render.Records([]store.Record{job}, job.Columns...)
+				rows.Data = store.Record{Columns: append(job.Columns, "logs"), Values: append(job.Values, logs)}
 				return rows.Print(os.Stdout, s.format)
 			}
 			for i, column := range job.Columns {

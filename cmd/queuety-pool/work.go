@@ -8,11 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator/control"
 	"github.com/queuety-pool/queuety-pool/internal/parent"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 func poolCommands() []*cobra.Command {
@@ -47,7 +48,7 @@ func runPool(cmd *cobra.Command, progress parent.Progress) error {
 		return err
 	}
 	defer in.flushLog()
-	return parent.Run(parent.Options{Sources: in.sources, Settings: in.settings, Log: in.log, Flush: progress})
+	return parent.Run(parent.Options{Inputs: in.inputs, Settings: in.settings, Log: in.log, Flush: progress})
 }
 
 func drain(cmd *cobra.Command, _ []string) error {
@@ -96,14 +97,14 @@ func (f *flush) Begin(target *discovery.Target) {
 	}()
 }
 
-func (f *flush) Finished(job model.Finished) {
+func (f *flush) Finished(job jobs.Finished) {
 	switch {
 	case job.Refused:
-	case job.Outcome == model.Completed:
+	case job.Outcome == jobs.Completed:
 		f.completed.Add(1)
-	case job.Outcome == model.Retried:
+	case job.Outcome == jobs.Retried:
 		f.retried.Add(1)
-	case job.Outcome == model.Buried:
+	case job.Outcome == jobs.Buried:
 		f.buried.Add(1)
 	}
 }
@@ -121,7 +122,7 @@ func (f *flush) End(target *discovery.Target) {
 		left.Pending, left.Delayed, left.Pending-left.Delayed-left.OverBudget-left.Claimable, left.OverBudget, left.Claimable)
 }
 
-func backlogOf(target *discovery.Target) (sum model.QueueStatus, err error) {
+func backlogOf(target *discovery.Target) (sum store.QueueStatus, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), connectTime)
 	defer cancel()
 	queues, err := target.Store.Backlog(ctx, target.Settings.Queues, target.Settings.Budgets)

@@ -10,12 +10,16 @@ import (
 	"sync"
 	"time"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator/control"
 	"github.com/queuety-pool/queuety-pool/internal/operator/web"
 	"github.com/queuety-pool/queuety-pool/internal/parent/metrics"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/pool"
 	"github.com/queuety-pool/queuety-pool/signals"
@@ -23,9 +27,9 @@ import (
 
 // Options is what a run is asked to do.
 type Options struct {
-	Sources  settings.Sources
+	Inputs   settings.Inputs
 	Settings *settings.Settings // as they stand before the site has been asked
-	Log      model.Log
+	Log      *slog.Logger
 	// Flush, if set, ends the run once nothing can start, and follows its progress.
 	Flush Progress
 }
@@ -33,7 +37,7 @@ type Options struct {
 // Progress follows a flush.
 type Progress interface {
 	Begin(*discovery.Target)
-	Finished(model.Finished)
+	Finished(jobs.Finished)
 	End(*discovery.Target)
 }
 
@@ -65,7 +69,7 @@ func Run(options Options) error {
 	}
 	s.handlers = discovery.FindHandlers(s.Settings, found.Site)
 	for _, warning := range found.Warnings {
-		s.Log(model.Warn, warning)
+		s.Log.Warn(warning)
 	}
 	if s.serves("CONTROL") {
 		stop, err := control.Listen(s.Settings.Control, s.drain)
@@ -79,7 +83,7 @@ func Run(options Options) error {
 			return fmt.Errorf("%s: %w", s.Settings.Cite("LISTEN"), err)
 		}
 		defer s.server.Close()
-		s.Log(model.Info, "listening", "address", s.server.Address())
+		s.Log.Info("listening", "address", s.server.Address())
 	}
 	target, err := s.awaitTarget(found.Site, intents)
 	if target == nil {
@@ -97,7 +101,7 @@ func (s *service) serves(setting string) bool {
 }
 
 // awaitTarget returns nil and no error if the pool is stopped before it has started.
-func (s *service) awaitTarget(site *php.Site, intents <-chan signals.Intent) (target *discovery.Target, err error) {
+func (s *service) awaitTarget(site *sites.Site, intents <-chan signals.Intent) (target *discovery.Target, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	found := make(chan struct{})
@@ -120,10 +124,10 @@ func (s *service) awaitTarget(site *php.Site, intents <-chan signals.Intent) (ta
 }
 
 // connect waits for what may pass by itself: an outage, maintenance mode, a broken deploy.
-func (s *service) connect(ctx context.Context, site *php.Site) (*discovery.Target, error) {
+func (s *service) connect(ctx context.Context, site *sites.Site) (*discovery.Target, error) {
 	var complaint string
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		target, err := discovery.Discover(ctx, s.Sources, site, s.Log)
+		target, err := discovery.Discover(ctx, s.Inputs, site, s.Log)
 		if err == nil {
 			prepare, cancel := context.WithTimeout(ctx, 30*time.Second)
 			err = target.Store.Prepare(prepare)
@@ -146,7 +150,7 @@ func (s *service) connect(ctx context.Context, site *php.Site) (*discovery.Targe
 		s.mu.Unlock()
 		if err.Error() != complaint {
 			complaint = err.Error()
-			s.Log(model.Warn, "waiting to start", "error", complaint)
+			s.Log.Warn("waiting to start", "error", complaint)
 		}
 		select {
 		case <-ctx.Done():
@@ -155,9 +159,9 @@ func (s *service) connect(ctx context.Context, site *php.Site) (*discovery.Targe
 	}
 }
 
-func (s *service) state(ctx context.Context) (model.PoolState, error) {
+func (s *service) state(ctx context.Context) (supervision.PoolState, error) {
 	s.mu.Lock()
-	p, early := s.pool, model.PoolState{Unready: s.waiting, Reason: "not started", Min: s.Settings.MinWorkers, Max: s.Settings.MaxWorkers}
+	p, early := s.pool, supervision.PoolState{Unready: s.waiting, Reason: "not started", Min: s.Settings.MinWorkers, Max: s.Settings.MaxWorkers}
 	if s.draining {
 		early.Unready = "draining"
 	}

@@ -6,9 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/command/version"
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
@@ -36,7 +37,7 @@ func (s *service) supervise(target *discovery.Target, intents <-chan signals.Int
 	p := pool.New(supervision.Config{
 		Settings: effective, Flush: s.Flush != nil, Child: s.child, Backlog: jobs, Memory: memory.NewReader("/"),
 		Observer: events, Log: s.Log, Upkeep: keep, Database: monitor, Limits: append(systemLimits(target), monitor),
-		Context: func(state model.PoolState) string { return events.reporter.Context(&state) },
+		Context: func(state supervision.PoolState) string { return events.reporter.Context(&state) },
 		Start: wire.Start{
 			Database: target.Database, Policy: effective.Policy(), Budgets: effective.Budgets, HandlersDir: effective.Handlers, Site: target.Site,
 		},
@@ -50,7 +51,7 @@ func (s *service) supervise(target *discovery.Target, intents <-chan signals.Int
 	if s.server != nil {
 		s.server.Attach(db, effective, events.reporter.Name())
 	}
-	s.Log(model.Info, "pool started", "version", version.String(), "machine", events.reporter.Name(), "queues", strings.Join(effective.Queues, ","),
+	s.Log.Info("pool started", "version", version.String(), "machine", events.reporter.Name(), "queues", strings.Join(effective.Queues, ","),
 		"min", effective.MinWorkers, "max", effective.MaxWorkers, "table", target.Database.Tables.Jobs)
 	s.warnOfCron(target)
 
@@ -69,23 +70,23 @@ func (s *service) supervise(target *discovery.Target, intents <-chan signals.Int
 	stop()
 	beside.Wait()
 
-	within(lastWords, func(ctx context.Context) { _ = events.reporter.Report(ctx, &model.PoolState{}) })
+	within(lastWords, func(ctx context.Context) { _ = events.reporter.Report(ctx, &supervision.PoolState{}) })
 	keep.Close()
 	within(3*lastWords, events.webhooks.Close)
 	if s.Flush != nil {
 		s.Flush.End(target)
 	}
-	s.Log(model.Info, "pool stopped")
+	s.Log.Info("pool stopped")
 	return err
 }
 
 func (s *service) warnOfCron(target *discovery.Target) {
 	hasOtherHandlers := target.Settings.Handlers != "" || target.Settings.Child != ""
 	if hasOtherHandlers && target.SharesQueueWithCron() {
-		s.Log(model.Warn, discovery.CronTakesJobs)
+		s.Log.Warn(discovery.CronTakesJobs)
 	}
 	if target.ReplacesCron() {
-		s.Log(model.Warn, discovery.CronIsReplaced)
+		s.Log.Warn(discovery.CronIsReplaced)
 	}
 }
 
@@ -119,7 +120,7 @@ func report(ctx context.Context, p *pool.Pool, events *observer, period time.Dur
 }
 
 // Recover settles, now, the stale rows and expired claims of the queues, or of all.
-func Recover(ctx context.Context, target *discovery.Target, queues []string, log model.Log) (total int, err error) {
+func Recover(ctx context.Context, target *discovery.Target, queues []string, log *slog.Logger) (total int, err error) {
 	events := &observer{
 		Metrics: metrics.New(nil), log: log, reporter: fleet.NewReporter(target.Store, target.Settings, time.Now()),
 		webhooks: webhook.Start(target.Store.Webhooks, log),

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 const prefix = "QUEUETY_"
@@ -59,7 +59,7 @@ func Definitions(s *Settings) []Definition {
 		{"DSN_FILE", CommonFlag, "", "a `FILE` that holds the DSN", text(&s.DSNFile)},
 		{"DB_PREFIX", CommonFlag, "wp_", "the `PREFIX` before the table prefix; with a site, the site's", identifier(&s.DBPrefix)},
 		{"LOG_FORMAT", CommonFlag, "", "`json|text` (default: text on a terminal)", choice(&s.LogFormat, "json", "text")},
-		{"LOG_LEVEL", CommonFlag, "info", "`debug|info|warn|error`", choice(&s.LogLevel, "debug", "info", "warn", "error")},
+		{"LOG_LEVEL", CommonFlag, "info", "`debug|info|warn|error`", into(&s.LogLevel, parseLevel)},
 
 		{"WORKERS", PoolFlag, "1", "a fixed pool of `N` workers", count(&s.Workers, 1, MaxWorkers)},
 		{"MIN_WORKERS", PoolFlag, "", "an adaptive pool of at least `N` workers (default 1)", count(&s.MinWorkers, 0, MaxWorkers)},
@@ -83,7 +83,7 @@ func Definitions(s *Settings) []Definition {
 		{"WORKER_POOL_IDLE_GRACE", PluginConstant, "15", "", duration(&s.IdleGrace, second, 0)},
 		{"MAX_EXECUTION_TIME", PluginConstant, "300", "", duration(&s.Timeout, second, 0)},
 		{"STALE_TIMEOUT", PluginConstant, "600", "", duration(&s.StaleTimeout, second, second)},
-		{"RETRY_BACKOFF", PluginConstant, "exponential", "", into(&s.Backoff, model.ParseBackoff)},
+		{"RETRY_BACKOFF", PluginConstant, "exponential", "", into(&s.Backoff, jobs.ParseBackoff)},
 		{"RETENTION_DAYS", PluginConstant, "7", "", count(&s.RetentionDays, 0, 36500)},
 		{"RESOURCE_ADMISSION", PluginConstant, "on", "", toggle(&s.Admission)},
 		{"RESOURCE_PROFILE_WINDOW_MINUTES", PluginConstant, "60", "", duration(&s.ProfileWindow, time.Minute, second)},

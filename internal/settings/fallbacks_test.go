@@ -23,9 +23,9 @@ func TestFallbacksGiveWayToWhatIsAskedFor(t *testing.T) {
 			name, value, _ := strings.Cut(variable, "=")
 			given[name] = value
 		}
-		sources := fromVariables(given)
-		sources.Fallbacks = []string{"min-workers=2", "max-workers=6", "drain-timeout=60s"}
-		s, err := Load(sources)
+		inputs := fromVariables(given)
+		inputs.Fallbacks = []string{"min-workers=2", "max-workers=6", "drain-timeout=60s"}
+		s, err := Load(inputs)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(s.MinWorkers, s.MaxWorkers, s.DrainTimeout)
@@ -43,9 +43,9 @@ func TestABadFallbackIsRefusedByName(t *testing.T) {
 		"max-workers=many":            `--default=max-workers is "many"`,
 		"min-workers=3 max-workers=2": "--default=min-workers is 3, above --default=max-workers",
 	} {
-		sources := fromVariables(nil)
-		sources.Fallbacks = strings.Fields(fallbacks)
-		if _, err := Load(sources); !strings.HasPrefix(fmt.Sprint(err), want) {
+		inputs := fromVariables(nil)
+		inputs.Fallbacks = strings.Fields(fallbacks)
+		if _, err := Load(inputs); !strings.HasPrefix(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %s", fallbacks, err, want)
 		}
 	}

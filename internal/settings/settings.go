@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // Settings is the effective configuration.
@@ -26,17 +28,18 @@ type Settings struct {
 
 	DrainTimeout, Lease, Reporting, Housekeeping time.Duration
 	MemoryLimit                                  int64
-	Listen, Control, Run, LogFormat, LogLevel    string
+	Listen, Control, Run, LogFormat              string
+	LogLevel                                     slog.Level
 
 	Probe, ScaleInterval, IdleGrace, Timeout, StaleTimeout time.Duration
 	MaxJobs, RetentionDays                                 int
 	MaxMemory                                              int64
-	Backoff                                                model.Backoff
+	Backoff                                                jobs.Backoff
 
 	Admission, SystemMemory                 bool
 	ProfileWindow, ProfileTTL, TimeHeadroom time.Duration
 	MemoryHeadroom, SystemHeadroom          int64
-	Budgets                                 model.Budgets
+	Budgets                                 jobs.Budgets
 
 	// Values is each setting as it was given, and where.
 	Values map[string]Value
@@ -64,8 +67,8 @@ type Value struct {
 	Origin Origin
 }
 
-// Sources is where settings come from.
-type Sources struct {
+// Inputs is where settings come from.
+type Inputs struct {
 	Flags     map[string]string
 	Getenv    func(string) string
 	Constants map[string]json.RawMessage
@@ -79,14 +82,14 @@ type Error struct{ error }
 func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, args...)} }
 
 // Load resolves and checks every setting.
-func Load(sources Sources) (*Settings, error) {
+func Load(inputs Inputs) (*Settings, error) {
 	s := &Settings{TableNames: map[string]string{}, Values: map[string]Value{}}
-	fallbacks, err := parseFallbacks(sources.Fallbacks)
+	fallbacks, err := parseFallbacks(inputs.Fallbacks)
 	if err != nil {
 		return nil, err
 	}
 	for _, d := range Definitions(s) {
-		value := d.resolve(sources, fallbacks)
+		value := d.resolve(inputs, fallbacks)
 		s.Values[d.Name] = value
 		if value.Origin == Default && value.Text == "" {
 			continue
@@ -157,14 +160,14 @@ func (s *Settings) resolveSize() error {
 	return nil
 }
 
-func (d Definition) resolve(sources Sources, fallbacks map[string]string) Value {
-	if text, given := sources.Flags[d.Flag()]; given {
+func (d Definition) resolve(inputs Inputs, fallbacks map[string]string) Value {
+	if text, given := inputs.Flags[d.Flag()]; given {
 		return Value{strings.TrimSpace(text), Flag}
 	}
-	if text := strings.TrimSpace(sources.Getenv(d.Variable())); text != "" {
+	if text := strings.TrimSpace(inputs.Getenv(d.Variable())); text != "" {
 		return Value{text, Variable}
 	}
-	if raw, defined := sources.Constants[d.Variable()]; defined && d.Scope == PluginConstant {
+	if raw, defined := inputs.Constants[d.Variable()]; defined && d.Scope == PluginConstant {
 		return Value{constantText(raw), Constant}
 	}
 	if text, given := fallbacks[d.Flag()]; given {
@@ -191,4 +194,4 @@ func constantText(raw json.RawMessage) string {
 }
 
 // Policy is what applies to a job whose class and payload say nothing.
-func (s *Settings) Policy() model.Policy { return model.Policy{Timeout: s.Timeout, Backoff: s.Backoff} }
+func (s *Settings) Policy() jobs.Policy { return jobs.Policy{Timeout: s.Timeout, Backoff: s.Backoff} }

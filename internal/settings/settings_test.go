@@ -12,13 +12,13 @@ import (
 	"time"
 )
 
-func fromVariables(variables map[string]string) Sources {
-	return Sources{Getenv: func(name string) string { return variables[strings.TrimPrefix(name, prefix)] }}
+func fromVariables(variables map[string]string) Inputs {
+	return Inputs{Getenv: func(name string) string { return variables[strings.TrimPrefix(name, prefix)] }}
 }
 
-func load(t *testing.T, sources Sources) *Settings {
+func load(t *testing.T, inputs Inputs) *Settings {
 	t.Helper()
-	s, err := Load(sources)
+	s, err := Load(inputs)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,13 +26,13 @@ func load(t *testing.T, sources Sources) *Settings {
 }
 
 func TestFlagOutranksVariableOutranksConstant(t *testing.T) {
-	sources := fromVariables(map[string]string{"LEASE": "10", "WORKERS": "3", "STALE_TIMEOUT": "20"})
-	sources.Flags = map[string]string{"lease": "5s", "max-workers": "6"}
-	sources.Constants = map[string]json.RawMessage{
+	inputs := fromVariables(map[string]string{"LEASE": "10", "WORKERS": "3", "STALE_TIMEOUT": "20"})
+	inputs.Flags = map[string]string{"lease": "5s", "max-workers": "6"}
+	inputs.Constants = map[string]json.RawMessage{
 		"QUEUETY_STALE_TIMEOUT": []byte("30"), "QUEUETY_WORKER_MAX_JOBS": []byte("7"), "QUEUETY_RESOURCE_ADMISSION": []byte("false"),
 		"QUEUETY_RESOURCE_QUEUE_COST_BUDGETS": []byte(`{"Mail":4}`), "QUEUETY_RESOURCE_GROUP_COST_BUDGETS": []byte("[]"),
 	}
-	s := load(t, sources)
+	s := load(t, inputs)
 	got := fmt.Sprint(s.Lease, s.MinWorkers, s.MaxWorkers, s.StaleTimeout, s.MaxJobs, s.Admission, s.Budgets, s.Timeout)
 	if want := "5s 1 6 20s 7 false {map[mail:4] map[]} 5m0s"; got != want {
 		t.Fatalf("got %s, want %s", got, want)
@@ -70,8 +70,8 @@ func FuzzLoad(f *testing.F) {
 		d := definitions[int(which)%len(definitions)]
 		asConstant := fromVariables(nil)
 		asConstant.Constants = map[string]json.RawMessage{d.Variable(): []byte(text)}
-		for _, sources := range []Sources{fromVariables(map[string]string{d.Name: text}), asConstant} {
-			s, err := Load(sources)
+		for _, inputs := range []Inputs{fromVariables(map[string]string{d.Name: text}), asConstant} {
+			s, err := Load(inputs)
 			if err != nil {
 				if _, wrong := errors.AsType[Error](err); !wrong || !strings.Contains(err.Error(), d.Variable()) {
 					t.Fatalf("%s=%q: the error does not name it: %v", d.Name, text, err)

@@ -3,23 +3,23 @@ package settings
 import (
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/database"
 )
 
 // Tables names the tables where there is no site.
-func (s *Settings) Tables() model.Tables {
-	return model.NameTables(s.DBPrefix, s.TablePrefix, s.TableNames)
+func (s *Settings) Tables() database.Tables {
+	return database.NameTables(s.DBPrefix, s.TablePrefix, s.TableNames)
 }
 
 // CheckTables refuses a flag or a variable that names other tables than a site's, to which the plugin
 // writes whatever the pool is told. The prefixes are those of the plugin's connection.
-func (s *Settings) CheckTables(site model.Tables, dbPrefix, tablePrefix string) error {
+func (s *Settings) CheckTables(site database.Tables, dbPrefix, tablePrefix string) error {
 	// Settings that differ from the site's one by one may still add up to its names.
 	givenDBPrefix := dbPrefix
 	if s.Given("DB_PREFIX") {
 		givenDBPrefix = s.DBPrefix
 	}
-	if model.NameTables(givenDBPrefix, s.TablePrefix, s.TableNames) == site {
+	if database.NameTables(givenDBPrefix, s.TablePrefix, s.TableNames) == site {
 		return nil
 	}
 	agrees := map[string]bool{"DB_PREFIX": s.DBPrefix == dbPrefix, "TABLE_PREFIX": s.TablePrefix == tablePrefix}

@@ -13,7 +13,9 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 func into[T any](field *T, parse func(string) (T, error)) func(string) error {
@@ -37,6 +39,15 @@ func Choose(text string, choices ...string) (string, error) {
 		return "", errors.New("want one of " + strings.Join(choices, ", "))
 	}
 	return text, nil
+}
+
+func parseLevel(text string) (level slog.Level, err error) {
+	name, err := Choose(text, "debug", "info", "warn", "error")
+	if err != nil {
+		return level, err
+	}
+	err = level.UnmarshalText([]byte(name))
+	return level, err
 }
 
 func toggle(field *bool) func(string) error {
@@ -110,7 +121,7 @@ func queues(field *[]string) func(string) error {
 			if utf8.RuneCountInString(name) > 64 || !utf8.ValidString(name) {
 				return nil, errors.New("a queue's name is UTF-8 of at most 64 characters")
 			}
-			if name != "" && !slices.ContainsFunc(names, func(other string) bool { return model.Fold(other) == model.Fold(name) }) {
+			if name != "" && !slices.ContainsFunc(names, func(other string) bool { return jobs.Fold(other) == jobs.Fold(name) }) {
 				names = append(names, name)
 			}
 			if len(names) > 64 {
@@ -174,7 +185,7 @@ func parseBudgets(text string) (map[string]int64, error) {
 			return nil, errors.New("want names and whole numbers, such as a=20,b=8")
 		}
 		if budget > 0 { // the plugin takes zero for no budget
-			model.SetBudget(budgets, name, budget)
+			jobs.SetBudget(budgets, name, budget)
 		}
 	}
 	return budgets, nil

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 func FuzzDecoder(f *testing.F) {
@@ -38,9 +38,9 @@ func survivesARoundTrip[T any](t *testing.T, stream []byte) {
 }
 
 func TestLargestFailureFitsAndAnEndlessLineIsRefused(t *testing.T) {
-	worst := strings.Repeat("\x01", model.MaxErrorText)
+	worst := strings.Repeat("\x01", jobs.MaxErrorText)
 	var stream bytes.Buffer
-	if err := NewEncoder[Up](&stream).Send(Up{Abandon: &End{Failure: &model.Failure{Message: worst, Trace: worst}}}); err != nil {
+	if err := NewEncoder[Up](&stream).Send(Up{Abandon: &End{Failure: &jobs.Failure{Message: worst, Trace: worst}}}); err != nil {
 		t.Fatal(err)
 	}
 	stream.WriteString(strings.Repeat(" ", 2*maxMessage))

@@ -9,32 +9,33 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // The lines in testdata were written by the release that their folder names. They never change:
 // what follows is what they must go on meaning.
 var (
-	goldenJob     = model.Candidate{ID: 7, Queue: "mail", Handler: "send", Priority: 2, Group: "smtp", GroupLimit: 4, Cost: 3, WorkflowID: 5, BatchID: 6}
-	goldenFailure = &model.Failure{Message: "too large", Class: model.ClassMemory, Trace: "#0 main", Duration: time.Second, MemoryPeakKB: 2048, Final: true}
+	goldenJob     = jobs.Candidate{ID: 7, Queue: "mail", Handler: "send", Priority: 2, Group: "smtp", GroupLimit: 4, Cost: 3, WorkflowID: 5, BatchID: 6}
+	goldenFailure = &jobs.Failure{Message: "too large", Class: jobs.ClassMemory, Trace: "#0 main", Duration: time.Second, MemoryPeakKB: 2048, Final: true}
 )
 
 func TestLinesToAReleasedChildKeepTheirMeaning(t *testing.T) {
-	listed, _ := model.ParseBackoff("1,5,30")
-	linear, _ := model.ParseBackoff("linear")
+	listed, _ := jobs.ParseBackoff("1,5,30")
+	linear, _ := jobs.ParseBackoff("linear")
 	matchesGolden(t, "testdata/83a04bf/down.jsonl", []Down{
 		{Start: &Start{
 			Owner: 1<<63 - 1,
-			Database: model.Database{
-				DSN: "shop:secret@tcp(db:3306)/shop", Tables: model.NameTables("wp_", "queuety_", nil), Lease: model.Lease(30 * time.Second),
+			Database: database.Location{
+				DSN: "shop:secret@tcp(db:3306)/shop", Tables: database.NameTables("wp_", "queuety_", nil), Lease: jobs.Lease(30 * time.Second),
 			},
-			Policy:      model.Policy{Timeout: 5 * time.Minute, MaxAttempts: 3, Backoff: listed, Rate: model.Rate{Max: 10, Window: time.Minute}},
-			Budgets:     model.Budgets{Queue: map[string]int64{"mail": 20}, Group: map[string]int64{"smtp": 8}},
+			Policy:      jobs.Policy{Timeout: 5 * time.Minute, MaxAttempts: 3, Backoff: listed, Rate: jobs.Rate{Max: 10, Window: time.Minute}},
+			Budgets:     jobs.Budgets{Queue: map[string]int64{"mail": 20}, Group: map[string]int64{"smtp": 8}},
 			HandlersDir: "/srv/handlers",
-			Site:        &php.Site{PHP: "/usr/bin/php", Path: "/srv/shop", URL: "https://shop.test", Bootstrap: "/srv/boot.php"},
+			Site:        &sites.Site{PHP: "/usr/bin/php", Path: "/srv/shop", URL: "https://shop.test", Bootstrap: "/srv/boot.php"},
 		}},
-		{Start: &Start{Owner: 1, Policy: model.Policy{Backoff: linear}}},
+		{Start: &Start{Owner: 1, Policy: jobs.Policy{Backoff: linear}}},
 		{Offer: &Offer{IDs: []uint64{7, 8}, Context: `{"machine":"vm:1"}`, Ceiling: 1 << 30}},
 		{Offer: &Offer{}},
 		{Stop: true},
@@ -49,25 +50,25 @@ func TestLinesFromAReleasedChildKeepTheirMeaning(t *testing.T) {
 		{BootFailed: "no database"},
 		{Done: &Done{Memory: Memory{Go: 100, PHP: 200}}},
 		{Report: &Report{
-			Finished: &model.Finished{
-				Job: goldenJob, Attempt: 2, Outcome: model.Completed, Refused: true, Error: "late",
-				Webhooks: []string{model.HookCompleted, model.HookFailed, model.HookBuried, model.HookWorkflowFailed},
+			Finished: &jobs.Finished{
+				Job: goldenJob, Attempt: 2, Outcome: jobs.Completed, Refused: true, Error: "late",
+				Webhooks: []string{jobs.HookCompleted, jobs.HookFailed, jobs.HookBuried, jobs.HookWorkflowFailed},
 				Working:  time.Second, Waiting: time.Millisecond, QueuedS: 4, PeakKB: 2048,
 			},
 			Answered: true, Declined: true, Claimed: &goldenJob,
-			Deferred: &model.Deferral{Job: goldenJob, Reason: model.RateLimited, Wait: time.Minute},
+			Deferred: &jobs.Deferral{Job: goldenJob, Reason: jobs.RateLimited, Wait: time.Minute},
 		}},
 		{Beat: &Beat{Age: time.Millisecond, Error: "connection refused"}},
 		{Beat: &Beat{}},
 		{Abandon: &End{JobID: 7, Failure: goldenFailure}},
 		{Leaving: "runner_lost"},
-		{Log: &Log{Level: model.Warn, Message: "output", Pairs: []any{"job", 7.0}}},
+		{Log: &Log{Level: "warn", Message: "output", Pairs: []any{"job", 7.0}}},
 	}
-	for _, outcome := range []model.Outcome{model.Retried, model.Buried, model.Released, model.Unstarted} {
-		messages = append(messages, Up{Report: &Report{Finished: &model.Finished{Outcome: outcome}}})
+	for _, outcome := range []jobs.Outcome{jobs.Retried, jobs.Buried, jobs.Released, jobs.Unstarted} {
+		messages = append(messages, Up{Report: &Report{Finished: &jobs.Finished{Outcome: outcome}}})
 	}
-	for _, reason := range []model.Reason{model.GroupFull, model.QueueBudget, model.GroupBudget, model.OverBudget, model.SiteRequired} {
-		messages = append(messages, Up{Report: &Report{Deferred: &model.Deferral{Reason: reason}}})
+	for _, reason := range []jobs.Reason{jobs.GroupFull, jobs.QueueBudget, jobs.GroupBudget, jobs.OverBudget, jobs.SiteRequired} {
+		messages = append(messages, Up{Report: &Report{Deferred: &jobs.Deferral{Reason: reason}}})
 	}
 	matchesGolden(t, "testdata/83a04bf/up.jsonl", messages)
 }

@@ -8,8 +8,9 @@ package wire
 import (
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // FD is the child's end of the socket, and Marker the variable that says that it has one.
@@ -30,12 +31,12 @@ type Down struct {
 
 // Start configures a child. It travels here so that no secret is in an argument or a variable.
 type Start struct {
-	Owner       uint64         `json:"Owner"`
-	Database    model.Database `json:"Database"`
-	Policy      model.Policy   `json:"Policy"`
-	Budgets     model.Budgets  `json:"Budgets"`
-	HandlersDir string         `json:"HandlersDir"`
-	Site        *php.Site      `json:"Site"`
+	Owner       uint64            `json:"Owner"`
+	Database    database.Location `json:"Database"`
+	Policy      jobs.Policy       `json:"Policy"`
+	Budgets     jobs.Budgets      `json:"Budgets"`
+	HandlersDir string            `json:"HandlersDir"`
+	Site        *sites.Site       `json:"Site"`
 }
 
 // Offer is a job to claim, then others to try if another pool has taken it.
@@ -49,10 +50,10 @@ type Offer struct {
 
 // End ends a running job: with a failure, or else with its attempt refunded.
 type End struct {
-	JobID   uint64         `json:"job_id"`
-	Failure *model.Failure `json:"failure,omitempty"`
+	JobID   uint64        `json:"job_id"`
+	Failure *jobs.Failure `json:"failure,omitempty"`
 	// Result is that of an abandoned job which had one.
-	Result *model.Result `json:"result,omitempty"`
+	Result *jobs.Result `json:"result,omitempty"`
 	// Unwritten says that it is abandoned because the database did not take a write.
 	Unwritten bool `json:"unwritten,omitempty"`
 }
@@ -93,12 +94,12 @@ type Done struct {
 
 // Report is what one commit did.
 type Report struct {
-	Finished *model.Finished `json:"finished,omitempty"`
+	Finished *jobs.Finished `json:"finished,omitempty"`
 	// Answered says that the offer has been dealt with, and Declined that it was not tried.
-	Answered bool             `json:"answered,omitempty"`
-	Declined bool             `json:"declined,omitempty"`
-	Claimed  *model.Candidate `json:"claimed,omitempty"`
-	Deferred *model.Deferral  `json:"deferred,omitempty"`
+	Answered bool            `json:"answered,omitempty"`
+	Declined bool            `json:"declined,omitempty"`
+	Claimed  *jobs.Candidate `json:"claimed,omitempty"`
+	Deferred *jobs.Deferral  `json:"deferred,omitempty"`
 }
 
 // Beat shows that a child with a claim is alive.
@@ -109,11 +110,4 @@ type Beat struct {
 	Error string `json:"error,omitempty"`
 	// Permanent says that waiting will not mend it.
 	Permanent bool `json:"permanent,omitempty"`
-}
-
-// Log is a line for the parent's log.
-type Log struct {
-	Level   string `json:"level"`
-	Message string `json:"message"`
-	Pairs   []any  `json:"pairs,omitempty"`
 }

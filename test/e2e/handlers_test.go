@@ -15,7 +15,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/test/testbed"
 	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
@@ -58,7 +58,7 @@ func TestErrorTextIsValidAndShortened(t *testing.T) {
 			id := q.add(job{Handler: handler, MaxAttempts: 1}, do{Fault: "error", Error: text})
 			q.run("flush")
 			stored := q.query("SELECT error_message FROM {jobs} WHERE id = ? AND status = 'buried'", id)
-			if len(stored) < 10 || len(stored) > model.MaxErrorText || !utf8.ValidString(stored) {
+			if len(stored) < 10 || len(stored) > jobs.MaxErrorText || !utf8.ValidString(stored) {
 				t.Errorf("%s stored %d bytes: %.80q", handler, len(stored), stored)
 			}
 		}
@@ -68,7 +68,7 @@ func TestErrorTextIsValidAndShortened(t *testing.T) {
 func TestLargePayloadRunsAndOneOverTheLimitIsBuried(t *testing.T) {
 	q := newQueue(t)
 	large := do{Pad: strings.Repeat("x", 16<<20)}
-	q.exec("INSERT INTO {jobs} (handler, payload) VALUES ('go', REPEAT('x', ?))", model.MaxPayload+1)
+	q.exec("INSERT INTO {jobs} (handler, payload) VALUES ('go', REPEAT('x', ?))", jobs.MaxPayload+1)
 	ids := []uint64{q.add(job{}, large), q.add(job{Handler: "exec"}, large)}
 	q.run("flush")
 	q.contains(q.state(1)+q.lastError(1), "buried 1", "the limit is 33554432")

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
@@ -15,7 +15,7 @@ func TestNamesAreEqualWhereTheServerTakesThemForEqual(t *testing.T) {
 	var keys []string
 	for i := range names {
 		names[i] += "." // so that no character is a trailing space
-		keys = append(keys, model.Fold(names[i]))
+		keys = append(keys, jobs.Fold(names[i]))
 	}
 	weights, err := server.Weights(append(names, keys...))
 	if err != nil {
@@ -37,8 +37,8 @@ func TestNamesAreEqualWhereTheServerTakesThemForEqual(t *testing.T) {
 		if err := server.Admin.QueryRow("SELECT ? = 'a' COLLATE utf8mb4_unicode_ci", padded).Scan(&equal); err != nil {
 			t.Fatal(err)
 		}
-		if equal != (model.Fold(padded) == "a") {
-			t.Errorf("%+q has the key %+q, and the server's answer is %v", padded, model.Fold(padded), equal)
+		if equal != (jobs.Fold(padded) == "a") {
+			t.Errorf("%+q has the key %+q, and the server's answer is %v", padded, jobs.Fold(padded), equal)
 		}
 	}
 }

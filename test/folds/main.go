@@ -1,5 +1,5 @@
 // Command folds asks a private server which characters are equal under utf8mb4_unicode_ci, and
-// writes the table of model.Fold to the named file.
+// writes the table of jobs.Fold to the named file.
 package main
 
 import (

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
@@ -70,7 +70,7 @@ func silence(s *soak, f *fault, random *rand.Rand) error {
 	time.Sleep(outageLength(random))
 	proxy.SetSilent(false)
 	// Those connections stay dead, so the outage lasts until the pool has given them up.
-	time.Sleep(model.Lease(lease).Patience())
+	time.Sleep(jobs.Lease(lease).Patience())
 	proxy.SetDown(false)
 	return nil
 }

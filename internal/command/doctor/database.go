@@ -7,18 +7,20 @@ import (
 	"strings"
 	"time"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	err := t.Store.Ping(ctx)
-	var server model.Server
+	var server store.Server
 	if err == nil {
 		server, err = t.Store.Server(ctx)
 	}
@@ -103,7 +105,7 @@ func (e *Exam) checkPluginsTables(ctx context.Context, t *discovery.Target) {
 		return
 	}
 	var reply *php.Reply
-	runner, err := php.Start(ctx, *t.Site, func(string, string, ...any) {}) // what it prints has been logged once
+	runner, err := php.Start(ctx, *t.Site, slog.New(slog.DiscardHandler)) // what it prints has been logged once
 	if err == nil {
 		defer runner.Close()
 		reply, err = runner.Call(ctx, php.Request{Op: php.OpRehearse}, nil)

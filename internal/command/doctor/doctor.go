@@ -8,11 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
@@ -42,7 +43,7 @@ func (e *Exam) note(check, result, format string, args ...any) {
 }
 
 // Examine runs every check that those before it leave possible. It changes nothing.
-func Examine(ctx context.Context, sources settings.Sources, s *settings.Settings, log model.Log) *Exam {
+func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, log *slog.Logger) *Exam {
 	e := &Exam{Settings: s}
 	found, err := discovery.FindSite(s)
 	if err != nil {
@@ -57,7 +58,7 @@ func Examine(ctx context.Context, sources settings.Sources, s *settings.Settings
 		e.note("wp-cli", Warn, "%s", warning)
 	}
 	var heap int64
-	if target, err := discovery.Discover(ctx, sources, site, log); err != nil && site != nil {
+	if target, err := discovery.Discover(ctx, inputs, site, log); err != nil && site != nil {
 		e.note("site", Fail, "%v; mend that, then run doctor again", err)
 	} else if err != nil {
 		e.note("database", Fail, "%v", err)
@@ -97,7 +98,7 @@ func (e *Exam) checkSite(t *discovery.Target) {
 }
 
 // checkChild runs the worker program outside a pool, where one that calls worker.Main says so and exits.
-func (e *Exam) checkChild(site *php.Site) {
+func (e *Exam) checkChild(site *sites.Site) {
 	path, err := discovery.FindChild(e.Settings, site)
 	var said string
 	if err == nil {
@@ -119,7 +120,7 @@ func (e *Exam) checkChild(site *php.Site) {
 }
 
 func run(path string) (string, error) {
-	output, err := proc.NewOutput("child", func(string, string, ...any) {})
+	output, err := proc.NewOutput("child", slog.New(slog.DiscardHandler))
 	if err != nil {
 		return "", err
 	}
@@ -150,7 +151,7 @@ func (e *Exam) checkMemory(withSite bool, heap int64) {
 	}
 	room := memory.NewReader("/").Read()
 	if s.MemoryLimit > 0 {
-		room = memory.Least(room, model.Headroom{Bytes: s.MemoryLimit, Limit: s.MemoryLimit, Source: "--memory-limit"})
+		room = memory.Least(room, memory.Headroom{Bytes: s.MemoryLimit, Limit: s.MemoryLimit, Source: "--memory-limit"})
 	}
 	share, spare := s.MaxMemory+childSize, int64(0)
 	if withSite {

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -74,7 +74,7 @@ func whole(field *int, text string, least int) (err error) {
 	return nil
 }
 
-const longestLine = model.MaxPayload + 1<<16
+const longestLine = jobs.MaxPayload + 1<<16
 
 // Lines reads one job from each line that is not blank.
 type Lines struct {
@@ -105,19 +105,19 @@ func splitLines() bufio.SplitFunc {
 	}
 }
 
-// All yields the jobs. An error in one is a model.InvalidJob.
+// All yields the jobs. An error in one is a jobs.InvalidJob.
 func (l *Lines) All(yield func(store.Job, error) bool) {
 	for l.Number = 1; l.scanner.Scan(); l.Number++ {
 		if line := bytes.TrimSpace(l.scanner.Bytes()); len(line) > 0 {
 			job, err := l.parse(line)
-			if !yield(job, model.Invalid(err)) {
+			if !yield(job, jobs.Invalid(err)) {
 				return
 			}
 		}
 	}
 	switch err := l.scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		yield(store.Job{}, model.Invalid(fmt.Errorf("it is too long; a payload's limit is %d bytes", model.MaxPayload)))
+		yield(store.Job{}, jobs.Invalid(fmt.Errorf("it is too long; a payload's limit is %d bytes", jobs.MaxPayload)))
 	case err != nil:
 		yield(store.Job{}, err)
 	default:

@@ -10,7 +10,8 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/table"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // The formats.
@@ -28,7 +29,7 @@ type Rows struct {
 }
 
 // Records makes a listing of records, which has its columns even when there are none.
-func Records(records []model.Record, columns ...string) Rows {
+func Records(records []store.Record, columns ...string) Rows {
 	rows := Rows{Columns: columns, Data: records}
 	for _, record := range records {
 		cells := make([]any, len(columns))
@@ -61,7 +62,7 @@ func (r Rows) Print(out io.Writer, format string) error {
 			case int64, uint64, int:
 				row[i] = cell // so that it is aligned as a number
 			default:
-				row[i] = model.Printable(Text(cell))
+				row[i] = printable.Text(Text(cell))
 			}
 		}
 		writer.AppendRow(row)
@@ -77,7 +78,7 @@ func (r Rows) printJSON(out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(out, PrintableJSON(string(text)))
+	_, err = fmt.Fprintln(out, printable.JSON(string(text)))
 	return err
 }
 

@@ -8,8 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -28,9 +30,9 @@ type Site interface {
 type Holder struct {
 	Session *store.Session
 	Site    Site // nil without a site
-	Lease   model.Lease
-	Policy  model.Policy
-	Log     model.Log
+	Lease   jobs.Lease
+	Policy  jobs.Policy
+	Log     *slog.Logger
 	// Alive is told how much of the lease is used up. It is told zero while none of a job's code runs.
 	Alive func(used time.Duration)
 	// Failed is told of each transaction that fails.
@@ -42,7 +44,7 @@ type Holder struct {
 // Attempt is one claimed job.
 type Attempt struct {
 	*Holder
-	Job *model.Job
+	Job *jobs.Job
 	// Context is the JSON for the log rows that the plugin writes itself.
 	Context string
 
@@ -58,8 +60,8 @@ type Attempt struct {
 
 // progress is how far the job's bookkeeping has come.
 type progress struct {
-	written  model.Outcome  // what is already in the job's row
-	burial   *model.Failure // why it was buried, if that is written
+	written  jobs.Outcome  // what is already in the job's row
+	burial   *jobs.Failure // why it was buried, if that is written
 	logged   map[string]bool
 	webhooks []string
 	// deadCompensations have killed PHP, and hookDied says that something else has after the burial.
@@ -76,7 +78,7 @@ type progress struct {
 
 // Begin starts keeping the lease of a job whose claim was written no earlier than claimedAt.
 // A job shorter than one renewal period costs no statement.
-func (h *Holder) Begin(ctx context.Context, job *model.Job, claimedAt time.Time) *Attempt {
+func (h *Holder) Begin(ctx context.Context, job *jobs.Job, claimedAt time.Time) *Attempt {
 	a := &Attempt{Holder: h, Job: job, began: claimedAt}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	a.startLease(claimedAt)
@@ -84,7 +86,7 @@ func (h *Holder) Begin(ctx context.Context, job *model.Job, claimedAt time.Time)
 }
 
 // Adopt is Begin for a job that another holder has left.
-func (h *Holder) Adopt(ctx context.Context, orphan model.Orphan, adoption *model.Adoption, adoptedAt time.Time) *Attempt {
+func (h *Holder) Adopt(ctx context.Context, orphan store.Orphan, adoption *store.Adoption, adoptedAt time.Time) *Attempt {
 	a := h.Begin(ctx, adoption.Job, adoptedAt)
 	a.adopted, a.formerOwner, a.written, a.holdsLocks = true, orphan.Owner, adoption.Outcome, true
 	return a

@@ -7,15 +7,15 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // maxTries bounds how often a piece of bookkeeping is begun, if it is cut short each time.
 const maxTries = 5
 
 // call does one piece of bookkeeping, and does it again if the database's absence cuts it short.
-// An error is a *model.Failure or a *php.BootError, unless the attempt has halted.
-func (a *Attempt) call(request php.Request, cause *model.Failure) (reply *php.Reply, err error) {
+// An error is a *jobs.Failure or a *php.BootError, unless the attempt has halted.
+func (a *Attempt) call(request php.Request, cause *jobs.Failure) (reply *php.Reply, err error) {
 	for try := 1; ; try++ {
 		began, dead := time.Now(), len(a.deadCompensations)
 		reply, err = a.callOnce(request, cause)
@@ -39,7 +39,7 @@ func (a *Attempt) call(request php.Request, cause *model.Failure) (reply *php.Re
 }
 
 // callOnce runs under the pool's own timeout, since hooks are the site's code.
-func (a *Attempt) callOnce(request php.Request, cause *model.Failure) (*php.Reply, error) {
+func (a *Attempt) callOnce(request php.Request, cause *jobs.Failure) (*php.Reply, error) {
 	runner, err := a.bootSite()
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (a *Attempt) callOnce(request php.Request, cause *model.Failure) (*php.Repl
 	case reply.Lost:
 		return nil, a.halted
 	case reply.Error != "":
-		return nil, &model.Failure{Message: reply.Error, Class: model.ClassHandler}
+		return nil, &jobs.Failure{Message: reply.Error, Class: jobs.ClassHandler}
 	}
 	return reply, nil
 }
@@ -99,7 +99,7 @@ func (a *Attempt) endStatements(owner uint64) {
 			return
 		}
 		if time.Now().After(deadline) {
-			a.Log(model.Error, "a statement of the job may still be running in the server", "job", a.Job.ID, "why", why)
+			a.Log.Error("a statement of the job may still be running in the server", "job", a.Job.ID, "why", why)
 			return
 		}
 	}

@@ -4,21 +4,21 @@ import (
 	"errors"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // resumeWorkflow has the plugin do what follows from a step's end, and was left undone.
-func (a *Attempt) resumeWorkflow(result model.Result) model.Result {
-	err := a.perform(model.DutyWorkflow, a.request(php.OpWorkflow, a.Policy))
+func (a *Attempt) resumeWorkflow(result jobs.Result) jobs.Result {
+	err := a.perform(jobs.DutyWorkflow, a.request(php.OpWorkflow, a.Policy))
 	if _, unbootable := errors.AsType[*php.BootError](err); unbootable {
-		return handOver(model.AfterLease)
+		return handOver(jobs.AfterLease)
 	}
 	return result
 }
 
 // tellBatch counts a member that has ended, and runs the callbacks that this makes due, each in its own time.
-func (a *Attempt) tellBatch(result model.Result) model.Result {
-	hasEnded := result.Outcome == model.Completed || result.Outcome == model.Buried
+func (a *Attempt) tellBatch(result jobs.Result) jobs.Result {
+	hasEnded := result.Outcome == jobs.Completed || result.Outcome == jobs.Buried
 	if !hasEnded && !a.adopted {
 		return result
 	}
@@ -26,13 +26,13 @@ func (a *Attempt) tellBatch(result model.Result) model.Result {
 		_ = a.persist(func() error { return a.record(result, nil) })
 		result.Written, result.Logs = true, nil
 	}
-	var owed []model.Duty
+	var owed []jobs.Duty
 	_ = a.persist(func() (err error) { owed, err = a.Session.CallbacksOwed(); return err })
 	for _, callback := range owed {
 		request := a.request(php.OpCallback, a.Policy)
 		request.Callback = callback
 		if _, unbootable := errors.AsType[*php.BootError](a.perform(callback, request)); unbootable {
-			return handOver(model.AfterLease)
+			return handOver(jobs.AfterLease)
 		}
 	}
 	return result
@@ -40,10 +40,10 @@ func (a *Attempt) tellBatch(result model.Result) model.Result {
 
 // perform does a duty, unless it is done or has been cut short too often. One that dies by its own
 // fault is not begun again.
-func (a *Attempt) perform(duty model.Duty, request php.Request) error {
+func (a *Attempt) perform(duty jobs.Duty, request php.Request) error {
 	if _, err := a.bootSite(); err != nil {
 		if !a.haltIfEnded() {
-			a.Log(model.Error, "the site does not load, so a callback is left for later", "job", a.Job.ID, "callback", string(duty), "error", err.Error())
+			a.Log.Error("the site does not load, so a callback is left for later", "job", a.Job.ID, "callback", string(duty), "error", err.Error())
 		}
 		return err
 	}
@@ -55,19 +55,19 @@ func (a *Attempt) perform(duty model.Duty, request php.Request) error {
 		return err
 	}
 	if err != nil {
-		a.Log(model.Error, "a callback died, and is not run again", "job", a.Job.ID, "callback", string(duty), "error", err.Error())
+		a.Log.Error("a callback died, and is not run again", "job", a.Job.ID, "callback", string(duty), "error", err.Error())
 	}
 	_ = a.persist(func() error { return a.Session.EndDuty(duty) })
 	return err
 }
 
-func (a *Attempt) mayBegin(duty model.Duty) bool {
+func (a *Attempt) mayBegin(duty jobs.Duty) bool {
 	var try int
 	if a.persist(func() (err error) { try, err = a.Session.BeginDuty(duty); return err }) != nil {
 		return false
 	}
 	if try > maxTries {
-		a.Log(model.Error, "a callback was cut short every time, and is given up", "job", a.Job.ID, "callback", string(duty), "tries", maxTries)
+		a.Log.Error("a callback was cut short every time, and is given up", "job", a.Job.ID, "callback", string(duty), "tries", maxTries)
 	}
 	return try > 0 && try <= maxTries
 }

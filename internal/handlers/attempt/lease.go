@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 // lease keeps a claim renewed, and ends the job's code before anyone else may take it. Attempt.mu guards it.
@@ -53,7 +52,7 @@ func (a *Attempt) renewOnSchedule() {
 		a.cancel(err)
 		return
 	case err != nil:
-		a.Log(model.Debug, "lease not renewed", "job", a.Job.ID, "error", err.Error())
+		a.Log.Debug("lease not renewed", "job", a.Job.ID, "error", err.Error())
 		next /= 4
 	default:
 		_ = a.Session.Touch() // the claim stands without it

@@ -9,19 +9,19 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // Ran is what came of running a job in PHP.
 type Ran struct {
-	Result  model.Result
+	Result  jobs.Result
 	Working time.Duration
 	Wait    time.Duration // set if rate-limiting middleware turned the job away
 }
 
-// RunPHP has the plugin run the job. An error is a *model.Failure, or why the job was cut short.
-func (a *Attempt) RunPHP(run *Run, runner *php.Runner, policy model.Policy) (ran Ran, err error) {
+// RunPHP has the plugin run the job. An error is a *jobs.Failure, or why the job was cut short.
+func (a *Attempt) RunPHP(run *Run, runner *php.Runner, policy jobs.Policy) (ran Ran, err error) {
 	reply, err := a.converse(run, runner, a.request(php.OpRun, policy), func(q *php.Question) php.Answer {
 		switch {
 		case q.Turn != nil:
@@ -52,11 +52,11 @@ func (a *Attempt) RunPHP(run *Run, runner *php.Runner, policy model.Policy) (ran
 	case reply.Lost:
 		return ran, a.halted
 	case reply.Deferred:
-		ran.Result = model.Result{Outcome: model.Unstarted}
+		ran.Result = jobs.Result{Outcome: jobs.Unstarted}
 	case reply.Cut != "":
 		return ran, errors.New(reply.Cut)
 	case reply.Error != "":
-		return ran, &model.Failure{Message: reply.Error, Class: model.ClassHandler}
+		return ran, &jobs.Failure{Message: reply.Error, Class: jobs.ClassHandler}
 	default:
 		ran.Result = a.remainder(reply.Result, nil)
 	}
@@ -76,9 +76,9 @@ func (a *Attempt) converse(run *Run, runner *php.Runner, request php.Request, an
 		run.setTimeout(a.Policy.Timeout)
 		return php.Answer{}
 	})
-	if failure, died := errors.AsType[*model.Failure](err); died && begun != nil {
+	if failure, died := errors.AsType[*jobs.Failure](err); died && begun != nil {
 		a.deadCompensations = append(a.deadCompensations, *begun)
-		a.Log(model.Error, DeadCompensation, "job", a.Job.ID, "workflow", begun.Workflow, "index", begun.Index, "error", failure.Message)
+		a.Log.Error(DeadCompensation, "job", a.Job.ID, "workflow", begun.Workflow, "index", begun.Index, "error", failure.Message)
 	}
 	if err == nil && reply.Refusal != "" {
 		a.Failed(fmt.Errorf("%w: %s", dberr.ErrUnusable, reply.Refusal))
@@ -89,7 +89,7 @@ func (a *Attempt) converse(run *Run, runner *php.Runner, request php.Request, an
 // DeadCompensation is what to say of one that has killed PHP or run out of time.
 const DeadCompensation = "a compensation died, and is not run again; the others go on"
 
-func (a *Attempt) request(op string, policy model.Policy) php.Request {
+func (a *Attempt) request(op string, policy jobs.Policy) php.Request {
 	// The plugin's alarm cuts sleeps short without stopping the job, so it is set beyond our timeout.
 	alarm := int64(math.MaxInt32)
 	return php.Request{Op: op, Job: a.Job, Context: a.Context, Mark: store.Mark(a.Session.Owner()), Runtime: &php.Runtime{
@@ -98,22 +98,22 @@ func (a *Attempt) request(op string, policy model.Policy) php.Request {
 }
 
 // answerRecord writes what the plugin has decided so far, before it goes on to hooks that rely on it.
-func (a *Attempt) answerRecord(run *Run, result *model.Result, cause *model.Failure) php.Answer {
+func (a *Attempt) answerRecord(run *Run, result *jobs.Result, cause *jobs.Failure) php.Answer {
 	if result == nil {
-		result = &model.Result{}
+		result = &jobs.Result{}
 	}
 	fresh := a.remainder(*result, cause)
 	return php.Answer{Lost: a.persistFor(run, func() error { return a.record(fresh, cause) }) != nil}
 }
 
 // record writes a result while the claim stays held.
-func (a *Attempt) record(result model.Result, cause *model.Failure) error {
+func (a *Attempt) record(result jobs.Result, cause *jobs.Failure) error {
 	progress, err := a.Session.Record(&result)
 	if err != nil {
 		return err
 	}
 	if progress.Unlogged != nil {
-		a.Log(model.Error, Unlogged, "job", a.Job.ID, "error", progress.Unlogged.Error())
+		a.Log.Error(Unlogged, "job", a.Job.ID, "error", progress.Unlogged.Error())
 	}
 	for _, row := range result.Logs {
 		a.noteLogged(row.Event)
@@ -122,17 +122,17 @@ func (a *Attempt) record(result model.Result, cause *model.Failure) error {
 	if result.Outcome != "" {
 		a.written = result.Outcome
 	}
-	if result.Outcome == model.Buried {
+	if result.Outcome == jobs.Buried {
 		a.burial = cause
 		if cause == nil {
-			a.burial = &model.Failure{Message: result.Error, Class: model.ClassHandler}
+			a.burial = &jobs.Failure{Message: result.Error, Class: jobs.ClassHandler}
 		}
 	}
 	return nil
 }
 
 // isBuried also holds for a branch of a for-each, which is logged first and then buried by its workflow.
-func (a *Attempt) isBuried() bool { return a.written == model.Buried || a.logged["buried"] }
+func (a *Attempt) isBuried() bool { return a.written == jobs.Buried || a.logged["buried"] }
 
 func (a *Attempt) noteLogged(event string) {
 	if a.logged == nil {
@@ -145,9 +145,9 @@ func (a *Attempt) noteLogged(event string) {
 const Unlogged = "the database refused a job's log rows, so they are left out"
 
 // remainder leaves out what an earlier pass over this attempt has written, and puts in the true cause.
-func (a *Attempt) remainder(result model.Result, cause *model.Failure) model.Result {
+func (a *Attempt) remainder(result jobs.Result, cause *jobs.Failure) jobs.Result {
 	result.Written = result.Written || result.Outcome == a.written
-	result.Logs = slices.DeleteFunc(result.Logs, func(row model.LogRow) bool { return cause != nil && a.logged[row.Event] })
+	result.Logs = slices.DeleteFunc(result.Logs, func(row jobs.LogRow) bool { return cause != nil && a.logged[row.Event] })
 	hooks := slices.Clone(a.webhooks)
 	for _, event := range result.Webhooks {
 		if !slices.Contains(hooks, event) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // Run is one stretch of the job's code: its handler, a hook or a callback. Its context ends at its
@@ -52,7 +52,7 @@ func (r *Run) setTimeout(timeout time.Duration) {
 	if timeout > 0 {
 		r.endsAt = time.Now().Add(timeout)
 		r.timer = time.AfterFunc(timeout, func() {
-			r.cancel(&model.Failure{Message: "the job ran past its timeout of " + timeout.String(), Class: model.ClassTimeout})
+			r.cancel(&jobs.Failure{Message: "the job ran past its timeout of " + timeout.String(), Class: jobs.ClassTimeout})
 		})
 	}
 }

@@ -12,8 +12,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 // Find returns the file directly in dir that has the handler's name, or "".
@@ -30,7 +32,7 @@ func Find(dir, handler string) string {
 
 // Run runs the program on a job and returns its peak memory. When ctx ends, so do the program and
 // its process group, and the error is the context's cause.
-func Run(ctx context.Context, path string, job *model.Job, log model.Log) (peakKB int64, err error) {
+func Run(ctx context.Context, path string, job *jobs.Job, log *slog.Logger) (peakKB int64, err error) {
 	input, err := payloadFile(job.Payload)
 	if err != nil {
 		return 0, fmt.Errorf("hand over the payload: %w", err)
@@ -64,7 +66,7 @@ func Run(ctx context.Context, path string, job *model.Job, log model.Log) (peakK
 	case process.Succeeded():
 		err = nil
 	case err == nil:
-		err = &model.Failure{Message: cmp.Or(complaint, process.Ending()), Class: model.ClassHandler, Trace: process.Ending()}
+		err = &jobs.Failure{Message: cmp.Or(complaint, process.Ending()), Class: jobs.ClassHandler, Trace: process.Ending()}
 	}
 	return process.PeakKB(), err
 }
@@ -83,7 +85,7 @@ func payloadFile(payload []byte) (*os.File, error) {
 	return file, nil
 }
 
-func environment(job *model.Job) []string {
+func environment(job *jobs.Job) []string {
 	variables := []string{
 		"QUEUETY_JOB_ID=" + strconv.FormatUint(job.ID, 10),
 		"QUEUETY_JOB_ATTEMPT=" + strconv.Itoa(job.Attempt),

@@ -3,13 +3,15 @@ package php
 import (
 	"context"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // Keeper has a runner of one site, and boots another when that one is spent.
 type Keeper struct {
-	Site   Site
-	Log    model.Log
+	Site   sites.Site
+	Log    *slog.Logger
 	runner *Runner
 }
 

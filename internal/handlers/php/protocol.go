@@ -4,14 +4,15 @@ package php
 import (
 	"encoding/json"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // Report is what a runner says of its site. The database is there even if the boot failed after
 // wp-config.php had been read.
 type Report struct {
 	Database      *Database                  `json:"database"`
-	Tables        model.Tables               `json:"tables"`
+	Tables        database.Tables            `json:"tables"`
 	Constants     map[string]json.RawMessage `json:"constants"`
 	PHPVersion    string                     `json:"php_version"`
 	PluginVersion string                     `json:"plugin_version"`
@@ -28,7 +29,7 @@ type Report struct {
 
 // Database is the site's own database.
 type Database struct {
-	model.Login
+	database.Login
 	Prefix string `json:"prefix"`
 }
 
@@ -59,20 +60,20 @@ const (
 
 // Request is one operation. A job's payload follows it on the pipe, as bytes.
 type Request struct {
-	Op          string         `json:"op"`
-	ID          uint64         `json:"id,omitempty"`
-	Handler     string         `json:"handler,omitempty"`
-	Job         *model.Job     `json:"job,omitempty"`
-	PayloadSize int            `json:"payload_size,omitempty"`
-	Runtime     *Runtime       `json:"runtime,omitempty"`
-	Context     string         `json:"context,omitempty"`
-	Failure     *model.Failure `json:"failure,omitempty"`
+	Op          string        `json:"op"`
+	ID          uint64        `json:"id,omitempty"`
+	Handler     string        `json:"handler,omitempty"`
+	Job         *jobs.Job     `json:"job,omitempty"`
+	PayloadSize int           `json:"payload_size,omitempty"`
+	Runtime     *Runtime      `json:"runtime,omitempty"`
+	Context     string        `json:"context,omitempty"`
+	Failure     *jobs.Failure `json:"failure,omitempty"`
 	// Bare keeps the handler's class from being loaded.
 	Bare       bool  `json:"bare,omitempty"`
 	DurationMS int64 `json:"duration_ms,omitempty"`
 	// Mark is what the runner's connections are to be found by, should it be killed.
-	Mark     string     `json:"mark,omitempty"`
-	Callback model.Duty `json:"callback,omitempty"`
+	Mark     string    `json:"mark,omitempty"`
+	Callback jobs.Duty `json:"callback,omitempty"`
 	// DeadCompensations have killed PHP or run out of time, and are passed over.
 	DeadCompensations []Compensation `json:"dead_compensations,omitempty"`
 	// GuessLocks is for a job whose holder did not note its middleware's locks. Those of OthersLocks are not its.
@@ -89,28 +90,28 @@ type Runtime struct {
 
 // Reply ends an operation.
 type Reply struct {
-	Class     model.Overrides `json:"class"`
-	Result    model.Result    `json:"result"`
-	Lost      bool            `json:"lost"`     // a Question was answered with Lost
-	Deferred  bool            `json:"deferred"` // rate-limiting middleware turned the job away
-	Error     string          `json:"error"`    // what escaped from the plugin
-	Cut       string          `json:"cut"`      // the outage that kept the job from running to its end
-	Busy      bool            `json:"busy"`     // another pool is enforcing a deadline, so this one has not
-	Refusal   string          `json:"refusal"`  // a permanent error on one of the plugin's tables
-	Faults    []string        `json:"faults"`   // what a rehearsal has found
-	WorkingUS int64           `json:"working_us"`
-	PeakKB    int64           `json:"peak_kb"`
-	Heap      int64           `json:"heap"`
-	Dropped   bool            `json:"dropped"` // a connection is gone, so the runner must be replaced
+	Class     jobs.Overrides `json:"class"`
+	Result    jobs.Result    `json:"result"`
+	Lost      bool           `json:"lost"`     // a Question was answered with Lost
+	Deferred  bool           `json:"deferred"` // rate-limiting middleware turned the job away
+	Error     string         `json:"error"`    // what escaped from the plugin
+	Cut       string         `json:"cut"`      // the outage that kept the job from running to its end
+	Busy      bool           `json:"busy"`     // another pool is enforcing a deadline, so this one has not
+	Refusal   string         `json:"refusal"`  // a permanent error on one of the plugin's tables
+	Faults    []string       `json:"faults"`   // what a rehearsal has found
+	WorkingUS int64          `json:"working_us"`
+	PeakKB    int64          `json:"peak_kb"`
+	Heap      int64          `json:"heap"`
+	Dropped   bool           `json:"dropped"` // a connection is gone, so the runner must be replaced
 }
 
 // Question is what a runner asks in the middle of a job.
 type Question struct {
-	Record       *model.Result    `json:"record"`       // write this now, if the claim stands
-	Turn         *model.Overrides `json:"turn"`         // may the job start under this rate limit?
-	Lock         *Lock            `json:"lock"`         // note this before middleware takes it
-	Outage       bool             `json:"outage"`       // has the database been away or read-only during the job?
-	Compensation *Compensation    `json:"compensation"` // this begins now, and gets its own time
+	Record       *jobs.Result    `json:"record"`       // write this now, if the claim stands
+	Turn         *jobs.Overrides `json:"turn"`         // may the job start under this rate limit?
+	Lock         *Lock           `json:"lock"`         // note this before middleware takes it
+	Outage       bool            `json:"outage"`       // has the database been away or read-only during the job?
+	Compensation *Compensation   `json:"compensation"` // this begins now, and gets its own time
 }
 
 // Compensation is one entry of a failed workflow's stack.
@@ -134,9 +135,9 @@ type Answer struct {
 
 // message is a line from the runner.
 type message struct {
-	Hello      *Report        `json:"hello"`
-	BootFailed *BootError     `json:"boot_failed"`
-	Question   *Question      `json:"question"`
-	Reply      *Reply         `json:"reply"`
-	Dying      *model.Failure `json:"dying"`
+	Hello      *Report       `json:"hello"`
+	BootFailed *BootError    `json:"boot_failed"`
+	Question   *Question     `json:"question"`
+	Reply      *Reply        `json:"reply"`
+	Dying      *jobs.Failure `json:"dying"`
 }

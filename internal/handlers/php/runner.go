@@ -13,8 +13,11 @@ import (
 	"strings"
 	"time"
 
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 //go:embed runner/*.php
@@ -38,12 +41,12 @@ type Runner struct {
 	in, out *os.File
 	lines   *bufio.Scanner
 	output  *proc.Output
-	log     model.Log
+	log     *slog.Logger
 	dropped bool
 }
 
 // Start boots a runner. If the site does not load, the error is a *BootError.
-func Start(ctx context.Context, site Site, log model.Log) (*Runner, error) {
+func Start(ctx context.Context, site sites.Site, log *slog.Logger) (*Runner, error) {
 	r, err := spawn(site, log)
 	if err != nil {
 		return nil, err
@@ -77,7 +80,7 @@ func readSources() map[string]string {
 	return texts
 }
 
-func spawn(site Site, log model.Log) (r *Runner, err error) {
+func spawn(site sites.Site, log *slog.Logger) (r *Runner, err error) {
 	r = &Runner{log: log}
 	null, nullErr := os.Open(os.DevNull)
 	theirIn, ourIn, inErr := os.Pipe()
@@ -98,7 +101,7 @@ func spawn(site Site, log model.Log) (r *Runner, err error) {
 		return nil, err
 	}
 	r.process, err = proc.Start(proc.Command{
-		Args: []string{site.PHP, "-d", "zend.exception_ignore_args=1", "-r", loader}, Env: os.Environ(), Dir: site.workingDir(), Deaf: true,
+		Args: []string{site.PHP, "-d", "zend.exception_ignore_args=1", "-r", loader}, Env: os.Environ(), Dir: site.WorkingDir(), Deaf: true,
 		Files: []*os.File{null, r.output.Writer, r.output.Writer, theirIn, theirOut},
 	})
 	if err != nil {
@@ -139,7 +142,7 @@ func (r *Runner) receive() (m message, err error) {
 }
 
 // Call does one operation. If the runner dies, or ctx ends and it is killed, it cannot be used again,
-// and the error is a *model.Failure or the context's cause.
+// and the error is a *jobs.Failure or the context's cause.
 func (r *Runner) Call(ctx context.Context, request Request, answer func(*Question) Answer) (*Reply, error) {
 	spare := context.AfterFunc(ctx, r.process.KillGroup)
 	defer spare()
@@ -164,7 +167,7 @@ func (r *Runner) Call(ctx context.Context, request Request, answer func(*Questio
 	}
 }
 
-func (r *Runner) died(ctx context.Context, lastWords *model.Failure, err error) error {
+func (r *Runner) died(ctx context.Context, lastWords *jobs.Failure, err error) error {
 	ending := fmt.Sprint(err)
 	if lastWords == nil {
 		select {
@@ -181,7 +184,7 @@ func (r *Runner) died(ctx context.Context, lastWords *model.Failure, err error) 
 		lastWords.Trace = printed
 		return lastWords
 	}
-	return &model.Failure{Message: "PHP died during the job: " + ending, Class: model.ClassCrash, Trace: printed}
+	return &jobs.Failure{Message: "PHP died during the job: " + ending, Class: jobs.ClassCrash, Trace: printed}
 }
 
 // kill returns the end of what the runner printed.
@@ -227,7 +230,7 @@ func (r *Runner) Shut(ctx context.Context) {
 	select {
 	case <-r.process.Exited():
 	case <-ctx.Done():
-		r.log(model.Error, "the site's shutdown hooks were cut off, so work that they had left is lost", "why", context.Cause(ctx).Error())
+		r.log.Error("the site's shutdown hooks were cut off, so work that they had left is lost", "why", context.Cause(ctx).Error())
 	}
 	r.kill()
 }

@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 const mb = 1 << 20
@@ -135,6 +133,6 @@ func TestHeadroomInEveryLayout(t *testing.T) {
 	}
 }
 
-func describe(h model.Headroom) string {
+func describe(h Headroom) string {
 	return fmt.Sprintf("%d of %d, %s", h.Bytes/mb, h.Limit/mb, h.Source)
 }

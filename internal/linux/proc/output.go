@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"log/slog"
 )
 
 // The limits on what a job prints, per stream. The rest is read and dropped, so the job never blocks.
@@ -27,7 +27,7 @@ type Output struct {
 	reader *os.File
 	raw    syscall.RawConn
 	stream string
-	log    model.Log
+	log    *slog.Logger
 
 	mu           sync.Mutex
 	resumed      *sync.Cond
@@ -39,7 +39,7 @@ type Output struct {
 }
 
 // NewOutput starts reading a new pipe.
-func NewOutput(stream string, log model.Log) (*Output, error) {
+func NewOutput(stream string, log *slog.Logger) (*Output, error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -96,12 +96,12 @@ func (o *Output) emit() {
 		if o.jobID != 0 {
 			pairs = append(pairs, "job", o.jobID)
 		}
-		o.log(model.Info, "output", pairs...)
+		o.log.Info("output", pairs...)
 	}
 	o.spent += len(o.line) + lineCost
 	o.line = o.line[:0]
 	if o.spent >= maxOutput {
-		o.log(model.Warn, "output past 1 MiB is dropped", "stream", o.stream, "job", o.jobID)
+		o.log.Warn("output past 1 MiB is dropped", "stream", o.stream, "job", o.jobID)
 	}
 }
 

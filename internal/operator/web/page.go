@@ -14,8 +14,8 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/version"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -32,7 +32,7 @@ var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 }).Parse(pageSource))
 
 type activity struct {
-	Running, Buried []model.Record
+	Running, Buried []store.Record
 	Machines        []fleet.Bar
 	Newest          string
 }
@@ -49,12 +49,12 @@ func readActivity(ctx context.Context, db *store.Store, queues []string) (a acti
 type page struct {
 	activity
 	Machine, Run, Version string
-	State                 model.PoolState
-	Queues                []model.QueueStatus
+	State                 supervision.PoolState
+	Queues                []store.QueueStatus
 	Unread                bool // the database did not answer
 }
 
-func (s *Server) servePage(w http.ResponseWriter, _ *http.Request, state model.PoolState) {
+func (s *Server) servePage(w http.ResponseWriter, _ *http.Request, state supervision.PoolState) {
 	p := page{State: state, Version: version.String(), Unread: true}
 	if q := s.queue.Load(); q != nil {
 		var backlogErr, activityErr error
@@ -99,7 +99,7 @@ func (p page) Outline(busy bool) string {
 func (p page) ChartSeconds() int64 { return max(int64(len(p.State.History)), 60) }
 
 // Age is how long a job has run, if it runs in this pool.
-func (p page) Age(job model.Record) string {
+func (p page) Age(job store.Record) string {
 	id, _ := strconv.ParseUint(fmt.Sprint(job.Get("id")), 10, 64)
 	if age, ours := p.State.Running[id]; ours {
 		return age.Round(100 * time.Millisecond).String()
@@ -108,7 +108,7 @@ func (p page) Age(job model.Record) string {
 }
 
 // Progress is what the job's last heartbeat said.
-func (p page) Progress(job model.Record) [][2]string {
+func (p page) Progress(job store.Record) [][2]string {
 	beat, _ := job.Get("heartbeat_data").(json.RawMessage)
 	return fleet.Pairs(beat)
 }

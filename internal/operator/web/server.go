@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/parent/capacity"
 	"github.com/queuety-pool/queuety-pool/internal/parent/metrics"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -23,7 +23,7 @@ const loopPatience = 3 * time.Second
 type Server struct {
 	http    *http.Server
 	address string
-	state   func(context.Context) (model.PoolState, error)
+	state   func(context.Context) (supervision.PoolState, error)
 	metrics *metrics.Metrics
 	queue   atomic.Pointer[queue]
 }
@@ -31,19 +31,19 @@ type Server struct {
 // queue is what the server reads from the database, once there is one.
 type queue struct {
 	machine, run string
-	backlog      paced[[]model.QueueStatus]
+	backlog      paced[[]store.QueueStatus]
 	activity     paced[activity]
 }
 
 // Listen starts serving.
-func Listen(address string, state func(context.Context) (model.PoolState, error), m *metrics.Metrics) (*Server, error) {
+func Listen(address string, state func(context.Context) (supervision.PoolState, error), m *metrics.Metrics) (*Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{address: listener.Addr().String(), state: state, metrics: m}
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /healthz", s.withState(func(w http.ResponseWriter, _ *http.Request, _ model.PoolState) { _, _ = fmt.Fprintln(w, "ok") }))
+	routes.HandleFunc("GET /healthz", s.withState(func(w http.ResponseWriter, _ *http.Request, _ supervision.PoolState) { _, _ = fmt.Fprintln(w, "ok") }))
 	routes.HandleFunc("GET /readyz", s.withState(serveReadiness))
 	routes.HandleFunc("GET /metrics", s.withState(s.serveMetrics))
 	routes.HandleFunc("GET /{$}", s.withState(s.servePage))
@@ -63,7 +63,7 @@ func (s *Server) Address() string { return s.address }
 // Attach gives the server the database to read from.
 func (s *Server) Attach(db *store.Store, effective *settings.Settings, machine string) {
 	q := &queue{machine: machine, run: effective.Run}
-	q.backlog.read = func(ctx context.Context) ([]model.QueueStatus, error) {
+	q.backlog.read = func(ctx context.Context) ([]store.QueueStatus, error) {
 		return db.Backlog(ctx, effective.Queues, effective.Budgets)
 	}
 	q.activity.read = func(ctx context.Context) (activity, error) { return readActivity(ctx, db, effective.Queues) }
@@ -73,7 +73,7 @@ func (s *Server) Attach(db *store.Store, effective *settings.Settings, machine s
 // Close stops serving.
 func (s *Server) Close() { _ = s.http.Close() }
 
-func (s *Server) withState(serve func(http.ResponseWriter, *http.Request, model.PoolState)) http.HandlerFunc {
+func (s *Server) withState(serve func(http.ResponseWriter, *http.Request, supervision.PoolState)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), loopPatience)
 		defer cancel()
@@ -87,7 +87,7 @@ func (s *Server) withState(serve func(http.ResponseWriter, *http.Request, model.
 	}
 }
 
-func serveReadiness(w http.ResponseWriter, _ *http.Request, state model.PoolState) {
+func serveReadiness(w http.ResponseWriter, _ *http.Request, state supervision.PoolState) {
 	if state.Unready != "" {
 		http.Error(w, state.Unready, http.StatusServiceUnavailable)
 		return
@@ -95,8 +95,8 @@ func serveReadiness(w http.ResponseWriter, _ *http.Request, state model.PoolStat
 	_, _ = fmt.Fprintln(w, "ready")
 }
 
-func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, state model.PoolState) {
-	var backlog []model.QueueStatus
+func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, state supervision.PoolState) {
+	var backlog []store.QueueStatus
 	if q := s.queue.Load(); q != nil {
 		backlog, _ = q.backlog.get()
 	}

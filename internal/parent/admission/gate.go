@@ -6,16 +6,19 @@ import (
 	"maps"
 	"time"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/handlers/executable"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // Gate is what is known of the limits. Its caller serialises its use.
 type Gate struct {
 	settings *settings.Settings
 	withSite bool
-	log      model.Log
+	log      *slog.Logger
 	began    time.Time
 
 	tickets map[*Ticket]struct{}
@@ -41,12 +44,12 @@ type Gate struct {
 
 // Ticket is a job that this pool has offered or is running.
 type Ticket struct {
-	model.Candidate
+	jobs.Candidate
 	Kind     Kind
 	Need     int64 // memory beyond a fresh worker's, by its profile
 	Baseline int64 // what a fresh worker has of its peak
 	Claimed  bool
-	rate     model.RateSource
+	rate     sources.RateOrigin
 	grown    int64
 }
 
@@ -64,7 +67,7 @@ const (
 type Baselines struct{ Go, PHP int64 }
 
 // New makes a gate.
-func New(s *settings.Settings, withSite bool, log model.Log) *Gate {
+func New(s *settings.Settings, withSite bool, log *slog.Logger) *Gate {
 	return &Gate{
 		settings: s, withSite: withSite, log: log, began: time.Now(), tickets: map[*Ticket]struct{}{},
 		waits: map[waitKey]wait{}, unattributed: map[waitKey]wait{},
@@ -74,7 +77,7 @@ func New(s *settings.Settings, withSite bool, log model.Log) *Gate {
 }
 
 // Limited reports whether the job counts towards a limit that other pools share.
-func (g *Gate) Limited(c *model.Candidate) bool {
+func (g *Gate) Limited(c *jobs.Candidate) bool {
 	queueBudget, groupBudget := g.settings.Budgets.Of(c)
 	return c.Group != "" && c.GroupLimit > 0 || queueBudget > 0 || groupBudget > 0
 }
@@ -83,7 +86,7 @@ func (g *Gate) Limited(c *model.Candidate) bool {
 func (g *Gate) Counted() bool { return g.counted }
 
 // SetOthers records what other pools and the plugin's workers are running, if that was asked.
-func (g *Gate) SetOthers(jobs []model.Candidate, counted bool) {
+func (g *Gate) SetOthers(jobs []jobs.Candidate, counted bool) {
 	g.others, g.counted = nil, counted
 	if !counted {
 		return
@@ -95,7 +98,7 @@ func (g *Gate) SetOthers(jobs []model.Candidate, counted bool) {
 }
 
 // Issue counts a job as running from now on.
-func (g *Gate) Issue(c model.Candidate, rate model.RateSource) *Ticket {
+func (g *Gate) Issue(c jobs.Candidate, rate sources.RateOrigin) *Ticket {
 	t := &Ticket{Candidate: c, rate: rate}
 	g.tickets[t] = struct{}{}
 	g.appraise(t)
@@ -103,7 +106,7 @@ func (g *Gate) Issue(c model.Candidate, rate model.RateSource) *Ticket {
 }
 
 // Confirm records which job the ticket's holder claimed.
-func (g *Gate) Confirm(t *Ticket, c model.Candidate) {
+func (g *Gate) Confirm(t *Ticket, c jobs.Candidate) {
 	t.Candidate, t.Claimed = c, true
 	g.appraise(t)
 	if p := g.profiles[c.Handler]; p != nil {
@@ -119,18 +122,18 @@ func (g *Gate) Confirm(t *Ticket, c model.Candidate) {
 // Return ends a ticket's hold on the limits.
 func (g *Gate) Return(t *Ticket) { delete(g.tickets, t) }
 
-func filterFor(reason model.Reason, c *model.Candidate) model.Filter {
+func filterFor(reason jobs.Reason, c *jobs.Candidate) sources.Filter {
 	switch reason {
-	case model.GroupFull:
-		return model.Filter{Group: model.Fold(c.Group), MaxLimit: c.GroupLimit}
-	case model.GroupBudget:
-		return model.Filter{Group: model.Fold(c.Group), MinCost: 1}
-	case model.QueueBudget:
-		return model.Filter{MinCost: 1}
-	case model.SiteRequired:
-		return model.Filter{NeedsSite: true}
+	case jobs.GroupFull:
+		return sources.Filter{Group: jobs.Fold(c.Group), MaxLimit: c.GroupLimit}
+	case jobs.GroupBudget:
+		return sources.Filter{Group: jobs.Fold(c.Group), MinCost: 1}
+	case jobs.QueueBudget:
+		return sources.Filter{MinCost: 1}
+	case jobs.SiteRequired:
+		return sources.Filter{NeedsSite: true}
 	}
-	return model.Filter{Handler: model.Fold(c.Handler)}
+	return sources.Filter{Handler: jobs.Fold(c.Handler)}
 }
 
 func (g *Gate) kindOf(handler string) Kind {
@@ -162,6 +165,6 @@ type warning struct{ message, subject string }
 func (g *Gate) warnOnce(message, subject string, pairs ...any) {
 	if key := (warning{message, subject}); len(g.warned) < maxWarnings && !g.warned[key] {
 		g.warned[key] = true
-		g.log(model.Warn, message, pairs...)
+		g.log.Warn(message, pairs...)
 	}
 }

@@ -3,7 +3,8 @@ package admission
 import (
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // starveAfter is how long a job waits for memory before it keeps all others from starting.
@@ -11,8 +12,8 @@ const starveAfter = 10 * time.Second
 
 // Hold is why a job does not start, and which jobs share that reason. The zero Hold admits.
 type Hold struct {
-	Reason model.Reason
-	Filter model.Filter
+	Reason jobs.Reason
+	Filter sources.Filter
 	// Stop says that nothing behind the job may start either. Without a reason, a fact is yet to be read.
 	Stop bool
 	// AskRate says that it depends on whose rate limit applies, which is yet to be read.
@@ -46,7 +47,7 @@ func (g *Gate) Plan(now time.Time) *Plan {
 }
 
 // Admit counts the job as started, or says why it must wait.
-func (p *Plan) Admit(c *model.Candidate, rate model.RateSource) Hold {
+func (p *Plan) Admit(c *jobs.Candidate, rate sources.RateOrigin) Hold {
 	g := p.gate
 	limited := g.Limited(c)
 	if hold := p.impossible(c); hold.Reason != "" {
@@ -75,45 +76,45 @@ func (p *Plan) Admit(c *model.Candidate, rate model.RateSource) Hold {
 }
 
 // impossible holds the jobs that this pool can never run.
-func (p *Plan) impossible(c *model.Candidate) Hold {
+func (p *Plan) impossible(c *jobs.Candidate) Hold {
 	g := p.gate
 	if !g.withSite && c.NeedsSite() {
 		g.warnOnce("jobs of workflows, batches and state machines are left alone, since this pool has no site", "", "job", c.ID)
-		return Hold{Reason: model.SiteRequired, Filter: filterFor(model.SiteRequired, c)}
+		return Hold{Reason: jobs.SiteRequired, Filter: filterFor(jobs.SiteRequired, c)}
 	}
-	filter := model.Filter{}
+	filter := sources.Filter{}
 	switch queueBudget, groupBudget := g.settings.Budgets.Of(c); {
 	case queueBudget > 0 && c.Cost > queueBudget:
 		filter.MinCost = queueBudget + 1
 	case groupBudget > 0 && c.Cost > groupBudget:
-		filter.Group, filter.MinCost = model.Fold(c.Group), groupBudget+1
+		filter.Group, filter.MinCost = jobs.Fold(c.Group), groupBudget+1
 	default:
 		return Hold{}
 	}
 	g.warnOnce("the job costs more than its whole budget and stays pending", c.Queue+"\x00"+c.Group+"\x00"+c.Handler,
 		"job", c.ID, "handler", c.Handler, "queue", c.Queue, "group", c.Group, "cost", c.Cost, "budget", filter.MinCost-1)
-	return Hold{Reason: model.OverBudget, Filter: filter}
+	return Hold{Reason: jobs.OverBudget, Filter: filter}
 }
 
 // capacity checks groups and budgets. A job that a budget holds reserves it against those behind,
 // so that cheap jobs cannot starve a costly one.
-func (p *Plan) capacity(c *model.Candidate) model.Reason {
+func (p *Plan) capacity(c *jobs.Candidate) jobs.Reason {
 	if p.usage == nil {
 		p.usage, p.reserved = map[limit]usage{}, map[limit]bool{}
 		for t := range p.gate.tickets {
 			count(p.usage, &t.Candidate)
 		}
 	}
-	queue, group := limit{queue: model.Fold(c.Queue)}, limit{group: model.Fold(c.Group)}
+	queue, group := limit{queue: jobs.Fold(c.Queue)}, limit{group: jobs.Fold(c.Group)}
 	switch queueBudget, groupBudget := p.gate.settings.Budgets.Of(c); {
 	case c.Group != "" && c.GroupLimit > 0 && p.used(group).jobs >= c.GroupLimit:
-		return model.GroupFull
+		return jobs.GroupFull
 	case groupBudget > 0 && (p.reserved[group] || p.used(group).cost+c.Cost > groupBudget):
 		p.reserved[group] = true
-		return model.GroupBudget
+		return jobs.GroupBudget
 	case queueBudget > 0 && (p.reserved[queue] || p.used(queue).cost+c.Cost > queueBudget):
 		p.reserved[queue] = true
-		return model.QueueBudget
+		return jobs.QueueBudget
 	}
 	return ""
 }
@@ -124,25 +125,25 @@ func (p *Plan) used(key limit) usage {
 	return usage{ours.jobs + others.jobs, ours.cost + others.cost}
 }
 
-func count(used map[limit]usage, c *model.Candidate) {
-	for _, key := range []limit{{queue: model.Fold(c.Queue)}, {group: model.Fold(c.Group)}} {
+func count(used map[limit]usage, c *jobs.Candidate) {
+	for _, key := range []limit{{queue: jobs.Fold(c.Queue)}, {group: jobs.Fold(c.Group)}} {
 		used[key] = usage{used[key].jobs + 1, used[key].cost + c.Cost}
 	}
 }
 
 // resources checks time and memory. With nothing running, memory holds no job back: waiting would free none.
-func (p *Plan) resources(c *model.Candidate, profile *profile) Hold {
+func (p *Plan) resources(c *jobs.Candidate, profile *profile) Hold {
 	s := p.gate.settings
 	guarded := p.gate.roomKnown && p.running > 0
 	if guarded && p.gate.room < 0 {
-		return Hold{Reason: model.MemoryShort, Stop: true}
+		return Hold{Reason: jobs.MemoryShort, Stop: true}
 	}
 	if profile == nil {
 		return Hold{}
 	}
 	if s.Once && s.Timeout > 0 && profile.MeanDuration >= time.Millisecond && p.now.Sub(p.gate.began)+profile.MeanDuration+s.TimeHeadroom > s.Timeout {
 		p.gate.warnOnce("the job is left, since its handler usually takes longer than --once has", c.Handler, "job", c.ID, "handler", c.Handler)
-		return Hold{Reason: model.TimeShort, Filter: filterFor(model.TimeShort, c)}
+		return Hold{Reason: jobs.TimeShort, Filter: filterFor(jobs.TimeShort, c)}
 	}
 	_, need := p.gate.need(profile)
 	if guarded && need > max(p.room, 0) {
@@ -150,7 +151,7 @@ func (p *Plan) resources(c *model.Candidate, profile *profile) Hold {
 			profile.waitingSince = p.now
 		}
 		profile.lastHeld = p.now
-		return Hold{Reason: model.MemoryShort, Filter: filterFor(model.MemoryShort, c), Stop: p.now.Sub(profile.waitingSince) > starveAfter}
+		return Hold{Reason: jobs.MemoryShort, Filter: filterFor(jobs.MemoryShort, c), Stop: p.now.Sub(profile.waitingSince) > starveAfter}
 	}
 	p.room -= need
 	return Hold{}

@@ -3,7 +3,7 @@ package admission
 import (
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 const (
@@ -15,7 +15,7 @@ const (
 )
 
 type profile struct {
-	model.Profile
+	jobs.Profile
 	kind Kind
 	// queued says that a read of it is wanted or under way, and tried that one has ended.
 	queued, tried                      bool
@@ -88,7 +88,7 @@ func (g *Gate) ProfileFailed(handler string) {
 }
 
 // SetProfile records what the log rows say of a handler.
-func (g *Gate) SetProfile(now time.Time, handler string, read model.Profile) {
+func (g *Gate) SetProfile(now time.Time, handler string, read jobs.Profile) {
 	p := g.profiles[handler]
 	p.queued, p.tried, p.kind = false, true, g.kindOf(handler)
 	p.loadedAt, p.MeanDuration = now, read.MeanDuration
@@ -99,7 +99,7 @@ func (g *Gate) SetProfile(now time.Time, handler string, read model.Profile) {
 }
 
 // Observe adds one of our own jobs to its profile, without waiting for the next read.
-func (g *Gate) Observe(now time.Time, f *model.Finished) {
+func (g *Gate) Observe(now time.Time, f *jobs.Finished) {
 	if p := g.profiles[f.Job.Handler]; p != nil && f.PeakKB<<10 >= p.PeakBytes {
 		p.PeakBytes, p.peakAt = f.PeakKB<<10, now
 	}
@@ -125,7 +125,7 @@ func (g *Gate) SetRoom(room int64, known bool, grown map[*Ticket]int64) {
 }
 
 // Alike reports whether a job may stand in for the ticket's without being admitted itself.
-func (g *Gate) Alike(t *Ticket, c *model.Candidate) bool {
+func (g *Gate) Alike(t *Ticket, c *jobs.Candidate) bool {
 	if c.NeedsSite() && !g.withSite {
 		return false
 	}

@@ -4,7 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // wait is a refusal by a child, which stands for a while.
@@ -19,45 +20,45 @@ func (w wait) over(now time.Time) bool { return now.After(w.until) && now.After(
 
 // waitKey names the jobs that a wait holds. A job has few keys, so the number of waits costs it nothing.
 type waitKey struct {
-	reason model.Reason
+	reason jobs.Reason
 	name   string // folded
 	// ownRate narrows a rate limit's wait to the jobs whose payloads set a limit.
 	ownRate bool
 }
 
-func keyFor(reason model.Reason, c *model.Candidate) waitKey {
+func keyFor(reason jobs.Reason, c *jobs.Candidate) waitKey {
 	key := waitKey{reason: reason}
 	switch reason {
-	case model.GroupFull, model.GroupBudget:
-		key.name = model.Fold(c.Group)
-	case model.QueueBudget:
-		key.name = model.Fold(c.Queue)
-	case model.SiteRequired:
+	case jobs.GroupFull, jobs.GroupBudget:
+		key.name = jobs.Fold(c.Group)
+	case jobs.QueueBudget:
+		key.name = jobs.Fold(c.Queue)
+	case jobs.SiteRequired:
 	default:
-		key.name = model.Fold(c.Handler)
+		key.name = jobs.Fold(c.Handler)
 	}
 	return key
 }
 
 // keysOf appends the keys of the waits that would hold the job.
-func (g *Gate) keysOf(keys []waitKey, c *model.Candidate, rate model.RateSource) []waitKey {
-	ofHandler := keyFor(model.RateLimited, c)
+func (g *Gate) keysOf(keys []waitKey, c *jobs.Candidate, rate sources.RateOrigin) []waitKey {
+	ofHandler := keyFor(jobs.RateLimited, c)
 	keys = append(keys, ofHandler)
-	if rate != model.RateOfHandler {
-		keys = append(keys, waitKey{reason: model.RateLimited, name: ofHandler.name, ownRate: true})
+	if rate != sources.RateOfHandler {
+		keys = append(keys, waitKey{reason: jobs.RateLimited, name: ofHandler.name, ownRate: true})
 	}
 	queueBudget, groupBudget := g.settings.Budgets.Of(c)
 	if c.Group != "" && c.GroupLimit > 0 {
-		keys = append(keys, keyFor(model.GroupFull, c))
+		keys = append(keys, keyFor(jobs.GroupFull, c))
 	}
 	if groupBudget > 0 {
-		keys = append(keys, keyFor(model.GroupBudget, c))
+		keys = append(keys, keyFor(jobs.GroupBudget, c))
 	}
 	if queueBudget > 0 {
-		keys = append(keys, keyFor(model.QueueBudget, c))
+		keys = append(keys, keyFor(jobs.QueueBudget, c))
 	}
 	if c.NeedsSite() {
-		keys = append(keys, keyFor(model.SiteRequired, c))
+		keys = append(keys, keyFor(jobs.SiteRequired, c))
 	}
 	return keys
 }
@@ -65,10 +66,10 @@ func (g *Gate) keysOf(keys []waitKey, c *model.Candidate, rate model.RateSource)
 const mostKeys = 6
 
 // Refused records a child's deferral. One by a rate limit stays unattributed until Attribute.
-func (g *Gate) Refused(now time.Time, d *model.Deferral, pause time.Duration) {
+func (g *Gate) Refused(now time.Time, d *jobs.Deferral, pause time.Duration) {
 	sweep(g.waits, &g.sweepWaitsAt, func(_ waitKey, w wait) bool { return w.over(now) })
 	key := keyFor(d.Reason, &d.Job)
-	if d.Reason == model.RateLimited {
+	if d.Reason == jobs.RateLimited {
 		until := now.Add(d.Wait)
 		g.unattributed[key] = wait{job: d.Job.ID, until: until, wary: until.Add(time.Minute)}
 		return
@@ -85,21 +86,21 @@ func (g *Gate) Unattributed() (ids []uint64) {
 }
 
 // Attribute has each of those refusals hold the jobs that its limit is set for.
-func (g *Gate) Attribute(sources map[uint64]model.RateSource) {
+func (g *Gate) Attribute(origins map[uint64]sources.RateOrigin) {
 	for key, w := range g.unattributed {
-		if source := sources[w.job]; source != model.RateUnread {
+		if source := origins[w.job]; source != sources.RateUnread {
 			delete(g.unattributed, key)
-			key.ownRate = source == model.RateOfPayload
+			key.ownRate = source == sources.RateOfPayload
 			g.waits[key] = w
 		}
 	}
 }
 
 // waiting holds the jobs like one that a child has deferred.
-func (p *Plan) waiting(c *model.Candidate, rate model.RateSource) Hold {
+func (p *Plan) waiting(c *jobs.Candidate, rate sources.RateOrigin) Hold {
 	g := p.gate
 	if len(g.unattributed) > 0 {
-		if _, pending := g.unattributed[keyFor(model.RateLimited, c)]; pending {
+		if _, pending := g.unattributed[keyFor(jobs.RateLimited, c)]; pending {
 			return Hold{AskRate: true}
 		}
 	}
@@ -112,7 +113,7 @@ func (p *Plan) waiting(c *model.Candidate, rate model.RateSource) Hold {
 		case !found:
 		case w.over(p.now):
 			delete(g.waits, key)
-		case key.ownRate && rate == model.RateUnread:
+		case key.ownRate && rate == sources.RateUnread:
 			return Hold{AskRate: true}
 		case p.now.Before(w.until) || p.tried[key] || p.offered(key):
 			filter := filterFor(key.reason, c)

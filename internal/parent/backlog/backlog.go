@@ -6,9 +6,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -23,8 +26,8 @@ const (
 type Backlog struct {
 	store    *store.Store
 	settings *settings.Settings
-	observer model.Observer
-	log      model.Log
+	observer Observer
+	log      *slog.Logger
 	// lowWater is how many startable jobs are kept in hand, and page how many one read fetches.
 	lowWater, page int
 	changed, kick  chan struct{}
@@ -62,7 +65,7 @@ type Offer struct {
 }
 
 // New makes a backlog; Run fills it.
-func New(queue *store.Store, s *settings.Settings, withSite bool, observer model.Observer, log model.Log) *Backlog {
+func New(queue *store.Store, s *settings.Settings, withSite bool, observer Observer, log *slog.Logger) *Backlog {
 	b := &Backlog{
 		store: queue, settings: s, observer: observer, log: log, gate: admission.New(s, withSite, log),
 		lowWater: max(64, s.MaxWorkers), changed: make(chan struct{}, 1), kick: make(chan struct{}, 1),
@@ -70,7 +73,7 @@ func New(queue *store.Store, s *settings.Settings, withSite bool, observer model
 	}
 	b.page = 2 * b.lowWater
 	for _, name := range s.Queues {
-		for level := model.TopLevel; level >= model.BottomLevel; level-- {
+		for level := sources.TopLevel; level >= sources.BottomLevel; level-- {
 			b.lanes = append(b.lanes, newLane(name, level))
 		}
 	}
@@ -154,7 +157,7 @@ func (b *Backlog) Take(now time.Time) *Offer {
 	if now.Sub(b.lostAt) < contention && !b.gate.Limited(&first.Candidate) {
 		// Other pools read the same ids. With the followers named, a lost race costs no round trip.
 		for _, e := range v.lane.entries[v.index+1:] {
-			if len(offer.IDs) == model.MaxOffer || b.gate.Limited(&e.Candidate) || !b.gate.Alike(offer.Ticket, &e.Candidate) {
+			if len(offer.IDs) == sources.MaxOffer || b.gate.Limited(&e.Candidate) || !b.gate.Alike(offer.Ticket, &e.Candidate) {
 				break
 			}
 			offer.IDs = append(offer.IDs, e.ID)
@@ -179,7 +182,7 @@ func (b *Backlog) consume(l *lane, id uint64) {
 }
 
 // Answer records which of the offered jobs a child came to, or nil if all were gone. Those before it are gone too.
-func (b *Backlog) Answer(now time.Time, offer *Offer, job *model.Candidate) {
+func (b *Backlog) Answer(now time.Time, offer *Offer, job *jobs.Candidate) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if job == nil || job.ID != offer.ID {
@@ -195,7 +198,7 @@ func (b *Backlog) Answer(now time.Time, offer *Offer, job *model.Candidate) {
 		return
 	}
 	if offer.closed { // it had been taken back
-		offer.Ticket, offer.closed = b.gate.Issue(*job, model.RateUnread), false
+		offer.Ticket, offer.closed = b.gate.Issue(*job, sources.RateUnread), false
 		offer.lane.remove(job.ID)
 	} else {
 		b.letGo(now, offer.ID)
@@ -230,23 +233,23 @@ func (b *Backlog) Close(now time.Time, offer *Offer, putBack bool) {
 }
 
 // Refused records that a child deferred a job.
-func (b *Backlog) Refused(now time.Time, deferral *model.Deferral) {
+func (b *Backlog) Refused(now time.Time, deferral *jobs.Deferral) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.gate.Refused(now, deferral, min(b.probeInterval(), 20*time.Millisecond))
 	b.observer.Deferred(deferral.Reason)
-	if deferral.Reason == model.RateLimited {
+	if deferral.Reason == jobs.RateLimited {
 		signal(b.kick) // to read whose limit it was
 	}
 }
 
 // Follow has the next probe look for what a settled job has made claimable; with hurry, that is now.
-func (b *Backlog) Follow(now time.Time, finished *model.Finished, hurry bool) {
+func (b *Backlog) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.gate.Observe(now, finished)
-	if list := &b.parents; finished.Outcome != model.Buried {
-		if finished.Outcome != model.Completed {
+	if list := &b.parents; finished.Outcome != jobs.Buried {
+		if finished.Outcome != jobs.Completed {
 			list = &b.requeued
 		}
 		if len(*list) < maxFollowed {

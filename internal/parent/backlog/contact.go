@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 // failedQuery is a read's error, with the means to try the same read again.
@@ -46,9 +45,9 @@ func (r *reader) connect(ctx context.Context) error {
 	}
 	switch {
 	case r.refused != nil:
-		r.log(model.Info, "the database accepts the pool's statements again")
+		r.log.Info("the database accepts the pool's statements again")
 	case r.failures > 0:
-		r.log(model.Info, "the database is back")
+		r.log.Info("the database is back")
 	}
 	r.refused = nil
 	r.mu.Lock()
@@ -74,10 +73,10 @@ func (r *reader) fail(err error) {
 		refusal = err
 		r.refused, _ = errors.AsType[*failedQuery](err)
 		if !wasRefused {
-			r.log(model.Error, "the database refuses the pool's statements", "error", err.Error())
+			r.log.Error("the database refuses the pool's statements", "error", err.Error())
 		}
 	case r.failures == 0 || wasRefused:
-		r.log(model.Warn, "the database does not answer; waiting for it", "error", err.Error())
+		r.log.Warn("the database does not answer; waiting for it", "error", err.Error())
 	}
 	r.failures++
 	if r.stopRescan != nil {

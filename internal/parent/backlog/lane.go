@@ -5,7 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // lane is the known head of one queue at one priority level.
@@ -18,8 +19,8 @@ type lane struct {
 }
 
 type entry struct {
-	model.Candidate
-	rate     model.RateSource
+	jobs.Candidate
+	rate     sources.RateOrigin
 	stream   *stream
 	seen     time.Time
 	deferred bool // it has been counted as a deferral
@@ -30,7 +31,7 @@ type entry struct {
 type stream struct {
 	lane     *lane
 	parent   *stream
-	filter   model.Filter
+	filter   sources.Filter
 	children []*stream
 	// While more is set, rows above cursor have not been read. Otherwise probes keep the stream up to date.
 	cursor uint64
@@ -46,8 +47,8 @@ func newLane(queue string, level int) *lane {
 }
 
 // span is the stream's rows in a range of ids. Of two sibling streams, the elder has the rows that match both.
-func (s *stream) span(after, through uint64) model.Range {
-	r := model.Range{Queue: s.lane.queue, Level: s.lane.level, After: after, Through: through}
+func (s *stream) span(after, through uint64) sources.Range {
+	r := sources.Range{Queue: s.lane.queue, Level: s.lane.level, After: after, Through: through}
 	for node, below := s, (*stream)(nil); node != nil; node, below = node.parent, node {
 		for _, child := range node.children {
 			if child == below {
@@ -62,7 +63,7 @@ func (s *stream) span(after, through uint64) model.Range {
 	return r
 }
 
-func (s *stream) selects(filter model.Filter) bool {
+func (s *stream) selects(filter sources.Filter) bool {
 	return s.parent != nil && (s.filter == filter || s.parent.selects(filter))
 }
 
@@ -87,7 +88,7 @@ func (s *stream) size() (n int) {
 	return n
 }
 
-func (s *stream) split(filter model.Filter) {
+func (s *stream) split(filter sources.Filter) {
 	child := &stream{lane: s.lane, parent: s, filter: filter, cursor: s.cursor, more: s.more, reached: s.reached}
 	s.children, s.lane.streams = append(s.children, child), append(s.lane.streams, child)
 	for i := range s.lane.entries {

@@ -6,10 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
-const levels = model.TopLevel - model.BottomLevel + 1
+const levels = sources.TopLevel - sources.BottomLevel + 1
 
 // probe asks for what is new: rows above the mark, ids that were missing below it, and what our own
 // jobs have unblocked. With limited, it also counts what others are running.
@@ -17,7 +18,7 @@ func (r *reader) probe(ctx context.Context, limited bool) error {
 	r.mu.Lock()
 	began := time.Now()
 	maps.DeleteFunc(r.holes, func(_ uint64, since time.Time) bool { return began.Sub(since) > holePatience })
-	question := model.Probe{
+	question := sources.Probe{
 		After: r.mark, IDs: slices.AppendSeq(r.requeued, maps.Keys(r.holes)), Parents: r.parents, Limits: limited,
 		// Where pools compete, what the others have taken since is struck off before it is offered.
 		Processing: began.Sub(r.lostAt) < contention,
@@ -26,7 +27,7 @@ func (r *reader) probe(ctx context.Context, limited bool) error {
 	r.mu.Unlock()
 	r.nextProbe = began.Add(r.probeInterval())
 
-	var news model.News
+	var news sources.News
 	var lastID uint64
 	err := query(ctx, r.patience(), func(ctx context.Context) (err error) {
 		news, err = r.store.Probe(ctx, r.settings.Queues, question)
@@ -55,7 +56,7 @@ func (r *reader) probe(ctx context.Context, limited bool) error {
 		}
 		r.mark = lastID
 	}
-	others := slices.DeleteFunc(news.Processing, func(c model.Candidate) bool {
+	others := slices.DeleteFunc(news.Processing, func(c jobs.Candidate) bool {
 		t := r.taken[c.ID]
 		return t.holders > 0 || t.ended.After(began)
 	})
@@ -83,11 +84,11 @@ func (r *reader) advanceMark(seen []uint64, now time.Time) {
 	}
 }
 
-func (r *reader) noteAll(byQueue [][]model.Candidate, began time.Time) {
+func (r *reader) noteAll(byQueue [][]jobs.Candidate, began time.Time) {
 	touched := map[*stream]bool{}
-	for position, jobs := range byQueue {
-		for _, c := range jobs {
-			s := r.lanes[position*levels+model.TopLevel-c.Level()].streams[0].route(&entry{Candidate: c})
+	for position, found := range byQueue {
+		for _, c := range found {
+			s := r.lanes[position*levels+sources.TopLevel-sources.Level(&c)].streams[0].route(&entry{Candidate: c})
 			if !s.willRead(c.ID) {
 				r.note(s, c, began)
 				touched[s] = true

@@ -3,8 +3,6 @@ package backlog
 import (
 	"context"
 	"time"
-
-	"github.com/queuety-pool/queuety-pool/internal/model"
 )
 
 // After reading a profile, old ones wait for refreshPace times as long as that took, and a second if it failed.
@@ -31,7 +29,7 @@ func (b *Backlog) readProfiles(ctx context.Context) {
 			restUntil = time.Now().Add(time.Second)
 			b.observer.DatabaseError()
 			if !failing {
-				b.log(model.Warn, "a handler's profile cannot be read; its jobs start without it", "handler", handler, "error", err.Error())
+				b.log.Warn("a handler's profile cannot be read; its jobs start without it", "handler", handler, "error", err.Error())
 			}
 		}
 		failing = err != nil

@@ -4,16 +4,16 @@ import (
 	"context"
 	"slices"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // readRates finds out which of the jobs have a rate limit of their own. That takes their payloads,
 // so it is asked only of handlers that a rate limit has held.
 func (r *reader) readRates(ctx context.Context, ids []uint64) error {
 	ids = ids[:min(len(ids), r.page)]
-	var sources map[uint64]model.RateSource
+	var origins map[uint64]sources.RateOrigin
 	err := r.slowQuery(ctx, func(ctx context.Context) (err error) {
-		sources, err = r.store.RateSources(ctx, ids)
+		origins, err = r.store.RateOrigins(ctx, ids)
 		return err
 	})
 	if err != nil {
@@ -22,27 +22,27 @@ func (r *reader) readRates(ctx context.Context, ids []uint64) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, id := range ids {
-		if sources[id] == model.RateUnread {
+		if origins[id] == sources.RateUnread {
 			// The job is gone. If the limit was its handler's, the next job to be tried will show it.
-			sources[id] = model.RateOfPayload
+			origins[id] = sources.RateOfPayload
 		}
 	}
-	r.gate.Attribute(sources)
+	r.gate.Attribute(origins)
 	for _, l := range r.lanes {
-		l.learnRates(sources, 2*r.page)
+		l.learnRates(origins, 2*r.page)
 	}
 	return nil
 }
 
 // learnRates moves jobs to the streams that they turn out to belong in, and keeps those within limit entries.
-func (l *lane) learnRates(sources map[uint64]model.RateSource, limit int) {
+func (l *lane) learnRates(origins map[uint64]sources.RateOrigin, limit int) {
 	grown := map[*stream]bool{}
 	for i := range l.entries {
 		e := &l.entries[i]
-		if sources[e.ID] == model.RateUnread {
+		if origins[e.ID] == sources.RateUnread {
 			continue
 		}
-		e.rate = sources[e.ID]
+		e.rate = origins[e.ID]
 		if home := l.streams[0].route(e); home != e.stream {
 			e.stream, grown[home] = home, true
 		}

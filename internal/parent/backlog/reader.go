@@ -6,7 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 const (
@@ -19,9 +20,9 @@ const (
 // reading is the answer to a read of some streams.
 type reading struct {
 	streams []*stream
-	ranges  []model.Range
+	ranges  []sources.Range
 	limit   int // the most rows of each range
-	rows    [][]model.Candidate
+	rows    [][]jobs.Candidate
 	began   time.Time
 	took    time.Duration
 	lastID  uint64
@@ -77,7 +78,7 @@ func (b *Backlog) Run(ctx context.Context) {
 	}
 }
 
-func (b *Backlog) patience() time.Duration { return model.Lease(b.settings.Lease).Patience() }
+func (b *Backlog) patience() time.Duration { return jobs.Lease(b.settings.Lease).Patience() }
 
 func (r *reader) step(ctx context.Context, rescan *reading) error {
 	if rescan != nil {
@@ -221,7 +222,7 @@ func (r *reader) apply(read *reading) {
 }
 
 // note keeps a job that a read has shown to be claimable, unless we have had it since that read began.
-func (r *reader) note(s *stream, c model.Candidate, began time.Time) {
+func (r *reader) note(s *stream, c jobs.Candidate, began time.Time) {
 	if t := r.taken[c.ID]; t.holders == 0 && t.ended.Before(began) {
 		s.lane.insert(entry{Candidate: c, stream: s, seen: began})
 		r.gate.Expect(time.Now(), c.Handler)

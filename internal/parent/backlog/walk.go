@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // Every walk goes past the held jobs that are in hand, so their number is bounded in two ways.
@@ -65,7 +65,7 @@ func (b *Backlog) walkNoting(now time.Time, limit int, note func(heldJob)) (v vi
 				return v
 			case hold.AskRate:
 				v.unread = true
-				if e.rate == model.RateUnread {
+				if e.rate == sources.RateUnread {
 					v.unrated = append(v.unrated, e.ID)
 				}
 			case e.stream.selects(hold.Filter):
@@ -109,7 +109,7 @@ func (r *reader) tidy(now time.Time) view {
 func splitCrowd(held []heldJob) bool {
 	type crowd struct {
 		stream *stream
-		filter model.Filter
+		filter sources.Filter
 	}
 	sizes := map[crowd]int{}
 	for _, job := range held {

@@ -14,22 +14,23 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/text"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // Bar is a machine's time: inside handlers, against the round trips around them.
 type Bar struct {
-	model.Machine
+	store.Machine
 	Label, Caption string
 	// Working and Waiting are percentages that add up to 100, or both zero if there was no job.
 	Working, Waiting float64
 }
 
 // Bars makes a bar for each machine.
-func Bars(machines []model.Machine) []Bar {
+func Bars(machines []store.Machine) []Bar {
 	bars := make([]Bar, len(machines))
 	for i, m := range machines {
-		bar := Bar{Machine: m, Label: model.Printable(fmt.Sprintf("%s · %s · %s", m.Machine, m.Run, m.Queues)), Caption: "no jobs"}
+		bar := Bar{Machine: m, Label: printable.Text(fmt.Sprintf("%s · %s · %s", m.Machine, m.Run, m.Queues)), Caption: "no jobs"}
 		if total := m.WorkingUS + m.WaitingUS; total > 0 {
 			bar.Working = math.Round(1000*float64(m.WorkingUS)/float64(total)) / 10
 			bar.Waiting = 100 - bar.Working

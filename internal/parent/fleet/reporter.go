@@ -17,7 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/version"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -30,10 +31,10 @@ type Reporter struct {
 	began    time.Time
 
 	mu    sync.Mutex
-	tally model.Tally
+	tally store.Tally
 
 	// unanswered is a write that may or may not have landed. It is repeated under the same id.
-	unanswered *model.Tally
+	unanswered *store.Tally
 	writeID    uint64
 }
 
@@ -47,14 +48,14 @@ func NewReporter(queue *store.Store, s *settings.Settings, began time.Time) *Rep
 func (r *Reporter) Name() string { return r.name }
 
 // Count adds a finished attempt to the next report.
-func (r *Reporter) Count(job model.Finished) {
+func (r *Reporter) Count(job jobs.Finished) {
 	if job.Refused || !job.Outcome.Spent() {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tally.Jobs++
-	if job.Outcome != model.Completed {
+	if job.Outcome != jobs.Completed {
 		r.tally.Failed++
 	}
 	r.tally.WorkingUS += job.Working.Microseconds()
@@ -63,7 +64,7 @@ func (r *Reporter) Count(job model.Finished) {
 }
 
 // reading is flat pairs. What was not measured is absent.
-func (r *Reporter) reading(state *model.PoolState) map[string]any {
+func (r *Reporter) reading(state *supervision.PoolState) map[string]any {
 	pairs := map[string]any{
 		"uptime_s": int64(time.Since(r.began).Seconds()), "cpus": runtime.NumCPU(),
 		"queues": strings.Join(r.settings.Queues, ","), "version": version.String(),
@@ -83,15 +84,15 @@ func (r *Reporter) reading(state *model.PoolState) map[string]any {
 }
 
 // Context is the JSON for a job's log rows: where it ran, and how that machine was. state may be nil.
-func (r *Reporter) Context(state *model.PoolState) string {
+func (r *Reporter) Context(state *supervision.PoolState) string {
 	text, _ := json.Marshal(map[string]any{"machine": r.name, "run": r.settings.Run, "reading": r.reading(state)})
 	return string(text)
 }
 
 // Report writes the work since the last report, and a new reading. One goroutine at a time may call it.
-func (r *Reporter) Report(ctx context.Context, state *model.PoolState) error {
+func (r *Reporter) Report(ctx context.Context, state *supervision.PoolState) error {
 	reading, _ := json.Marshal(r.reading(state))
-	row := model.Machine{Machine: r.name, Run: r.settings.Run, Queues: strings.Join(r.settings.Queues, ","), Reading: reading}
+	row := store.Machine{Machine: r.name, Run: r.settings.Run, Queues: strings.Join(r.settings.Queues, ","), Reading: reading}
 	if r.unanswered != nil {
 		row.Tally = *r.unanswered
 		if err := r.store.Report(ctx, row, r.writeID); err != nil {
@@ -99,7 +100,7 @@ func (r *Reporter) Report(ctx context.Context, state *model.PoolState) error {
 		}
 	}
 	r.mu.Lock()
-	row.Tally, r.tally = r.tally, model.Tally{}
+	row.Tally, r.tally = r.tally, store.Tally{}
 	r.mu.Unlock()
 	r.unanswered, r.writeID = &row.Tally, rand.Uint64()>>1
 	err := r.store.Report(ctx, row, r.writeID)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -36,7 +36,7 @@ func Connections(workers int, withSite bool) int {
 }
 
 // ForVisitors is how many connections the pool leaves free, beyond those that the site is using.
-func ForVisitors(limit model.ConnectionLimit) int { return min(max(limit.Most/4, 2), 8) }
+func ForVisitors(limit store.ConnectionLimit) int { return min(max(limit.Most/4, 2), 8) }
 
 // connections is how many workers the limits on connections have room for. Monitor.mu guards it.
 type connections struct {
@@ -66,7 +66,7 @@ func (m *Monitor) CountConnections(ctx context.Context) {
 	m.mu.Lock()
 	before := m.connections
 	m.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, model.Lease(m.settings.Lease).Patience())
+	ctx, cancel := context.WithTimeout(ctx, jobs.Lease(m.settings.Lease).Patience())
 	defer cancel()
 	limit, err := m.store.ConnectionLimit(ctx)
 

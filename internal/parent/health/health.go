@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -25,11 +27,11 @@ type Monitor struct {
 	store    *store.Store
 	settings *settings.Settings
 	withSite bool
-	log      model.Log
+	log      *slog.Logger
 	suspect  chan struct{}
 
 	mu        sync.Mutex
-	rehearsed model.Trouble // what the last rehearsal found
+	rehearsed supervision.Trouble // what the last rehearsal found
 	wellSince time.Time
 	refusal   string // the last permanent error that a worker met
 	refusedAt time.Time
@@ -37,10 +39,10 @@ type Monitor struct {
 }
 
 // New makes a monitor; Run starts it.
-func New(queue *store.Store, s *settings.Settings, withSite bool, log model.Log) *Monitor {
+func New(queue *store.Store, s *settings.Settings, withSite bool, log *slog.Logger) *Monitor {
 	return &Monitor{
 		store: queue, settings: s, withSite: withSite, log: log, suspect: make(chan struct{}, 1),
-		rehearsed: model.Trouble{Why: "the first worker is starting"},
+		rehearsed: supervision.Trouble{Why: "the first worker is starting"},
 	}
 }
 
@@ -93,13 +95,13 @@ func (m *Monitor) conclude(err error) {
 	switch {
 	case is == was:
 	case is.Permanent:
-		m.log(model.Error, "the database refuses what a worker must do, so no job can start", "error", err.Error())
+		m.log.Error("the database refuses what a worker must do, so no job can start", "error", err.Error())
 	case dberr.ReadOnly(err) || dberr.Locked(err):
-		m.log(model.Warn, "the database takes no writes; waiting for it", "error", err.Error())
+		m.log.Warn("the database takes no writes; waiting for it", "error", err.Error())
 	case is.Why == "":
 		m.wellSince = time.Now()
 		if was.StopsClaims && was.Why != silent {
-			m.log(model.Info, "the database takes the workers' writes again")
+			m.log.Info("the database takes the workers' writes again")
 		}
 	}
 }
@@ -109,26 +111,26 @@ const (
 	refuses = "the database refuses the workers: "
 )
 
-func troubleOf(err error) model.Trouble {
+func troubleOf(err error) supervision.Trouble {
 	switch {
 	case err == nil || dberr.Crowded(err): // workers that have a connection go on
-		return model.Trouble{}
+		return supervision.Trouble{}
 	case dberr.Permanent(err):
-		return model.Trouble{Why: refuses + err.Error(), Permanent: true, StopsClaims: true}
+		return supervision.Trouble{Why: refuses + err.Error(), Permanent: true, StopsClaims: true}
 	case dberr.ReadOnly(err):
-		return model.Trouble{Why: "the database is read-only", StopsClaims: true}
+		return supervision.Trouble{Why: "the database is read-only", StopsClaims: true}
 	case dberr.Locked(err):
-		return model.Trouble{Why: "the queue's tables are locked", StopsClaims: true}
+		return supervision.Trouble{Why: "the queue's tables are locked", StopsClaims: true}
 	}
-	return model.Trouble{Why: silent, StopsClaims: true}
+	return supervision.Trouble{Why: silent, StopsClaims: true}
 }
 
 // Trouble is why workers cannot use the database, if they cannot, and else since when they have been able to.
-func (m *Monitor) Trouble() (trouble model.Trouble, wellSince time.Time) {
+func (m *Monitor) Trouble() (trouble supervision.Trouble, wellSince time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.rehearsed.Why == "" && time.Since(m.refusedAt) < refusalMemory {
-		return model.Trouble{Why: refuses + m.refusal, Permanent: true}, m.wellSince
+		return supervision.Trouble{Why: refuses + m.refusal, Permanent: true}, m.wellSince
 	}
 	return m.rehearsed, m.wellSince
 }
@@ -145,7 +147,7 @@ func (m *Monitor) Failed(message string, permanent bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if time.Since(m.refusedAt) > refusalMemory {
-		m.log(model.Error, "the database refuses a worker's statement", "error", message)
+		m.log.Error("the database refuses a worker's statement", "error", message)
 	}
 	m.refusal, m.refusedAt = message, time.Now()
 }

@@ -11,12 +11,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/version"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 const namespace = "queuety"
 
-// Metrics counts what happens in a pool. It is a model.Observer.
+// Metrics counts what happens in a pool. It is a backlog.Observer.
 type Metrics struct {
 	registry                         *prometheus.Registry
 	queues                           []string
@@ -44,7 +46,7 @@ func New(queues []string) *Metrics {
 	m.wait = histogram("job_wait_seconds", "Time from due to claimed, in whole seconds.", 0, 1, 2, 5, 15, 60, 300, 1800, 7200)
 	// An alert on an increase misses the first one of a series that did not exist before it.
 	for _, queue := range queues {
-		for _, outcome := range []model.Outcome{model.Completed, model.Retried, model.Buried, model.Released, refused} {
+		for _, outcome := range []jobs.Outcome{jobs.Completed, jobs.Retried, jobs.Buried, jobs.Released, refused} {
 			m.jobs.WithLabelValues(queue, string(outcome))
 		}
 		m.duration.WithLabelValues(queue)
@@ -53,29 +55,29 @@ func New(queues []string) *Metrics {
 	for _, resource := range []string{"memory", "processes", "descriptors", "connections"} {
 		m.refusals.WithLabelValues(resource)
 	}
-	m.deferrals.WithLabelValues(string(model.MemoryShort))
+	m.deferrals.WithLabelValues(string(jobs.MemoryShort))
 	m.exits.WithLabelValues("crashed")
 	m.exits.WithLabelValues("boot_failed")
 	return m
 }
 
-const refused model.Outcome = "refused"
+const refused jobs.Outcome = "refused"
 
 // label is the pool's own spelling of a queue's name, which the table matches loosely.
 func (m *Metrics) label(queue string) string {
-	if i := slices.IndexFunc(m.queues, func(ours string) bool { return model.Fold(ours) == model.Fold(queue) }); i >= 0 {
+	if i := slices.IndexFunc(m.queues, func(ours string) bool { return jobs.Fold(ours) == jobs.Fold(queue) }); i >= 0 {
 		return m.queues[i]
 	}
 	return "(other)"
 }
 
 // Finished counts an attempt.
-func (m *Metrics) Finished(job model.Finished) {
+func (m *Metrics) Finished(job jobs.Finished) {
 	queue, outcome := m.label(job.Job.Queue), job.Outcome
 	switch {
 	case job.Refused:
 		outcome = refused
-	case outcome == model.Unstarted:
+	case outcome == jobs.Unstarted:
 		return
 	case outcome.Spent():
 		m.duration.WithLabelValues(queue).Observe(job.Working.Seconds())
@@ -85,7 +87,7 @@ func (m *Metrics) Finished(job model.Finished) {
 }
 
 // Deferred counts a deferral.
-func (m *Metrics) Deferred(reason model.Reason) { m.deferrals.WithLabelValues(string(reason)).Inc() }
+func (m *Metrics) Deferred(reason jobs.Reason) { m.deferrals.WithLabelValues(string(reason)).Inc() }
 
 // Exited counts a worker's exit.
 func (m *Metrics) Exited(reason string) { m.exits.WithLabelValues(reason).Inc() }
@@ -97,7 +99,7 @@ func (m *Metrics) SpawnRefused(reason string) { m.refusals.WithLabelValues(reaso
 func (m *Metrics) DatabaseError() { m.databaseErrors.Inc() }
 
 // Handler serves the counts with the gauges of one moment. A backlog that is not known is absent.
-func (m *Metrics) Handler(state model.PoolState, backlog []model.QueueStatus) http.Handler {
+func (m *Metrics) Handler(state supervision.PoolState, backlog []store.QueueStatus) http.Handler {
 	now := prometheus.NewRegistry()
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return promauto.With(now).NewGaugeVec(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, labels)

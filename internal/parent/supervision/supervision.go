@@ -5,8 +5,10 @@ package supervision
 import (
 	"time"
 
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
-	"github.com/queuety-pool/queuety-pool/internal/model"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
@@ -21,19 +23,19 @@ type Config struct {
 	Start    wire.Start
 	Backlog  *backlog.Backlog
 	Memory   *memory.Reader
-	Observer model.Observer
-	Log      model.Log
+	Observer backlog.Observer
+	Log      *slog.Logger
 	Upkeep   Upkeep
 	Database Database
 	Limits   []Limit
 	// Context returns the JSON that says, in a job's log rows, where it ran.
-	Context func(model.PoolState) string
+	Context func(PoolState) string
 }
 
 // Upkeep is the database work that the supervisor leaves to others.
 type Upkeep interface {
 	// Settle settles what a dead child held, however long that takes, and accounts for it if there was anything.
-	Settle(model.Death) *model.Finished
+	Settle(jobs.Death) *jobs.Finished
 	// Learn names the handlers that are written in Go.
 	Learn(goHandlers []string)
 	// Stop ends housekeeping and the recovery of other pools' jobs, after what is under way.
@@ -43,13 +45,13 @@ type Upkeep interface {
 	// Working reports whether a chore or a job's hooks are under way, which a drain waits for as for a job.
 	Working() bool
 	// EndRunner ends what one of its PHP processes is running, and reports whether pid is one that runs something.
-	EndRunner(pid int, why *model.Failure) bool
+	EndRunner(pid int, why *jobs.Failure) bool
 }
 
 // Database is what is known of whether workers can use the database.
 type Database interface {
 	// Trouble is why they cannot, if they cannot, and else since when they have been able to.
-	Trouble() (trouble model.Trouble, wellSince time.Time)
+	Trouble() (trouble Trouble, wellSince time.Time)
 	// Failed takes an error that a worker has met.
 	Failed(message string, permanent bool)
 }

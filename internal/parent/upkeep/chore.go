@@ -11,7 +11,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -38,7 +38,7 @@ func (c *chore) enforceDeadline() error {
 		return err
 	}
 	reply, err := c.call(php.OpDeadline)
-	_, died := errors.AsType[*model.Failure](err)
+	_, died := errors.AsType[*jobs.Failure](err)
 	if died {
 		// A deadline handler that kills PHP must not keep its workflow running for good.
 		reply, err = c.call(php.OpOverdue)
@@ -66,7 +66,7 @@ func isSiteDown(err error) bool {
 	return down
 }
 
-// call goes on past any compensation that dies. If anything else kills PHP, the error is a *model.Failure.
+// call goes on past any compensation that dies. If anything else kills PHP, the error is a *jobs.Failure.
 func (c *chore) call(op string) (*php.Reply, error) {
 	for {
 		dead := len(c.dead)
@@ -88,7 +88,7 @@ func (c *chore) callOnce(op string) (*php.Reply, error) {
 	defer cancel(nil)
 	c.cancel.Store(&cancel)
 	timeout := cmp.Or(c.Settings.Timeout, math.MaxInt64)
-	overdue := time.AfterFunc(timeout, func() { cancel(&model.Failure{Message: "it ran past " + timeout.String(), Class: model.ClassTimeout}) })
+	overdue := time.AfterFunc(timeout, func() { cancel(&jobs.Failure{Message: "it ran past " + timeout.String(), Class: jobs.ClassTimeout}) })
 	defer overdue.Stop()
 
 	owner := rand.Uint64()>>1 | 1
@@ -105,16 +105,16 @@ func (c *chore) callOnce(op string) (*php.Reply, error) {
 	} else if reply.Error != "" {
 		err = errors.New(reply.Error)
 	}
-	_, died := errors.AsType[*model.Failure](err)
+	_, died := errors.AsType[*jobs.Failure](err)
 	switch {
 	case err == nil:
 	case c.unaborted.Err() != nil:
-		c.Log(model.Warn, "housekeeping was ended, and is left for the next pool", "chore", op, "id", c.id)
+		c.Log.Warn("housekeeping was ended, and is left for the next pool", "chore", op, "id", c.id)
 	case died && begun != nil:
 		c.dead = append(c.dead, *begun)
-		c.Log(model.Error, attempt.DeadCompensation, "workflow", begun.Workflow, "index", begun.Index, "error", err.Error())
+		c.Log.Error(attempt.DeadCompensation, "workflow", begun.Workflow, "index", begun.Index, "error", err.Error())
 	default:
-		c.Log(model.Error, "housekeeping failed on a row", "chore", op, "id", c.id, "error", err.Error())
+		c.Log.Error("housekeeping failed on a row", "chore", op, "id", c.id, "error", err.Error())
 	}
 	return reply, err
 }

@@ -7,16 +7,16 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // Settle settles what a dead child held, however long the database takes.
-func (u *Upkeep) Settle(death model.Death) *model.Finished {
-	s := &settlement{Upkeep: u, orphan: model.Orphan{Owner: death.Owner}, patient: true}
-	finished, _ := s.run(func(job *model.Job) model.Ending {
+func (u *Upkeep) Settle(death jobs.Death) *jobs.Finished {
+	s := &settlement{Upkeep: u, orphan: store.Orphan{Owner: death.Owner}, patient: true}
+	finished, _ := s.run(func(job *jobs.Job) jobs.Ending {
 		if job.ID != death.Started {
-			return model.Ending{Result: &model.Result{Outcome: model.Unstarted}}
+			return jobs.Ending{Result: &jobs.Result{Outcome: jobs.Unstarted}}
 		}
 		return death.Ending
 	})
@@ -24,8 +24,8 @@ func (u *Upkeep) Settle(death model.Death) *model.Finished {
 }
 
 // settleOthers settles a job that another pool, or one of the plugin's workers, has left.
-func (u *Upkeep) settleOthers(orphan model.Orphan) (*model.Finished, error) {
-	failure := &model.Failure{Message: "the job's pool went silent, and its lease expired", Class: model.ClassCrash}
+func (u *Upkeep) settleOthers(orphan store.Orphan) (*jobs.Finished, error) {
+	failure := &jobs.Failure{Message: "the job's pool went silent, and its lease expired", Class: jobs.ClassCrash}
 	switch {
 	case orphan.HandedOver:
 		failure = nil
@@ -33,25 +33,25 @@ func (u *Upkeep) settleOthers(orphan model.Orphan) (*model.Finished, error) {
 		failure.Message = fmt.Sprintf("the job was stale: its worker gave no sign of life for %s", u.Settings.StaleTimeout)
 	}
 	s := &settlement{Upkeep: u, orphan: orphan}
-	return s.run(func(*model.Job) model.Ending { return model.Ending{Failure: failure} })
+	return s.run(func(*jobs.Job) jobs.Ending { return jobs.Ending{Failure: failure} })
 }
 
 // settlement takes over one claim, and ends it.
 type settlement struct {
 	*Upkeep
-	orphan model.Orphan
+	orphan store.Orphan
 	// patient is for our own child's job, of which we alone know how it ended. Another's can be left to a later look.
 	patient bool
 	session *store.Session
 	refused bool // the job is being buried because its result was refused
 }
 
-func (s *settlement) run(endingOf func(*model.Job) model.Ending) (finished *model.Finished, err error) {
+func (s *settlement) run(endingOf func(*jobs.Job) jobs.Ending) (finished *jobs.Finished, err error) {
 	if s.session, err = s.Store.Session(rand.Uint64()>>1 | 1); err != nil {
 		return nil, err
 	}
 	defer s.session.Close()
-	var adoption *model.Adoption
+	var adoption *store.Adoption
 	var adoptedAt time.Time
 	logContext := s.Context()
 	err = s.persist(func() (err error) {
@@ -81,23 +81,23 @@ func (s *settlement) run(endingOf func(*model.Job) model.Ending) (finished *mode
 		refusal := attempt.Refusal(err)
 		refusal.Final, s.refused = true, true
 		a.Resume()
-		finished, err = s.finish(a, model.Ending{Failure: refusal})
+		finished, err = s.finish(a, jobs.Ending{Failure: refusal})
 	}
 	return finished, err
 }
 
-func (s *settlement) finish(a *attempt.Attempt, ending model.Ending) (*model.Finished, error) {
+func (s *settlement) finish(a *attempt.Attempt, ending jobs.Ending) (*jobs.Finished, error) {
 	result, err := a.Finish(ending, attempt.Handler{Kind: s.kindOf(a.Job.Handler)})
 	if err != nil {
 		return nil, err
 	}
-	var progress model.Progress
+	var progress store.Committed
 	err = s.persist(func() (err error) {
-		progress, err = s.session.Advance(model.Step{Result: &result})
+		progress, err = s.session.Advance(store.Step{Result: &result})
 		return err
 	})
 	if progress.Unlogged != nil {
-		s.Log(model.Error, attempt.Unlogged, "job", a.Job.ID, "error", progress.Unlogged.Error())
+		s.Log.Error(attempt.Unlogged, "job", a.Job.ID, "error", progress.Unlogged.Error())
 	}
 	// A row that the plugin or an operator has moved leaves only its claim to drop.
 	if err != nil || !progress.Recorded || result.HandOver != 0 {

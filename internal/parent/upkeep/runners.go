@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // runnerLinger keeps a PHP process for what often follows, such as the next child of a crash.
@@ -58,7 +58,7 @@ func (l *loan) Runner(ctx context.Context) (*php.Runner, error) {
 		}
 		l.keeper = l.from.take(l)
 		if runner := l.keeper.Current(); runner != nil {
-			ping, cancel := context.WithTimeout(ctx, model.Lease(l.from.Settings.Lease).Patience())
+			ping, cancel := context.WithTimeout(ctx, jobs.Lease(l.from.Settings.Lease).Patience())
 			defer cancel()
 			_, _ = runner.Call(ping, php.Request{Op: php.OpPing}, nil) // one that has lost a connection is then replaced
 		}

@@ -8,11 +8,14 @@ import (
 	"sync"
 	"time"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/executable"
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -20,9 +23,9 @@ import (
 type Config struct {
 	Store    *store.Store
 	Settings *settings.Settings
-	Site     *php.Site
-	Observer model.Observer
-	Log      model.Log
+	Site     *sites.Site
+	Observer backlog.Observer
+	Log      *slog.Logger
 	// Context returns the JSON that says, in a job's log rows, who settled it.
 	Context func() string
 	// Failed is told of each error that settling a job meets.
@@ -54,7 +57,7 @@ func New(config Config) *Upkeep {
 	return u
 }
 
-func (u *Upkeep) lease() model.Lease { return model.Lease(u.Settings.Lease) }
+func (u *Upkeep) lease() jobs.Lease { return jobs.Lease(u.Settings.Lease) }
 
 // Start begins housekeeping and the recovery of others' jobs. contact is zero while the database does not answer.
 func (u *Upkeep) Start(contact func() time.Time) {
@@ -78,7 +81,7 @@ func (u *Upkeep) every(period time.Duration, contact func() time.Time, away func
 				complaint = ""
 			} else if u.running.Err() == nil && complaint != err.Error() {
 				complaint = err.Error()
-				u.Log(model.Warn, "upkeep failed and will be tried again", "error", complaint)
+				u.Log.Warn("upkeep failed and will be tried again", "error", complaint)
 			}
 		}
 		select {
@@ -122,7 +125,7 @@ func (u *Upkeep) Stop() {
 func (u *Upkeep) Abort() { u.abort(attempt.ErrReleased) }
 
 // EndRunner ends what one of our PHP processes is running, and reports whether pid is one that runs something.
-func (u *Upkeep) EndRunner(pid int, why *model.Failure) bool { return u.runners.end(pid, why) }
+func (u *Upkeep) EndRunner(pid int, why *jobs.Failure) bool { return u.runners.end(pid, why) }
 
 // Close lets the PHP processes go that are not in use, and waits for the site's shutdown hooks.
 func (u *Upkeep) Close() {

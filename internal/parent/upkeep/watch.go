@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // watch finds the claims whose holders could have renewed them and have not. It goes by its own
@@ -17,7 +17,7 @@ type watch struct {
 	*Upkeep
 	queues []string
 	// patience is how long a claim must be seen unrenewed.
-	patience func(model.Orphan) time.Duration
+	patience func(store.Orphan) time.Duration
 
 	suspects map[uint64]*suspect // by owner
 	lookedAt time.Time
@@ -29,7 +29,7 @@ type watch struct {
 
 // suspect is a claim as it was first seen, and for how long it has been seen so.
 type suspect struct {
-	model.Orphan
+	store.Orphan
 	unrenewed time.Duration
 	// alive says that its owner has been seen to renew it.
 	alive bool
@@ -40,7 +40,7 @@ type suspect struct {
 const slowLook = time.Second
 
 // leaseOf is our own lease, or the holder's where that shows to be longer.
-func (u *Upkeep) leaseOf(claim model.Orphan) time.Duration {
+func (u *Upkeep) leaseOf(claim store.Orphan) time.Duration {
 	return max(u.lease().Expiry(), claim.Left)
 }
 
@@ -58,7 +58,7 @@ func (w *watch) recover(ctx context.Context) error {
 	return nil
 }
 
-func (w *watch) look(ctx context.Context) (orphans []model.Orphan, err error) {
+func (w *watch) look(ctx context.Context) (orphans []store.Orphan, err error) {
 	ctx, cancel := context.WithTimeout(ctx, w.lease().Patience())
 	defer cancel()
 	began := time.Now()
@@ -88,7 +88,7 @@ func (w *watch) look(ctx context.Context) (orphans []model.Orphan, err error) {
 }
 
 // compare makes the claims the suspects, and returns the owners of those that have not changed since the last look.
-func (w *watch) compare(claims []model.Orphan) (unchanged []uint64) {
+func (w *watch) compare(claims []store.Orphan) (unchanged []uint64) {
 	before := w.suspects
 	w.suspects = make(map[uint64]*suspect, len(claims))
 	for _, claim := range claims {
@@ -103,7 +103,7 @@ func (w *watch) compare(claims []model.Orphan) (unchanged []uint64) {
 }
 
 // adoptAll returns once the last has been begun. Another pool, or an earlier look, may have been quicker.
-func (w *watch) adoptAll(ctx context.Context, orphans []model.Orphan) {
+func (w *watch) adoptAll(ctx context.Context, orphans []store.Orphan) {
 	for _, orphan := range orphans {
 		leave, err := w.adoptions.enter(ctx)
 		if err != nil {
@@ -140,7 +140,7 @@ func (u *Upkeep) FinishHandedOver() {
 		ctx, cancel := context.WithTimeout(u.running, u.lease().Patience())
 		defer cancel()
 		claims, _ := u.Store.Claims(ctx, u.Settings.Queues, u.Site != nil) // the backlog reports a database that fails
-		claims = slices.DeleteFunc(claims, func(claim model.Orphan) bool { return !claim.HandedOver })
+		claims = slices.DeleteFunc(claims, func(claim store.Orphan) bool { return !claim.HandedOver })
 		(&watch{Upkeep: u}).adoptAll(u.running, claims)
 	}()
 }
@@ -151,7 +151,7 @@ const briefWatch = 2500 * time.Millisecond
 // RecoverNow settles the stale rows and the expired claims of the queues, or of all. It watches those
 // claims for a moment first, since a step of the clock or a dump's locks make healthy ones look expired.
 func (u *Upkeep) RecoverNow(ctx context.Context, queues []string) (settled int, err error) {
-	w := &watch{Upkeep: u, queues: queues, patience: func(claim model.Orphan) time.Duration {
+	w := &watch{Upkeep: u, queues: queues, patience: func(claim store.Orphan) time.Duration {
 		if claim.Left >= 0 {
 			return math.MaxInt64
 		}

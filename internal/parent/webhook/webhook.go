@@ -13,7 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 const (
@@ -27,7 +29,7 @@ const (
 
 type event struct {
 	name string
-	job  model.Finished
+	job  jobs.Finished
 	at   time.Time
 }
 
@@ -41,7 +43,7 @@ type listener struct {
 // Sender delivers each event once, to the URLs in the plugin's table.
 type Sender struct {
 	urls      func(context.Context) (map[string][]string, error)
-	log       model.Log
+	log       *slog.Logger
 	client    *http.Client
 	events    chan event
 	closing   chan struct{}
@@ -52,7 +54,7 @@ type Sender struct {
 }
 
 // Start starts a sender. urls reads the listeners, by event.
-func Start(urls func(context.Context) (map[string][]string, error), log model.Log) *Sender {
+func Start(urls func(context.Context) (map[string][]string, error), log *slog.Logger) *Sender {
 	s := &Sender{
 		urls: urls, log: log, events: make(chan event, maxEvents), listeners: map[string]*listener{},
 		closing: make(chan struct{}), done: make(chan struct{}),
@@ -63,7 +65,7 @@ func Start(urls func(context.Context) (map[string][]string, error), log model.Lo
 }
 
 // Announce queues the events of a settled job. It never blocks.
-func (s *Sender) Announce(job model.Finished) {
+func (s *Sender) Announce(job jobs.Finished) {
 	for _, name := range job.Webhooks {
 		select {
 		case s.events <- event{name, job, time.Now()}:
@@ -80,7 +82,7 @@ func (s *Sender) Close(ctx context.Context) {
 	case <-s.done:
 	case <-ctx.Done():
 	case <-time.After(timeout):
-		s.log(model.Warn, "stopping with webhooks unsent")
+		s.log.Warn("stopping with webhooks unsent")
 	}
 }
 
@@ -111,7 +113,7 @@ func (s *Sender) run() {
 func (s *Sender) route(batch []event) {
 	urls, ok := s.readURLs()
 	if !ok {
-		s.log(model.Warn, "webhooks may be unsent, since their table could not be read", "events", len(batch))
+		s.log.Warn("webhooks may be unsent, since their table could not be read", "events", len(batch))
 	}
 	for _, e := range batch {
 		for _, target := range urls[e.name] {
@@ -119,7 +121,7 @@ func (s *Sender) route(batch []event) {
 		}
 	}
 	if dropped := s.dropped.Swap(0); dropped > 0 {
-		s.log(model.Warn, "webhooks were dropped, since their listener cannot keep up", "events", dropped)
+		s.log.Warn("webhooks were dropped, since their listener cannot keep up", "events", dropped)
 	}
 }
 
@@ -168,7 +170,7 @@ func (s *Sender) serve(target string, l *listener) {
 			if parsed, err := url.Parse(target); err == nil {
 				host = parsed.Host
 			}
-			s.log(model.Warn, "a webhook's listener is failing", "host", host, "error", err.Error())
+			s.log.Warn("a webhook's listener is failing", "host", host, "error", err.Error())
 		}
 		l.bytes.Add(-int64(len(body)))
 		s.sending.Done()
@@ -191,13 +193,13 @@ func (e event) body() []byte {
 	job := e.job
 	data := map[string]any{"job_id": job.Job.ID, "handler": job.Job.Handler}
 	switch e.name {
-	case model.HookCompleted:
+	case jobs.HookCompleted:
 		data["queue"], data["duration_ms"] = job.Job.Queue, job.Working.Milliseconds()
-	case model.HookFailed:
+	case jobs.HookFailed:
 		data["queue"], data["attempt"], data["error_message"] = job.Job.Queue, job.Attempt, job.Error
-	case model.HookBuried:
+	case jobs.HookBuried:
 		data["queue"], data["error_message"] = job.Job.Queue, job.Error
-	case model.HookWorkflowFailed:
+	case jobs.HookWorkflowFailed:
 		data["workflow_id"], data["error_message"] = job.Job.WorkflowID, job.Error
 	}
 	body, _ := json.Marshal(map[string]any{"event": e.name, "data": data, "timestamp": e.at.UTC().Format(time.RFC3339)})

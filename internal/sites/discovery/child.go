@@ -5,13 +5,13 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // FindHandlers returns the directory of executables. Where the working directory is behind a link,
 // a relative one is spelled through that link, so that it moves to each new release.
-func FindHandlers(s *settings.Settings, site *php.Site) string {
+func FindHandlers(s *settings.Settings, site *sites.Site) string {
 	workDir, _ := os.Getwd()
 	if site != nil && site.Dir != "" {
 		workDir = site.Dir
@@ -26,7 +26,7 @@ func FindHandlers(s *settings.Settings, site *php.Site) string {
 const childName = "queuety-child"
 
 // FindChild returns the worker program, and checks that the pool has some handler to run.
-func FindChild(s *settings.Settings, site *php.Site) (string, error) {
+func FindChild(s *settings.Settings, site *sites.Site) (string, error) {
 	if s.Handlers != "" {
 		if info, err := os.Stat(s.Handlers); err != nil || !info.IsDir() {
 			return "", settings.Errorf("%s: %s is not a directory", s.Cite("HANDLERS"), s.Handlers)

@@ -11,15 +11,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // cliConfig is what WP-CLI's configuration files say of the site.
 type cliConfig struct {
 	path, pathFile          string // the root, and the file that names it
 	url, user               string
-	skipPlugins, skipThemes php.Skip
+	skipPlugins, skipThemes sites.Skip
 
 	// malformed has the keys whose values could not be read. They matter unless something outranks them.
 	malformed map[string]error
@@ -163,7 +163,7 @@ func isWPCLIDefault(entry entry) bool {
 }
 
 // skipOf reads true, false, a list, or names between commas.
-func skipOf(entry entry) (skip php.Skip, err error) {
+func skipOf(entry entry) (skip sites.Skip, err error) {
 	if entry.decode(&skip.All) == nil || entry.decode(&skip.Names) == nil {
 		return skip, nil
 	}

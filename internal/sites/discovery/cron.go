@@ -3,7 +3,7 @@ package discovery
 import (
 	"slices"
 
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // What is said where the site's WP-Cron gets in the way of its jobs.
@@ -17,7 +17,7 @@ const (
 
 // SharesQueueWithCron reports whether WP-Cron takes jobs from a queue of this pool's.
 func (t *Target) SharesQueueWithCron() bool {
-	isDefault := func(queue string) bool { return model.Fold(queue) == "default" }
+	isDefault := func(queue string) bool { return jobs.Fold(queue) == "default" }
 	return t.Report != nil && t.Report.CronTakesJobs && slices.ContainsFunc(t.Settings.Queues, isDefault)
 }
 

@@ -7,36 +7,40 @@ import (
 	"fmt"
 	"strings"
 
+	"log/slog"
+
+	"github.com/queuety-pool/queuety-pool/internal/database"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/model"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // Target is a queue and what goes with it. Its store has not connected yet.
 type Target struct {
 	Settings *settings.Settings
-	Site     *php.Site   // nil without a site
+	Site     *sites.Site // nil without a site
 	Report   *php.Report // what the site said of itself
-	Database model.Database
+	Database database.Location
 	Store    *store.Store
 }
 
 // Discover boots the site, if there is one, and opens the store.
-func Discover(ctx context.Context, sources settings.Sources, site *php.Site, log model.Log) (*Target, error) {
+func Discover(ctx context.Context, inputs settings.Inputs, site *sites.Site, log *slog.Logger) (*Target, error) {
 	t := &Target{Site: site}
 	var err error
-	if t.Settings, err = settings.Load(sources); err != nil {
+	if t.Settings, err = settings.Load(inputs); err != nil {
 		return nil, err
 	}
 	if t.Database.DSN, err = givenDSN(t.Settings); err != nil {
 		return nil, err
 	}
-	t.Database.Tables, t.Database.Lease = t.Settings.Tables(), model.Lease(t.Settings.Lease)
+	t.Database.Tables, t.Database.Lease = t.Settings.Tables(), jobs.Lease(t.Settings.Lease)
 	switch {
 	case site != nil:
-		if err := t.askSite(ctx, sources, log); err != nil {
+		if err := t.askSite(ctx, inputs, log); err != nil {
 			return nil, err
 		}
 	case t.Database.DSN == "":
@@ -55,7 +59,7 @@ func Transient(err error) bool {
 	return !wrong && !dberr.Permanent(err)
 }
 
-func (t *Target) askSite(ctx context.Context, sources settings.Sources, log model.Log) error {
+func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
 	runner, err := php.Start(ctx, *t.Site, log)
 	if boot, ok := errors.AsType[*php.BootError](err); ok && !boot.Refused && boot.Database != nil {
 		// WordPress says the same of an outage and of a wrong password; the server does not.
@@ -68,8 +72,8 @@ func (t *Target) askSite(ctx context.Context, sources settings.Sources, log mode
 	}
 	t.Report = &runner.Report
 	runner.Close()
-	sources.Constants = t.Report.Constants
-	if t.Settings, err = settings.Load(sources); err != nil {
+	inputs.Constants = t.Report.Constants
+	if t.Settings, err = settings.Load(inputs); err != nil {
 		return err
 	}
 	if t.Database.DSN == "" {
@@ -85,8 +89,8 @@ func (t *Target) askSite(ctx context.Context, sources settings.Sources, log mode
 	return t.Settings.CheckTables(t.Report.Tables, t.Report.Database.Prefix, t.Report.TablePrefix)
 }
 
-func ping(ctx context.Context, database *php.Database) error {
-	queue, err := store.Open(model.Database{Login: &database.Login})
+func ping(ctx context.Context, given *php.Database) error {
+	queue, err := store.Open(database.Location{Login: &given.Login})
 	if err != nil {
 		return err
 	}

@@ -8,13 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // Found is the outcome of looking for a site.
 type Found struct {
-	Site *php.Site // nil if there is none
+	Site *sites.Site // nil if there is none
 	// Files is WP-CLI's configuration files that were read, the one that outranks the others last.
 	Files []string
 	// Warnings is what WP-CLI would follow and the pool does not.
@@ -54,12 +54,12 @@ func FindSite(s *settings.Settings) (found Found, err error) {
 	return found, nil
 }
 
-func bootstrapSite(s *settings.Settings) (*php.Site, error) {
+func bootstrapSite(s *settings.Settings) (*sites.Site, error) {
 	file, _ := filepath.Abs(s.Bootstrap)
 	if !isFile(file) {
 		return nil, settings.Errorf("%s: %s is not a file", s.Cite("BOOTSTRAP"), s.Bootstrap)
 	}
-	return &php.Site{Bootstrap: file}, nil
+	return &sites.Site{Bootstrap: file}, nil
 }
 
 // hasNoSite reports whether this is a pool on a DSN, outside any WordPress. Such a pool may have no
@@ -94,7 +94,7 @@ func findWordPress(s *settings.Settings, workDir string) (Found, error) {
 	if root == "" {
 		return Found{}, err
 	}
-	site := &php.Site{
+	site := &sites.Site{
 		Path: root, Dir: throughLinksOf(root, workDir),
 		FileURL: config.url, User: config.user, SkipPlugins: config.skipPlugins, SkipThemes: config.skipThemes,
 	}

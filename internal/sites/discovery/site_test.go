@@ -43,7 +43,7 @@ func find(t *testing.T, files layout, from string, variables ...string) string {
 	for name, value := range given {
 		t.Setenv(name, strings.ReplaceAll(value, "TOP", top))
 	}
-	s, err := settings.Load(settings.Sources{Getenv: func(name string) string { return strings.ReplaceAll(given[name], "TOP", top) }})
+	s, err := settings.Load(settings.Inputs{Getenv: func(name string) string { return strings.ReplaceAll(given[name], "TOP", top) }})
 	if err != nil {
 		t.Fatal(err)
 	}

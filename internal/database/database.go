@@ -1,12 +1,17 @@
-package model
+// Package database says where a queue is stored. Its subpackages connect to it and sort its errors.
+package database
 
-// Database says where the queue is.
-type Database struct {
+import (
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+// Location says where the queue is.
+type Location struct {
 	DSN string `json:"DSN"`
 	// Login, if set, is used in place of DSN.
-	Login  *Login `json:"login,omitempty"`
-	Tables Tables `json:"Tables"`
-	Lease  Lease  `json:"Lease"`
+	Login  *Login     `json:"login,omitempty"`
+	Tables Tables     `json:"Tables"`
+	Lease  jobs.Lease `json:"Lease"`
 }
 
 // Tables holds full table names.
@@ -44,4 +49,15 @@ func NameTables(dbPrefix, tablePrefix string, overrides map[string]string) Table
 		Schedules: name("schedules"), StateMachines: name("state_machines"),
 		PoolPrefix: dbPrefix + tablePrefix + "pool_",
 	}
+}
+
+// Login is how a site connects to its database. A DSN cannot spell all of them: not a user with a
+// colon, a socket with an @, or a password that is not UTF-8 and has to pass through JSON.
+type Login struct {
+	Network  string `json:"network"`
+	Address  string `json:"address"`
+	User     []byte `json:"user"`
+	Password []byte `json:"password"`
+	Name     string `json:"name"`
+	TLS      bool   `json:"tls"`
 }

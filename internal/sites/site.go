@@ -1,4 +1,5 @@
-package php
+// Package sites describes the PHP application whose jobs a pool runs.
+package sites
 
 import "golang.org/x/sys/unix"
 
@@ -35,9 +36,9 @@ type Skip struct {
 	Names []string `json:"names,omitempty"`
 }
 
-// workingDir is Dir while that can be entered. It may be another user's home, or a release that a
+// WorkingDir is Dir while that can be entered. It may be another user's home, or a release that a
 // deploy has since deleted.
-func (s *Site) workingDir() string {
+func (s *Site) WorkingDir() string {
 	if unix.Access(s.Dir, unix.X_OK) != nil {
 		return s.Path
 	}

@@ -1,4 +1,8 @@
-package model
+package sources
+
+import (
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
 
 // Filter picks out the jobs that one limit holds back. Names are folded; unset fields match all.
 type Filter struct {
@@ -10,20 +14,20 @@ type Filter struct {
 	OwnRate   bool // the job's payload sets a rate limit
 }
 
-// RateSource says whether a job's payload sets a rate limit. It is read only where that matters.
-type RateSource uint8
+// RateOrigin says whether a job's payload sets a rate limit. It is read only where that matters.
+type RateOrigin uint8
 
 // The sources.
 const (
-	RateUnread    RateSource = iota
+	RateUnread    RateOrigin = iota
 	RateOfPayload            // the job has a limit of its own
 	RateOfHandler            // it has its class's or its middleware's, or none
 )
 
 // Matches is the filter as Go applies it; the store has it in SQL.
-func (f Filter) Matches(c *Candidate, rate RateSource) bool {
-	return (f.Group == "" || f.Group == Fold(c.Group)) &&
-		(f.Handler == "" || f.Handler == Fold(c.Handler)) &&
+func (f Filter) Matches(c *jobs.Candidate, rate RateOrigin) bool {
+	return (f.Group == "" || f.Group == jobs.Fold(c.Group)) &&
+		(f.Handler == "" || f.Handler == jobs.Fold(c.Handler)) &&
 		c.Cost >= f.MinCost &&
 		(f.MaxLimit == 0 || c.GroupLimit > 0 && c.GroupLimit <= f.MaxLimit) &&
 		(!f.NeedsSite || c.NeedsSite()) &&
@@ -37,7 +41,7 @@ const (
 )
 
 // Level is the priority level that the job is served at.
-func (c *Candidate) Level() int { return min(max(c.Priority, BottomLevel), TopLevel) }
+func Level(c *jobs.Candidate) int { return min(max(c.Priority, BottomLevel), TopLevel) }
 
 // Range is a stretch of one queue and priority level to read claimable jobs from.
 type Range struct {
@@ -60,6 +64,9 @@ type Probe struct {
 type News struct {
 	Seen       []uint64 // the ids that exist, of those above After and in IDs
 	Overflow   bool     // more rows are new than one answer holds
-	Claimable  [][]Candidate
-	Processing []Candidate
+	Claimable  [][]jobs.Candidate
+	Processing []jobs.Candidate
 }
+
+// MaxOffer is the most ids that one offer holds.
+const MaxOffer = 24

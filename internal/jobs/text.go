@@ -1,9 +1,7 @@
-package model
+package jobs
 
 import (
-	"strconv"
 	"strings"
-	"unicode"
 )
 
 // MaxErrorText is the most bytes of an error that are stored; the column holds 65,535.
@@ -18,17 +16,4 @@ func CleanText(text string, limit int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:limit-len(cutMark)], "") + cutMark
-}
-
-// Printable escapes what a terminal would obey, so that a user's text stays text.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
 }

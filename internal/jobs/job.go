@@ -1,5 +1,5 @@
-// Package model is the vocabulary that the parent, the children and the store share.
-package model
+// Package jobs is the vocabulary that every process shares: a job, its policy and limits, and how an attempt ends.
+package jobs
 
 // MaxPayload is the largest payload that a worker loads. A larger job is buried unread.
 const MaxPayload = 32 << 20

@@ -1,4 +1,4 @@
-package model
+package jobs
 
 import "time"
 
@@ -151,4 +151,13 @@ func (r *Result) Account(job *Job, recorded bool) Finished {
 		}
 	}
 	return finished
+}
+
+// Death is a child that has exited while it may have held a claim.
+type Death struct {
+	Owner uint64
+	// Started is the job whose handler it had started, if any. Any other claim of its is refunded.
+	Started uint64
+	// Ending is what to record for that job.
+	Ending Ending
 }
