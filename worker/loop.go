@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
@@ -92,14 +93,14 @@ func (c *child) boot() error {
 	}
 	ready := &wire.Ready{Can: wire.OwnAbilities(), GoHandlers: slices.Collect(maps.Keys(c.handlers))}
 	if c.config.Site != nil {
-		c.site = &php.Keeper{Site: *c.config.Site, Log: c.log}
+		c.site = &php.Keeper{Config: php.Config{Site: *c.config.Site, Adapter: plugin.Adapter, Log: c.log}}
 		c.holder.Site = c.site
-		runner, err := c.site.Runner(c.stopping)
+		runner, err := c.site.Process(c.stopping)
 		if err != nil {
 			c.holder.Session.Close()
 			return err
 		}
-		ready.Resident, c.memory.PHP = runner.Resident(), runner.Report.Heap
+		ready.Resident, c.memory.PHP = runner.Resident(), runner.Heap()
 	}
 	c.fresh, _ = c.meter.Read()
 	c.memory.Go = c.fresh

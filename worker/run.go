@@ -118,7 +118,7 @@ func (c *child) goHandlerReturned(job *jobs.Job, ending jobs.Ending) bool {
 }
 
 func (c *child) runPHP(a *attempt.Attempt, run *attempt.Run, policy jobs.Policy, last *ended) error {
-	runner, err := c.site.Runner(run)
+	runner, err := c.site.Process(run)
 	if err != nil {
 		return errors.New("the site did not load: " + err.Error())
 	}
@@ -165,7 +165,7 @@ func (c *child) measure(job *jobs.Job) {
 	}
 	if c.site != nil {
 		if runner := c.site.Current(); runner != nil {
-			c.memory.PHP = runner.Report.Heap
+			c.memory.PHP = runner.Heap()
 		}
 	}
 }

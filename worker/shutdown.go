@@ -28,7 +28,7 @@ func (c *child) closeSite() {
 		go guardMemory(ctx, end, ceiling, "ended to keep memory from running out")
 	}
 	go c.showLeaving(ctx)
-	c.site.Shut(ctx)
+	c.site.Shutdown(ctx)
 }
 
 // showLeaving keeps the parent from taking a child that is slow to exit for a frozen one, or, if it

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/executable"
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -40,7 +40,7 @@ func (c *child) describe(handler string) {
 	if len(c.classes) >= maxClasses {
 		clear(c.classes)
 	}
-	reply, err := c.ask(php.Request{Op: php.OpDescribe, Handler: handler})
+	reply, err := c.ask(plugin.Request{Op: plugin.OpDescribe, Handler: handler})
 	if failure, fatal := errors.AsType[*jobs.Failure](err); fatal {
 		c.classes[handler] = class{fatal: failure}
 	} else if err == nil {
@@ -48,7 +48,7 @@ func (c *child) describe(handler string) {
 	}
 }
 
-func (c *child) ask(request php.Request) (*php.Reply, error) {
+func (c *child) ask(request plugin.Request) (*plugin.Reply, error) {
 	runner := c.site.Current()
 	if runner == nil {
 		return nil, errors.New("the runner is gone")
@@ -56,7 +56,7 @@ func (c *child) ask(request php.Request) (*php.Reply, error) {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), min(time.Duration(c.holder.Lease), 10*time.Second),
 		&jobs.Failure{Message: "loading the handler's class timed out", Class: jobs.ClassTimeout})
 	defer cancel()
-	return runner.Call(ctx, request, nil)
+	return plugin.Call(ctx, runner, request, nil)
 }
 
 func (c *child) runnerUsable() bool { return c.site == nil || c.site.Current() != nil }
@@ -64,7 +64,7 @@ func (c *child) runnerUsable() bool { return c.site == nil || c.site.Current() !
 // runnerAnswers checks the runner's connections, which may have been dropped while it was idle.
 func (c *child) runnerAnswers() bool {
 	if c.site != nil {
-		_, _ = c.ask(php.Request{Op: php.OpPing})
+		_, _ = c.ask(plugin.Request{Op: plugin.OpPing})
 	}
 	return c.runnerUsable()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/store"
@@ -104,11 +105,11 @@ func (e *Exam) checkPluginsTables(ctx context.Context, t *discovery.Target) {
 	if t.Site == nil {
 		return
 	}
-	var reply *php.Reply
-	runner, err := php.Start(ctx, *t.Site, slog.New(slog.DiscardHandler)) // what it prints has been logged once
+	var reply *plugin.Reply
+	runner, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: slog.New(slog.DiscardHandler)}) // what it prints has been logged once
 	if err == nil {
 		defer runner.Close()
-		reply, err = runner.Call(ctx, php.Request{Op: php.OpRehearse}, nil)
+		reply, err = plugin.Call(ctx, runner, plugin.Request{Op: plugin.OpRehearse}, nil)
 	}
 	switch {
 	case err != nil:

@@ -66,7 +66,7 @@ func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, 
 		defer target.Store.Close()
 		e.Settings = target.Settings
 		if e.checkSite(target); site != nil {
-			heap = target.Report.Heap
+			heap = target.Hello.Heap
 		}
 		e.checkDatabase(ctx, target)
 	}
@@ -81,9 +81,9 @@ func (e *Exam) checkSite(t *discovery.Target) {
 		e.note("site", OK, "none: PHP jobs fail, and workflows and batches are left alone; give --path if there are any")
 		return
 	}
-	loads := fmt.Sprintf("%s%s loads Queuety %s on PHP %s", t.Site.Path, t.Site.Bootstrap, t.Report.PluginVersion, t.Report.PHPVersion)
-	if t.Report.SiteInNetwork != "" {
-		loads += ", for the network's site " + t.Report.SiteInNetwork
+	loads := fmt.Sprintf("%s%s loads Queuety %s on PHP %s", t.Site.Path, t.Site.Bootstrap, t.Plugin.Version, t.Hello.PHPVersion)
+	if t.Hello.SiteInNetwork != "" {
+		loads += ", for the network's site " + t.Hello.SiteInNetwork
 	}
 	if t.Site.User != "" {
 		loads += ", as the user " + t.Site.User

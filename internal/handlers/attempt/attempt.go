@@ -11,6 +11,7 @@ import (
 	"log/slog"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -23,7 +24,7 @@ var (
 
 // Site gives a usable runner, and boots one if need be.
 type Site interface {
-	Runner(context.Context) (*php.Runner, error)
+	Process(context.Context) (*php.Process, error)
 }
 
 // Holder is whoever holds claims.
@@ -65,7 +66,7 @@ type progress struct {
 	logged   map[string]bool
 	webhooks []string
 	// deadCompensations have killed PHP, and hookDied says that something else has after the burial.
-	deadCompensations []php.Compensation
+	deadCompensations []plugin.Compensation
 	hookDied          bool
 	// holdsLocks says that middleware may have taken locks for the job.
 	holdsLocks bool

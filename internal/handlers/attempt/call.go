@@ -7,6 +7,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -15,7 +16,7 @@ const maxTries = 5
 
 // call does one piece of bookkeeping, and does it again if the database's absence cuts it short.
 // An error is a *jobs.Failure or a *php.BootError, unless the attempt has halted.
-func (a *Attempt) call(request php.Request, cause *jobs.Failure) (reply *php.Reply, err error) {
+func (a *Attempt) call(request plugin.Request, cause *jobs.Failure) (reply *plugin.Reply, err error) {
 	for try := 1; ; try++ {
 		began, dead := time.Now(), len(a.deadCompensations)
 		reply, err = a.callOnce(request, cause)
@@ -39,14 +40,14 @@ func (a *Attempt) call(request php.Request, cause *jobs.Failure) (reply *php.Rep
 }
 
 // callOnce runs under the pool's own timeout, since hooks are the site's code.
-func (a *Attempt) callOnce(request php.Request, cause *jobs.Failure) (*php.Reply, error) {
+func (a *Attempt) callOnce(request plugin.Request, cause *jobs.Failure) (*plugin.Reply, error) {
 	runner, err := a.bootSite()
 	if err != nil {
 		return nil, err
 	}
 	run := a.Start(a.Policy.Timeout)
 	defer run.Stop()
-	reply, err := a.converse(run, runner, request, func(q *php.Question) php.Answer { return a.answerRecord(run, q.Record, cause) })
+	reply, err := a.converse(run, runner, request, func(q *plugin.Question) plugin.Answer { return a.answerRecord(run, q.Record, cause) })
 	switch {
 	case err != nil:
 		return nil, err
@@ -59,12 +60,12 @@ func (a *Attempt) callOnce(request php.Request, cause *jobs.Failure) (*php.Reply
 }
 
 // bootSite returns a runner, with the database up and the claim just renewed.
-func (a *Attempt) bootSite() (*php.Runner, error) {
+func (a *Attempt) bootSite() (*php.Process, error) {
 	if a.haltIfEnded() || a.persist(a.renew) != nil {
 		return nil, a.halted
 	}
 	began := time.Now()
-	runner, err := a.Site.Runner(a.ctx)
+	runner, err := a.Site.Process(a.ctx)
 	if err != nil {
 		return nil, &php.BootError{Message: err.Error()} // also where no process could be started
 	}

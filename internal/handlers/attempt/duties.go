@@ -4,12 +4,13 @@ import (
 	"errors"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // resumeWorkflow has the plugin do what follows from a step's end, and was left undone.
 func (a *Attempt) resumeWorkflow(result jobs.Result) jobs.Result {
-	err := a.perform(jobs.DutyWorkflow, a.request(php.OpWorkflow, a.Policy))
+	err := a.perform(jobs.DutyWorkflow, a.request(plugin.OpWorkflow, a.Policy))
 	if _, unbootable := errors.AsType[*php.BootError](err); unbootable {
 		return handOver(jobs.AfterLease)
 	}
@@ -29,7 +30,7 @@ func (a *Attempt) tellBatch(result jobs.Result) jobs.Result {
 	var owed []jobs.Duty
 	_ = a.persist(func() (err error) { owed, err = a.Session.CallbacksOwed(); return err })
 	for _, callback := range owed {
-		request := a.request(php.OpCallback, a.Policy)
+		request := a.request(plugin.OpCallback, a.Policy)
 		request.Callback = callback
 		if _, unbootable := errors.AsType[*php.BootError](a.perform(callback, request)); unbootable {
 			return handOver(jobs.AfterLease)
@@ -40,7 +41,7 @@ func (a *Attempt) tellBatch(result jobs.Result) jobs.Result {
 
 // perform does a duty, unless it is done or has been cut short too often. One that dies by its own
 // fault is not begun again.
-func (a *Attempt) perform(duty jobs.Duty, request php.Request) error {
+func (a *Attempt) perform(duty jobs.Duty, request plugin.Request) error {
 	if _, err := a.bootSite(); err != nil {
 		if !a.haltIfEnded() {
 			a.Log.Error("the site does not load, so a callback is left for later", "job", a.Job.ID, "callback", string(duty), "error", err.Error())

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -68,25 +69,25 @@ func (a *Attempt) resumeBurial(handler Handler, standing store.Standing) jobs.Re
 }
 
 func (a *Attempt) describe(known jobs.Overrides) (jobs.Overrides, error) {
-	reply, err := a.call(php.Request{Op: php.OpDescribe, Handler: a.Job.Handler}, nil)
+	reply, err := a.call(plugin.Request{Op: plugin.OpDescribe, Handler: a.Job.Handler}, nil)
 	if err != nil {
 		return known, err
 	}
 	return reply.Class, nil
 }
 
-func (a *Attempt) failRequest(failure *jobs.Failure, class jobs.Overrides) php.Request {
+func (a *Attempt) failRequest(failure *jobs.Failure, class jobs.Overrides) plugin.Request {
 	policy := a.Policy.For(a.Job, class)
 	if failure.Final || a.written == jobs.Buried {
 		policy.MaxAttempts = 1
 	}
-	request := a.request(php.OpFail, policy)
+	request := a.request(plugin.OpFail, policy)
 	request.Failure = &jobs.Failure{Message: jobs.CleanText(failure.Message, jobs.MaxErrorText), Class: failure.Class}
 	request.DurationMS = policy.Timeout.Milliseconds()
 	return request
 }
 
-func (a *Attempt) failInPlugin(request php.Request, failure *jobs.Failure) (jobs.Result, error) {
+func (a *Attempt) failInPlugin(request plugin.Request, failure *jobs.Failure) (jobs.Result, error) {
 	reply, err := a.call(request, failure)
 	if err != nil {
 		a.blameHook(EndingOf(err).Failure)

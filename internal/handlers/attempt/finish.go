@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -87,7 +87,7 @@ func (a *Attempt) conclude(result jobs.Result, handler Handler) jobs.Result {
 	if !isNativeStep || result.Outcome != jobs.Completed || result.Written {
 		return result
 	}
-	request := a.request(php.OpConclude, a.Policy)
+	request := a.request(plugin.OpConclude, a.Policy)
 	if len(result.Logs) > 0 && result.Logs[0].DurationMS != nil {
 		request.DurationMS = *result.Logs[0].DurationMS
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -21,21 +22,21 @@ type Ran struct {
 }
 
 // RunPHP has the plugin run the job. An error is a *jobs.Failure, or why the job was cut short.
-func (a *Attempt) RunPHP(run *Run, runner *php.Runner, policy jobs.Policy) (ran Ran, err error) {
-	reply, err := a.converse(run, runner, a.request(php.OpRun, policy), func(q *php.Question) php.Answer {
+func (a *Attempt) RunPHP(run *Run, runner *php.Process, policy jobs.Policy) (ran Ran, err error) {
+	reply, err := a.converse(run, runner, a.request(plugin.OpRun, policy), func(q *plugin.Question) plugin.Answer {
 		switch {
 		case q.Turn != nil:
 			err := a.persistFor(run, func() (err error) {
 				ran.Wait, err = a.Session.TakeTurn(a.Job.Handler, q.Turn.Rate())
 				return err
 			})
-			return php.Answer{Lost: err != nil, Limited: ran.Wait > 0}
+			return plugin.Answer{Lost: err != nil, Limited: ran.Wait > 0}
 		case q.Lock != nil:
 			a.holdsLocks = true
-			return php.Answer{Lost: a.persistFor(run, func() error { return a.Session.NoteLock(q.Lock.Table, q.Lock.Owner) }) != nil}
+			return plugin.Answer{Lost: a.persistFor(run, func() error { return a.Session.NoteLock(q.Lock.Table, q.Lock.Owner) }) != nil}
 		case q.Outage:
 			err := a.persistFor(run, a.renew)
-			return php.Answer{Lost: err != nil, Outage: a.Session.MetOutageSince(a.began)}
+			return plugin.Answer{Lost: err != nil, Outage: a.Session.MetOutageSince(a.began)}
 		}
 		wasBuried := a.isBuried()
 		answer := a.answerRecord(run, q.Record, nil)
@@ -64,17 +65,17 @@ func (a *Attempt) RunPHP(run *Run, runner *php.Runner, policy jobs.Policy) (ran 
 }
 
 // converse is a call to PHP, with what any may come to: compensations, and a statement that is refused.
-func (a *Attempt) converse(run *Run, runner *php.Runner, request php.Request, answer func(*php.Question) php.Answer) (*php.Reply, error) {
-	var begun *php.Compensation
+func (a *Attempt) converse(run *Run, runner *php.Process, request plugin.Request, answer func(*plugin.Question) plugin.Answer) (*plugin.Reply, error) {
+	var begun *plugin.Compensation
 	request.DeadCompensations = a.deadCompensations
-	reply, err := runner.Call(run, request, func(q *php.Question) php.Answer {
+	reply, err := plugin.Call(run, runner, request, func(q *plugin.Question) plugin.Answer {
 		if q.Compensation == nil {
 			begun = nil // it has returned, since its place is being written
 			return answer(q)
 		}
 		begun = q.Compensation
 		run.setTimeout(a.Policy.Timeout)
-		return php.Answer{}
+		return plugin.Answer{}
 	})
 	if failure, died := errors.AsType[*jobs.Failure](err); died && begun != nil {
 		a.deadCompensations = append(a.deadCompensations, *begun)
@@ -89,21 +90,21 @@ func (a *Attempt) converse(run *Run, runner *php.Runner, request php.Request, an
 // DeadCompensation is what to say of one that has killed PHP or run out of time.
 const DeadCompensation = "a compensation died, and is not run again; the others go on"
 
-func (a *Attempt) request(op string, policy jobs.Policy) php.Request {
+func (a *Attempt) request(op string, policy jobs.Policy) plugin.Request {
 	// The plugin's alarm cuts sleeps short without stopping the job, so it is set beyond our timeout.
 	alarm := int64(math.MaxInt32)
-	return php.Request{Op: op, Job: a.Job, Context: a.Context, Mark: store.Mark(a.Session.Owner()), Runtime: &php.Runtime{
+	return plugin.Request{Op: op, Job: a.Job, Context: a.Context, Mark: store.Mark(a.Session.Owner()), Runtime: &plugin.Runtime{
 		TimeoutSeconds: alarm, MaxAttempts: policy.MaxAttempts, Backoff: []int64{policy.Backoff.Seconds(a.Job.Attempt)},
 	}}
 }
 
 // answerRecord writes what the plugin has decided so far, before it goes on to hooks that rely on it.
-func (a *Attempt) answerRecord(run *Run, result *jobs.Result, cause *jobs.Failure) php.Answer {
+func (a *Attempt) answerRecord(run *Run, result *jobs.Result, cause *jobs.Failure) plugin.Answer {
 	if result == nil {
 		result = &jobs.Result{}
 	}
 	fresh := a.remainder(*result, cause)
-	return php.Answer{Lost: a.persistFor(run, func() error { return a.record(fresh, cause) }) != nil}
+	return plugin.Answer{Lost: a.persistFor(run, func() error { return a.record(fresh, cause) }) != nil}
 }
 
 // record writes a result while the claim stays held.

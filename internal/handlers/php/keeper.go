@@ -1,49 +1,38 @@
 package php
 
-import (
-	"context"
+import "context"
 
-	"log/slog"
-
-	"github.com/queuety-pool/queuety-pool/internal/sites"
-)
-
-// Keeper has a runner of one site, and boots another when that one is spent.
+// Keeper has a process of one site, and boots another when that one is spent.
 type Keeper struct {
-	Site   sites.Site
-	Log    *slog.Logger
-	runner *Runner
+	Config
+	process *Process
 }
 
-// Current is the runner if it is usable, else nil.
-func (k *Keeper) Current() *Runner {
-	if k.runner != nil && k.runner.Usable() {
-		return k.runner
+// Current is the process if it is usable, else nil.
+func (k *Keeper) Current() *Process {
+	if k.process != nil && k.process.Usable() {
+		return k.process
 	}
 	return nil
 }
 
-// Runner returns a usable runner, booting one if need be.
-func (k *Keeper) Runner(ctx context.Context) (runner *Runner, err error) {
-	if k.Current() == nil {
-		k.Close()
-		k.runner, err = Start(ctx, k.Site, k.Log)
+// Process returns a usable process, booting one if need be.
+func (k *Keeper) Process(ctx context.Context) (*Process, error) {
+	if current := k.Current(); current != nil {
+		return current, nil
 	}
-	return k.runner, err
+	if k.process != nil {
+		k.process.Close()
+	}
+	var err error
+	k.process, err = Start(ctx, k.Config)
+	return k.process, err
 }
 
-// Close ends the runner, if there is one.
-func (k *Keeper) Close() {
-	if k.runner != nil {
-		k.runner.Close()
-		k.runner = nil
-	}
-}
-
-// Shut is Close, with as long for the site's shutdown hooks as ctx lasts.
-func (k *Keeper) Shut(ctx context.Context) {
-	if k.runner != nil {
-		k.runner.Shut(ctx)
-		k.runner = nil
+// Shutdown lets the process leave, if there is one, and gives the site's shutdown hooks until ctx ends.
+func (k *Keeper) Shutdown(ctx context.Context) {
+	if k.process != nil {
+		k.process.Shutdown(ctx)
+		k.process = nil
 	}
 }

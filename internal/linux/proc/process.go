@@ -20,8 +20,8 @@ type Command struct {
 	Files []*os.File
 	// Independent gives the process a session and lets it outlive us. Otherwise it dies with us.
 	Independent bool
-	// Deaf starts the process with the stop signals blocked.
-	Deaf bool
+	// BlockStopSignals starts the process with the stop signals blocked.
+	BlockStopSignals bool
 }
 
 // Process is a started command.
@@ -116,7 +116,7 @@ func Start(command Command) (*Process, error) {
 	p := &Process{Started: Now(), exited: make(chan struct{})}
 	done := make(chan error)
 	reaper.starts <- func() {
-		if command.Deaf {
+		if command.BlockStopSignals {
 			defer blockStopSignals()()
 		}
 		reaper.mu.Lock()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -21,7 +22,7 @@ type chore struct {
 	*Upkeep
 	id     uint64
 	runner *loan
-	dead   []php.Compensation
+	dead   []plugin.Compensation
 	cancel atomic.Pointer[context.CancelCauseFunc]
 }
 
@@ -37,13 +38,13 @@ func (c *chore) enforceDeadline() error {
 	if err := c.write(c.Store.BeginDeadline); err != nil {
 		return err
 	}
-	reply, err := c.call(php.OpDeadline)
+	reply, err := c.call(plugin.OpDeadline)
 	_, died := errors.AsType[*jobs.Failure](err)
 	if died {
 		// A deadline handler that kills PHP must not keep its workflow running for good.
-		reply, err = c.call(php.OpOverdue)
+		reply, err = c.call(plugin.OpOverdue)
 		if err != nil && c.unaborted.Err() == nil {
-			reply, err = &php.Reply{}, c.write(func(ctx context.Context, id uint64) error { return c.Store.FailWorkflow(ctx, id, "Deadline exceeded") })
+			reply, err = &plugin.Reply{}, c.write(func(ctx context.Context, id uint64) error { return c.Store.FailWorkflow(ctx, id, "Deadline exceeded") })
 		}
 	}
 	switch {
@@ -67,20 +68,20 @@ func isSiteDown(err error) bool {
 }
 
 // call goes on past any compensation that dies. If anything else kills PHP, the error is a *jobs.Failure.
-func (c *chore) call(op string) (*php.Reply, error) {
+func (c *chore) call(op string) (*plugin.Reply, error) {
 	for {
 		dead := len(c.dead)
 		reply, err := c.callOnce(op)
 		if len(c.dead) == dead {
 			return reply, err
 		}
-		op = php.OpDeadline // of a workflow that has failed already, it does the rest
+		op = plugin.OpDeadline // of a workflow that has failed already, it does the rest
 	}
 }
 
 // callOnce logs what goes wrong with the row.
-func (c *chore) callOnce(op string) (*php.Reply, error) {
-	runner, err := c.runner.Runner(c.unaborted)
+func (c *chore) callOnce(op string) (*plugin.Reply, error) {
+	runner, err := c.runner.Process(c.unaborted)
 	if err != nil {
 		return nil, err
 	}
@@ -92,13 +93,13 @@ func (c *chore) callOnce(op string) (*php.Reply, error) {
 	defer overdue.Stop()
 
 	owner := rand.Uint64()>>1 | 1
-	var begun *php.Compensation
-	reply, err := runner.Call(ctx, php.Request{Op: op, ID: c.id, Mark: store.Mark(owner), DeadCompensations: c.dead}, func(q *php.Question) php.Answer {
+	var begun *plugin.Compensation
+	reply, err := plugin.Call(ctx, runner, plugin.Request{Op: op, ID: c.id, Mark: store.Mark(owner), DeadCompensations: c.dead}, func(q *plugin.Question) plugin.Answer {
 		begun = q.Compensation
 		if begun != nil {
 			overdue.Reset(timeout)
 		}
-		return php.Answer{} // a chore has no claim to prove
+		return plugin.Answer{} // a chore has no claim to prove
 	})
 	if err != nil {
 		c.endStatements(owner)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 )
 
 const (
@@ -49,7 +49,7 @@ func (h *housekeeping) pass(ctx context.Context) error {
 	for _, due := range []struct {
 		op  string
 		ids []uint64
-	}{{php.OpSchedule, chores.Schedules}, {php.OpDeadline, deadlines}} {
+	}{{plugin.OpSchedule, chores.Schedules}, {plugin.OpDeadline, deadlines}} {
 		for _, id := range due.ids {
 			if err := h.do(due.op, id); err != nil {
 				return err
@@ -83,7 +83,7 @@ func (h *housekeeping) do(op string, id uint64) error {
 	c := &chore{Upkeep: h.Upkeep, id: id}
 	c.runner = h.runners.lend(c.interrupt)
 	defer c.runner.giveBack()
-	if op == php.OpDeadline {
+	if op == plugin.OpDeadline {
 		return c.enforceDeadline()
 	}
 	_, err := c.call(op)

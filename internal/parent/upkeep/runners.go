@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -50,7 +51,7 @@ type loan struct {
 func (r *runners) lend(interrupt func(error)) *loan { return &loan{from: r, interrupt: interrupt} }
 
 // Runner returns a usable runner.
-func (l *loan) Runner(ctx context.Context) (*php.Runner, error) {
+func (l *loan) Process(ctx context.Context) (*php.Process, error) {
 	if l.keeper == nil {
 		var err error
 		if l.leave, err = l.from.turnstile.enter(ctx); err != nil {
@@ -60,10 +61,10 @@ func (l *loan) Runner(ctx context.Context) (*php.Runner, error) {
 		if runner := l.keeper.Current(); runner != nil {
 			ping, cancel := context.WithTimeout(ctx, jobs.Lease(l.from.Settings.Lease).Patience())
 			defer cancel()
-			_, _ = runner.Call(ping, php.Request{Op: php.OpPing}, nil) // one that has lost a connection is then replaced
+			_, _ = plugin.Call(ping, runner, plugin.Request{Op: plugin.OpPing}, nil) // one that has lost a connection is then replaced
 		}
 	}
-	runner, err := l.keeper.Runner(ctx)
+	runner, err := l.keeper.Process(ctx)
 	if err == nil {
 		l.from.watch(l, runner.PID())
 	}
@@ -82,7 +83,7 @@ func (r *runners) take(l *loan) *php.Keeper {
 	defer r.mu.Unlock()
 	r.busy[l] = true
 	if len(r.idle) == 0 {
-		return &php.Keeper{Site: *r.Site, Log: r.Log}
+		return &php.Keeper{Config: php.Config{Site: *r.Site, Adapter: plugin.Adapter, Log: r.Log}}
 	}
 	last := r.idle[len(r.idle)-1]
 	r.idle = r.idle[:len(r.idle)-1]
@@ -130,7 +131,7 @@ func (r *runners) shut(keeper *php.Keeper) {
 			timeout := max(r.Settings.Timeout, php.BriefShutdown)
 			defer time.AfterFunc(timeout, func() { cancel(fmt.Errorf("they ran past the timeout of %s", timeout)) }).Stop()
 		}
-		keeper.Shut(ctx)
+		keeper.Shutdown(ctx)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.busy, leaving)

@@ -18,8 +18,8 @@ const (
 // SharesQueueWithCron reports whether WP-Cron takes jobs from a queue of this pool's.
 func (t *Target) SharesQueueWithCron() bool {
 	isDefault := func(queue string) bool { return jobs.Fold(queue) == "default" }
-	return t.Report != nil && t.Report.CronTakesJobs && slices.ContainsFunc(t.Settings.Queues, isDefault)
+	return t.Plugin.CronTakesJobs && slices.ContainsFunc(t.Settings.Queues, isDefault)
 }
 
 // ReplacesCron reports whether the site turns its recurring events into the plugin's schedules.
-func (t *Target) ReplacesCron() bool { return t.Report != nil && t.Report.CronIsReplaced }
+func (t *Target) ReplacesCron() bool { return t.Plugin.CronIsReplaced }

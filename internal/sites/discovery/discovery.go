@@ -12,6 +12,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
@@ -22,7 +23,9 @@ import (
 type Target struct {
 	Settings *settings.Settings
 	Site     *sites.Site // nil without a site
-	Report   *php.Report // what the site said of itself
+	// Hello and Plugin are what the site has said of itself and of Queuety.
+	Hello    php.Hello
+	Plugin   plugin.Findings
 	Database database.Location
 	Store    *store.Store
 }
@@ -60,7 +63,7 @@ func Transient(err error) bool {
 }
 
 func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
-	runner, err := php.Start(ctx, *t.Site, log)
+	runner, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: log})
 	if boot, ok := errors.AsType[*php.BootError](err); ok && !boot.Refused && boot.Database != nil {
 		// WordPress says the same of an outage and of a wrong password; the server does not.
 		if cause := ping(ctx, boot.Database); cause != nil {
@@ -70,23 +73,27 @@ func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.
 	if err != nil {
 		return err
 	}
-	t.Report = &runner.Report
 	runner.Close()
-	inputs.Constants = t.Report.Constants
+	t.Hello = runner.Hello
+	t.Plugin, err = plugin.FindingsOf(runner)
+	if err != nil {
+		return err
+	}
+	inputs.Constants = t.Hello.Constants
 	if t.Settings, err = settings.Load(inputs); err != nil {
 		return err
 	}
 	if t.Database.DSN == "" {
-		t.Database.Login = &t.Report.Database.Login
+		t.Database.Login = &t.Plugin.Database.Login
 		t.Database.DSN = store.DSNOf(t.Database.Login)
 	}
-	if t.Site.URL == "" && t.Report.SiteInNetwork != "" {
+	if t.Site.URL == "" && t.Hello.SiteInNetwork != "" {
 		pinned := *t.Site
-		pinned.URL, pinned.URLIsFound = t.Report.SiteInNetwork, true
+		pinned.URL, pinned.URLIsFound = t.Hello.SiteInNetwork, true
 		t.Site = &pinned
 	}
-	t.Database.Tables = t.Report.Tables
-	return t.Settings.CheckTables(t.Report.Tables, t.Report.Database.Prefix, t.Report.TablePrefix)
+	t.Database.Tables = t.Plugin.Tables
+	return t.Settings.CheckTables(t.Plugin.Tables, t.Plugin.Database.Prefix, t.Plugin.TablePrefix)
 }
 
 func ping(ctx context.Context, given *php.Database) error {

@@ -38,7 +38,8 @@ final class Runner
     {
         $this->site->verify();
         $plugin = new Plugin($this->channel);
-        $this->channel->send(['hello' => $plugin->report() + [
+        $this->channel->send(['hello' => [
+            'adapter' => $plugin->report(),
             'constants' => (object) $this->site->constants(),
             'php_version' => PHP_VERSION,
             'site_in_network' => Selection::siteInNetwork(),

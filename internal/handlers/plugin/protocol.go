@@ -1,47 +1,42 @@
-// Package php runs the resident PHP process that has the site loaded. Its PHP half is in runner/.
-package php
+package plugin
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
-// Report is what a runner says of its site. The database is there even if the boot failed after
-// wp-config.php had been read.
-type Report struct {
-	Database      *Database                  `json:"database"`
-	Tables        database.Tables            `json:"tables"`
-	Constants     map[string]json.RawMessage `json:"constants"`
-	PHPVersion    string                     `json:"php_version"`
-	PluginVersion string                     `json:"plugin_version"`
-	Heap          int64                      `json:"heap"`
+// Findings is what the adapter says of the plugin once the site has loaded.
+type Findings struct {
+	Database *php.Database   `json:"database"`
+	Tables   database.Tables `json:"tables"`
+	Version  string          `json:"plugin_version"`
 	// TablePrefix comes between the database's prefix and each table's name.
 	TablePrefix string `json:"table_prefix"`
-	// SiteInNetwork is the URL that selects the site, if it is one of a network.
-	SiteInNetwork string `json:"site_in_network"`
 	// CronTakesJobs says that the plugin runs a job of the default queue whenever WP-Cron runs.
 	CronTakesJobs bool `json:"cron_takes_jobs"`
 	// CronIsReplaced says that the site has called the plugin's replace_wp_cron().
 	CronIsReplaced bool `json:"cron_is_replaced"`
 }
 
-// Database is the site's own database.
-type Database struct {
-	database.Login
-	Prefix string `json:"prefix"`
+// FindingsOf reads them from a process that was started with Adapter.
+func FindingsOf(process *php.Process) (findings Findings, err error) {
+	err = json.Unmarshal(process.Hello.Adapter, &findings)
+	return findings, err
 }
 
-// BootError says why a site did not load.
-type BootError struct {
-	Message string `json:"message"`
-	// Refused says that waiting will not help: the plugin is missing, or the site is the wrong one.
-	Refused  bool      `json:"refused"`
-	Database *Database `json:"database"`
+// Call has the adapter do one operation. answer may be nil for one that asks nothing. Its errors are php.Call's.
+func Call(ctx context.Context, process *php.Process, request Request, answer func(*Question) Answer) (*Reply, error) {
+	call := php.Request{Header: &request}
+	if request.Job != nil {
+		request.PayloadSize = len(request.Job.Payload)
+		call.Payload, call.JobID = request.Job.Payload, request.Job.ID
+	}
+	return php.Call[Reply](ctx, process, call, answer)
 }
-
-func (e *BootError) Error() string { return e.Message }
 
 // The operations of a Request.
 const (
@@ -90,6 +85,7 @@ type Runtime struct {
 
 // Reply ends an operation.
 type Reply struct {
+	php.Condition
 	Class     jobs.Overrides `json:"class"`
 	Result    jobs.Result    `json:"result"`
 	Lost      bool           `json:"lost"`     // a Question was answered with Lost
@@ -100,9 +96,6 @@ type Reply struct {
 	Refusal   string         `json:"refusal"`  // a permanent error on one of the plugin's tables
 	Faults    []string       `json:"faults"`   // what a rehearsal has found
 	WorkingUS int64          `json:"working_us"`
-	PeakKB    int64          `json:"peak_kb"`
-	Heap      int64          `json:"heap"`
-	Dropped   bool           `json:"dropped"` // a connection is gone, so the runner must be replaced
 }
 
 // Question is what a runner asks in the middle of a job.
@@ -131,13 +124,4 @@ type Answer struct {
 	Lost    bool `json:"lost"`
 	Limited bool `json:"limited"`
 	Outage  bool `json:"outage"`
-}
-
-// message is a line from the runner.
-type message struct {
-	Hello      *Report       `json:"hello"`
-	BootFailed *BootError    `json:"boot_failed"`
-	Question   *Question     `json:"question"`
-	Reply      *Reply        `json:"reply"`
-	Dying      *jobs.Failure `json:"dying"`
 }

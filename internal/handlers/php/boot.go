@@ -1,0 +1,49 @@
+package php
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/queuety-pool/queuety-pool/internal/database"
+)
+
+// bootAnswer is the first line from a process.
+type bootAnswer struct {
+	Hello      *Hello     `json:"hello"`
+	BootFailed *BootError `json:"boot_failed"`
+}
+
+// Hello is what a process says of the site that it has loaded.
+type Hello struct {
+	// Constants is the QUEUETY_ constants that the site defines.
+	Constants  map[string]json.RawMessage `json:"constants"`
+	PHPVersion string                     `json:"php_version"`
+	Heap       int64                      `json:"heap"`
+	// SiteInNetwork is the URL that selects the site, if it is one of a network.
+	SiteInNetwork string `json:"site_in_network"`
+	// Adapter is what the adapter has found, in its own terms.
+	Adapter json.RawMessage `json:"adapter"`
+}
+
+// Database is a database as the site reaches it.
+type Database struct {
+	database.Login
+	Prefix string `json:"prefix"`
+}
+
+// BootError says why a site did not load.
+type BootError struct {
+	Message string `json:"message"`
+	// Refused says that waiting will not help: the plugin is missing, or the site is the wrong one.
+	Refused bool `json:"refused"`
+	// Database is there if the boot failed after wp-config.php had been read.
+	Database *Database `json:"database"`
+}
+
+func (e *BootError) Error() string { return e.Message }
+
+// IsBootError reports whether err says that the site did not load.
+func IsBootError(err error) bool {
+	_, is := errors.AsType[*BootError](err)
+	return is
+}
