@@ -3,60 +3,47 @@ package pool
 import (
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
-type phase int
-
-const (
-	booting phase = iota
-	serving
-	stopping
-)
-
-// The reasons for which a child exits, as the log and the metrics give them.
-const (
-	reasonDrained    = "drained"
-	reasonIdle       = "idle"
-	reasonMaxJobs    = "max_jobs"
-	reasonMaxMemory  = "max_memory"
-	reasonReload     = "reload"
-	reasonPressure   = "memory_pressure"
-	reasonShortage   = "shortage"
-	reasonSignalled  = "signalled"
-	reasonAbandoned  = "handler_stuck"
-	reasonUnwritten  = "result_unwritten"
-	reasonFrozen     = "frozen"
-	reasonCrashed    = "crashed"
-	reasonBootFailed = "boot_failed"
-)
-
-// exitPatience is how long a child that has nothing left to do may take to exit.
-const exitPatience = 10 * time.Second
-
-// child is what the loop knows of one worker.
+// child is what the loop knows of one child.
 type child struct {
 	process process
 	owner   uint64 // the key of its claim
-	phase   phase
-	reason  string // why it is stopping
-	// outgoing is set on a child that serves only until its replacement is ready.
-	outgoing  string
-	bootError string
+	state   childState
+	// reason is set once it is retiring, and says why.
+	reason exitReason
+	// replaceFor is set on a child that serves only until its replacement is ready, and will be its reason.
+	replaceFor exitReason
+	bootError  string
 
-	offer      *backlog.Offer // sent and not yet answered
-	job        *backlog.Offer // claimed and not yet settled
-	returned   bool           // the job's handler has returned
-	ending     *wire.End      // the order that ends the job
-	jobs       int
-	quota      int
-	context    string
-	memory     wire.Memory
-	fresh      wire.Ready
-	restingRSS int64 // its tree's size before the job
+	// offer is set while it is claiming or switching, and job while it is running, settling or switching.
+	offer     *backlog.Offer
+	offeredAt time.Time
+	job       *heldJob
 
-	spawned, readyAt, offered, jobStarted, heard time.Time
+	jobsRun, quota int
+	logContext     string // the last that it was sent
+	// fresh is what it said when it became ready, and memory what its jobs have left it using.
+	fresh  wire.Ready
+	memory wire.Memory
+
+	spawnedAt, readyAt time.Time
+	// heardAt is its last sign of life. For a running job, that is the last renewal of the lease.
+	heardAt time.Time
+}
+
+// heldJob is a job that a child has claimed and not yet settled.
+type heldJob struct {
+	jobs.Candidate
+	offer     *backlog.Offer
+	startedAt time.Time
+	// sizeBefore is the size of the child with its descendants before the job.
+	sizeBefore int64
+	// end is set once the job is being cut short, and says what to record for it.
+	end *wire.End
 }
 
 // process is a child's process. Tests put a fake in its place.
@@ -67,34 +54,59 @@ type process interface {
 	kill()
 }
 
-func (c *child) busy() bool    { return c.offer != nil || c.job != nil }
-func (c *child) idle() bool    { return c.phase == serving && !c.busy() }
-func (c *child) live() bool    { return c.phase != stopping }
-func (c *child) serving() bool { return c.phase == serving }
-func (c *child) running() bool { return c.job != nil && !c.returned }
+func (c *child) booting() bool { return c.state == booting }
+func (c *child) idle() bool    { return c.state == idle }
+func (c *child) running() bool { return c.state == running }
 
-// occupied counts towards the maximum: its handler runs, or may be about to.
-func (c *child) occupied() bool { return c.offer != nil || c.running() }
+// busy says that it may hold a claim.
+func (c *child) busy() bool { return c.takesPlace() || c.state == settling }
 
-// retire offers the child nothing more. It is told to stop once it has settled its job, since a
-// child that has been told gives up on a database that stays away.
-func (c *child) retire(now time.Time, reason string) {
-	if c.phase == stopping {
+// takesPlace says that it counts towards the most jobs at once: a handler runs in it, or may be about to.
+func (c *child) takesPlace() bool {
+	return c.state == claiming || c.state == running || c.state == switching
+}
+
+// retiring says that it gets no more offers, and will exit.
+func (c *child) retiring() bool { return c.reason != "" }
+
+// serving says that it is ready, and not retiring.
+func (c *child) serving() bool { return !c.booting() && !c.retiring() }
+
+// beingCutShort says that its job has been ordered ended, or abandoned.
+func (c *child) beingCutShort() bool { return c.job != nil && c.job.end != nil }
+
+// retire offers the child nothing more. The first reason stands.
+func (c *child) retire(now time.Time, reason exitReason) {
+	if c.retiring() {
 		return
 	}
-	wasBooting := c.phase == booting
-	c.phase, c.reason = stopping, reason
-	if wasBooting {
+	c.reason = reason
+	if c.booting() {
+		c.move(letGo)
 		c.process.kill()
-	} else if !c.busy() {
-		c.stop(now)
+	}
+	c.stopIfRetired(now)
+}
+
+// stopIfRetired stops a retiring child once it has settled its job. It is not told before, since a
+// child that has been told gives up on a database that stays away.
+func (c *child) stopIfRetired(now time.Time) {
+	if c.retiring() && c.idle() {
+		c.move(letGo)
+		c.heardAt = now
+		c.tellToStop()
 	}
 }
 
-func (c *child) stop(now time.Time) {
-	if !c.busy() {
-		c.heard = now
-	}
+func (c *child) tellToStop() {
 	c.process.send(wire.Down{Stop: true})
 	c.process.terminate()
+}
+
+// endJob orders the running job ended: as a failure, or with nil, with its attempt refunded.
+func (c *child) endJob(failure *jobs.Failure) {
+	if c.running() && !c.beingCutShort() {
+		c.job.end = &wire.End{JobID: c.job.ID, Failure: failure}
+		c.process.send(wire.Down{End: c.job.end})
+	}
 }

@@ -1,83 +1,81 @@
 package pool
 
 import (
-	"errors"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
-// complainEvery paces the log while every worker meets the same error again and again.
-const complainEvery = 5 * time.Second
+const (
+	// complainEvery paces the log while every child meets the same error again and again.
+	complainEvery = 5 * time.Second
+	// leastStreak is how long claims must have been failing for that to be more than a lost connection.
+	leastStreak = time.Second
+)
 
-// failingClaims is a run of offers that workers could not claim for an error, with no other between them.
-// A rehearsal writes no row, and so does not meet a full disk.
-type failingClaims struct {
+// claimErrors is the errors that children have met. A rehearsal writes no row, and so does not meet a full disk; they do.
+type claimErrors struct {
+	// first and last span a streak of offers that could not be claimed for an error, with no other between them.
 	first, last time.Time
 	why         string
+
+	complainedAt time.Time
 }
 
-// failuresAreAStreak is how long claims must have been failing for that to be more than a lost connection.
-const failuresAreAStreak = time.Second
+// streakGap is longer than a claim can take to fail, so a longer gap between two failures ends a streak.
+func streakGap(lease jobs.Lease) time.Duration { return lease.NetworkTimeout() + lease.Renew() }
 
-func (f *failingClaims) note(now time.Time, why string, memory time.Duration) {
-	if now.Sub(f.last) > memory {
-		f.first = now
+func (e *claimErrors) noteFailure(now time.Time, why string, lease jobs.Lease) {
+	if now.Sub(e.last) > streakGap(lease) {
+		e.first = now
 	}
-	f.last, f.why = now, why
+	e.last, e.why = now, why
 }
 
-func (f *failingClaims) goOn(now time.Time, memory time.Duration) bool {
-	return f.last.Sub(f.first) >= failuresAreAStreak && now.Sub(f.last) <= memory
-}
+func (e *claimErrors) noteSuccess() { e.first, e.last = time.Time{}, time.Time{} }
 
-// failureMemory is longer than a claim can take to fail.
-func (p *Pool) failureMemory() time.Duration { return p.lease.Patience() + p.lease.Renew() }
-
-// contact is since when the database has taken reads and writes without a break, or zero if it does not now.
-func (p *Pool) contact() time.Time {
-	reads := p.jobs.Contact()
-	trouble, writes := p.config.Database.Trouble()
-	switch {
-	case reads.IsZero() || trouble.StopsClaims:
-		return time.Time{}
-	case writes.After(reads):
-		return writes
-	}
-	return reads
-}
-
-// trouble is why jobs cannot be found or claimed, if they cannot.
-func (p *Pool) trouble() supervision.Trouble {
-	trouble, _ := p.config.Database.Trouble()
-	refusal := p.jobs.Refusal()
-	switch {
-	case trouble.Permanent:
-	case refusal != nil:
-		return supervision.Trouble{Why: "the database refuses the pool's statements: " + refusal.Error(), Permanent: true, StopsClaims: true}
-	case p.jobs.Contact().IsZero():
-		return supervision.Trouble{Why: "the database does not answer", StopsClaims: true}
-	}
-	return trouble
+func (e *claimErrors) keepFailing(now time.Time, lease jobs.Lease) bool {
+	return e.last.Sub(e.first) >= leastStreak && now.Sub(e.last) <= streakGap(lease)
 }
 
 func (p *Pool) onDatabaseError(now time.Time, c *child, beat *wire.Beat) {
 	p.config.Observer.DatabaseError()
 	p.config.Database.Failed(beat.Error, beat.Permanent)
-	if c.offer != nil && c.job == nil {
-		p.failingClaims.note(now, beat.Error, p.failureMemory())
+	if c.state == claiming {
+		p.claims.noteFailure(now, beat.Error, p.config.Lease)
 	}
-	if !beat.Permanent && now.Sub(p.complainedAt) > complainEvery {
-		p.complainedAt = now
+	if !beat.Permanent && now.Sub(p.claims.complainedAt) > complainEvery {
+		p.claims.complainedAt = now
 		p.config.Log.Warn("a worker's transaction failed and is being tried again", "pid", c.process.pid(), "error", beat.Error)
 	}
 }
 
-// giveUpOnRefusal ends a run that would otherwise try the same jobs for good, since it lasts until none can start.
-func (p *Pool) giveUpOnRefusal(now time.Time) {
-	if trouble := p.trouble(); trouble.Permanent {
-		p.failure = errors.New(trouble.Why)
-		p.beginDrain(now, true)
+// databaseWellSince is since when the database has taken reads and writes without a break, or zero if it does not now.
+func (p *Pool) databaseWellSince() time.Time {
+	reads := p.config.Backlog.Contact()
+	trouble, writesSince := p.config.Database.Trouble()
+	switch {
+	case !reads.Answers() || trouble.StopsClaims:
+		return time.Time{}
+	case writesSince.After(reads.Since):
+		return writesSince
 	}
+	return reads.Since
+}
+
+// trouble is why jobs cannot be found or claimed, if they cannot.
+func (p *Pool) trouble() health.Trouble {
+	reads := p.config.Backlog.Contact()
+	ofWrites, _ := p.config.Database.Trouble()
+	switch {
+	case ofWrites.Permanent:
+		return ofWrites
+	case reads.Refusal != nil:
+		return health.Trouble{Why: "the database refuses the pool's statements: " + reads.Refusal.Error(), Permanent: true, StopsClaims: true}
+	case !reads.Answers():
+		return health.Trouble{Why: "the database does not answer", StopsClaims: true}
+	}
+	return ofWrites
 }

@@ -2,44 +2,31 @@ package pool
 
 import (
 	"context"
-	"errors"
 	"time"
-
-	"github.com/queuety-pool/queuety-pool/signals"
 )
 
-// abortPatience is how long children have to end their jobs and release the rows, before the
+// abortTimeout is how long children have to end their jobs and release the rows, before the
 // parent does both for them; and then how long the parent has.
-const abortPatience = 2 * time.Second
+const abortTimeout = 2 * time.Second
 
-// drain is a pool's way out. Asking twice buys no more time.
+// drain is a pool's way out. Each time is zero until that step has come, and asking twice buys no more time.
 type drain struct {
-	requested, aborted bool
-	exit               bool // a signal has come, so the pool ends once it has drained
-	began, abortedAt   time.Time
-	emptyAt            time.Time
-	done               chan struct{} // closed once no job runs
-	closed             bool
+	beganAt, abortedAt time.Time
+	// aloneSince is from when the parent, with its children gone, has only been waiting for the database.
+	aloneSince time.Time
+	// doneAt is when no job ran any more, and done was closed.
+	doneAt time.Time
+	done   chan struct{}
+	// thenExit says that the pool ends once it has drained. A drain that the control socket asks for waits for its signal.
+	thenExit bool
 }
 
-func (p *Pool) onIntent(now time.Time, intent signals.Intent) {
-	switch intent {
-	case signals.Reload:
-		if !p.drain.requested {
-			p.reload(now)
-		}
-	case signals.Drain:
-		p.beginDrain(now, true)
-	case signals.Abort:
-		p.beginDrain(now, true)
-		p.abort(now, "interrupted again")
-	}
-	p.reconcile(now)
-}
+func (d *drain) begun() bool   { return !d.beganAt.IsZero() }
+func (d *drain) aborted() bool { return !d.abortedAt.IsZero() }
 
 // Drain stops the claiming and returns once no job is running. The pool then waits for its signal.
 func (p *Pool) Drain(ctx context.Context) error {
-	p.post(ctx, func(now time.Time) { p.beginDrain(now, false) })
+	p.post(ctx, drainAsked{})
 	select {
 	case <-p.drain.done:
 	case <-p.stopped:
@@ -49,71 +36,80 @@ func (p *Pool) Drain(ctx context.Context) error {
 	return nil
 }
 
-func (p *Pool) beginDrain(now time.Time, exit bool) {
-	p.drain.exit = p.drain.exit || exit
-	if p.drain.requested {
+func (p *Pool) drainAndExit(now time.Time) {
+	p.drain.thenExit = true
+	p.beginDrain(now)
+}
+
+func (p *Pool) beginDrain(now time.Time) {
+	if p.drain.begun() {
 		return
 	}
-	p.drain.requested, p.drain.began = true, now
+	p.drain.beganAt = now
 	p.config.Log.Info("draining", "running", p.count((*child).running))
-	p.config.Upkeep.Stop()
+	p.config.Background.Stop()
 	for _, c := range p.children {
-		if c.retire(now, reasonDrained); c.busy() {
-			c.stop(now)
+		c.retire(now, reasonDrained)
+		if c.busy() {
+			c.tellToStop() // so that it starts no job which it has yet to start
 		}
 	}
-	p.advanceDrain(now)
 }
 
 func (p *Pool) abort(now time.Time, why string) {
-	if p.drain.aborted {
+	if p.drain.aborted() {
 		return
 	}
-	p.drain.aborted, p.drain.abortedAt = true, now
+	p.drain.abortedAt = now
 	p.config.Log.Warn("ending the running jobs; their attempts are refunded", "why", why, "running", p.count((*child).running))
-	p.config.Upkeep.Abort()
+	p.config.Background.Abort()
 	for _, c := range p.children {
-		c.end(nil)
+		c.endJob(nil)
 	}
 }
 
 func (p *Pool) advanceDrain(now time.Time) {
-	d := &p.drain
-	overdue := p.config.Settings.Given("DRAIN_TIMEOUT") && now.Sub(d.began) >= p.config.Settings.DrainTimeout
-	if overdue && (len(p.children) > 0 || p.config.Upkeep.Working()) {
+	d, working := &p.drain, p.config.Background.Working()
+	overdue := p.config.DrainTimeout != nil && now.Sub(d.beganAt) >= *p.config.DrainTimeout
+	anythingLeft := len(p.children) > 0 || working
+	if overdue && anythingLeft {
 		p.abort(now, "the drain timeout has passed")
 	}
-	if d.aborted && now.Sub(d.abortedAt) > abortPatience {
+	if d.aborted() && now.Sub(d.abortedAt) > abortTimeout {
 		for _, c := range p.children {
 			c.process.kill()
 		}
 	}
+
 	// The site's code has a timeout of its own, so only the wait for the database is counted.
-	trouble := p.trouble()
-	runsSiteCode := p.config.Upkeep.Working() && !d.aborted && trouble.Why == ""
-	if len(p.children) == 0 && (d.emptyAt.IsZero() || runsSiteCode) {
-		d.emptyAt = now
+	runsSiteCode := working && !d.aborted() && p.trouble().Why == ""
+	restartsWait := d.aloneSince.IsZero() || runsSiteCode
+	if len(p.children) == 0 && restartsWait {
+		d.aloneSince = now
 	}
-	if !d.closed && p.count((*child).busy) == 0 && (p.upkeepIsIdle() || p.outOfPatience(now)) {
-		d.closed = true
+	if d.doneAt.IsZero() && p.count((*child).busy) == 0 && p.parentIsDone(now) {
+		d.doneAt = now
 		close(d.done)
 		p.config.Log.Info("drained")
 	}
 }
 
-func (p *Pool) upkeepIsIdle() bool { return p.orphans == 0 && !p.config.Upkeep.Working() }
-
-// outOfPatience bounds the wait for the database to take the results of dead children.
-func (p *Pool) outOfPatience(now time.Time) bool {
-	patience := time.Duration(p.lease)
-	if p.drain.aborted || (p.contact().IsZero() && !p.config.Upkeep.Working()) {
-		patience = abortPatience
+// parentIsDone says that the parent has nothing left of its own to do, or has waited long enough for the database to take it.
+func (p *Pool) parentIsDone(now time.Time) bool {
+	if p.nothingBesideChildren() {
+		return true
 	}
-	return !p.drain.emptyAt.IsZero() && now.Sub(p.drain.emptyAt) > patience
+	if p.drain.aloneSince.IsZero() {
+		return false
+	}
+	wait := time.Duration(p.config.Lease)
+	waitsInVain := p.databaseWellSince().IsZero() && !p.config.Background.Working()
+	if p.drain.aborted() || waitsInVain {
+		wait = abortTimeout
+	}
+	return now.Sub(p.drain.aloneSince) > wait
 }
 
 func (p *Pool) finished(now time.Time) bool {
-	return p.drain.exit && len(p.children) == 0 && (p.upkeepIsIdle() || p.outOfPatience(now))
+	return p.drain.thenExit && len(p.children) == 0 && p.parentIsDone(now)
 }
-
-var errUnsettled = errors.New("stopped with jobs unsettled, as the database did not answer or took no writes; another pool will recover them")

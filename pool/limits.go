@@ -3,35 +3,36 @@ package pool
 import (
 	"math"
 
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
+	"github.com/queuety-pool/queuety-pool/internal/parent/capacity"
+	"github.com/queuety-pool/queuety-pool/scaler"
 )
 
 // tightestRoom asks every limit how many children fit. One always does, or nothing would ever run.
-func (p *Pool) tightestRoom() supervision.Room {
-	workers := make([]supervision.Worker, len(p.children))
+func (p *Pool) tightestRoom() capacity.Room {
+	children := make([]capacity.Child, len(p.children))
 	for i, c := range p.children {
-		workers[i] = supervision.Worker{PID: c.process.pid(), Ready: !c.readyAt.IsZero(), Busy: c.busy()}
+		children[i] = capacity.Child{PID: c.process.pid(), Ready: !c.readyAt.IsZero(), Busy: c.busy()}
 	}
-	tightest := supervision.Room{Workers: math.MaxInt}
+	tightest := capacity.Room{Children: math.MaxInt}
 	for _, limit := range p.config.Limits {
-		if room := limit.Room(workers); room.Resource != "" && room.Workers < tightest.Workers {
+		if room := limit.Room(children); room.Resource != "" && room.Children < tightest.Children {
 			tightest = room
 		}
 	}
-	tightest.Workers = max(tightest.Workers, 1)
+	tightest.Children = max(tightest.Children, 1)
 	return tightest
 }
 
 // holdWithin lowers the target to what there is room for, and says so when that begins.
-func (p *Pool) holdWithin(room supervision.Room, wanted int) (size int) {
-	if wanted <= room.Workers {
-		p.shortOf = ""
+func (p *Pool) holdWithin(room capacity.Room, wanted scaler.Decision) scaler.Decision {
+	if wanted.Size <= room.Children {
+		p.size.shortOf = ""
 		return wanted
 	}
-	if p.shortOf != room.Resource {
-		p.shortOf = room.Resource
+	if p.size.shortOf != room.Resource {
+		p.size.shortOf = room.Resource
 		p.config.Observer.SpawnRefused(room.Resource)
-		p.config.Log.Warn("not enough "+room.Resource+" for another worker", "workers", room.Workers, "wanted", wanted, "why", room.Why)
+		p.config.Log.Warn("not enough "+room.Resource+" for another worker", "workers", room.Children, "wanted", wanted.Size, "why", room.Why)
 	}
-	return room.Workers
+	return scaler.Decision{Size: room.Children, Reason: room.Resource + " are short"}
 }

@@ -2,252 +2,111 @@ package pool
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"sync/atomic"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
-	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/scaler"
 )
 
 const (
-	// Readings come often enough that growth at fastestGrowth bytes a second cannot use up the
-	// headroom between two of them, within these bounds.
-	fastestGrowth                   = 1 << 30
-	quickestReading, slowestReading = 20 * time.Millisecond, 800 * time.Millisecond
-	// calmDown keeps a pool that has just retired children for memory from spawning them again.
-	calmDown = 3 * time.Second
+	// leastMargin is the headroom at which a job is ended, however small the reserve is set.
+	leastMargin = 8 << 20
+	// leastFall is by how much the headroom must have fallen for that. A pool that merely stays near its limit ends no job.
+	leastFall = 1 << 20
+	// pressureLasts keeps a pool that has just retired children for memory from spawning them again.
+	pressureLasts = 3 * time.Second
 	// Until a child has been measured, it is taken to use this much, and a site this much more.
 	guessedChild, guessedSite = 12 << 20, 56 << 20
 )
 
-// sample is one reading of memory.
-type sample struct {
-	memory.Headroom
-	trees map[int]int64 // the resident size of each child with its descendants, by pid
-	taken time.Time
+// memoryGuard is what the loop knows of memory, and the arithmetic on it. What the loop does about it is in pressure.go.
+type memoryGuard struct {
+	MemoryConfig
+	hasSite bool
+
+	last memory.Reading
+	// fresh is what the last child to start has said of itself.
+	fresh wire.Ready
+	// shortAt is when a reading last showed memory short, and fallsFrom the headroom that a fall is measured from.
+	shortAt   time.Time
+	fallsFrom int64
+	// refusing says that a child is wanted and does not fit, and that this has been logged.
+	refusing bool
 }
 
-// memoryWatch is what the loop knows of memory.
-type memoryWatch struct {
-	sample
-	fresh, overhead int64
-	refusing        bool
-	pressedAt       time.Time
-	// calm is the headroom that a fall is measured from.
-	calm int64
-
-	// stirred tells the sampler that processes may have changed. An idle pool reads no process table.
-	stirred atomic.Bool
-	asleep  atomic.Bool
-	wake    chan struct{}
-}
-
-func (m *memoryWatch) stir() {
-	m.stirred.Store(true)
-	if m.asleep.Swap(false) {
-		select {
-		case m.wake <- struct{}{}:
-		default:
-		}
+// take records a reading.
+func (m *memoryGuard) take(now time.Time, reading memory.Reading) {
+	m.last = reading
+	if m.short() {
+		m.shortAt, m.fallsFrom = now, max(m.fallsFrom, reading.Bytes)
+	} else {
+		m.fallsFrom = reading.Bytes
 	}
 }
 
-func (m *memoryWatch) pressed(now time.Time) bool { return now.Sub(m.pressedAt) < calmDown }
-
-func (p *Pool) readMemory(trees map[int]int64, measure bool) sample {
-	s := sample{trees: trees, taken: time.Now()}
-	if measure {
-		s.trees = proc.Trees()
-	}
-	if p.config.Settings.SystemMemory {
-		s.Headroom = p.config.Memory.Read()
-	}
-	if limit := p.config.Settings.MemoryLimit; limit > 0 {
-		s.Headroom = memory.Least(s.Headroom, memory.Headroom{Bytes: max(limit-proc.Total(s.trees), 0), Limit: limit, Source: "--memory-limit"})
-	}
-	return s
+// short says that the last reading has less headroom than must stay free.
+func (m *memoryGuard) short() bool {
+	return m.last.Known() && m.last.Bytes < max(m.Reserve, leastMargin)
 }
 
-// watchMemory samples beside the loop, the faster the less headroom there is.
-func (p *Pool) watchMemory() {
-	for s := (sample{}); ; {
-		active := p.memory.stirred.Swap(false)
-		s = p.readMemory(s.trees, active)
-		reading, handled := s, make(chan struct{})
-		p.post(context.Background(), func(now time.Time) {
-			p.onMemory(now, reading)
-			close(handled)
-		})
-		wait := slowestReading
-		if active && s.Source != "" {
-			wait = min(max(time.Duration(float64(s.Bytes)/fastestGrowth*float64(time.Second)), quickestReading), wait)
-		}
-		p.memory.asleep.Store(!active && s.Bytes < fastestGrowth)
-		select {
-		case <-p.stopped:
-			return
-		case <-handled:
-		}
-		select {
-		case <-time.After(wait):
-		case <-p.memory.wake:
-		}
-	}
-}
-
-func (p *Pool) onMemory(now time.Time, s sample) {
-	m, reserve := &p.memory, p.config.Settings.SystemHeadroom
-	wasRoomy := m.Source == "" || m.Bytes >= reserve
-	m.sample = s
-	if p.config.Upkeep.Working() {
-		m.stirred.Store(true)
-	}
-	grown := map[*admission.Ticket]int64{}
-	for _, c := range p.children {
-		if c.running() && s.taken.After(c.jobStarted) {
-			grown[c.job.Ticket] = max(s.trees[c.process.pid()]-max(c.restingRSS, c.fresh.Resident), 0)
-		}
-		if !c.idle() {
-			m.stirred.Store(true)
-		}
-	}
-	p.jobs.Admission(func(gate *admission.Gate) { gate.SetRoom(s.Bytes-reserve, s.Source != "", grown) })
-	if s.Source == "" || s.Bytes >= max(reserve, leastMargin) {
-		m.calm = s.Bytes
-		if !wasRoomy || m.refusing {
-			p.reconcile(now)
-		}
-		return
-	}
-	if !m.pressed(now) {
-		p.config.Log.Warn("memory is short: no job starts beside another, and idle workers are retired",
-			"headroom_mb", s.Bytes>>20, "source", s.Source)
-	}
-	m.pressedAt, m.calm = now, max(m.calm, s.Bytes)
-	for _, c := range p.children {
-		if c.idle() && p.count((*child).serving) > 1 {
-			c.retire(now, reasonPressure)
-		}
-	}
-	if s.Bytes < p.margin() && s.Bytes < m.calm-1<<20 {
-		p.endLargest()
-	}
-}
-
-// leastMargin is the headroom at which a job is ended, however small the system headroom is set.
-const leastMargin = 8 << 20
+// underPressure says that memory is short, or was a moment ago.
+func (m *memoryGuard) underPressure(now time.Time) bool { return now.Sub(m.shortAt) < pressureLasts }
 
 // margin is the headroom under which a job is ended.
-func (p *Pool) margin() int64 { return max(p.config.Settings.SystemHeadroom/2, leastMargin) }
+func (m *memoryGuard) margin() int64 { return max(m.Reserve/2, leastMargin) }
+
+// runningOut says that a job must be ended, before the kernel ends them all.
+func (m *memoryGuard) runningOut() bool {
+	return m.last.Bytes < m.margin() && m.last.Bytes < m.fallsFrom-leastFall
+}
+
+// sizeOf is the resident size of a child with its descendants, as last measured.
+func (m *memoryGuard) sizeOf(c *child) int64 { return m.last.Trees[c.process.pid()] }
+
+// growthOf is how much a running job has added to its child.
+func (m *memoryGuard) growthOf(c *child) int64 {
+	return max(m.sizeOf(c)-max(c.job.sizeBefore, c.fresh.Resident), 0)
+}
 
 // ceiling is the size that a child must hold its job to if we die, or zero if memory is not watched.
-func (p *Pool) ceiling(c *child) int64 {
-	if p.memory.Source == "" {
+func (m *memoryGuard) ceiling(c *child) int64 {
+	if !m.last.Known() {
 		return 0
 	}
-	return max(p.memory.trees[c.process.pid()], c.fresh.Resident) + max(p.memory.Bytes-p.margin(), leastMargin)
+	return max(m.sizeOf(c), c.fresh.Resident) + max(m.last.Bytes-m.margin(), leastMargin)
 }
 
-// endLargest ends the job that is furthest over its share, before the kernel ends them all.
-func (p *Pool) endLargest() {
-	m := &p.memory
-	var largest *child
-	for _, c := range p.children {
-		if c.running() && c.ending != nil {
-			return // one is ending already
-		}
-		if c.running() && (largest == nil || m.trees[c.process.pid()] > m.trees[largest.process.pid()]) {
-			largest = c
-		}
-	}
-	var used int64
-	if largest != nil {
-		used = m.trees[largest.process.pid()]
-	}
-	if p.endRunnerLargerThan(used) || largest == nil {
-		return
-	}
-	failure := &jobs.Failure{
-		Class: jobs.ClassMemory, MemoryPeakKB: (largest.job.Baseline + max(used-largest.fresh.Resident, 0)) >> 10,
-		Message: fmt.Sprintf("ended to keep the pool from running out of memory: its worker used %d MB of a share of %d MB, with %d MB left under %s",
-			used>>20, p.share()>>20, m.Bytes>>20, m.Source),
-	}
-	p.config.Log.Error("ending the largest job", "job", largest.job.ID, "handler", largest.job.Handler, "why", failure.Message)
-	largest.end(failure)
-	m.calm = m.Bytes
-}
-
-// endRunnerLargerThan ends a chore or a callback that the parent runs, if that uses more than any job.
-func (p *Pool) endRunnerLargerThan(job int64) (ended bool) {
-	m := &p.memory
-	for pid, used := range m.trees {
-		failure := &jobs.Failure{Class: jobs.ClassMemory, Message: fmt.Sprintf(
-			"ended to keep the pool from running out of memory: its PHP used %d MB, with %d MB left under %s", used>>20, m.Bytes>>20, m.Source)}
-		if used > job && p.config.Upkeep.EndRunner(pid, failure) {
-			m.calm = m.Bytes
-			return true
-		}
-	}
-	return false
-}
-
-func (p *Pool) guess() int64 {
-	if p.config.Start.Site != nil {
+func (m *memoryGuard) guess() int64 {
+	if m.hasSite {
 		return guessedChild + guessedSite
 	}
 	return guessedChild
 }
 
-// share is what one worker may grow to.
-func (p *Pool) share() int64 {
-	return p.config.Settings.MaxMemory + cmp.Or(p.memory.overhead, p.guess())
+// share is what one child may grow to: its limit, and what it uses besides PHP's heap.
+func (m *memoryGuard) share() int64 {
+	overhead := max(m.fresh.Resident-m.fresh.Memory.PHP, 0)
+	return m.MaxPerChild + cmp.Or(overhead, m.guess())
 }
 
-// mayGrow asks the scaler whether there is room for one more child, and logs a refusal once.
-func (p *Pool) mayGrow(now time.Time) bool {
-	m := &p.memory
-	if m.Source == "" || len(p.children) == 0 {
-		return true
-	}
-	state := scaler.Memory{Headroom: m.Bytes, Reserve: p.config.Settings.SystemHeadroom, Share: p.share(), Fresh: cmp.Or(m.fresh, p.guess())}
-	for _, c := range p.children {
-		used := m.trees[c.process.pid()]
-		if c.phase == booting || m.taken.Before(c.readyAt) {
+// tooFull reports whether a job's usual peak fits a fresh child and not this one.
+func (m *memoryGuard) tooFull(c *child, job admission.Estimate) bool {
+	mayUse := m.MaxPerChild - m.JobHeadroom - job.Need
+	return job.Need > 0 && job.Kind.Resident(c.memory) > mayUse && job.Kind.Resident(c.fresh.Memory) <= mayUse
+}
+
+// forScaler is what the scaler judges one more child by.
+func (m *memoryGuard) forScaler(children []*child) scaler.Memory {
+	state := scaler.Memory{Headroom: m.last.Bytes, Reserve: m.Reserve, Share: m.share(), Fresh: cmp.Or(m.fresh.Resident, m.guess())}
+	for _, c := range children {
+		used := m.sizeOf(c)
+		if c.booting() || m.last.TakenAt.Before(c.readyAt) {
 			// The reading has part of it at most: set that aside, and count the child as yet to come.
 			state.Headroom, used = state.Headroom+used, 0
 		}
 		state.Children = append(state.Children, used)
 	}
-	short := p.policy.Shortfall(state)
-	if short == 0 && !m.pressed(now) {
-		return true
-	}
-	// A child that is leaving will make room by itself.
-	if !m.refusing && p.count((*child).live) == len(p.children) {
-		m.refusing = true
-		p.config.Observer.SpawnRefused("memory")
-		p.config.Log.Warn("not enough memory for another worker", "workers", len(p.children), "short_mb", short>>20,
-			"headroom_mb", m.Bytes>>20, "share_mb", state.Share>>20, "limit_mb", m.Limit>>20, "source", m.Source)
-	}
-	p.replaceInPlace(now)
-	return false
-}
-
-// replaceInPlace carries on a reload that has no room for a spare child, by retiring one first.
-// It leaves the others serving until that one's replacement has shown that the new code starts.
-func (p *Pool) replaceInPlace(now time.Time) {
-	if p.restarts.bootError != "" || p.count((*child).serving) < len(p.children) {
-		return
-	}
-	for _, c := range p.children {
-		if c.outgoing == reasonReload {
-			c.retire(now, reasonReload)
-			return
-		}
-	}
+	return state
 }

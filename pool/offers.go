@@ -4,164 +4,133 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
-	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
+// logContextLife is how long the reading in log rows is used before a new one is taken.
+const logContextLife = 100 * time.Millisecond
+
 // offerJobs gives idle children work. The oldest come first, so that the youngest can go idle and leave.
 func (p *Pool) offerJobs(now time.Time) {
 	for _, c := range p.children {
-		if c.idle() && !p.offerTo(now, c) && c.serving() {
+		if !c.idle() {
+			continue
+		}
+		p.offerTo(now, c)
+		if noJobCanStart := c.idle(); noJobCanStart {
 			return
 		}
 	}
 }
 
-func (p *Pool) offerTo(now time.Time, c *child) bool {
-	if p.drain.requested || p.config.Settings.Once && p.claimedAny || p.count((*child).occupied) >= p.policy.Max {
-		return false
+// offerTo offers the next job, if one can start. A child that is too full for it is retired instead.
+func (p *Pool) offerTo(now time.Time, c *child) {
+	atMaximum := p.count((*child).takesPlace) >= p.config.Size.Max
+	if atMaximum || p.hasHadItsOneJob() {
+		return
 	}
-	offer := p.jobs.Take(now)
+	offer := p.config.Backlog.Take(now)
 	if offer == nil {
-		return false
+		return
 	}
-	if p.tooFull(c, offer) {
-		p.jobs.Close(now, offer, true)
+	// While replacements fail to start, a full child is better than none.
+	if p.memory.tooFull(c, offer.Estimate) && !p.restarts.failing() {
+		p.config.Backlog.Resolve(now, offer, backlog.Withdrawn{})
 		p.config.Observer.Deferred(jobs.WorkerFull)
 		c.retire(now, reasonMaxMemory)
-		return false
+		return
 	}
-	message := &wire.Offer{IDs: offer.IDs, Ceiling: p.ceiling(c)}
-	if now.Sub(p.contextAt) > 100*time.Millisecond {
-		p.context, p.contextAt = p.config.Context(p.state(now)), now
+
+	message := &wire.Offer{IDs: offer.IDs, Ceiling: p.memory.ceiling(c)}
+	if logContext := p.currentLogContext(now); c.logContext != logContext {
+		c.logContext, message.LogContext = logContext, logContext
 	}
-	if c.context != p.context {
-		c.context, message.Context = p.context, p.context
-	}
-	c.offer, c.offered, c.heard = offer, now, now
+	c.move(gotOffer)
+	c.offer, c.offeredAt, c.heardAt = offer, now, now
 	c.process.send(wire.Down{Offer: message})
-	p.memory.stir()
-	return true
+	p.sampler.noteChange()
 }
 
-// tooFull reports whether the job's usual peak fits a fresh worker and not this one.
-func (p *Pool) tooFull(c *child, offer *backlog.Offer) bool {
-	used, fresh := c.memory.PHP, c.fresh.Memory.PHP
-	if offer.Kind == admission.Go {
-		used, fresh = c.memory.Go, c.fresh.Memory.Go
+func (p *Pool) currentLogContext(now time.Time) string {
+	if now.Sub(p.logContextAt) > logContextLife {
+		p.logContext, p.logContextAt = p.config.LogContext(new(p.status(now))), now
 	}
-	room := p.config.Settings.MaxMemory - p.config.Settings.MemoryHeadroom - offer.Need
-	return offer.Need > 0 && offer.Kind != admission.Executable && used > room && fresh <= room && p.restarts.bootError == ""
-}
-
-func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
-	switch {
-	case message.Done != nil && c.job != nil:
-		p.onDone(now, c, message.Done)
-	case message.Report != nil:
-		p.onReport(now, c, message.Report)
-	case message.Beat != nil:
-		p.onBeat(now, c, message.Beat)
-	case message.Ready != nil:
-		p.onReady(now, c, message.Ready)
-	case message.BootFailed != "":
-		c.bootError = message.BootFailed
-	case message.Abandon != nil:
-		c.phase, c.reason, c.ending = stopping, reasonAbandoned, message.Abandon
-		if message.Abandon.Unwritten {
-			c.reason = reasonUnwritten // it leaves by itself, so that its site's shutdown hooks run
-			c.returned, c.heard = true, now
-		} else {
-			c.process.kill()
-		}
-	case message.Leaving != "" && c.live():
-		c.phase, c.reason, c.heard = stopping, message.Leaving, now
-		if c.offer != nil { // it has not been tried
-			p.jobs.Close(now, c.offer, true)
-			c.offer = nil
-		}
-		p.reconcile(now)
-	}
+	return p.logContext
 }
 
 // onDone answers at once, since the child holds its result back for the commit that claims the next job.
 func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
-	c.returned, c.memory, c.heard = true, done.Memory, now
-	c.jobs++
-	p.jobs.Vacate(c.job)
+	c.move(returnedJob)
+	c.memory, c.heardAt = done.Memory, now
+	c.jobsRun++
+	p.config.Backlog.Resolve(now, c.job.offer, backlog.Returned{})
 	p.checkWear(now, c)
-	if p.shortOf != "" && p.count((*child).serving) > p.decision.Size {
+	if p.size.shortOf != "" && p.surplus() > 0 {
 		c.retire(now, reasonShortage) // under a backlog it would never go idle
 	}
-	if !c.serving() || !p.offerTo(now, c) {
-		c.process.send(wire.Down{Offer: &wire.Offer{}})
+	if !c.retiring() {
+		p.offerTo(now, c)
+	}
+	if c.state == settling {
+		c.process.send(wire.Down{Offer: &wire.Offer{}}) // it is to settle alone
 	}
 }
 
-func (p *Pool) onBeat(now time.Time, c *child, beat *wire.Beat) {
-	c.heard = now.Add(-beat.Age)
-	if beat.Error != "" {
-		p.onDatabaseError(now, c, beat)
-	}
-}
-
+// onReport takes in what one commit did: for the job that the child held, for its offer, or for both.
 func (p *Pool) onReport(now time.Time, c *child, report *wire.Report) {
-	c.heard, p.lastActivity = now, now
-	if report.Finished != nil && c.job != nil {
-		p.jobs.Close(now, c.job, false)
-		c.job, c.returned, c.ending = nil, false, nil
-		p.restarts.crashes = 0
-		p.finish(now, report.Finished, report.Claimed == nil)
+	c.heardAt, p.lastActivity = now, now
+	turnedAwayByMiddleware := report.Deferred != nil && !report.Answered
+	if turnedAwayByMiddleware && c.job != nil {
+		p.config.Backlog.Resolve(now, c.job.offer, backlog.Deferred{Deferral: report.Deferred})
 	}
-	if report.Deferred != nil {
-		p.jobs.Refused(now, report.Deferred)
+	if report.Finished != nil && c.can(settledJob) {
+		p.config.Backlog.Resolve(now, c.job.offer, backlog.Settled{})
+		c.move(settledJob)
+		c.job, p.restarts.crashes = nil, 0
+		// A child that has its next job is in no hurry for what this one has unblocked.
+		p.account(now, report.Finished, report.Claimed == nil)
 	}
-	if report.Answered && c.offer != nil {
+	if report.Answered && c.state == claiming {
 		p.onAnswer(now, c, report)
 	}
-	if !c.busy() {
-		if c.phase == stopping {
-			c.stop(now)
-		}
-		p.reconcile(now)
-	}
+	c.stopIfRetired(now)
 }
 
 func (p *Pool) onAnswer(now time.Time, c *child, report *wire.Report) {
 	offer := c.offer
 	c.offer = nil
+	p.config.Backlog.Resolve(now, offer, answerIn(report))
 	if !report.Declined {
-		p.failingClaims = failingClaims{}
+		p.claims.noteSuccess()
 	}
+	if report.Claimed == nil {
+		c.move(claimedNone)
+		return
+	}
+	c.move(claimedJob)
+	c.job = &heldJob{Candidate: *report.Claimed, offer: offer, startedAt: now, sizeBefore: p.memory.sizeOf(c)}
+	p.claimedAny = true
+	if p.drain.aborted() {
+		c.endJob(nil)
+	}
+}
+
+// answerIn reads the four fields in which a report answers an offer.
+func answerIn(report *wire.Report) backlog.Event {
 	switch {
 	case report.Claimed != nil:
-		p.jobs.Answer(now, offer, report.Claimed)
-		c.job, c.jobStarted, c.restingRSS, p.claimedAny = offer, now, p.memory.trees[c.process.pid()], true
-		if p.drain.aborted {
-			c.end(nil)
-		}
+		return backlog.Claimed{Job: *report.Claimed}
 	case report.Deferred != nil:
-		p.jobs.Answer(now, offer, &report.Deferred.Job)
-		p.jobs.Close(now, offer, true)
+		return backlog.Deferred{Deferral: report.Deferred}
 	case report.Declined:
-		p.jobs.Close(now, offer, false)
-		p.jobs.Follow(now, &jobs.Finished{Job: offer.Candidate, Outcome: jobs.Unstarted}, false)
+		return backlog.Declined{}
 	default:
-		p.jobs.Answer(now, offer, nil)
-		p.jobs.Close(now, offer, false)
+		return backlog.Gone{}
 	}
 }
 
-func (p *Pool) finish(now time.Time, finished *jobs.Finished, hurry bool) {
-	p.jobs.Follow(now, finished, hurry)
+func (p *Pool) account(now time.Time, finished *jobs.Finished, hurry bool) {
+	p.config.Backlog.Follow(now, finished, hurry)
 	p.config.Observer.Finished(*finished)
-}
-
-// end orders the running job ended: as a failure, or with its attempt refunded.
-func (c *child) end(failure *jobs.Failure) {
-	if c.running() && c.ending == nil {
-		c.ending = &wire.End{JobID: c.job.ID, Failure: failure}
-		c.process.send(wire.Down{End: c.ending})
-	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"log/slog"
+
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
@@ -28,27 +30,35 @@ func (p *Pool) startProcess(c *child) (process, error) {
 		return nil, fmt.Errorf("make a socket for a child: %w", err)
 	}
 	defer func() { _ = theirs.Close() }()
-	cp := &childProcess{conn: ours, encoder: wire.NewEncoder[wire.Down](ours)}
-	null, err := os.Open(os.DevNull)
-	if err == nil {
-		defer func() { _ = null.Close() }()
-		cp.output, err = proc.NewOutput("child", p.config.Log)
-	}
-	if err == nil {
-		cp.process, err = proc.Start(proc.Command{
-			Args: []string{p.config.Child}, Env: append(os.Environ(), wire.Marker+"=1"), Independent: true,
-			Files: []*os.File{null, cp.output.Writer, cp.output.Writer, theirs},
-		})
-		if err != nil {
-			cp.output.Close()
-		}
-	}
+	started, output, err := startProgram(p.config.Program, theirs, p.config.Log)
 	if err != nil {
 		_ = ours.Close()
 		return nil, err
 	}
+	cp := &childProcess{process: started, conn: ours, encoder: wire.NewEncoder[wire.Down](ours), output: output}
 	go p.follow(c, cp)
 	return cp, nil
+}
+
+func startProgram(path string, socket *os.File, log *slog.Logger) (*proc.Process, *proc.Output, error) {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = null.Close() }()
+	output, err := proc.NewOutput("child", log)
+	if err != nil {
+		return nil, nil, err
+	}
+	started, err := proc.Start(proc.Command{
+		Args: []string{path}, Env: append(os.Environ(), wire.Marker+"=1"), Independent: true,
+		Files: []*os.File{null, output.Writer, output.Writer, socket},
+	})
+	if err != nil {
+		output.Close()
+		return nil, nil, err
+	}
+	return started, output, nil
 }
 
 func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
@@ -81,7 +91,7 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 			line.Relay(p.config.Log, "pid", cp.pid())
 		} else {
 			cp.creditOutput(&message)
-			p.post(context.Background(), func(now time.Time) { p.onMessage(now, c, &message) })
+			p.post(context.Background(), childSpoke{c, &message})
 		}
 	}
 	// A child that has closed its socket, or garbled it, can no longer be supervised.
@@ -95,21 +105,21 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 	printed := jobs.CleanText(cp.output.Flush(), jobs.MaxErrorText)
 	cp.output.Close()
 	_ = cp.conn.Close()
-	p.post(context.Background(), func(now time.Time) {
-		p.onExit(now, c, exit{clean: cp.process.Succeeded(), ending: cp.process.Ending(), printed: printed})
-	})
+	p.post(context.Background(), childExited{c, exit{clean: cp.process.Succeeded(), how: cp.process.Ending(), printed: printed}})
 }
 
 // creditOutput puts what a Go handler prints under its job. The child sends its report before it starts
 // the handler, and Done after, but the pipe and the socket are read apart; see also send.
 func (cp *childProcess) creditOutput(message *wire.Up) {
-	switch report := message.Report; {
+	report := message.Report
+	answered := report != nil && report.Answered
+	switch {
 	case message.Done != nil:
 		cp.output.Flush()
 		cp.output.Begin(0)
-	case report != nil && report.Claimed != nil:
+	case answered && report.Claimed != nil:
 		cp.output.Begin(report.Claimed.ID)
-	case (report != nil && report.Answered) || message.Leaving != "":
+	case answered || message.Leaving != "":
 		cp.output.Begin(0)
 	}
 }

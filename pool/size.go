@@ -1,164 +1,125 @@
 package pool
 
 import (
-	"math/rand/v2"
 	"slices"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/capacity"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/scaler"
 )
 
-// resize sets the target and spawns towards it.
+// sizing is the size that the pool aims at, and how it came to that.
+type sizing struct {
+	target scaler.Decision
+	demand scaler.History
+	// shortOf is the resource, other than memory, that keeps the target below what is wanted.
+	shortOf string
+
+	history   []SizeSample
+	sampledAt time.Time
+}
+
+// surplus is how many more children are serving than the target.
+func (p *Pool) surplus() int { return p.count((*child).serving) - p.size.target.Size }
+
+// staying says that the child is booting or serving.
+func staying(c *child) bool { return !c.retiring() }
+
+// resize sets the target and moves towards it.
 func (p *Pool) resize(now time.Time) {
-	running := p.count((*child).occupied)
-	startable, known := p.jobs.Startable(now, p.policy.Max-running)
-	if trouble := p.trouble(); trouble.StopsClaims {
-		startable = 0
+	demand, room := p.demand(now), p.tightestRoom()
+	target := p.holdWithin(room, p.config.Size.Decide(now, demand, &p.size.demand))
+	if target.Size != p.size.target.Size {
+		p.config.Log.Info("pool size", "target", target.Size, "was", p.size.target.Size, "reason", target.Reason)
 	}
-	decision := p.policy.Decide(now, scaler.Demand{Running: running, Startable: startable, Known: known}, &p.demand)
-	room := p.tightestRoom()
-	if size := p.holdWithin(room, decision.Size); size < decision.Size {
-		decision.Size, decision.Reason = size, room.Resource+" are short"
-	}
-	if decision.Size != p.decision.Size {
-		p.config.Log.Info("pool size", "target", decision.Size, "was", p.decision.Size, "reason", decision.Reason)
-	}
-	p.decision = decision
+	p.size.target = target
 	p.retireSurplus(now)
 
-	wanted := decision.Size
-	if p.count(func(c *child) bool { return c.live() && c.outgoing != "" }) > 0 {
+	wanted := target.Size
+	if p.count(func(c *child) bool { return staying(c) && c.replaceFor != "" }) > 0 {
 		wanted++ // one replacement at a time warms up beside the child that it replaces
 	}
-	for known && p.count((*child).live) < wanted {
-		starting := p.count(func(c *child) bool { return c.phase == booting })
-		if now.Before(p.restarts.notBefore) || p.restarts.bootError != "" && starting > 0 ||
-			len(p.children) > p.policy.Max || !p.mayGrow(now) {
+	for demand.Known && p.count(staying) < wanted {
+		if spawned := p.spawnIfAllowed(now, room); !spawned {
 			return
 		}
-		if len(p.children) >= room.Workers {
-			p.replaceInPlace(now)
-			return
-		}
-		p.spawn(now)
 	}
 	p.memory.refusing = false
+}
+
+func (p *Pool) demand(now time.Time) scaler.Demand {
+	demand := scaler.Demand{Running: p.count((*child).takesPlace)}
+	demand.Startable, demand.Known = p.config.Backlog.Startable(now, p.config.Size.Max-demand.Running)
+	if p.trouble().StopsClaims {
+		demand.Startable = 0
+	}
+	return demand
 }
 
 // retireSurplus lets idle children go while more than the target are serving: first those whose
 // replacement has arrived, then the youngest.
 func (p *Pool) retireSurplus(now time.Time) {
-	waiting := p.count(func(c *child) bool { return c.serving() && c.outgoing != "" })
-	surplus := p.count((*child).serving) - p.decision.Size
 	for _, c := range p.children {
-		if surplus > 0 && c.idle() && c.outgoing != "" {
-			c.retire(now, c.outgoing)
-			surplus, waiting = surplus-1, waiting-1
+		if c.idle() && c.replaceFor != "" && p.surplus() > 0 {
+			c.retire(now, c.replaceFor)
 		}
 	}
+	// A busy child that is to be replaced will make up for one of them by itself.
+	spare := min(p.count(func(c *child) bool { return c.serving() && c.replaceFor != "" }), 1)
+	excess := p.surplus() - spare
 	for _, c := range slices.Backward(p.children) {
-		if surplus > min(waiting, 1) && c.idle() {
+		if excess > 0 && c.idle() {
 			c.retire(now, reasonIdle)
-			surplus--
+			excess--
 		}
 	}
 }
 
-func (p *Pool) spawn(now time.Time) {
-	c := &child{owner: rand.Uint64()>>1 | 1, spawned: now, heard: now, quota: p.config.Settings.MaxJobs}
-	if p.restarts.recycled > 0 {
-		p.restarts.recycled--
-	} else {
-		// Children that start together would otherwise all be recycled together.
-		c.quota -= c.quota * min(p.count((*child).live), p.policy.Max-1) / (2 * p.policy.Max)
+func (p *Pool) spawnIfAllowed(now time.Time, room capacity.Room) (spawned bool) {
+	pausing := now.Before(p.restarts.notBefore)
+	// While starts fail, one child at a time shows whether they still do.
+	awaitsTrial := p.restarts.failing() && p.count((*child).booting) > 0
+	// One beyond the maximum is allowed, for a replacement. Those that are leaving count too.
+	tooMany := len(p.children) > p.config.Size.Max
+	if pausing || awaitsTrial || tooMany {
+		return false
 	}
-	var err error
-	if c.process, err = p.launch(c); err != nil {
+	if fits := p.checkMemoryForChild(now); !fits || len(p.children) >= room.Children {
+		p.replaceInPlace(now)
+		return false
+	}
+	if err := p.spawn(now); err != nil {
 		p.onBootFailure(now, err.Error())
-		return
+		return false
+	}
+	return true
+}
+
+func (p *Pool) spawn(now time.Time) (err error) {
+	c := &child{state: booting, owner: jobs.NewKey(), quota: p.nextQuota(), spawnedAt: now, heardAt: now}
+	c.process, err = p.launch(c)
+	if err != nil {
+		return err
 	}
 	start := p.config.Start
 	start.Owner = c.owner
 	c.process.send(wire.Down{Start: &start})
 	p.children = append(p.children, c)
-	p.memory.stir()
+	p.sampler.noteChange()
 	p.config.Log.Debug("worker spawned", "pid", c.process.pid())
+	return nil
 }
 
-func (p *Pool) onReady(now time.Time, c *child, ready *wire.Ready) {
-	if c.phase != booting {
-		return
+// nextQuota is how many jobs a new child may run. Children that start together get up to a half less
+// each, or they would all be replaced together. Their replacements are apart already.
+func (p *Pool) nextQuota() int {
+	quota, most := p.config.MaxJobs, p.config.Size.Max
+	if p.restarts.recycled > 0 {
+		p.restarts.recycled--
+		return quota
 	}
-	fitness := p.config.Start.FitnessOf(ready.Can)
-	if fitness.Refusal != "" {
-		// It stays in booting, where nothing is offered, and its exit counts as a failed start.
-		c.bootError = fitness.Refusal
-		c.process.kill()
-		return
-	}
-	if fitness.Warning != "" && fitness.Warning != p.childWarning {
-		p.config.Log.Warn(fitness.Warning, "child", p.config.Child)
-	}
-	p.childWarning = fitness.Warning
-	c.phase, c.fresh, c.memory, c.readyAt = serving, *ready, ready.Memory, now
-	if p.restarts.bootError != "" {
-		p.config.Log.Info("workers start again")
-	}
-	p.restarts.bootError, p.restarts.bootFailures, p.restarts.bootTime = "", 0, max(now.Sub(c.spawned), 1)
-	p.memory.fresh, p.memory.overhead = ready.Resident, max(ready.Resident-ready.Memory.PHP, 0)
-	p.memory.stir()
-	p.config.Upkeep.Learn(ready.GoHandlers)
-	p.jobs.Admission(func(gate *admission.Gate) {
-		gate.SetWorker(ready.GoHandlers, admission.Baselines{Go: ready.Memory.Go, PHP: ready.Memory.PHP})
-	})
-	p.config.Log.Info("worker ready", "pid", c.process.pid(), "took", p.restarts.bootTime.Round(time.Millisecond))
-	p.reconcile(now)
-}
-
-// checkWear recycles a child between jobs. Where a site has to be loaded, it asks for the replacement
-// early, so that there is no gap.
-func (p *Pool) checkWear(now time.Time, c *child) {
-	limit := p.config.Settings.MaxMemory
-	used, fresh := max(c.memory.Go, c.memory.PHP), max(c.fresh.Memory.Go, c.fresh.Memory.PHP)
-	pace := now.Sub(c.readyAt) / time.Duration(c.jobs)
-	switch left := c.quota - c.jobs; {
-	case !c.serving():
-		return
-	case used >= limit:
-		c.retire(now, reasonMaxMemory)
-	case left <= 0 && (p.restarts.bootError == "" || c.outgoing == ""):
-		// While replacements fail to start, a child that still works is worth more than its quota.
-		c.retire(now, reasonMaxJobs)
-	case c.outgoing != "" && p.count((*child).serving) > p.decision.Size:
-		c.retire(now, c.outgoing)
-	case c.outgoing != "" || p.config.Start.Site == nil || p.config.Settings.Once:
-		return
-	case left == 1 || left <= c.quota/2 && float64(left)*float64(pace) < 1.5*float64(p.restarts.bootTime):
-		c.outgoing = reasonMaxJobs
-	case used >= limit-(limit-fresh)/8:
-		c.outgoing = reasonMaxMemory
-	default:
-		return
-	}
-	if c.phase == stopping {
-		p.restarts.recycled = min(p.restarts.recycled+1, p.policy.Max)
-	}
-	p.resize(now)
-}
-
-// reload replaces every child, each as it comes free and only once a new one is ready.
-func (p *Pool) reload(now time.Time) {
-	var loads []any
-	if site := p.config.Start.Site; site != nil {
-		loads = []any{"site", site.Path + site.Bootstrap} // shows whether a deploy's link is followed
-	}
-	p.config.Log.Info("reloading", loads...)
-	p.restarts.notBefore = now
-	for _, c := range p.children {
-		if c.outgoing = reasonReload; c.phase == booting {
-			c.retire(now, reasonReload) // it may have read the old code
-		}
-	}
+	place := min(p.count(staying), most-1)
+	return quota - quota*place/(2*most)
 }

@@ -8,12 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"math"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -57,11 +57,11 @@ func Dispatch(ctx context.Context, db Execer, table string, job Job) (uint64, er
 	if err := job.validate(); err != nil {
 		return 0, jobs.Invalid(err)
 	}
-	result, err := execWithPayload(ctx, db, len(job.Payload), `INSERT INTO `+quoteName(table)+` (queue, handler, payload, priority, max_attempts,
+	result, err := execWithPayload(ctx, db, len(job.Payload), `INSERT INTO `+sqltext.QuoteName(table)+` (queue, handler, payload, priority, max_attempts,
 		depends_on, concurrency_group, concurrency_limit, cost_units, available_at, created_at)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, UTC_TIMESTAMP() + INTERVAL ? SECOND, UTC_TIMESTAMP())`,
-		job.Queue, job.Handler, string(job.Payload), job.Priority, cmp.Or(job.MaxAttempts, 3), orNull(job.DependsOn),
-		orNull(job.Group), orNull(job.GroupLimit), *job.Cost, int64(math.Ceil(job.Delay.Seconds())))
+		job.Queue, job.Handler, string(job.Payload), job.Priority, cmp.Or(job.MaxAttempts, 3), sqltext.OrNull(job.DependsOn),
+		sqltext.OrNull(job.Group), sqltext.OrNull(job.GroupLimit), *job.Cost, int64(math.Ceil(job.Delay.Seconds())))
 	if err != nil {
 		return 0, fmt.Errorf("insert a job with a payload of %d bytes: %w", len(job.Payload), err)
 	}
@@ -81,20 +81,10 @@ func (j *Job) validate() error {
 		return errors.New("the delay is negative")
 	}
 	return cmp.Or(
-		checkName("handler", j.Handler, 255), checkName("queue", j.Queue, 64), checkName("group", j.Group, 191),
+		jobs.CheckName("handler", j.Handler, 255), jobs.CheckName("queue", j.Queue, jobs.MaxQueueName), jobs.CheckName("group", j.Group, 191),
 		checkRange("priority", j.Priority, 3), checkRange("attempts", j.MaxAttempts, jobs.MaxAttempts),
 		checkRange("limit", j.GroupLimit, math.MaxUint16), checkRange("cost", *j.Cost, math.MaxInt32),
 		checkPayload(j.Payload))
-}
-
-func checkName(what, name string, limit int) error {
-	if !utf8.ValidString(name) {
-		return fmt.Errorf("the %s name is not UTF-8", what)
-	}
-	if length := utf8.RuneCountInString(name); length > limit {
-		return fmt.Errorf("the %s name has %d characters; the limit is %d", what, length, limit)
-	}
-	return nil
 }
 
 func checkRange(what string, value, limit int) error {
@@ -114,49 +104,4 @@ func checkPayload(payload []byte) error {
 		return fmt.Errorf("the payload is not JSON: %w", json.Unmarshal(payload, new(any)))
 	}
 	return nil
-}
-
-// DispatchAll inserts all the jobs or none. It stops at the first error, its own or the sequence's.
-func (s *Store) DispatchAll(ctx context.Context, all iter.Seq2[Job, error]) (ids []uint64, err error) {
-	sender, err := s.withServersPackets()
-	if err != nil {
-		return nil, err
-	}
-	defer sender.Close()
-	err = sender.transact(ctx, func(tx *sql.Tx) error {
-		limit, err := packetLimit(ctx, tx)
-		if err != nil {
-			return err
-		}
-		for job, err := range all {
-			if err != nil {
-				return err
-			}
-			if size := len(job.Payload); size > limit && size <= jobs.MaxPayload {
-				return fmt.Errorf("the payload has %d bytes; the server's max_allowed_packet is %d", size, limit)
-			}
-			if err := s.checkDependency(ctx, tx, job.DependsOn); err != nil {
-				return err
-			}
-			id, err := Dispatch(ctx, tx, s.tables.Jobs, job)
-			if err != nil {
-				return err
-			}
-			ids = append(ids, id)
-		}
-		return nil
-	})
-	return ids, err
-}
-
-// checkDependency refuses a job that could never run. Its lock keeps purge away until the commit.
-func (s *Store) checkDependency(ctx context.Context, tx *sql.Tx, id uint64) error {
-	if id == 0 {
-		return nil
-	}
-	found, err := s.one(ctx, tx, `SELECT 1 FROM {jobs} WHERE id = ? LOCK IN SHARE MODE`, []any{id}, new(int))
-	if err == nil && !found {
-		return jobs.Invalid(fmt.Errorf("it depends on job %d, which does not exist", id))
-	}
-	return err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/sources/queuety"
 )
 
 // This file ends what a killed PHP process leaves in the server: its statements, and its middleware's locks.
@@ -18,17 +19,18 @@ func Mark(owner uint64) string { return fmt.Sprintf("queuety-pool %d", owner) }
 // They may take a moment to go.
 func (s *Session) KillMarked(owner uint64) (found bool, err error) {
 	err = s.transact(func() (err error) {
-		if found, err = s.killMarked(owner); err != nil {
+		found, err = s.killMarked(owner)
+		if err != nil {
 			return err
 		}
-		return s.rollback()
+		return s.conn.Rollback()
 	})
 	return found, err
 }
 
 func (s *Session) killMarked(owner uint64) (found bool, err error) {
 	var plugin, wpdb sql.NullInt64
-	if _, err := s.one(`SELECT IS_USED_LOCK(?), IS_USED_LOCK(?)`, []any{Mark(owner) + " plugin", Mark(owner) + " wpdb"}, &plugin, &wpdb); err != nil {
+	if _, err := s.conn.One(`SELECT IS_USED_LOCK(?), IS_USED_LOCK(?)`, []any{Mark(owner) + " plugin", Mark(owner) + " wpdb"}, &plugin, &wpdb); err != nil {
 		return false, err
 	}
 	for _, connection := range []sql.NullInt64{plugin, wpdb} {
@@ -36,7 +38,8 @@ func (s *Session) killMarked(owner uint64) (found bool, err error) {
 			continue
 		}
 		found = true
-		if _, err := s.execText(fmt.Sprint("KILL ", connection.Int64)); err != nil && !dberr.UnknownConnection(err) {
+		err := s.conn.ExecText(fmt.Sprint("KILL ", connection.Int64))
+		if err != nil && !dberr.UnknownConnection(err) {
 			return true, err
 		}
 	}
@@ -54,13 +57,7 @@ func (s *Session) NoteLock(table, owner string) error {
 // FreeLocks deletes the locks that the held job has noted and still has.
 func (s *Session) FreeLocks() error {
 	return s.underClaim(func() error {
-		notes, err := s.jobNotes(lockNote)
-		for _, note := range notes {
-			if err == nil {
-				owner, table, _ := strings.Cut(note, " ")
-				err = s.freeLock(table, owner)
-			}
-		}
+		err := s.freeNotedLocks()
 		if dberr.MissingTable(err) {
 			return nil // the locks went with it
 		}
@@ -68,23 +65,27 @@ func (s *Session) FreeLocks() error {
 	})
 }
 
-// freeLock finds the key first, since a delete by owner alone would lock its way through the table.
-func (s *Session) freeLock(table, owner string) error {
-	var key string
-	held, err := s.one(`SELECT lock_key FROM `+quoteName(table)+` WHERE owner = ?`, []any{owner}, &key)
-	if held {
-		_, err = s.exec(`DELETE FROM `+quoteName(table)+` WHERE lock_key = ? AND owner = ?`, key, owner)
+func (s *Session) freeNotedLocks() error {
+	notes, err := s.jobNotes(lockNote)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, note := range notes {
+		owner, table, _ := strings.Cut(note, " ")
+		if err := queuety.FreeLock(s.conn, table, owner); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // sortLockNotes reports whether the held job has noted a lock, and the owners of those that other jobs have.
 func (s *Session) sortLockNotes() (own bool, others []string, err error) {
-	names, err := s.texts(`SELECT name`+fromNotes+`name LIKE ?`, "job % "+lockNote+"%")
+	names, err := s.conn.Texts(`SELECT name`+fromNotes+`name LIKE ?`, "job % "+lockNote+"%")
 	for _, name := range names {
 		_, note, _ := strings.Cut(name, lockNote)
 		owner, _, _ := strings.Cut(note, " ")
-		if strings.HasPrefix(name, jobNote(s.held.job.ID, "")) {
+		if strings.HasPrefix(name, jobNote(s.held.Job.ID, "")) {
 			own = true
 		} else {
 			others = append(others, owner)

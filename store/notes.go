@@ -25,28 +25,21 @@ func jobNote(id uint64, what string) string { return fmt.Sprintf("job %d %s", id
 // refundsNote outlasts the claim: it counts how often one attempt has been given back.
 func refundsNote(job *jobs.Job) string { return fmt.Sprintf("refunds %d %d", job.ID, job.Attempt) }
 
-func (s *Session) countNote(name string) (count int, err error) {
-	if _, err := s.exec(countNote, name); err != nil {
-		return 0, err
-	}
-	return s.readNote(name)
-}
-
 func (s *Session) readNote(name string) (count int, err error) {
-	_, err = s.one(`SELECT turn`+fromNotes+`name = ? AND slot = 0`, []any{name}, &count)
+	_, err = s.conn.One(`SELECT turn`+fromNotes+`name = ? AND slot = 0`, []any{name}, &count)
 	return count, err
 }
 
 func (s *Session) setJobNote(what string, count int) error {
-	s.held.noted = true
-	_, err := s.exec(setNote, jobNote(s.held.job.ID, what), count)
+	s.held.hasNotes = true
+	_, err := s.conn.Exec(setNote, jobNote(s.held.Job.ID, what), count)
 	return err
 }
 
 // jobNotes returns the rest of the name of each of the held job's notes that begins with a word.
 func (s *Session) jobNotes(word string) (rests []string, err error) {
-	prefix := jobNote(s.held.job.ID, word)
-	names, err := s.texts(`SELECT name`+fromNotes+`name LIKE ?`, prefix+"%")
+	prefix := jobNote(s.held.Job.ID, word)
+	names, err := s.conn.Texts(`SELECT name`+fromNotes+`name LIKE ?`, prefix+"%")
 	for _, name := range names {
 		rests = append(rests, strings.TrimPrefix(name, prefix))
 	}
@@ -56,12 +49,15 @@ func (s *Session) jobNotes(word string) (rests []string, err error) {
 // dropNotes deletes by key, since a range would also lock the notes of the job beside this one.
 func (s *Session) dropNotes() error {
 	notes, err := s.jobNotes("")
+	if err != nil {
+		return err
+	}
 	for _, note := range notes {
-		if err == nil {
-			_, err = s.exec(`DELETE`+fromNotes+`name = ? AND slot = 0`, jobNote(s.held.job.ID, note))
+		if _, err := s.conn.Exec(`DELETE`+fromNotes+`name = ? AND slot = 0`, jobNote(s.held.Job.ID, note)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // dutyDone is the count of a duty that is done or given up. Any other is how often it has been begun.
@@ -69,11 +65,21 @@ const dutyDone = -1
 
 func dutyNote(duty jobs.Duty) string { return "duty " + string(duty) }
 
+func (s *Session) noteDuties(due []jobs.Duty) error {
+	for _, duty := range due {
+		if err := s.setJobNote(dutyNote(duty), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // BeginDuty counts a try at a duty, and returns which one it is, or zero if the duty is done.
 func (s *Session) BeginDuty(duty jobs.Duty) (try int, err error) {
 	err = s.underClaim(func() error {
-		begun, err := s.readNote(jobNote(s.held.job.ID, dutyNote(duty)))
-		if try = begun + 1; err != nil || begun == dutyDone {
+		begun, err := s.readNote(jobNote(s.held.Job.ID, dutyNote(duty)))
+		try = begun + 1
+		if err != nil || begun == dutyDone {
 			return err
 		}
 		return s.setJobNote(dutyNote(duty), try)
@@ -90,17 +96,17 @@ const deadlineNote = "deadline "
 
 // BeginDeadline notes that a workflow's deadline is being enforced.
 func (s *Store) BeginDeadline(ctx context.Context, workflow uint64) error {
-	_, err := s.exec(ctx, s.db, countNote, deadlineNote+strconv.FormatUint(workflow, 10))
+	_, err := s.DB.Exec(ctx, countNote, deadlineNote+strconv.FormatUint(workflow, 10))
 	return err
 }
 
 // EndDeadline notes that all that follows from a workflow's deadline has been done.
 func (s *Store) EndDeadline(ctx context.Context, workflow uint64) error {
-	_, err := s.exec(ctx, s.db, `DELETE`+fromNotes+`name = ?`, deadlineNote+strconv.FormatUint(workflow, 10))
+	_, err := s.DB.Exec(ctx, `DELETE`+fromNotes+`name = ?`, deadlineNote+strconv.FormatUint(workflow, 10))
 	return err
 }
 
 // BegunDeadlines lists the workflows whose deadline a pool is enforcing, or was when it was cut off.
 func (s *Store) BegunDeadlines(ctx context.Context) ([]uint64, error) {
-	return s.ids(ctx, s.db, `SELECT SUBSTRING(name, ?)`+fromNotes+`name LIKE ?`, len(deadlineNote)+1, deadlineNote+"%")
+	return s.DB.IDs(ctx, `SELECT SUBSTRING(name, ?)`+fromNotes+`name LIKE ?`, len(deadlineNote)+1, deadlineNote+"%")
 }

@@ -19,11 +19,6 @@ type preparer interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-func packetLimit(ctx context.Context, db preparer) (limit int, err error) {
-	err = db.QueryRowContext(ctx, "SELECT @@max_allowed_packet").Scan(&limit)
-	return limit, err
-}
-
 // execWithPayload runs a statement that has a payload of that size among its arguments. It refuses
 // one that is too large, for which the server would close the connection and often not say why.
 func execWithPayload(ctx context.Context, db Execer, size int, statement string, args ...any) (sql.Result, error) {
@@ -31,15 +26,16 @@ func execWithPayload(ctx context.Context, db Execer, size int, statement string,
 	if size <= smallPayload || !canPrepare {
 		return db.ExecContext(ctx, statement, args...)
 	}
-	limit, err := packetLimit(ctx, conn)
-	if err != nil {
+	var limit int
+	if err := conn.QueryRowContext(ctx, "SELECT @@max_allowed_packet").Scan(&limit); err != nil {
 		return nil, err
 	}
 	if size > limit {
 		return nil, fmt.Errorf("the server's max_allowed_packet is %d", limit)
 	}
 	// A driver that writes arguments into the statement's text may double them with its escapes.
-	if fitsEscaped := 2*size+restOfRow <= limit; fitsEscaped {
+	fitsEscaped := 2*size+restOfRow <= limit
+	if fitsEscaped {
 		return db.ExecContext(ctx, statement, args...)
 	}
 	prepared, err := conn.PrepareContext(ctx, statement)
@@ -52,16 +48,4 @@ func execWithPayload(ctx context.Context, db Execer, size int, statement string,
 		return nil, fmt.Errorf("with the rest of its row it may be past the server's max_allowed_packet of %d: %w", limit, err)
 	}
 	return result, err
-}
-
-// withServersPackets is the store on connections whose driver asks the server how large a packet may
-// be, and sends a payload in pieces of that size. The caller closes it.
-func (s *Store) withServersPackets() (*Store, error) {
-	config := s.config.Clone()
-	config.MaxAllowedPacket = 0
-	db, err := openDB(config, "")
-	if err != nil {
-		return nil, err
-	}
-	return &Store{db: db, config: config, names: s.names, tables: s.tables, lease: s.lease}, nil
 }

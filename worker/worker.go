@@ -4,15 +4,11 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"runtime"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/wire"
-	"github.com/queuety-pool/queuety-pool/signals"
+	"github.com/queuety-pool/queuety-pool/internal/child"
+	"github.com/queuety-pool/queuety-pool/internal/child/runners"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // Job is one attempt at a job.
@@ -37,23 +33,17 @@ type Handlers map[string]Handler
 
 // Main serves the pool that started this process, one job at a time, and then exits.
 func Main(handlers Handlers) {
-	if os.Getenv(wire.Marker) == "" {
-		fmt.Fprintln(os.Stderr, "this program is a worker of queuety-pool; name it with the pool's --child flag")
-		fmt.Fprintln(os.Stderr, wire.OwnAbilities().Line())
-		os.Exit(2)
+	funcs := map[string]runners.Func{}
+	for name, handler := range handlers {
+		if handler != nil {
+			funcs[name] = handler.call
+		}
 	}
-	_ = os.Unsetenv(wire.Marker)
-	unix.CloseOnExec(wire.FD) // handlers' processes must not inherit it
-	// Go's poller then serves the socket, and an idle child keeps no thread in a system call.
-	_ = unix.SetNonblock(wire.FD, true)
-	if len(handlers) == 0 && runtime.GOMAXPROCS(0) > proc.PlainChildProcessors {
-		runtime.GOMAXPROCS(proc.PlainChildProcessors)
-	}
-	intents := signals.Watch()
-	proc.ReserveThreads()
-	if err := serve(newLink(os.NewFile(wire.FD, "pool"), intents), handlers); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	os.Exit(0)
+	os.Exit(child.Main(funcs))
+}
+
+func (h Handler) call(ctx context.Context, job *jobs.Job, policy jobs.Policy) error {
+	return h(ctx, Job{
+		ID: job.ID, Queue: job.Queue, Handler: job.Handler, Payload: job.Payload, Attempt: job.Attempt, MaxAttempts: policy.MaxAttempts,
+	})
 }

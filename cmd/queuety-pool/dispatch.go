@@ -32,7 +32,7 @@ func dispatchCommand() *cobra.Command {
 		given[field.Name] = cmd.Flags().String(field.Flag(), "", field.Help)
 	}
 	cmd.RunE = onQueue(func(ctx context.Context, s *session) error {
-		if len(s.Settings.Queues) > 1 && s.Settings.Values["QUEUE"].Origin == settings.Flag {
+		if len(s.Settings.Queues) > 1 && s.Settings.Values[settings.Queue].Origin == settings.Flag {
 			return settings.Errorf("a job goes to one queue, and --queue names %d", len(s.Settings.Queues))
 		}
 		job := store.Job{Queue: s.Settings.Queues[0]}
@@ -60,11 +60,11 @@ func dispatchCommand() *cobra.Command {
 func dispatch(ctx context.Context, s *session, job store.Job) ([]uint64, error) {
 	if len(s.args) == 1 && s.args[0] != "-" {
 		job.Handler = s.args[0]
-		ids, err := s.Store.DispatchAll(ctx, func(yield func(store.Job, error) bool) { yield(job, nil) })
+		ids, err := s.Operator().Dispatch(ctx, func(yield func(store.Job, error) bool) { yield(job, nil) })
 		return ids, asUsage(err)
 	}
 	lines := jobspec.NewLines(os.Stdin, job)
-	ids, err := s.Store.DispatchAll(ctx, lines.All)
+	ids, err := s.Operator().Dispatch(ctx, lines.All)
 	if err != nil && lines.Number > 0 {
 		return nil, asUsage(fmt.Errorf("nothing was dispatched: line %d: %w", lines.Number, err))
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/command/doctor"
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
-	"github.com/queuety-pool/queuety-pool/store"
 )
 
 func doctorCommand() *cobra.Command {
@@ -32,10 +31,8 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 	}
 	exam := doctor.Examine(cmd.Context(), in.inputs, in.settings, in.log)
 	effective := effectiveSettings(exam.Settings)
-	findings := render.Rows{Columns: []string{"check", "result", "detail"}, Data: map[string]any{"settings": effective.Data, "findings": exam.Findings}}
-	for _, f := range exam.Findings {
-		findings.Cells = append(findings.Cells, []any{f.Check, f.Result, f.Detail})
-	}
+	findings := render.Structs(exam.Findings)
+	findings.Data = map[string]any{"settings": effective.Data, "findings": exam.Findings}
 	if format == render.Table {
 		_ = effective.Print(os.Stdout, format)
 		fmt.Println()
@@ -49,15 +46,20 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 	return nil
 }
 
+type effectiveSetting struct {
+	Variable string `json:"setting"`
+	Value    string `json:"value"`
+	Origin   string `json:"source"`
+}
+
 func effectiveSettings(s *settings.Settings) render.Rows {
-	columns := []string{"setting", "value", "source"}
-	var records []store.Record
+	var rows []effectiveSetting
 	for _, d := range settings.Definitions(&settings.Settings{}) {
 		value := s.Values[d.Name]
-		if d.Name == "DSN" && value.Text != "" {
+		if d.Name == settings.DSN && value.Text != "" {
 			value.Text = "(hidden)"
 		}
-		records = append(records, store.Record{Columns: columns, Values: []any{d.Variable(), value.Text, value.Origin.String()}})
+		rows = append(rows, effectiveSetting{d.Variable(), value.Text, value.Origin.String()})
 	}
-	return render.Records(records, columns...)
+	return render.Structs(rows)
 }

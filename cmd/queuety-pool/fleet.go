@@ -13,13 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
-	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
-	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // view draws the machines of a run.
-type view func(out io.Writer, s *session, machines []store.Machine) error
+type view func(out io.Writer, s *session, machines []operator.Machine) error
 
 func fleetCommand() *cobra.Command {
 	return withFormat(viewCommand("fleet", "Say what each pool did, and how it is", printFleet))
@@ -27,15 +26,15 @@ func fleetCommand() *cobra.Command {
 
 func machinesCommand() *cobra.Command {
 	var path string
-	cmd := viewCommand("machines", "Draw each pool's time working against its time waiting", func(out io.Writer, _ *session, machines []store.Machine) error {
-		bars := fleet.Bars(machines)
+	cmd := viewCommand("machines", "Draw each pool's time working against its time waiting", func(out io.Writer, _ *session, machines []operator.Machine) error {
+		bars := operator.Bars(machines)
 		if path != "" {
 			var image bytes.Buffer
-			if err := cmp.Or(fleet.DrawSVG(&image, bars), os.WriteFile(path, image.Bytes(), 0o666)); err != nil {
+			if err := cmp.Or(render.BarsSVG(&image, bars), os.WriteFile(path, image.Bytes(), 0o666)); err != nil {
 				return err
 			}
 		}
-		return fleet.Draw(out, bars)
+		return render.Bars(out, bars)
 	})
 	cmd.Flags().StringVar(&path, "svg", "", "also draw them in `FILE`")
 	return cmd
@@ -68,37 +67,36 @@ func viewCommand(name, short string, draw view) *cobra.Command {
 func drawFrame(ctx context.Context, s *session, run string, draw view) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTime)
 	defer cancel()
-	machines, newest, err := s.Store.Fleet(ctx, run)
+	fleet, err := s.Operator().Fleet(ctx, run)
 	if err != nil {
 		return "", err
 	}
 	var frame strings.Builder
-	err = draw(&frame, s, machines)
+	err = draw(&frame, s, fleet.Machines)
 	switch {
 	case s.format == render.JSON || s.format == render.CSV:
-	case len(machines) == 0:
+	case len(fleet.Machines) == 0:
 		frame.WriteString("No pool has reported.\n")
 	default:
-		fmt.Fprintf(&frame, "The newest write of any machine was at %s.\n", newest)
+		fmt.Fprintf(&frame, "The newest write of any machine was at %s.\n", fleet.Newest)
 	}
 	return frame.String(), err
 }
 
-func printFleet(out io.Writer, s *session, machines []store.Machine) error {
-	rows := render.Rows{Data: machines, Columns: []string{"machine", "run", "queues", "jobs", "failed", "working_us", "waiting_us", "queued_s", "quiet_s", "reading"}}
-	if s.format == render.Table {
-		rows.Columns[5], rows.Columns[6] = "working", "waiting"
+func printFleet(out io.Writer, s *session, machines []operator.Machine) error {
+	if s.format != render.Table {
+		return render.Structs(machines, "machine", "run", "queues", "jobs", "failed", "working_us", "waiting_us", "queued_s", "quiet_s", "reading").Print(out, s.format)
 	}
+	// A table is for people, so it has times with their units, and the reading as pairs.
+	rows := render.Rows{Columns: []string{"machine", "run", "queues", "jobs", "failed", "working", "waiting", "queued_s", "quiet_s", "reading"}}
 	for _, m := range machines {
-		cells := []any{m.Machine, m.Run, m.Queues, m.Jobs, m.Failed, m.WorkingUS, m.WaitingUS, m.QueuedS, m.QuietS, m.Reading}
-		if s.format == render.Table {
-			var pairs []string
-			for _, pair := range fleet.Pairs(m.Reading) {
-				pairs = append(pairs, pair[0]+"="+pair[1])
-			}
-			cells[5], cells[6], cells[8], cells[9] = fleet.Span(m.WorkingUS), fleet.Span(m.WaitingUS), int64(m.QuietS), strings.Join(pairs, " ")
+		var pairs []string
+		for _, pair := range operator.Pairs(m.Reading) {
+			pairs = append(pairs, pair[0]+"="+pair[1])
 		}
-		rows.Cells = append(rows.Cells, cells)
+		rows.Cells = append(rows.Cells, []any{
+			m.Machine, m.Run, m.Queues, m.Jobs, m.Failed, operator.Span(m.WorkingUS), operator.Span(m.WaitingUS), m.QueuedS, int64(m.QuietS), strings.Join(pairs, " "),
+		})
 	}
 	return rows.Print(out, s.format)
 }

@@ -20,16 +20,18 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
 	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
 
 // addSettings adds the flags of a scope, or only those named. They are all text, which settings parses.
-func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...string) {
+func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Name) {
 	for _, d := range settings.Definitions(&settings.Settings{}) {
-		if d.Scope != scope || len(only) > 0 && !slices.Contains(only, d.Name) {
+		wanted := len(only) == 0 || slices.Contains(only, d.Name)
+		if d.Scope != scope || !wanted {
 			continue
 		}
-		if d.Name == "ONCE" {
+		if d.Name == settings.Once {
 			flags.Bool(d.Flag(), false, d.Help)
 		} else {
 			flags.String(d.Flag(), d.Default, d.Help)
@@ -62,12 +64,13 @@ func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 	}}
 	cmd.Flags().Visit(func(flag *pflag.Flag) { in.inputs.Flags[flag.Name] = flag.Value.String() })
 	in.inputs.Fallbacks, _ = cmd.Flags().GetStringArray(settings.FallbackFlag) // not every command has it
-	if in.settings, err = settings.Load(in.inputs); err != nil {
+	in.settings, err = settings.Load(in.inputs)
+	if err != nil {
 		return nil, err
 	}
 	isFlush := cmd.Name() == "flush"
 	options := logging.Options{Format: in.settings.LogFormat, Level: in.settings.LogLevel, OverBar: isFlush && isTerminal(os.Stderr)}
-	if quiet && !in.settings.Given("LOG_LEVEL") {
+	if quiet && !in.settings.Given(settings.LogLevel) {
 		options.Level, options.JobOutput = slog.LevelWarn, isFlush
 	}
 	in.log, in.flushLog = logging.New(os.Stderr, options)
@@ -84,7 +87,7 @@ type session struct {
 
 // queues is those that were asked for; none means all.
 func (s *session) queues() []string {
-	if !s.Settings.Given("QUEUE") {
+	if !s.Settings.Given(settings.Queue) {
 		return nil
 	}
 	return s.Settings.Queues
@@ -112,26 +115,37 @@ func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []
 			return err
 		}
 		defer in.flushLog()
-		s := &session{log: in.log, args: args}
-		if s.format, err = formatOf(cmd); err != nil {
+		format, err := formatOf(cmd)
+		if err != nil {
 			return err
 		}
-		// With the database and its prefix given, a broken site need not keep an operator out.
-		var found discovery.Found
-		if given := in.settings; cmd.Name() == "recover" || !given.Given("DB_PREFIX") || given.DSN+given.DSNFile == "" {
-			if found, err = discovery.FindSite(given); err != nil {
-				return err
-			}
-		}
-		if found.Site != nil && cmd.Name() != "recover" {
-			found.Site.User = "" // no job runs, so a user who has been deleted need not keep an operator out either
-		}
-		if s.Target, err = discovery.Discover(cmd.Context(), in.inputs, found.Site, in.log); err != nil {
+		site, err := siteFor(cmd, in.settings)
+		if err != nil {
 			return err
 		}
+		target, err := discovery.Discover(cmd.Context(), in.inputs, site, in.log)
+		if err != nil {
+			return err
+		}
+		s := &session{Target: target, log: in.log, args: args, format: format}
 		defer s.Store.Close()
 		return run(cmd.Context(), s)
 	}
+}
+
+// siteFor is the site that a command loads, if any. One that runs no job does without as much of it as it can,
+// so that a broken site or a deleted user need not keep an operator out.
+func siteFor(cmd *cobra.Command, given *settings.Settings) (*sites.Site, error) {
+	runsSiteCode := cmd.Name() == "recover"
+	databaseIsGiven := given.Given(settings.DBPrefix) && given.DSN+given.DSNFile != ""
+	if databaseIsGiven && !runsSiteCode {
+		return nil, nil
+	}
+	found, err := discovery.FindSite(given)
+	if found.Site != nil && !runsSiteCode {
+		found.Site.User = ""
+	}
+	return found.Site, err
 }
 
 func withFormat(cmd *cobra.Command) *cobra.Command {

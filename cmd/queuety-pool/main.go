@@ -63,7 +63,8 @@ func takeArguments() []string {
 	for i, original := range os.Args[1:] {
 		arguments = append(arguments, strings.Clone(original))
 		secret, isDSN := strings.CutPrefix(original, "--dsn=")
-		if isDSN || i > 0 && arguments[i-1] == "--dsn" {
+		followsFlag := i > 0 && arguments[i-1] == "--dsn"
+		if isDSN || followsFlag {
 			copy(unsafe.Slice(unsafe.StringData(secret), len(secret)), strings.Repeat("x", len(secret)))
 		}
 	}

@@ -8,18 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
-	"github.com/queuety-pool/queuety-pool/store"
 )
 
 func jobCommands() []*cobra.Command {
 	return []*cobra.Command{
 		{Use: "migrate", Short: "Create the tables that are missing", Args: exactly(0), RunE: onTarget(migrate)},
-		onJob("retry", "Queue a job again", "queued again", (*store.Store).Retry),
-		onJob("bury", "Give a job up", "buried", func(db *store.Store, ctx context.Context, id uint64) error {
-			return db.Bury(ctx, id, "Buried by an operator")
-		}),
-		onJob("delete", "Delete a job", "deleted", (*store.Store).Delete),
+		onJob("retry", "Queue a job again", "queued again", (*operator.Operator).Retry),
+		onJob("bury", "Give a job up", "buried", (*operator.Operator).Bury),
+		onJob("delete", "Delete a job", "deleted", (*operator.Operator).Delete),
 		{Use: "retry-buried", Short: "Queue the buried jobs again", Args: exactly(0), RunE: onQueue(retryBuried)},
 		pauseCommand("pause", "Stop workers from taking a queue's jobs", true),
 		pauseCommand("resume", "Let workers take a queue's jobs again", false),
@@ -42,11 +40,11 @@ func jobID(text string) (uint64, error) {
 	return id, nil
 }
 
-func onJob(name, short, done string, change func(*store.Store, context.Context, uint64) error) *cobra.Command {
+func onJob(name, short, done string, change func(*operator.Operator, context.Context, uint64) error) *cobra.Command {
 	return &cobra.Command{Use: name + " ID", Short: short, Args: exactly(1), RunE: onQueue(func(ctx context.Context, s *session) error {
 		id, err := jobID(s.args[0])
 		if err == nil {
-			err = change(s.Store, ctx, id)
+			err = change(s.Operator(), ctx, id)
 		}
 		if err != nil {
 			return err
@@ -56,7 +54,7 @@ func onJob(name, short, done string, change func(*store.Store, context.Context, 
 }
 
 func retryBuried(ctx context.Context, s *session) error {
-	count, err := s.Store.RetryBuried(ctx, s.queues())
+	count, err := s.Operator().RetryBuried(ctx, s.queues())
 	if err != nil {
 		return err
 	}
@@ -66,7 +64,7 @@ func retryBuried(ctx context.Context, s *session) error {
 func pauseCommand(name, short string, paused bool) *cobra.Command {
 	return &cobra.Command{Use: name + " QUEUE", Short: short, Args: exactly(1), RunE: onQueue(func(ctx context.Context, s *session) error {
 		queue := strings.TrimSpace(s.args[0])
-		if err := s.Store.SetPaused(ctx, queue, paused); err != nil {
+		if err := s.Operator().SetPaused(ctx, queue, paused); err != nil {
 			return err
 		}
 		return say("Queue %s %sd.", queue, name)
@@ -79,29 +77,30 @@ func purgeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "purge", Short: "Delete old completed jobs, and machines long silent", Args: exactly(0)}
 	cmd.Flags().StringVar(&olderThan, "older-than", "", "the age in `DAYS`, or a time such as 12h (default: QUEUETY_RETENTION_DAYS, 7)")
 	cmd.RunE = onQueue(func(ctx context.Context, s *session) (err error) {
-		if s.Settings.Values["QUEUE"].Origin == settings.Flag {
+		if s.Settings.Values[settings.Queue].Origin == settings.Flag {
 			return settings.Errorf("purge works on every queue, so it takes no --queue")
 		}
 		age := time.Duration(s.Settings.RetentionDays) * day
 		if cmd.Flags().Changed("older-than") {
-			if age, err = settings.ParseDuration(olderThan, day); err != nil {
+			age, err = settings.ParseDuration(olderThan, day)
+			if err != nil {
 				return settings.Errorf("--older-than is %.80q: %w", olderThan, err)
 			}
 		}
-		bar := newBar("purging", 1)
-		deleted, kept, err := s.Store.Purge(ctx, age, func(seen, total int64) {
-			bar.ChangeMax64(max(seen, total))
-			_ = bar.Set64(seen)
-		})
-		if _ = bar.Finish(); err != nil {
-			return err
-		}
-		// A machine that is merely between two reports must keep its tally.
-		machines, err := s.Store.PruneFleet(ctx, max(age, time.Hour))
-		if err != nil {
-			return err
-		}
-		return say("Purged %d completed jobs and %d silent machines; kept %d that unfinished work depends on.", deleted, machines, kept)
+		return purge(ctx, s.Operator(), age)
 	})
 	return cmd
+}
+
+func purge(ctx context.Context, queue *operator.Operator, age time.Duration) error {
+	bar := newBar("purging", 1)
+	purged, err := queue.Purge(ctx, age, func(seen, total int64) {
+		bar.ChangeMax64(max(seen, total))
+		_ = bar.Set64(seen)
+	})
+	_ = bar.Finish()
+	if err != nil {
+		return err
+	}
+	return say("Purged %d completed jobs and %d silent machines; kept %d that unfinished work depends on.", purged.Jobs, purged.Machines, purged.Kept)
 }

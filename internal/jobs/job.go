@@ -28,6 +28,9 @@ func (c *Candidate) NeedsSite() bool {
 	return c.WorkflowID != 0 || c.BatchID != 0 || c.Handler == MachineHandler
 }
 
+// HasGroupLimit reports whether only so many jobs of its group may run beside it.
+func (c *Candidate) HasGroupLimit() bool { return c.Group != "" && c.GroupLimit > 0 }
+
 // Job is a claimed row, as it stands after the claim.
 type Job struct {
 	Candidate

@@ -1,6 +1,13 @@
 package jobs
 
-import "time"
+import (
+	"errors"
+	"math/rand/v2"
+	"time"
+)
+
+// ErrClaimLost says that someone else has taken the job.
+var ErrClaimLost = errors.New("the claim on the job was lost")
 
 // Lease is how long a silent pool keeps its jobs. Its methods give the times that follow from it,
 // each counted from the last renewal: Renew < EndJob < EndChild < Expiry.
@@ -23,10 +30,13 @@ func (l Lease) EndChild() time.Duration { return l.EndJob() + l.Renew()/2 }
 func (l Lease) Expiry() time.Duration { return l.EndJob() + l.Renew() }
 
 // LockWait is how long a worker's statement waits for a lock before the server says so.
-func (l Lease) LockWait() time.Duration { return (l.Patience() / 2).Truncate(time.Second) }
+func (l Lease) LockWait() time.Duration { return (l.NetworkTimeout() / 2).Truncate(time.Second) }
 
-// Patience is how long one side waits on a silent connection: short enough that a lease survives
+// NetworkTimeout is how long one side waits on a silent connection: short enough that a lease survives
 // one that hangs.
-func (l Lease) Patience() time.Duration {
+func (l Lease) NetworkTimeout() time.Duration {
 	return min(max(time.Duration(l)/3, 2*time.Second), 30*time.Second).Round(time.Second)
 }
+
+// NewKey returns a random number to name a claim's owner or its token. It is never zero, and fits a signed column.
+func NewKey() uint64 { return rand.Uint64()>>1 | 1 }

@@ -17,6 +17,9 @@ const (
 // Spent reports whether the outcome used up an attempt.
 func (o Outcome) Spent() bool { return o == Completed || o == Retried || o == Buried }
 
+// Final reports whether the job will not run again.
+func (o Outcome) Final() bool { return o == Completed || o == Buried }
+
 // Result is what is to be written for an attempt.
 type Result struct {
 	Outcome      Outcome `json:"outcome,omitempty"`
@@ -24,8 +27,8 @@ type Result struct {
 	Error        string  `json:"error,omitempty"`
 	// Written says that the row has already been moved, so finding it so is no conflict.
 	Written bool `json:"written,omitempty"`
-	// Unaided has the store end the job's workflow or state machine, as the plugin could not.
-	Unaided bool `json:"unaided,omitempty"`
+	// WithoutPlugin has the job's workflow or state machine failed in SQL, as the plugin could not be loaded to do so.
+	WithoutPlugin bool `json:"unaided,omitempty"`
 	// HandOver, if set, writes nothing, and leaves the claim for any pool to finish.
 	HandOver HandOver `json:"-"`
 	Logs     []LogRow `json:"logs,omitempty"`
@@ -101,23 +104,26 @@ func Success(job *Job, took time.Duration, peakKB int64) Result {
 	}
 }
 
-// Result retries or buries the job, with the log rows that the plugin would write.
-func (f *Failure) Result(job *Job, policy Policy) Result {
+// LogRow is the failure as a row of the log.
+func (f *Failure) LogRow(job *Job, event string) LogRow {
 	row := LogRow{
-		Attempt: &job.Attempt, DurationMS: new(f.Duration.Milliseconds()),
+		Event: event, Attempt: &job.Attempt, DurationMS: new(f.Duration.Milliseconds()),
 		ErrorMessage: f.Message, ErrorClass: f.Class, ErrorTrace: f.Trace,
 	}
 	if f.MemoryPeakKB > 0 {
 		row.MemoryPeakKB = &f.MemoryPeakKB
 	}
+	return row
+}
+
+// Result retries or buries the job, with the log rows that the plugin would write.
+func (f *Failure) Result(job *Job, policy Policy) Result {
 	if f.Final || job.Attempt >= policy.MaxAttempts {
-		row.Event = "buried"
-		return Result{Outcome: Buried, Error: f.Message, Logs: []LogRow{row}, Webhooks: []string{HookBuried}}
+		return Result{Outcome: Buried, Error: f.Message, Logs: []LogRow{f.LogRow(job, "buried")}, Webhooks: []string{HookBuried}}
 	}
-	row.Event = "failed"
 	return Result{
 		Outcome: Retried, DelaySeconds: policy.Backoff.Seconds(job.Attempt), Error: f.Message,
-		Logs:     []LogRow{row, {Event: "retried", Attempt: &job.Attempt}},
+		Logs:     []LogRow{f.LogRow(job, "failed"), {Event: "retried", Attempt: &job.Attempt}},
 		Webhooks: []string{HookFailed},
 	}
 }

@@ -13,10 +13,10 @@ import (
 // observer tells everyone who cares that an attempt has ended.
 type observer struct {
 	*metrics.Metrics
-	reporter *fleet.Reporter
-	webhooks *webhook.Sender
-	progress Progress // may be nil
-	log      *slog.Logger
+	publisher *fleet.Publisher
+	webhooks  *webhook.Sender
+	progress  Progress // may be nil
+	log       *slog.Logger
 }
 
 // loggedError keeps a log line short; the job's log row has the whole text.
@@ -24,7 +24,7 @@ const loggedError = 2000
 
 func (o *observer) Finished(job jobs.Finished) {
 	o.Metrics.Finished(job)
-	o.reporter.Count(job)
+	o.publisher.Count(job)
 	o.webhooks.Announce(job)
 	if o.progress != nil {
 		o.progress.Finished(job)

@@ -6,112 +6,117 @@ import (
 	"sync"
 	"time"
 
-	"log/slog"
-
-	"github.com/queuety-pool/queuety-pool/internal/command/version"
-	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
-	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
+	"github.com/queuety-pool/queuety-pool/internal/parent/chores"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
-	"github.com/queuety-pool/queuety-pool/internal/parent/metrics"
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
-	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
-	"github.com/queuety-pool/queuety-pool/internal/parent/webhook"
+	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
-	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/pool"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
 
-// lastWords bounds each thing that a pool still does once its children are gone.
-const lastWords = 2 * time.Second
+const (
+	// briefTimeout bounds each statement that a pool makes just before its loop, or after it.
+	briefTimeout = 2 * time.Second
+	// webhooksTimeout bounds the sending of what is queued when the pool stops.
+	webhooksTimeout = 6 * time.Second
+	publishTimeout  = 5 * time.Second
+)
 
-func (s *service) supervise(target *discovery.Target, intents <-chan signals.Intent) error {
-	effective, db := target.Settings, target.Store
-	effective.Handlers = s.handlers
-	events := &observer{Metrics: s.metrics, log: s.Log, progress: s.Flush, reporter: fleet.NewReporter(db, effective, s.began), webhooks: webhook.Start(db.Webhooks, s.Log)}
-	jobs := backlog.New(db, effective, target.Site != nil, events, s.Log)
-	monitor := health.New(db, effective, target.Site != nil, s.Log)
-	within(lastWords, monitor.CountConnections)
-	keep := newUpkeep(target, events, monitor.Failed)
-	p := pool.New(supervision.Config{
-		Settings: effective, Flush: s.Flush != nil, Child: s.child, Backlog: jobs, Memory: memory.NewReader("/"),
-		Observer: events, Log: s.Log, Upkeep: keep, Database: monitor, Limits: append(systemLimits(target), monitor),
-		Context: func(state supervision.PoolState) string { return events.reporter.Context(&state) },
-		Start: wire.Start{
-			Database: target.Database, Policy: effective.Policy(), Budgets: effective.Budgets, HandlersDir: effective.Handlers, Site: target.Site,
-		},
-	})
-	if !s.adopt(p) {
-		for <-intents == signals.Reload {
-			continue
-		}
+// supervisor is the loop and all that runs beside it.
+type supervisor struct {
+	*services
+	pool     *pool.Pool
+	backlog  *backlog.Backlog
+	monitor  *health.Monitor
+	recovery *recovery.Recovery
+}
+
+func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
+	s := &supervisor{services: newServices(target, p.handlersDir, p.Options, p.metrics, p.began)}
+	s.backlog, s.monitor = backlog.New(s.backlogConfig()), health.New(s.healthConfig())
+	within(briefTimeout, s.monitor.CountConnections)
+	s.recovery = recovery.New(s.recoveryConfig(func(err error) {
+		s.observer.DatabaseError()
+		s.monitor.Failed(err.Error(), dberr.Permanent(err))
+	}))
+
+	config := s.poolConfig()
+	config.Flush, config.Program, config.Log = p.Flush != nil, p.program, p.Log
+	config.Backlog, config.Background, config.Database, config.Observer = s.backlog, s.background, s.monitor, s.observer
+	config.Limits = append(s.systemLimits(), s.monitor)
+	config.Settle, config.LogContext = s.recovery.SettleChild, s.observer.publisher.LogContext
+	s.pool = pool.New(config)
+	return s
+}
+
+func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Intent) error {
+	s := p.newSupervisor(target)
+	if drainedAlready := p.setPool(s.pool); drainedAlready {
+		awaitStop(intents)
 		return nil
 	}
-	if s.server != nil {
-		s.server.Attach(db, effective, events.reporter.Name())
+	if p.server != nil {
+		p.server.Attach(s.webQueue())
 	}
-	s.Log.Info("pool started", "version", version.String(), "machine", events.reporter.Name(), "queues", strings.Join(effective.Queues, ","),
-		"min", effective.MinWorkers, "max", effective.MaxWorkers, "table", target.Database.Tables.Jobs)
-	s.warnOfCron(target)
+	p.Log.Info("pool started", "version", p.Version, "machine", s.observer.publisher.Name(), "queues", strings.Join(s.Settings.Queues, ","),
+		"min", s.Settings.MinWorkers, "max", s.Settings.MaxWorkers, "table", s.Database.Tables.Jobs)
+	s.warnOfCron()
 
 	ctx, stop := context.WithCancel(context.Background())
 	var beside sync.WaitGroup
-	beside.Go(func() { jobs.Run(ctx) })
-	beside.Go(func() { report(ctx, p, events, effective.Reporting) })
-	beside.Go(func() { monitor.Run(ctx) })
-	if s.Flush != nil {
-		s.Flush.Begin(target)
-		keep.FinishHandedOver()
-	} else if !effective.Once {
-		keep.Start(jobs.Contact)
+	beside.Go(func() { s.backlog.Run(ctx) })
+	beside.Go(func() { s.keepPublishing(ctx) })
+	beside.Go(func() { s.monitor.Run(ctx) })
+	switch {
+	case p.Flush != nil:
+		p.Flush.Begin(target)
+		s.recovery.FinishHandedOver(s.Settings.Queues)
+	case !s.Settings.Once:
+		s.startPeriodicWork()
 	}
-	err := p.Run(intents)
+	err := s.pool.Run(intents)
 	stop()
 	beside.Wait()
 
-	within(lastWords, func(ctx context.Context) { _ = events.reporter.Report(ctx, &supervision.PoolState{}) })
-	keep.Close()
-	within(3*lastWords, events.webhooks.Close)
-	if s.Flush != nil {
-		s.Flush.End(target)
+	s.close()
+	if p.Flush != nil {
+		p.Flush.End(target)
 	}
-	s.Log.Info("pool stopped")
+	p.Log.Info("pool stopped")
 	return err
 }
 
-func (s *service) warnOfCron(target *discovery.Target) {
-	hasOtherHandlers := target.Settings.Handlers != "" || target.Settings.Child != ""
-	if hasOtherHandlers && target.SharesQueueWithCron() {
-		s.Log.Warn(discovery.CronTakesJobs)
-	}
-	if target.ReplacesCron() {
-		s.Log.Warn(discovery.CronIsReplaced)
+func awaitStop(intents <-chan signals.Intent) {
+	for intent := range intents {
+		if intent != signals.Reload {
+			return
+		}
 	}
 }
 
-func newUpkeep(target *discovery.Target, events *observer, failed func(message string, permanent bool)) *upkeep.Upkeep {
-	return upkeep.New(upkeep.Config{
-		Store: target.Store, Settings: target.Settings, Site: target.Site, Observer: events, Log: events.log, Failed: failed,
-		Context: func() string { return events.reporter.Context(nil) },
-	})
+func (s *supervisor) warnOfCron() {
+	hasOtherHandlers := s.handlers.Dir != "" || s.Settings.Child != ""
+	if hasOtherHandlers && s.SharesQueueWithCron() {
+		s.log.Warn(discovery.CronTakesJobs)
+	}
+	if s.ReplacesCron() {
+		s.log.Warn(discovery.CronIsReplaced)
+	}
 }
 
-func within(limit time.Duration, work func(context.Context)) {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	work(ctx)
+func (s *supervisor) startPeriodicWork() {
+	databaseAnswers := func() bool { return s.backlog.Contact().Answers() }
+	go s.background.Repeat(s.recovery.Periodic(s.Settings.Queues), databaseAnswers)
+	go s.background.Repeat(chores.Periodic(s.choresConfig(s.recovery)), databaseAnswers)
 }
 
-func report(ctx context.Context, p *pool.Pool, events *observer, period time.Duration) {
-	tick := time.NewTicker(period)
+func (s *supervisor) keepPublishing(ctx context.Context) {
+	tick := time.NewTicker(s.Settings.Reporting)
 	defer tick.Stop()
 	for ctx.Err() == nil {
-		write, cancel := context.WithTimeout(ctx, 5*time.Second)
-		if state, err := p.State(write); err == nil && events.reporter.Report(write, &state) != nil {
-			events.DatabaseError()
-		}
-		cancel()
+		s.publish(ctx)
 		select {
 		case <-ctx.Done():
 		case <-tick.C:
@@ -119,14 +124,27 @@ func report(ctx context.Context, p *pool.Pool, events *observer, period time.Dur
 	}
 }
 
-// Recover settles, now, the stale rows and expired claims of the queues, or of all.
-func Recover(ctx context.Context, target *discovery.Target, queues []string, log *slog.Logger) (total int, err error) {
-	events := &observer{
-		Metrics: metrics.New(nil), log: log, reporter: fleet.NewReporter(target.Store, target.Settings, time.Now()),
-		webhooks: webhook.Start(target.Store.Webhooks, log),
+func (s *supervisor) publish(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	status, err := s.pool.Status(ctx)
+	if err != nil {
+		return
 	}
-	keep := newUpkeep(target, events, func(string, bool) {})
-	defer events.webhooks.Close(ctx)
-	defer keep.Close()
-	return keep.RecoverNow(ctx, queues)
+	if err := s.observer.publisher.Publish(ctx, &status); err != nil {
+		s.observer.DatabaseError()
+	}
+}
+
+// close writes the last tally, and waits for the site's shutdown hooks and for the webhooks.
+func (s *supervisor) close() {
+	within(briefTimeout, func(ctx context.Context) { _ = s.observer.publisher.Publish(ctx, &pool.Status{}) })
+	s.background.Close()
+	within(webhooksTimeout, s.observer.webhooks.Close)
+}
+
+func within(limit time.Duration, work func(context.Context)) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	work(ctx)
 }

@@ -2,16 +2,13 @@ package settings
 
 import (
 	"math"
-	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
-const prefix = "QUEUETY_"
-
-// MaxWorkers is the largest pool.
-const MaxWorkers = 256
+// largestPool is the most workers.
+const largestPool = 256
 
 // Scope says where a setting can be given, besides in a variable.
 type Scope int
@@ -25,7 +22,7 @@ const (
 
 // Definition is one setting.
 type Definition struct {
-	Name    string
+	Name    Name
 	Scope   Scope
 	Default string
 	Help    string
@@ -33,46 +30,44 @@ type Definition struct {
 }
 
 // Variable is the setting's name in the environment and in PHP.
-func (d Definition) Variable() string { return prefix + d.Name }
+func (d Definition) Variable() string { return d.Name.Variable() }
 
 // Flag is the setting's flag without its dashes, or "".
 func (d Definition) Flag() string {
 	if d.Scope == PluginConstant {
 		return ""
 	}
-	return flagName(d.Name)
+	return d.Name.flag()
 }
-
-func flagName(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "-")) }
 
 // Definitions lists the settings, each bound to its field of s. A test checks docs/settings.md against it.
 func Definitions(s *Settings) []Definition {
 	const second, ms = time.Second, time.Millisecond
 	definitions := []Definition{
-		{"QUEUE", CommonFlag, "default", "queues in strict order, left first, as `a,b,c`", queues(&s.Queues)},
-		{"PATH", CommonFlag, "", "the WordPress root `DIR` (default: that of wp-cli.yml, else found from the working directory upward)", text(&s.Path)},
-		{"URL", CommonFlag, "", "the site's `URL`, which selects it in a multisite network (default: that of wp-cli.yml, else the main site)", text(&s.URL)},
-		{"USER", CommonFlag, "", "the WordPress `USER` whom PHP jobs run as, by id, login or email (default: that of wp-cli.yml, else nobody)", text(&s.User)},
-		{"BOOTSTRAP", CommonFlag, "", "a PHP `FILE` that initialises Queuety without WordPress", text(&s.Bootstrap)},
+		{Queue, CommonFlag, "default", "queues in strict order, left first, as `a,b,c`", queues(&s.Queues)},
+		{Path, CommonFlag, "", "the WordPress root `DIR` (default: that of wp-cli.yml, else found from the working directory upward)", text(&s.Path)},
+		{URL, CommonFlag, "", "the site's `URL`, which selects it in a multisite network (default: that of wp-cli.yml, else the main site)", text(&s.URL)},
+		{User, CommonFlag, "", "the WordPress `USER` whom PHP jobs run as, by id, login or email (default: that of wp-cli.yml, else nobody)", text(&s.User)},
+		{Bootstrap, CommonFlag, "", "a PHP `FILE` that initialises Queuety without WordPress", text(&s.Bootstrap)},
 		{"PHP", CommonFlag, "php", "the PHP interpreter `BIN`", text(&s.PHP)},
-		{"DSN", CommonFlag, "", "the database, as a `DSN` such as user:password@tcp(host:3306)/name (default: the site's)", text(&s.DSN)},
-		{"DSN_FILE", CommonFlag, "", "a `FILE` that holds the DSN", text(&s.DSNFile)},
-		{"DB_PREFIX", CommonFlag, "wp_", "the `PREFIX` before the table prefix; with a site, the site's", identifier(&s.DBPrefix)},
+		{DSN, CommonFlag, "", "the database, as a `DSN` such as user:password@tcp(host:3306)/name (default: the site's)", text(&s.DSN)},
+		{DSNFile, CommonFlag, "", "a `FILE` that holds the DSN", text(&s.DSNFile)},
+		{DBPrefix, CommonFlag, "wp_", "the `PREFIX` before the table prefix; with a site, the site's", identifier(&s.DBPrefix)},
 		{"LOG_FORMAT", CommonFlag, "", "`json|text` (default: text on a terminal)", choice(&s.LogFormat, "json", "text")},
-		{"LOG_LEVEL", CommonFlag, "info", "`debug|info|warn|error`", into(&s.LogLevel, parseLevel)},
+		{LogLevel, CommonFlag, "info", "`debug|info|warn|error`", into(&s.LogLevel, parseLevel)},
 
-		{"WORKERS", PoolFlag, "1", "a fixed pool of `N` workers", count(&s.Workers, 1, MaxWorkers)},
-		{"MIN_WORKERS", PoolFlag, "", "an adaptive pool of at least `N` workers (default 1)", count(&s.MinWorkers, 0, MaxWorkers)},
-		{"MAX_WORKERS", PoolFlag, "", "an adaptive pool of at most `N` workers", count(&s.MaxWorkers, 1, MaxWorkers)},
-		{"ONCE", PoolFlag, "off", "run at most one job, then exit", toggle(&s.Once)},
-		{"HANDLERS", PoolFlag, "", "a `DIR` of executable handlers", text(&s.Handlers)},
-		{"CHILD", PoolFlag, "", "the worker program `BIN` (default: queuety-child beside the pool, then on PATH)", text(&s.Child)},
-		{"DRAIN_TIMEOUT", PoolFlag, "", "the `TIME` that running jobs get to finish in a drain (default: their own timeout)", duration(&s.DrainTimeout, second, 0)},
+		{Workers, PoolFlag, "1", "a fixed pool of `N` workers", count(&s.Workers, 1, largestPool)},
+		{MinWorkers, PoolFlag, "", "an adaptive pool of at least `N` workers (default 1)", count(&s.MinWorkers, 0, largestPool)},
+		{MaxWorkers, PoolFlag, "", "an adaptive pool of at most `N` workers", count(&s.MaxWorkers, 1, largestPool)},
+		{Once, PoolFlag, "off", "run at most one job, then exit", toggle(&s.Once)},
+		{Handlers, PoolFlag, "", "a `DIR` of executable handlers", text(&s.Handlers)},
+		{Child, PoolFlag, "", "the worker program `BIN` (default: queuety-child beside the pool, then on PATH)", text(&s.Child)},
+		{DrainTimeout, PoolFlag, "", "the `TIME` that running jobs get to finish in a drain (default: their own timeout)", duration(&s.DrainTimeout, second, 0)},
 		{"LEASE", PoolFlag, "30s", "the `TIME` for which a silent pool keeps its jobs", duration(&s.Lease, second, second)},
 		{"HOUSEKEEPING", PoolFlag, "1m", "the `TIME` between checks of schedules and deadlines", duration(&s.Housekeeping, second, 100*ms)},
 		{"MEMORY_LIMIT", PoolFlag, "", "a cap on the `SIZE` of the pool's own process tree", size(&s.MemoryLimit, 1)},
-		{"LISTEN", PoolFlag, "", "an `ADDR` for /healthz, /readyz, /metrics and the fleet page", address(&s.Listen)},
-		{"CONTROL", PoolFlag, "", "the `PATH` of the socket that drain talks to", text(&s.Control)},
+		{Listen, PoolFlag, "", "an `ADDR` for /healthz, /readyz, /metrics and the fleet page", address(&s.Listen)},
+		{Control, PoolFlag, "", "the `PATH` of the socket that drain talks to", text(&s.Control)},
 		{"RUN", PoolFlag, "default", "a `NAME` for this run in the fleet view", label(&s.Run)},
 		{"REPORTING", PoolFlag, "5s", "the `TIME` between two readings for the fleet view", duration(&s.Reporting, second, 100*ms)},
 
@@ -94,10 +89,10 @@ func Definitions(s *Settings) []Definition {
 		{"RESOURCE_QUEUE_COST_BUDGETS", PluginConstant, "", "", into(&s.Budgets.Queue, parseBudgets)},
 		{"RESOURCE_GROUP_COST_BUDGETS", PluginConstant, "", "", into(&s.Budgets.Group, parseBudgets)},
 		{"RESOURCE_TIME_HEADROOM_MS", PluginConstant, "5000", "", duration(&s.TimeHeadroom, ms, 0)},
-		{"TABLE_PREFIX", PluginConstant, "queuety_", "", into(&s.TablePrefix, parseTablePrefix)},
+		{TablePrefix, PluginConstant, "queuety_", "", into(&s.TablePrefix, parseTablePrefix)},
 	}
 	for _, table := range []string{"jobs", "logs", "queue_states", "workflows", "webhooks", "batches", "schedules", "state_machines"} {
-		definitions = append(definitions, Definition{"TABLE_" + strings.ToUpper(table), PluginConstant, "", "", func(text string) (err error) {
+		definitions = append(definitions, Definition{tableSetting(table), PluginConstant, "", "", func(text string) (err error) {
 			s.TableNames[table], err = parseIdentifier(text)
 			return err
 		}})

@@ -24,6 +24,6 @@ func parseFallbacks(pairs []string) (map[string]string, error) {
 }
 
 // yieldsTo reports whether a is only a fallback, and must give way to a b that was asked for.
-func (s *Settings) yieldsTo(a, b string) bool {
+func (s *Settings) yieldsTo(a, b Name) bool {
 	return s.Values[a].Origin == Fallback && s.outranks(b, a)
 }

@@ -42,7 +42,7 @@ type Settings struct {
 	Budgets                                 jobs.Budgets
 
 	// Values is each setting as it was given, and where.
-	Values map[string]Value
+	Values map[Name]Value
 }
 
 // Origin is where a value came from. A later one outranks an earlier.
@@ -83,7 +83,7 @@ func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, 
 
 // Load resolves and checks every setting.
 func Load(inputs Inputs) (*Settings, error) {
-	s := &Settings{TableNames: map[string]string{}, Values: map[string]Value{}}
+	s := &Settings{TableNames: map[string]string{}, Values: map[Name]Value{}}
 	fallbacks, err := parseFallbacks(inputs.Fallbacks)
 	if err != nil {
 		return nil, err
@@ -98,62 +98,62 @@ func Load(inputs Inputs) (*Settings, error) {
 			return nil, Errorf("%s is %.80q: %w", s.Cite(d.Name), value.Text, err)
 		}
 	}
-	for _, pair := range [][2]string{{"DSN", "DSN_FILE"}, {"PATH", "BOOTSTRAP"}, {"WORKERS", "MIN_WORKERS"}, {"WORKERS", "MAX_WORKERS"}} {
+	for _, pair := range [][2]Name{{DSN, DSNFile}, {Path, Bootstrap}, {Workers, MinWorkers}, {Workers, MaxWorkers}} {
 		if origin := s.Values[pair[0]].Origin; origin != Default && origin == s.Values[pair[1]].Origin {
 			return nil, Errorf("%s and %s contradict each other; give one of them", s.Cite(pair[0]), s.Cite(pair[1]))
 		}
 	}
-	if s.outranks("DSN", "DSN_FILE") {
+	if s.outranks(DSN, DSNFile) {
 		s.DSNFile = ""
 	}
-	if s.outranks("PATH", "BOOTSTRAP") {
+	if s.outranks(Path, Bootstrap) {
 		s.Bootstrap = ""
 	}
 	return s, s.resolveSize()
 }
 
-func (s *Settings) outranks(a, b string) bool { return s.Values[a].Origin > s.Values[b].Origin }
+func (s *Settings) outranks(a, b Name) bool { return s.Values[a].Origin > s.Values[b].Origin }
 
 // Given reports whether the setting has a value other than its default.
-func (s *Settings) Given(name string) bool { return s.Values[name].Origin != Default }
+func (s *Settings) Given(name Name) bool { return s.Values[name].Origin != Default }
 
 // Cite names a setting as the user gave it.
-func (s *Settings) Cite(name string) string {
+func (s *Settings) Cite(name Name) string {
 	switch s.Values[name].Origin {
 	case Flag:
-		return "--" + flagName(name)
+		return "--" + name.flag()
 	case Fallback:
-		return "--" + FallbackFlag + "=" + flagName(name)
+		return "--" + FallbackFlag + "=" + name.flag()
 	case Constant:
-		return "the site's constant " + prefix + name
+		return "the site's constant " + name.Variable()
 	default:
-		return "the variable " + prefix + name
+		return "the variable " + name.Variable()
 	}
 }
 
 // resolveSize leaves the size in MinWorkers and MaxWorkers, which are equal for a fixed pool.
 func (s *Settings) resolveSize() error {
-	adaptive := s.outranks("MIN_WORKERS", "WORKERS") || s.outranks("MAX_WORKERS", "WORKERS")
+	adaptive := s.outranks(MinWorkers, Workers) || s.outranks(MaxWorkers, Workers)
 	switch {
 	case !adaptive:
 		s.MinWorkers, s.MaxWorkers = s.Workers, s.Workers
-	case !s.Given("MAX_WORKERS"):
-		return Errorf("%s needs --max-workers", s.Cite("MIN_WORKERS"))
-	case !s.Given("MIN_WORKERS"):
+	case !s.Given(MaxWorkers):
+		return Errorf("%s needs --max-workers", s.Cite(MinWorkers))
+	case !s.Given(MinWorkers):
 		s.MinWorkers = 1
-	case s.yieldsTo("MIN_WORKERS", "MAX_WORKERS"):
+	case s.yieldsTo(MinWorkers, MaxWorkers):
 		s.MinWorkers = min(s.MinWorkers, s.MaxWorkers)
-	case s.yieldsTo("MAX_WORKERS", "MIN_WORKERS"):
+	case s.yieldsTo(MaxWorkers, MinWorkers):
 		s.MaxWorkers = max(s.MinWorkers, s.MaxWorkers)
 	case s.MinWorkers > s.MaxWorkers:
-		return Errorf("%s is %d, above %s, which is %d", s.Cite("MIN_WORKERS"), s.MinWorkers, s.Cite("MAX_WORKERS"), s.MaxWorkers)
+		return Errorf("%s is %d, above %s, which is %d", s.Cite(MinWorkers), s.MinWorkers, s.Cite(MaxWorkers), s.MaxWorkers)
 	}
 	if !s.Once {
 		return nil
 	}
-	for _, name := range []string{"WORKERS", "MAX_WORKERS"} {
-		if s.MaxWorkers > 1 && !s.outranks("ONCE", name) {
-			return Errorf("%s runs one job, which contradicts %s", s.Cite("ONCE"), s.Cite(name))
+	for _, name := range []Name{Workers, MaxWorkers} {
+		if s.MaxWorkers > 1 && !s.outranks(Once, name) {
+			return Errorf("%s runs one job, which contradicts %s", s.Cite(Once), s.Cite(name))
 		}
 	}
 	s.MinWorkers, s.MaxWorkers = 1, 1

@@ -13,7 +13,7 @@ import (
 )
 
 func fromVariables(variables map[string]string) Inputs {
-	return Inputs{Getenv: func(name string) string { return variables[strings.TrimPrefix(name, prefix)] }}
+	return Inputs{Getenv: func(name string) string { return variables[strings.TrimPrefix(name, "QUEUETY_")] }}
 }
 
 func load(t *testing.T, inputs Inputs) *Settings {
@@ -70,7 +70,7 @@ func FuzzLoad(f *testing.F) {
 		d := definitions[int(which)%len(definitions)]
 		asConstant := fromVariables(nil)
 		asConstant.Constants = map[string]json.RawMessage{d.Variable(): []byte(text)}
-		for _, inputs := range []Inputs{fromVariables(map[string]string{d.Name: text}), asConstant} {
+		for _, inputs := range []Inputs{fromVariables(map[string]string{string(d.Name): text}), asConstant} {
 			s, err := Load(inputs)
 			if err != nil {
 				if _, wrong := errors.AsType[Error](err); !wrong || !strings.Contains(err.Error(), d.Variable()) {
@@ -78,7 +78,7 @@ func FuzzLoad(f *testing.F) {
 				}
 				continue
 			}
-			if s.MinWorkers < 0 || s.MinWorkers > s.MaxWorkers || s.MaxWorkers < 1 || s.MaxWorkers > MaxWorkers || len(s.Queues) == 0 ||
+			if s.MinWorkers < 0 || s.MinWorkers > s.MaxWorkers || s.MaxWorkers < 1 || s.MaxWorkers > largestPool || len(s.Queues) == 0 ||
 				s.Lease < time.Second || s.Reporting <= 0 || s.MaxJobs < 1 || s.MaxMemory < 1 ||
 				min(s.MemoryLimit, s.MemoryHeadroom, s.SystemHeadroom, s.Backoff.Seconds(3)) < 0 || min(s.Probe, s.Timeout, s.DrainTimeout, s.IdleGrace) < 0 {
 				t.Fatalf("%s=%q was accepted as %+v", d.Name, text, s)

@@ -1,8 +1,6 @@
 package settings
 
 import (
-	"strings"
-
 	"github.com/queuety-pool/queuety-pool/internal/database"
 )
 
@@ -16,15 +14,15 @@ func (s *Settings) Tables() database.Tables {
 func (s *Settings) CheckTables(site database.Tables, dbPrefix, tablePrefix string) error {
 	// Settings that differ from the site's one by one may still add up to its names.
 	givenDBPrefix := dbPrefix
-	if s.Given("DB_PREFIX") {
+	if s.Given(DBPrefix) {
 		givenDBPrefix = s.DBPrefix
 	}
 	if database.NameTables(givenDBPrefix, s.TablePrefix, s.TableNames) == site {
 		return nil
 	}
-	agrees := map[string]bool{"DB_PREFIX": s.DBPrefix == dbPrefix, "TABLE_PREFIX": s.TablePrefix == tablePrefix}
+	agrees := map[Name]bool{DBPrefix: s.DBPrefix == dbPrefix, TablePrefix: s.TablePrefix == tablePrefix}
 	for table, name := range site.ByKind() {
-		agrees["TABLE_"+strings.ToUpper(table)] = dbPrefix+s.TableNames[table] == name
+		agrees[tableSetting(table)] = dbPrefix+s.TableNames[table] == name
 	}
 	for _, d := range Definitions(&Settings{}) {
 		agreed, namesTables := agrees[d.Name]

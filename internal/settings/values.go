@@ -35,7 +35,8 @@ func choice(field *string, choices ...string) func(string) error {
 
 // Choose returns the choice that text names, in any letter case.
 func Choose(text string, choices ...string) (string, error) {
-	if text = strings.ToLower(strings.TrimSpace(text)); !slices.Contains(choices, text) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if !slices.Contains(choices, text) {
 		return "", errors.New("want one of " + strings.Join(choices, ", "))
 	}
 	return text, nil
@@ -88,7 +89,9 @@ const longest = 100 * 365 * 24 * time.Hour
 func ParseDuration(text string, unit time.Duration) (time.Duration, error) {
 	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
 	d, err := time.ParseDuration(text)
-	if number, notBare := strconv.ParseFloat(text, 64); notBare == nil && number >= 0 && number <= float64(longest/unit) {
+	number, notBare := strconv.ParseFloat(text, 64)
+	isBareNumber := notBare == nil && number >= 0 && number <= float64(longest/unit)
+	if isBareNumber {
 		d, err = time.Duration(number*float64(unit)), nil
 	}
 	if err != nil || d < 0 || d > longest {

@@ -36,7 +36,7 @@ func TestLinesToAReleasedChildKeepTheirMeaning(t *testing.T) {
 			Site:        &sites.Site{PHP: "/usr/bin/php", Path: "/srv/shop", URL: "https://shop.test", Bootstrap: "/srv/boot.php"},
 		}},
 		{Start: &Start{Owner: 1, Policy: jobs.Policy{Backoff: linear}}},
-		{Offer: &Offer{IDs: []uint64{7, 8}, Context: `{"machine":"vm:1"}`, Ceiling: 1 << 30}},
+		{Offer: &Offer{IDs: []uint64{7, 8}, LogContext: `{"machine":"vm:1"}`, Ceiling: 1 << 30}},
 		{Offer: &Offer{}},
 		{Stop: true},
 		{End: &End{JobID: 7, Failure: goldenFailure}},

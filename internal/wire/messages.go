@@ -42,9 +42,9 @@ type Start struct {
 // Offer is a job to claim, then others to try if another pool has taken it.
 type Offer struct {
 	IDs []uint64 `json:"ids,omitempty"`
-	// Context is the JSON for log rows, sent when it has changed.
-	Context string `json:"context,omitempty"`
-	// Ceiling is the resident size at which this worker would have used up the pool's headroom.
+	// LogContext is the JSON for log rows, sent when it has changed.
+	LogContext string `json:"context,omitempty"`
+	// Ceiling is the resident size at which this child would have used up the pool's headroom.
 	Ceiling int64 `json:"ceiling,omitempty"`
 }
 
@@ -73,18 +73,24 @@ type Up struct {
 	Log     *Log   `json:"log,omitempty"`
 }
 
+// The reasons for Leaving. They are also reasons for an exit in the log and the metrics.
+const (
+	LostPHP   = "runner_lost" // its PHP process has died, or has lost a connection
+	Signalled = "signalled"   // someone other than the parent has told it to stop
+)
+
 // Ready says that the child is connected and its site is loaded.
 type Ready struct {
 	Can        Abilities `json:"can,omitempty"`
 	GoHandlers []string  `json:"go_handlers,omitempty"`
-	Resident   int64     `json:"resident"` // the child and its runner together
+	Resident   int64     `json:"resident"` // the child and its PHP process together
 	Memory     Memory    `json:"memory"`
 }
 
 // Memory is what WORKER_MAX_MEMORY is checked against, in bytes.
 type Memory struct {
 	Go  int64 `json:"go"`            // the child's resident size
-	PHP int64 `json:"php,omitempty"` // the runner's heap
+	PHP int64 `json:"php,omitempty"` // the heap of its PHP process
 }
 
 // Done is the state that a job left the child in.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/store"
 	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
@@ -113,11 +114,11 @@ func TestStatusAndList(t *testing.T) {
 	q.exec("UPDATE {jobs} SET available_at = NOW() - INTERVAL 1 HOUR WHERE id = ?", q.add(job{}, do{}))
 	q.add(job{Queue: "mail"}, do{})
 	q.run("pause", "mail")
-	var queues []store.QueueStatus
+	var queues []operator.QueueStatus
 	q.runJSON(&queues, "status")
 	q.equal("oldest", *queues[0].OldestS/100, 36)
 	queues[0].OldestS = nil
-	q.equal("status", queues, []store.QueueStatus{
+	q.equal("status", queues, []operator.QueueStatus{
 		{Queue: "default", Pending: 3, Claimable: 1, Delayed: 1, Completed: 1, Buried: 1}, {Queue: "mail", Pending: 1, Paused: true},
 	})
 	var jobs []struct{ ID int }

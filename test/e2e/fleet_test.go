@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/store"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
-func (q *queue) fleet(words ...string) (machines []store.Machine) {
+func (q *queue) fleet(words ...string) (machines []operator.Machine) {
 	q.Helper()
 	q.runJSON(&machines, append([]string{"fleet"}, words...)...)
 	return machines

@@ -70,7 +70,7 @@ func silence(s *soak, f *fault, random *rand.Rand) error {
 	time.Sleep(outageLength(random))
 	proxy.SetSilent(false)
 	// Those connections stay dead, so the outage lasts until the pool has given them up.
-	time.Sleep(jobs.Lease(lease).Patience())
+	time.Sleep(jobs.Lease(lease).NetworkTimeout())
 	proxy.SetDown(false)
 	return nil
 }

@@ -9,21 +9,21 @@ import (
 
 	"log/slog"
 
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
-	"github.com/queuety-pool/queuety-pool/store"
 )
 
 func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	err := t.Store.Ping(ctx)
-	var server store.Server
+	err := t.Store.DB.Ping(ctx)
+	var server client.Server
 	if err == nil {
-		server, err = t.Store.Server(ctx)
+		server, err = t.Store.DB.Server(ctx)
 	}
 	if err != nil {
 		e.note("database", Fail, "%v; check that the server is up, and the DSN or wp-config.php", err)
@@ -68,7 +68,7 @@ func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
 }
 
 func (e *Exam) checkConnections(ctx context.Context, t *discovery.Target) {
-	limit, err := t.Store.ConnectionLimit(ctx)
+	limit, err := t.Store.DB.ConnectionLimit(ctx)
 	need := health.Connections(t.Settings.MaxWorkers, t.Site != nil)
 	sum := fmt.Sprintf("the pool needs up to %d, and %d of %s=%d are free", need, limit.Available, limit.Name, limit.Most)
 	switch forSite := health.ForVisitors(limit); {
@@ -106,10 +106,10 @@ func (e *Exam) checkPluginsTables(ctx context.Context, t *discovery.Target) {
 		return
 	}
 	var reply *plugin.Reply
-	runner, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: slog.New(slog.DiscardHandler)}) // what it prints has been logged once
+	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: slog.New(slog.DiscardHandler)}) // what it prints has been logged once
 	if err == nil {
-		defer runner.Close()
-		reply, err = plugin.Call(ctx, runner, plugin.Request{Op: plugin.OpRehearse}, nil)
+		defer process.Close()
+		reply, err = plugin.Call(ctx, process, plugin.Request{Op: plugin.OpRehearse}, nil)
 	}
 	switch {
 	case err != nil:

@@ -11,7 +11,6 @@ import (
 	"github.com/jedib0t/go-pretty/v6/table"
 
 	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
-	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // The formats.
@@ -26,19 +25,6 @@ type Rows struct {
 	Columns []string
 	Cells   [][]any
 	Data    any
-}
-
-// Records makes a listing of records, which has its columns even when there are none.
-func Records(records []store.Record, columns ...string) Rows {
-	rows := Rows{Columns: columns, Data: records}
-	for _, record := range records {
-		cells := make([]any, len(columns))
-		for i, column := range columns {
-			cells[i] = record.Get(column)
-		}
-		rows.Cells = append(rows.Cells, cells)
-	}
-	return rows
 }
 
 // Print writes the listing.
@@ -88,14 +74,19 @@ func (r Rows) printCSV(out io.Writer) error {
 		line := make([]string, len(cells))
 		for i, cell := range cells {
 			line[i] = printableCell(Text(cell))
-			// A spreadsheet would run a cell that starts like a formula.
-			if text, ok := cell.(string); ok && text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0])) {
+			if looksLikeFormula(cell) {
 				line[i] = "'" + line[i]
 			}
 		}
 		lines = append(lines, line)
 	}
 	return csv.NewWriter(out).WriteAll(lines)
+}
+
+// looksLikeFormula reports whether a spreadsheet would run the cell.
+func looksLikeFormula(cell any) bool {
+	text, _ := cell.(string)
+	return text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0]))
 }
 
 // Text is a cell as text; NULL is empty.

@@ -1,5 +1,7 @@
-// Package blocking takes a socket away from Go's poller. A worker has one conversation at a time, and
+// Package blocking takes a socket away from Go's poller. A child has one conversation at a time, and
 // waiting for it in the kernel costs far less than parking a goroutine and waking threads for it.
+//
+// It leans on a detail of the runtime, in Write. "What two optimisations are worth" in docs/performance.md has the gain.
 package blocking
 
 import (
@@ -28,7 +30,8 @@ func Conn(polled net.Conn, timeout time.Duration) (net.Conn, error) {
 		return nil, err
 	}
 	var fd int
-	if closed := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) }); closed != nil || err != nil {
+	closed := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
+	if closed != nil || err != nil {
 		return nil, errors.Join(closed, err)
 	}
 	limit := unix.NsecToTimeval(int64(timeout))

@@ -12,9 +12,6 @@ import (
 // ErrUnusable marks a database that answers but cannot serve as the queue.
 var ErrUnusable = errors.New("database unusable")
 
-// ErrClaimLost says that another worker has taken the job.
-var ErrClaimLost = errors.New("the claim on the job was lost")
-
 // The server's error numbers that are asked for one by one.
 const (
 	staleSnapshot   = 1020

@@ -1,17 +1,16 @@
-// Package attempt holds a claimed job until its result is known: it keeps the lease, and does all that
-// must follow a run, however that ended. A child uses it for its own jobs, and the parent for those of the dead.
+// Package attempt holds a claimed job until its result is known: it keeps the lease, gives the job's
+// code its deadline, and repeats writes through an outage. A child uses it for its own jobs, and the
+// parent for orphans. It knows no source and no kind of handler.
 package attempt
 
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
-	"log/slog"
-
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -22,18 +21,13 @@ var (
 	ErrReleased    = errors.New("the pool is stopping")
 )
 
-// Site gives a usable runner, and boots one if need be.
-type Site interface {
-	Process(context.Context) (*php.Process, error)
-}
-
 // Holder is whoever holds claims.
 type Holder struct {
 	Session *store.Session
-	Site    Site // nil without a site
 	Lease   jobs.Lease
-	Policy  jobs.Policy
-	Log     *slog.Logger
+	// Policy applies to a job whose class and payload say nothing.
+	Policy jobs.Policy
+	Log    *slog.Logger
 	// Alive is told how much of the lease is used up. It is told zero while none of a job's code runs.
 	Alive func(used time.Duration)
 	// Failed is told of each transaction that fails.
@@ -45,51 +39,23 @@ type Holder struct {
 // Attempt is one claimed job.
 type Attempt struct {
 	*Holder
-	Job *jobs.Job
-	// Context is the JSON for the log rows that the plugin writes itself.
-	Context string
+	Job       *jobs.Job
+	ClaimedAt time.Time
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	began  time.Time
+	halted error
 
 	mu sync.Mutex
 	lease
-
-	progress
-}
-
-// progress is how far the job's bookkeeping has come.
-type progress struct {
-	written  jobs.Outcome  // what is already in the job's row
-	burial   *jobs.Failure // why it was buried, if that is written
-	logged   map[string]bool
-	webhooks []string
-	// deadCompensations have killed PHP, and hookDied says that something else has after the burial.
-	deadCompensations []plugin.Compensation
-	hookDied          bool
-	// holdsLocks says that middleware may have taken locks for the job.
-	holdsLocks bool
-	// formerOwner is the key under which an adopted claim was held.
-	formerOwner uint64
-	adopted     bool
-	// halted is why this holder can do no more for the job.
-	halted error
 }
 
 // Begin starts keeping the lease of a job whose claim was written no earlier than claimedAt.
 // A job shorter than one renewal period costs no statement.
 func (h *Holder) Begin(ctx context.Context, job *jobs.Job, claimedAt time.Time) *Attempt {
-	a := &Attempt{Holder: h, Job: job, began: claimedAt}
+	a := &Attempt{Holder: h, Job: job, ClaimedAt: claimedAt}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
-	a.startLease(claimedAt)
-	return a
-}
-
-// Adopt is Begin for a job that another holder has left.
-func (h *Holder) Adopt(ctx context.Context, orphan store.Orphan, adoption *store.Adoption, adoptedAt time.Time) *Attempt {
-	a := h.Begin(ctx, adoption.Job, adoptedAt)
-	a.adopted, a.formerOwner, a.written, a.holdsLocks = true, orphan.Owner, adoption.Outcome, true
+	a.startLease()
 	return a
 }
 
@@ -105,9 +71,6 @@ func (a *Attempt) Interrupt(cause error) {
 	}
 }
 
-// Resume lets Finish be called again after it has returned an error.
-func (a *Attempt) Resume() { a.halted = nil }
-
 // Lifetime ends when the attempt does.
 func (a *Attempt) Lifetime() context.Context { return a.ctx }
 
@@ -115,4 +78,34 @@ func (a *Attempt) Lifetime() context.Context { return a.ctx }
 func (a *Attempt) End() {
 	a.cancel(nil)
 	a.stopLease()
+}
+
+// Halted is why this holder can do no more for the job, or nil. From then on no write is tried.
+func (a *Attempt) Halted() error { return a.halted }
+
+// HaltIfEnded halts an attempt that has been released or has lost its claim, and returns Halted.
+func (a *Attempt) HaltIfEnded() error {
+	if a.halted == nil {
+		a.halted = context.Cause(a.ctx)
+	}
+	return a.halted
+}
+
+// Resume lets a halted attempt write again.
+func (a *Attempt) Resume() { a.halted = nil }
+
+// EndingOf is the ending of a run that returned an error.
+func EndingOf(err error) jobs.Ending {
+	if failure, failed := errors.AsType[*jobs.Failure](err); failed {
+		return jobs.Ending{Failure: failure}
+	}
+	if dberr.Permanent(err) {
+		return jobs.Ending{Failure: Refusal(err)}
+	}
+	return jobs.Ending{Cut: err.Error()}
+}
+
+// Refusal is the failure of a job whose write the database will not take.
+func Refusal(err error) *jobs.Failure {
+	return &jobs.Failure{Message: "the database refused a write for the job: " + err.Error(), Class: jobs.ClassRefused}
 }

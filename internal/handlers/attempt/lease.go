@@ -1,16 +1,17 @@
 package attempt
 
 import (
-	"context"
 	"errors"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // lease keeps a claim renewed, and ends the job's code before anyone else may take it. Attempt.mu guards it.
 type lease struct {
-	renewal, lapse, pulse *time.Timer
+	// renewal renews the claim, lapse ends the code if that has not worked, and beat shows the parent that we only wait.
+	renewal, lapse, beat *time.Timer
 	// usedSince is when the last renewal began, moved on by the time that locks have kept anyone from taking the claim.
 	usedSince time.Time
 	// lockedUntil is when a renewal last ended on a lock, unless another kind of answer has come since.
@@ -22,12 +23,12 @@ type lease struct {
 	ended   bool
 }
 
-func (a *Attempt) startLease(claimedAt time.Time) {
+func (a *Attempt) startLease() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.usedSince = claimedAt
-	a.renewal = time.AfterFunc(time.Until(claimedAt.Add(a.Lease.Renew())), a.renewOnSchedule)
-	a.lapse = time.AfterFunc(time.Until(claimedAt.Add(a.Lease.EndJob())), a.endIfLapsed)
+	a.usedSince = a.ClaimedAt
+	a.renewal = time.AfterFunc(time.Until(a.ClaimedAt.Add(a.Lease.Renew())), a.renewOnSchedule)
+	a.lapse = time.AfterFunc(time.Until(a.ClaimedAt.Add(a.Lease.EndJob())), a.endIfLapsed)
 }
 
 func (a *Attempt) stopLease() {
@@ -40,15 +41,15 @@ func (a *Attempt) stopLease() {
 
 func (a *Attempt) renewOnSchedule() {
 	a.mu.Lock()
-	if a.pulse == nil {
-		a.pulse = time.AfterFunc(a.Lease.Renew(), a.showLife)
+	if a.beat == nil {
+		a.beat = time.AfterFunc(a.Lease.Renew(), a.showLife)
 	}
 	a.mu.Unlock()
 
 	began, next := time.Now(), a.Lease.Renew()
-	err := a.renew()
+	err := a.Renew()
 	switch {
-	case errors.Is(err, dberr.ErrClaimLost):
+	case errors.Is(err, jobs.ErrClaimLost):
 		a.cancel(err)
 		return
 	case err != nil:
@@ -64,7 +65,8 @@ func (a *Attempt) renewOnSchedule() {
 	}
 }
 
-func (a *Attempt) renew() error {
+// Renew tries once to extend the lease.
+func (a *Attempt) Renew() error {
 	began := time.Now()
 	err := a.Session.Renew()
 	a.mu.Lock()
@@ -105,7 +107,7 @@ func (a *Attempt) endIfLapsed() {
 	}
 }
 
-// showLife keeps the parent from ending a worker that only waits for the database.
+// showLife keeps the parent from ending a child that only waits for the database.
 func (a *Attempt) showLife() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -115,58 +117,22 @@ func (a *Attempt) showLife() {
 	if a.running == nil || a.waiting {
 		a.Alive(0)
 	}
-	a.pulse.Reset(a.Lease.Renew())
+	a.beat.Reset(a.Lease.Renew())
 }
 
 // leaseIsFresh says that the job's code may start or go on with no renewal first. The caller holds the lock.
 func (a *Attempt) leaseIsFresh() bool { return time.Since(a.usedSince) < 2*a.Lease.Renew() }
 
-// persist repeats a transaction until it succeeds. An error says that this holder can do no more for the job.
-func (a *Attempt) persist(transaction func() error) error {
-	for since := time.Now(); a.halted == nil; {
-		err := transaction()
-		if err == nil {
-			return nil
-		}
-		if errors.Is(err, dberr.ErrClaimLost) {
-			a.halted = err
-			break
-		}
-		a.Failed(err)
-		if a.GivesUp(err, since) {
-			a.halted = err
-			break
-		}
-		pause := a.Lease.Renew() / 4
-		if dberr.Permanent(err) {
-			pause = a.Lease.Renew()
-		}
-		select {
-		case <-a.ctx.Done():
-			a.halted = context.Cause(a.ctx)
-		case <-time.After(pause):
-		}
-	}
-	return a.halted
-}
-
-// persistFor is persist for PHP that waits for the answer. It returns only once that may go on.
-func (a *Attempt) persistFor(run *Run, transaction func() error) error {
-	defer run.pauseTimeout()()
+func (a *Attempt) startWaiting() {
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	a.waiting = true
 	if !a.leaseIsFresh() {
 		a.Alive(0)
 	}
-	a.mu.Unlock()
-	err := a.persist(transaction)
-	for err == nil && !a.stopWaiting() {
-		err = a.persist(a.renew)
-	}
-	return err
 }
 
-func (a *Attempt) stopWaiting() bool {
+func (a *Attempt) stopWaitingIfFresh() (stopped bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.waiting = !a.leaseIsFresh()

@@ -21,7 +21,7 @@ type Run struct {
 func (a *Attempt) Start(timeout time.Duration) *Run {
 	r := &Run{attempt: a}
 	r.Context, r.cancel = context.WithCancelCause(a.ctx)
-	r.setTimeout(timeout)
+	r.SetTimeout(timeout)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.running, a.waiting = r, false
@@ -33,7 +33,7 @@ func (a *Attempt) Start(timeout time.Duration) *Run {
 
 // Stop says that the code has returned or is dead.
 func (r *Run) Stop() {
-	r.setTimeout(0)
+	r.SetTimeout(0)
 	r.cancel(nil)
 	a := r.attempt
 	a.mu.Lock()
@@ -44,7 +44,8 @@ func (r *Run) Stop() {
 	}
 }
 
-func (r *Run) setTimeout(timeout time.Duration) {
+// SetTimeout gives the code that long from now. Zero is no limit.
+func (r *Run) SetTimeout(timeout time.Duration) {
 	if r.timer != nil {
 		r.timer.Stop()
 		r.timer = nil
@@ -59,7 +60,10 @@ func (r *Run) setTimeout(timeout time.Duration) {
 
 // pauseTimeout keeps the time that the job waits for the pool from being charged to it.
 func (r *Run) pauseTimeout() (resume func()) {
-	if r.timer == nil || !r.timer.Stop() {
+	if r.timer == nil {
+		return func() {}
+	}
+	if wasPending := r.timer.Stop(); !wasPending {
 		return func() {}
 	}
 	left := time.Until(r.endsAt)

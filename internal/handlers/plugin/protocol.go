@@ -61,12 +61,12 @@ type Request struct {
 	Job         *jobs.Job     `json:"job,omitempty"`
 	PayloadSize int           `json:"payload_size,omitempty"`
 	Runtime     *Runtime      `json:"runtime,omitempty"`
-	Context     string        `json:"context,omitempty"`
+	LogContext  string        `json:"context,omitempty"`
 	Failure     *jobs.Failure `json:"failure,omitempty"`
-	// Bare keeps the handler's class from being loaded.
-	Bare       bool  `json:"bare,omitempty"`
-	DurationMS int64 `json:"duration_ms,omitempty"`
-	// Mark is what the runner's connections are to be found by, should it be killed.
+	// WithoutClass keeps the handler's class from being loaded.
+	WithoutClass bool  `json:"bare,omitempty"`
+	DurationMS   int64 `json:"duration_ms,omitempty"`
+	// Mark is what PHP's connections are to be found by, should it be killed.
 	Mark     string    `json:"mark,omitempty"`
 	Callback jobs.Duty `json:"callback,omitempty"`
 	// DeadCompensations have killed PHP or run out of time, and are passed over.
@@ -98,7 +98,7 @@ type Reply struct {
 	WorkingUS int64          `json:"working_us"`
 }
 
-// Question is what a runner asks in the middle of a job.
+// Question is what the adapter asks in the middle of a job.
 type Question struct {
 	Record       *jobs.Result    `json:"record"`       // write this now, if the claim stands
 	Turn         *jobs.Overrides `json:"turn"`         // may the job start under this rate limit?

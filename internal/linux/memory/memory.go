@@ -16,8 +16,11 @@ import (
 // Headroom is how much more memory the pool may use. Unknown is never zero: Source is then empty.
 type Headroom struct {
 	Bytes, Limit int64
-	Source       string
+	Source       string // the limit that leaves the least, such as a cgroup
 }
+
+// Known reports whether any limit could be read.
+func (h Headroom) Known() bool { return h.Source != "" }
 
 // Reader reads the limits that apply to this process.
 type Reader struct {
@@ -43,7 +46,8 @@ func (r *Reader) Read() Headroom {
 
 // Least returns the tighter of two readings, either of which may be unknown.
 func Least(a, b Headroom) Headroom {
-	if a.Source == "" || b.Source != "" && b.Bytes < a.Bytes {
+	bIsTighter := b.Known() && b.Bytes < a.Bytes
+	if !a.Known() || bIsTighter {
 		return b
 	}
 	return a
@@ -82,7 +86,7 @@ func (r *Reader) readV2(level string) Headroom {
 }
 
 func (r *Reader) readV1(level string) Headroom {
-	// The top visible level also answers for any limit above it.
+	// A level with no limit is skipped, except the top one: its statistics also give the limit of any ancestor that we cannot see.
 	if level != "/" && r.group.Number(level, "memory.limit_in_bytes") == cgroup.Unlimited {
 		return Headroom{}
 	}

@@ -19,14 +19,14 @@ import (
 
 const (
 	request, answer = "drain\n", "drained\n"
-	patience        = time.Second
+	timeout         = time.Second
 )
 
 // Listen serves the socket until stop is called. drain must return once the pool has stopped.
 // It changes the umask for a moment, so it must be called before anything is spawned.
 func Listen(path string, drain func(context.Context) error) (stop func(), err error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
-		conn, err := net.DialTimeout("unix", path, patience)
+		conn, err := net.DialTimeout("unix", path, timeout)
 		if err == nil {
 			_ = conn.Close()
 			return nil, fmt.Errorf("another pool is listening on %s", path)
@@ -49,7 +49,7 @@ func Listen(path string, drain func(context.Context) error) (stop func(), err er
 				return
 			}
 			if err != nil {
-				time.Sleep(patience / 10) // out of descriptors, for now
+				time.Sleep(timeout / 10) // out of descriptors, for now
 				continue
 			}
 			serving.Go(func() { serve(conn, drain) })
@@ -71,7 +71,7 @@ func explain(err error, path string) error {
 
 func serve(conn net.Conn, drain func(context.Context) error) {
 	defer func() { _ = conn.Close() }()
-	_ = conn.SetReadDeadline(time.Now().Add(patience))
+	_ = conn.SetReadDeadline(time.Now().Add(timeout))
 	line, _ := bufio.NewReader(io.LimitReader(conn, 64)).ReadString('\n')
 	if line == request && drain(context.Background()) == nil {
 		_, _ = io.WriteString(conn, answer)
@@ -80,7 +80,7 @@ func serve(conn net.Conn, drain func(context.Context) error) {
 
 // Drain has the pool stop claiming, and returns once it runs no job.
 func Drain(path string) error {
-	conn, err := net.DialTimeout("unix", path, 5*patience)
+	conn, err := net.DialTimeout("unix", path, 5*timeout)
 	if err != nil {
 		return fmt.Errorf("no pool answers on the control socket: %w", err)
 	}

@@ -13,10 +13,8 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/queuety-pool/queuety-pool/internal/command/version"
-	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
-	"github.com/queuety-pool/queuety-pool/store"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/pool"
 )
 
 //go:embed assets
@@ -31,36 +29,42 @@ var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"reading": readable,
 }).Parse(pageSource))
 
+// activity is what the page shows of the database, besides the backlog.
 type activity struct {
-	Running, Buried []store.Record
-	Machines        []fleet.Bar
-	Newest          string
+	Running  []operator.RunningJob
+	Buried   []operator.Burial
+	Machines []operator.Bar
+	Newest   string
 }
 
-func readActivity(ctx context.Context, db *store.Store, queues []string) (a activity, err error) {
-	if a.Running, a.Buried, err = db.Activity(ctx, queues); err != nil {
-		return a, err
+func (q *queue) readActivity(ctx context.Context) (activity, error) {
+	running, err := q.Operator.Running(ctx, q.Names)
+	if err != nil {
+		return activity{}, err
 	}
-	machines, newest, err := db.Fleet(ctx, "")
-	a.Machines, a.Newest = fleet.Bars(machines), newest
-	return a, err
+	buried, err := q.Operator.RecentBurials(ctx, q.Names)
+	if err != nil {
+		return activity{}, err
+	}
+	fleet, err := q.Operator.Fleet(ctx, "")
+	return activity{Running: running, Buried: buried, Machines: operator.Bars(fleet.Machines), Newest: fleet.Newest}, err
 }
 
 type page struct {
 	activity
 	Machine, Run, Version string
-	State                 supervision.PoolState
-	Queues                []store.QueueStatus
+	Status                pool.Status
+	Queues                []operator.QueueStatus
 	Unread                bool // the database did not answer
 }
 
-func (s *Server) servePage(w http.ResponseWriter, _ *http.Request, state supervision.PoolState) {
-	p := page{State: state, Version: version.String(), Unread: true}
+func (s *Server) servePage(w http.ResponseWriter, _ *http.Request, status pool.Status) {
+	p := page{Status: status, Version: s.config.Version, Unread: true}
 	if q := s.queue.Load(); q != nil {
 		var backlogErr, activityErr error
 		p.Queues, backlogErr = q.backlog.get()
 		p.activity, activityErr = q.activity.get()
-		p.Machine, p.Run, p.Unread = q.machine, q.run, backlogErr != nil || activityErr != nil
+		p.Machine, p.Run, p.Unread = q.Machine, q.Run, backlogErr != nil || activityErr != nil
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:")
@@ -76,46 +80,44 @@ func (p page) Claimable() (total int64) {
 }
 
 // Workers counts every child.
-func (p page) Workers() int { return p.State.Booting + p.State.Idle + p.State.Busy + p.State.Stopping }
+func (p page) Workers() int {
+	return p.Status.Booting + p.Status.Idle + p.Status.Busy + p.Status.Stopping
+}
 
 // Outline is the points of a step chart of the size or of the busy workers, in a box of 100 by 100.
 func (p page) Outline(busy bool) string {
 	var points strings.Builder
 	step := 100 / float64(p.ChartSeconds())
-	left := 100 - step*float64(len(p.State.History))
+	left := 100 - step*float64(len(p.Status.History))
 	fmt.Fprintf(&points, "%.2f,100", left)
-	for i, sample := range p.State.History {
+	for i, sample := range p.Status.History {
 		count := sample.Size
 		if busy {
 			count = sample.Busy
 		}
-		y := 100 - 100*float64(min(count, p.State.Max))/float64(max(p.State.Max, 1))
+		y := 100 - 100*float64(min(count, p.Status.Max))/float64(max(p.Status.Max, 1))
 		fmt.Fprintf(&points, " %.2f,%.1f %.2f,%.1f", left+step*float64(i), y, left+step*float64(i+1), y)
 	}
 	return points.String() + " 100,100"
 }
 
 // ChartSeconds is the time that the chart spans.
-func (p page) ChartSeconds() int64 { return max(int64(len(p.State.History)), 60) }
+func (p page) ChartSeconds() int64 { return max(int64(len(p.Status.History)), 60) }
 
 // Age is how long a job has run, if it runs in this pool.
-func (p page) Age(job store.Record) string {
-	id, _ := strconv.ParseUint(fmt.Sprint(job.Get("id")), 10, 64)
-	if age, ours := p.State.Running[id]; ours {
+func (p page) Age(job operator.RunningJob) string {
+	if age, ours := p.Status.Running[job.ID]; ours {
 		return age.Round(100 * time.Millisecond).String()
 	}
 	return "elsewhere"
 }
 
 // Progress is what the job's last heartbeat said.
-func (p page) Progress(job store.Record) [][2]string {
-	beat, _ := job.Get("heartbeat_data").(json.RawMessage)
-	return fleet.Pairs(beat)
-}
+func (p page) Progress(job operator.RunningJob) [][2]string { return operator.Pairs(job.Heartbeat) }
 
 // readable shows a reading's sizes and times in the units that their keys end in.
 func readable(reading json.RawMessage) [][2]string {
-	pairs := fleet.Pairs(reading)
+	pairs := operator.Pairs(reading)
 	for i, pair := range pairs {
 		number, err := strconv.ParseInt(pair[1], 10, 64)
 		if name, ok := strings.CutSuffix(pair[0], "_bytes"); ok && err == nil {

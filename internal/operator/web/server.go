@@ -9,49 +9,62 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/parent/capacity"
-	"github.com/queuety-pool/queuety-pool/internal/parent/metrics"
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
-	"github.com/queuety-pool/queuety-pool/internal/settings"
-	"github.com/queuety-pool/queuety-pool/store"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/pool"
 )
 
-// loopPatience is how long the supervisor's loop may take to answer before it counts as stuck.
-const loopPatience = 3 * time.Second
+// statusTimeout is how long the pool's loop may take to answer before it counts as stuck.
+const statusTimeout = 3 * time.Second
+
+// Config is where a server listens, and what it shows of its own pool.
+type Config struct {
+	Address        string
+	MaxConnections int
+	Version        string
+	Status         func(context.Context) (pool.Status, error)
+	// Metrics serves them as of one moment. The backlog is nil while it is not known.
+	Metrics func(pool.Status, []operator.QueueStatus) http.Handler
+}
 
 // Server answers from the moment it listens, before there is a database or a pool.
 type Server struct {
+	config  Config
 	http    *http.Server
 	address string
-	state   func(context.Context) (supervision.PoolState, error)
-	metrics *metrics.Metrics
 	queue   atomic.Pointer[queue]
 }
 
-// queue is what the server reads from the database, once there is one.
+// Queue is the database that a server shows, and the pool's place in it.
+type Queue struct {
+	Operator     *operator.Operator
+	Names        []string
+	Machine, Run string
+}
+
+// queue is a Queue with what has been read from it.
 type queue struct {
-	machine, run string
-	backlog      paced[[]store.QueueStatus]
-	activity     paced[activity]
+	Queue
+	backlog  paced[[]operator.QueueStatus]
+	activity paced[activity]
 }
 
 // Listen starts serving.
-func Listen(address string, state func(context.Context) (supervision.PoolState, error), m *metrics.Metrics) (*Server, error) {
-	listener, err := net.Listen("tcp", address)
+func Listen(config Config) (*Server, error) {
+	listener, err := net.Listen("tcp", config.Address)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{address: listener.Addr().String(), state: state, metrics: m}
+	s := &Server{config: config, address: listener.Addr().String()}
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /healthz", s.withState(func(w http.ResponseWriter, _ *http.Request, _ supervision.PoolState) { _, _ = fmt.Fprintln(w, "ok") }))
-	routes.HandleFunc("GET /readyz", s.withState(serveReadiness))
-	routes.HandleFunc("GET /metrics", s.withState(s.serveMetrics))
-	routes.HandleFunc("GET /{$}", s.withState(s.servePage))
+	routes.HandleFunc("GET /healthz", s.withStatus(func(w http.ResponseWriter, _ *http.Request, _ pool.Status) { _, _ = fmt.Fprintln(w, "ok") }))
+	routes.HandleFunc("GET /readyz", s.withStatus(serveReadiness))
+	routes.HandleFunc("GET /metrics", s.withStatus(s.serveMetrics))
+	routes.HandleFunc("GET /{$}", s.withStatus(s.servePage))
 	routes.Handle("GET /assets/{file}", http.FileServerFS(assets))
 	s.http = &http.Server{
 		Handler: routes, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: 15 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
-		ConnState: newCrowd(capacity.HTTPConnections()).track,
+		ConnState: newCrowd(config.MaxConnections).track,
 	}
 	go func() { _ = s.http.Serve(listener) }()
 	return s, nil
@@ -61,44 +74,43 @@ func Listen(address string, state func(context.Context) (supervision.PoolState, 
 func (s *Server) Address() string { return s.address }
 
 // Attach gives the server the database to read from.
-func (s *Server) Attach(db *store.Store, effective *settings.Settings, machine string) {
-	q := &queue{machine: machine, run: effective.Run}
-	q.backlog.read = func(ctx context.Context) ([]store.QueueStatus, error) {
-		return db.Backlog(ctx, effective.Queues, effective.Budgets)
-	}
-	q.activity.read = func(ctx context.Context) (activity, error) { return readActivity(ctx, db, effective.Queues) }
+func (s *Server) Attach(attached Queue) {
+	q := &queue{Queue: attached}
+	q.backlog.read = func(ctx context.Context) ([]operator.QueueStatus, error) { return q.Operator.Backlog(ctx, q.Names) }
+	q.activity.read = q.readActivity
 	s.queue.Store(q)
 }
 
 // Close stops serving.
 func (s *Server) Close() { _ = s.http.Close() }
 
-func (s *Server) withState(serve func(http.ResponseWriter, *http.Request, supervision.PoolState)) http.HandlerFunc {
+func (s *Server) withStatus(serve func(http.ResponseWriter, *http.Request, pool.Status)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), loopPatience)
+		ctx, cancel := context.WithTimeout(r.Context(), statusTimeout)
 		defer cancel()
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if state, err := s.state(ctx); err != nil {
+		status, err := s.config.Status(ctx)
+		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		} else {
-			serve(w, r, state)
+			return
 		}
+		serve(w, r, status)
 	}
 }
 
-func serveReadiness(w http.ResponseWriter, _ *http.Request, state supervision.PoolState) {
-	if state.Unready != "" {
-		http.Error(w, state.Unready, http.StatusServiceUnavailable)
+func serveReadiness(w http.ResponseWriter, _ *http.Request, status pool.Status) {
+	if status.Unready != "" {
+		http.Error(w, status.Unready, http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = fmt.Fprintln(w, "ready")
 }
 
-func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, state supervision.PoolState) {
-	var backlog []store.QueueStatus
+func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, status pool.Status) {
+	var backlog []operator.QueueStatus
 	if q := s.queue.Load(); q != nil {
 		backlog, _ = q.backlog.get()
 	}
-	s.metrics.Handler(state, backlog).ServeHTTP(w, r)
+	s.config.Metrics(status, backlog).ServeHTTP(w, r)
 }

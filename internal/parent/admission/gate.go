@@ -1,149 +1,151 @@
 // Package admission decides in the parent whether a job should start, so that one which should not
 // is neither offered nor counted as demand. The claim has the last word on limits that the fleet shares.
+//
+// A Gate holds what is known. A Plan asks it about jobs in order and changes nothing, until Gate.Record.
 package admission
 
 import (
+	"log/slog"
 	"maps"
 	"time"
 
-	"log/slog"
-
-	"github.com/queuety-pool/queuety-pool/internal/handlers/executable"
+	"github.com/queuety-pool/queuety-pool/internal/handlers"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
-	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sources"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
+
+// Config is the limits that a gate keeps.
+type Config struct {
+	Budgets jobs.Budgets
+	HasSite bool
+
+	// UseProfiles has jobs admitted by the memory and time that their handlers have lately taken.
+	UseProfiles bool
+	// ProfileWindow is how far back a profile looks, and ProfileTTL how long one is used before it is read again.
+	ProfileWindow, ProfileTTL time.Duration
+	// MaxMemory is what a child may grow to, and MemoryHeadroom how much of that a job should leave free.
+	MaxMemory, MemoryHeadroom int64
+
+	// OneJob says that the pool runs a single job. FinishBy, unless zero, is when that should be done.
+	OneJob   bool
+	FinishBy time.Time
+
+	Log *slog.Logger
+}
 
 // Gate is what is known of the limits. Its caller serialises its use.
 type Gate struct {
-	settings *settings.Settings
-	withSite bool
-	log      *slog.Logger
-	began    time.Time
+	config Config
 
 	tickets map[*Ticket]struct{}
-	others  map[limit]usage // what is in processing elsewhere; meaningful if counted
-	counted bool
+	// others is what is running outside this pool. It is nil while that has not been counted.
+	others usages
 
-	waits map[waitKey]wait
-	// unattributed are refusals by a rate limit, of which it is yet to be read whose limit it was.
-	unattributed map[waitKey]wait
-	sweepWaitsAt int
+	waits
+	profiles
 
-	profiles        map[string]*profile
-	unread, stale   []string // the handlers whose profiles are wanted, in order
-	profileWanted   chan struct{}
-	sweepProfilesAt int
-
-	baselines  Baselines
-	goHandlers map[string]bool
-	room       int64
-	roomKnown  bool
-	warned     map[warning]bool
+	// fresh is the memory of a child that has run nothing, which every logged peak includes.
+	fresh wire.Memory
+	// room is the memory that jobs may still take, if roomKnown.
+	room      int64
+	roomKnown bool
+	warned    map[warningKey]bool
 }
 
-// Ticket is a job that this pool has offered or is running.
+// Ticket is a job that this pool has offered or is running, and so counts towards the limits.
 type Ticket struct {
-	jobs.Candidate
-	Kind     Kind
-	Need     int64 // memory beyond a fresh worker's, by its profile
-	Baseline int64 // what a fresh worker has of its peak
-	Claimed  bool
-	rate     sources.RateOrigin
-	grown    int64
+	Job jobs.Candidate
+	Estimate
+	claimed bool
+	rate    sources.RateOrigin
+	grown   int64 // how much of its need it has taken
 }
 
-// Kind is the kind of a handler.
-type Kind int
-
-// The kinds.
-const (
-	PHP Kind = iota
-	Go
-	Executable
-)
-
-// Baselines is the memory of a fresh worker, which every logged peak includes.
-type Baselines struct{ Go, PHP int64 }
+// Estimate is the memory that a job is expected to take, by its handler's profile. Without one it is zero.
+type Estimate struct {
+	Kind handlers.Kind
+	// Baseline is what a fresh child has of the job's peak, and Need the rest.
+	Baseline, Need int64
+}
 
 // New makes a gate.
-func New(s *settings.Settings, withSite bool, log *slog.Logger) *Gate {
+func New(config Config) *Gate {
 	return &Gate{
-		settings: s, withSite: withSite, log: log, began: time.Now(), tickets: map[*Ticket]struct{}{},
-		waits: map[waitKey]wait{}, unattributed: map[waitKey]wait{},
-		profiles: map[string]*profile{}, profileWanted: make(chan struct{}, 1),
-		goHandlers: map[string]bool{}, warned: map[warning]bool{},
+		config: config, tickets: map[*Ticket]struct{}{}, warned: map[warningKey]bool{},
+		waits:    waits{standing: map[waitKey]wait{}, unattributed: map[waitKey]wait{}},
+		profiles: profiles{byHandler: map[string]*profile{}, wanted: make(chan struct{}, 1)},
 	}
 }
 
 // Limited reports whether the job counts towards a limit that other pools share.
 func (g *Gate) Limited(c *jobs.Candidate) bool {
-	queueBudget, groupBudget := g.settings.Budgets.Of(c)
-	return c.Group != "" && c.GroupLimit > 0 || queueBudget > 0 || groupBudget > 0
+	queueBudget, groupBudget := g.config.Budgets.Of(c)
+	return c.HasGroupLimit() || queueBudget > 0 || groupBudget > 0
 }
 
 // Counted reports whether it is known what others are running.
-func (g *Gate) Counted() bool { return g.counted }
+func (g *Gate) Counted() bool { return g.others != nil }
 
-// SetOthers records what other pools and the plugin's workers are running, if that was asked.
-func (g *Gate) SetOthers(jobs []jobs.Candidate, counted bool) {
-	g.others, g.counted = nil, counted
+// SetOthers records what other pools and the plugin's workers are running, if that was counted.
+func (g *Gate) SetOthers(running []jobs.Candidate, counted bool) {
+	g.others = nil
 	if !counted {
 		return
 	}
-	g.others = map[limit]usage{}
-	for i := range jobs {
-		count(g.others, &jobs[i])
+	g.others = usages{}
+	for i := range running {
+		g.others.add(&running[i])
+	}
+}
+
+// SetRoom records the memory that jobs may still take, and how much each running job has already taken.
+func (g *Gate) SetRoom(room int64, known bool, grown map[*Ticket]int64) {
+	g.room, g.roomKnown = room, known
+	for t := range g.tickets {
+		t.grown = grown[t]
 	}
 }
 
 // Issue counts a job as running from now on.
 func (g *Gate) Issue(c jobs.Candidate, rate sources.RateOrigin) *Ticket {
-	t := &Ticket{Candidate: c, rate: rate}
+	t := &Ticket{Job: c, Estimate: g.estimate(g.byHandler[c.Handler]), rate: rate}
 	g.tickets[t] = struct{}{}
-	g.appraise(t)
 	return t
 }
 
-// Confirm records which job the ticket's holder claimed.
+// Confirm records which job the ticket's holder has come to, which may be one that stood in for the ticket's own.
 func (g *Gate) Confirm(t *Ticket, c jobs.Candidate) {
-	t.Candidate, t.Claimed = c, true
-	g.appraise(t)
-	if p := g.profiles[c.Handler]; p != nil {
-		p.waitingSince = time.Time{}
+	t.Job, t.claimed = c, true
+	if p := g.byHandler[c.Handler]; p != nil {
+		t.Estimate, p.waitingSince = g.estimate(p), time.Time{}
 	}
-	if t.Need > 0 && (t.Baseline+t.Need+g.settings.MemoryHeadroom > g.settings.MaxMemory ||
-		g.roomKnown && len(g.tickets) == 1 && t.Need > g.room) {
-		g.warnOnce("the handler's recent peak is more than a fresh worker has room for; it runs all the same",
-			c.Handler, "handler", c.Handler, "peak_mb", (t.Baseline+t.Need)>>20)
+	peak := t.Baseline + t.Need
+	outgrowsAChild := peak+g.config.MemoryHeadroom > g.config.MaxMemory
+	outgrowsThePool := g.roomKnown && len(g.tickets) == 1 && t.Need > g.room
+	if t.Need > 0 && (outgrowsAChild || outgrowsThePool) {
+		g.warnOnce(newWarning("the handler's recent peak is more than a fresh worker has room for; it runs all the same",
+			c.Handler, "handler", c.Handler, "peak_mb", peak>>20))
 	}
 }
 
-// Return ends a ticket's hold on the limits.
+// Return ends a ticket's hold on the limits. It may be called again.
 func (g *Gate) Return(t *Ticket) { delete(g.tickets, t) }
 
-func filterFor(reason jobs.Reason, c *jobs.Candidate) sources.Filter {
-	switch reason {
-	case jobs.GroupFull:
-		return sources.Filter{Group: jobs.Fold(c.Group), MaxLimit: c.GroupLimit}
-	case jobs.GroupBudget:
-		return sources.Filter{Group: jobs.Fold(c.Group), MinCost: 1}
-	case jobs.QueueBudget:
-		return sources.Filter{MinCost: 1}
-	case jobs.SiteRequired:
-		return sources.Filter{NeedsSite: true}
+// MayStandIn reports whether a job may be claimed in place of the ticket's without being admitted itself.
+func (g *Gate) MayStandIn(t *Ticket, c *jobs.Candidate) bool {
+	lacksSite := c.NeedsSite() && !g.config.HasSite
+	if lacksSite || g.Limited(c) {
+		return false
 	}
-	return sources.Filter{Handler: jobs.Fold(c.Handler)}
-}
-
-func (g *Gate) kindOf(handler string) Kind {
-	switch {
-	case g.goHandlers[handler]:
-		return Go
-	case executable.Find(g.settings.Handlers, handler) != "":
-		return Executable
+	if c.Handler == t.Job.Handler || !g.config.UseProfiles {
+		return true
 	}
-	return PHP
+	p := g.byHandler[c.Handler]
+	if p == nil || !p.tried || g.config.OneJob {
+		return false
+	}
+	return g.estimate(p).Need <= t.Need+g.config.MemoryHeadroom
 }
 
 // minSweep is the size from which a map that is keyed by users' names is swept of what is outdated.
@@ -154,17 +156,5 @@ func sweep[K comparable, V any](entries map[K]V, at *int, outdated func(K, V) bo
 	if len(entries) >= max(*at, minSweep) {
 		maps.DeleteFunc(entries, outdated)
 		*at = 2 * len(entries)
-	}
-}
-
-// maxWarnings bounds what is remembered of warnings, and so how many are given.
-const maxWarnings = 2000
-
-type warning struct{ message, subject string }
-
-func (g *Gate) warnOnce(message, subject string, pairs ...any) {
-	if key := (warning{message, subject}); len(g.warned) < maxWarnings && !g.warned[key] {
-		g.warned[key] = true
-		g.log.Warn(message, pairs...)
 	}
 }

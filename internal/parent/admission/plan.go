@@ -7,35 +7,63 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
-// starveAfter is how long a job waits for memory before it keeps all others from starting.
-const starveAfter = 10 * time.Second
+// Verdict is what is to become of a job for now.
+type Verdict int
 
-// Hold is why a job does not start, and which jobs share that reason. The zero Hold admits.
-type Hold struct {
-	Reason jobs.Reason
+// The verdicts.
+const (
+	Start           Verdict = iota
+	Hold                    // it waits, and the jobs behind it may pass
+	HoldAll                 // it waits, and so does every job behind it
+	AwaitFacts              // nothing can be said of it or of those behind it, until a count or a profile has been read
+	AwaitRateOrigin         // it depends on whose rate limit the job has, which is yet to be read
+)
+
+// Decision is a verdict. For Hold and HoldAll it also says why.
+type Decision struct {
+	Verdict Verdict
+	Reason  jobs.Reason
+	// Filter picks out the jobs that are held for the same reason.
 	Filter sources.Filter
-	// Stop says that nothing behind the job may start either. Without a reason, a fact is yet to be read.
-	Stop bool
-	// AskRate says that it depends on whose rate limit applies, which is yet to be read.
-	AskRate bool
 	// Lasts is how long the hold is sure to stand, where that is known.
 	Lasts time.Duration
 }
 
-// Plan admits jobs in order, each as if those admitted before it had started.
-type Plan struct {
-	gate     *Gate
-	now      time.Time
-	running  int
-	room     int64
-	usage    map[limit]usage // of this pool
-	reserved map[limit]bool
-	tried    map[waitKey]bool
+func hold(reason jobs.Reason, c *jobs.Candidate) Decision {
+	return Decision{Verdict: Hold, Reason: reason, Filter: filterFor(reason, c)}
 }
 
-type limit struct{ queue, group string }
+func filterFor(reason jobs.Reason, c *jobs.Candidate) sources.Filter {
+	switch reason {
+	case jobs.GroupFull:
+		return sources.Filter{Group: jobs.Fold(c.Group), MaxLimit: c.GroupLimit}
+	case jobs.GroupBudget:
+		return sources.Filter{Group: jobs.Fold(c.Group), MinCost: 1}
+	case jobs.QueueBudget:
+		return sources.Filter{MinCost: 1}
+	case jobs.SiteRequired:
+		return sources.Filter{NeedsSite: true}
+	}
+	return sources.Filter{Handler: jobs.Fold(c.Handler)}
+}
 
-type usage struct{ jobs, cost int64 }
+// Plan admits jobs in order, each as if those admitted before it had started.
+type Plan struct {
+	gate *Gate
+	now  time.Time
+
+	running  int
+	room     int64
+	ours     usages         // counted when a limited job first needs it
+	reserved map[limit]bool // the budgets that a held job is waiting for
+	tried    map[waitKey]bool
+
+	// What the plan has come across, for Record.
+	handlersInUse []string
+	heldForMemory []*profile
+	waitsOver     []waitKey
+	warnings      []warning
+}
 
 // Plan starts from what runs now.
 func (g *Gate) Plan(now time.Time) *Plan {
@@ -46,113 +74,78 @@ func (g *Gate) Plan(now time.Time) *Plan {
 	return p
 }
 
-// Admit counts the job as started, or says why it must wait.
-func (p *Plan) Admit(c *jobs.Candidate, rate sources.RateOrigin) Hold {
-	g := p.gate
-	limited := g.Limited(c)
-	if hold := p.impossible(c); hold.Reason != "" {
-		return hold
+// Record acts on what a plan has come across: it asks for profiles, counts how long jobs have waited
+// for memory, forgets waits that are over, and gives warnings.
+func (g *Gate) Record(p *Plan) {
+	for _, handler := range p.handlersInUse {
+		g.useProfile(p.now, handler)
 	}
-	if hold := p.waiting(c, rate); hold != (Hold{}) {
-		return hold
+	for _, held := range p.heldForMemory {
+		held.waitingSince, held.lastHeld = held.waitBegan(p.now), p.now
 	}
-	profile := g.useProfile(p.now, c.Handler)
-	if limited && !g.counted || profile.awaited(p.now) {
-		return Hold{Stop: true}
+	for _, key := range p.waitsOver {
+		delete(g.standing, key)
 	}
-	if limited {
-		if reason := p.capacity(c); reason != "" {
-			return Hold{Reason: reason, Filter: filterFor(reason, c)}
-		}
+	for _, w := range p.warnings {
+		g.warnOnce(w)
 	}
-	if hold := p.resources(c, profile); hold.Reason != "" {
-		return hold
-	}
-	p.running++
-	if limited {
-		count(p.usage, c)
-	}
-	return Hold{}
 }
 
-// impossible holds the jobs that this pool can never run.
-func (p *Plan) impossible(c *jobs.Candidate) Hold {
-	g := p.gate
-	if !g.withSite && c.NeedsSite() {
-		g.warnOnce("jobs of workflows, batches and state machines are left alone, since this pool has no site", "", "job", c.ID)
-		return Hold{Reason: jobs.SiteRequired, Filter: filterFor(jobs.SiteRequired, c)}
+// Admit counts the job as started, or says why it must wait.
+func (p *Plan) Admit(c *jobs.Candidate, rate sources.RateOrigin) Decision {
+	if decision := p.checkPossible(c); decision.Verdict != Start {
+		return decision
 	}
-	filter := sources.Filter{}
-	switch queueBudget, groupBudget := g.settings.Budgets.Of(c); {
+	if decision := p.checkWaits(c, rate); decision.Verdict != Start {
+		return decision
+	}
+	profile, awaited := p.profileOf(c.Handler)
+	limited := p.gate.Limited(c)
+	uncounted := limited && !p.gate.Counted()
+	if awaited || uncounted {
+		return Decision{Verdict: AwaitFacts}
+	}
+	if limited {
+		if reason := p.checkCapacity(c); reason != "" {
+			return hold(reason, c)
+		}
+	}
+	need := p.gate.estimate(profile).Need
+	if decision := p.checkResources(c, profile, need); decision.Verdict != Start {
+		return decision
+	}
+
+	p.running++
+	p.room -= need
+	if limited {
+		p.ours.add(c)
+	}
+	return Decision{Verdict: Start}
+}
+
+// checkPossible holds the jobs that this pool can never run.
+func (p *Plan) checkPossible(c *jobs.Candidate) Decision {
+	config := &p.gate.config
+	if c.NeedsSite() && !config.HasSite {
+		p.warn("jobs of workflows, batches and state machines are left alone, since this pool has no site", "", "job", c.ID)
+		return hold(jobs.SiteRequired, c)
+	}
+	var filter sources.Filter
+	switch queueBudget, groupBudget := config.Budgets.Of(c); {
 	case queueBudget > 0 && c.Cost > queueBudget:
 		filter.MinCost = queueBudget + 1
 	case groupBudget > 0 && c.Cost > groupBudget:
 		filter.Group, filter.MinCost = jobs.Fold(c.Group), groupBudget+1
 	default:
-		return Hold{}
+		return Decision{Verdict: Start}
 	}
-	g.warnOnce("the job costs more than its whole budget and stays pending", c.Queue+"\x00"+c.Group+"\x00"+c.Handler,
+	p.warn("the job costs more than its whole budget and stays pending", c.Queue+"\x00"+c.Group+"\x00"+c.Handler,
 		"job", c.ID, "handler", c.Handler, "queue", c.Queue, "group", c.Group, "cost", c.Cost, "budget", filter.MinCost-1)
-	return Hold{Reason: jobs.OverBudget, Filter: filter}
+	return Decision{Verdict: Hold, Reason: jobs.OverBudget, Filter: filter}
 }
 
-// capacity checks groups and budgets. A job that a budget holds reserves it against those behind,
-// so that cheap jobs cannot starve a costly one.
-func (p *Plan) capacity(c *jobs.Candidate) jobs.Reason {
-	if p.usage == nil {
-		p.usage, p.reserved = map[limit]usage{}, map[limit]bool{}
-		for t := range p.gate.tickets {
-			count(p.usage, &t.Candidate)
-		}
+func (p *Plan) warn(message, subject string, pairs ...any) {
+	if w := newWarning(message, subject, pairs...); !p.gate.warned[w.warningKey] {
+		p.warnings = append(p.warnings, w)
 	}
-	queue, group := limit{queue: jobs.Fold(c.Queue)}, limit{group: jobs.Fold(c.Group)}
-	switch queueBudget, groupBudget := p.gate.settings.Budgets.Of(c); {
-	case c.Group != "" && c.GroupLimit > 0 && p.used(group).jobs >= c.GroupLimit:
-		return jobs.GroupFull
-	case groupBudget > 0 && (p.reserved[group] || p.used(group).cost+c.Cost > groupBudget):
-		p.reserved[group] = true
-		return jobs.GroupBudget
-	case queueBudget > 0 && (p.reserved[queue] || p.used(queue).cost+c.Cost > queueBudget):
-		p.reserved[queue] = true
-		return jobs.QueueBudget
-	}
-	return ""
-}
-
-// used is what the whole fleet has of a limit.
-func (p *Plan) used(key limit) usage {
-	ours, others := p.usage[key], p.gate.others[key]
-	return usage{ours.jobs + others.jobs, ours.cost + others.cost}
-}
-
-func count(used map[limit]usage, c *jobs.Candidate) {
-	for _, key := range []limit{{queue: jobs.Fold(c.Queue)}, {group: jobs.Fold(c.Group)}} {
-		used[key] = usage{used[key].jobs + 1, used[key].cost + c.Cost}
-	}
-}
-
-// resources checks time and memory. With nothing running, memory holds no job back: waiting would free none.
-func (p *Plan) resources(c *jobs.Candidate, profile *profile) Hold {
-	s := p.gate.settings
-	guarded := p.gate.roomKnown && p.running > 0
-	if guarded && p.gate.room < 0 {
-		return Hold{Reason: jobs.MemoryShort, Stop: true}
-	}
-	if profile == nil {
-		return Hold{}
-	}
-	if s.Once && s.Timeout > 0 && profile.MeanDuration >= time.Millisecond && p.now.Sub(p.gate.began)+profile.MeanDuration+s.TimeHeadroom > s.Timeout {
-		p.gate.warnOnce("the job is left, since its handler usually takes longer than --once has", c.Handler, "job", c.ID, "handler", c.Handler)
-		return Hold{Reason: jobs.TimeShort, Filter: filterFor(jobs.TimeShort, c)}
-	}
-	_, need := p.gate.need(profile)
-	if guarded && need > max(p.room, 0) {
-		if profile.waitingSince.IsZero() || p.now.Sub(profile.lastHeld) > starveAfter {
-			profile.waitingSince = p.now
-		}
-		profile.lastHeld = p.now
-		return Hold{Reason: jobs.MemoryShort, Filter: filterFor(jobs.MemoryShort, c), Stop: p.now.Sub(profile.waitingSince) > starveAfter}
-	}
-	p.room -= need
-	return Hold{}
 }

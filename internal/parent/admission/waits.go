@@ -8,15 +8,23 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
-// wait is a refusal by a child, which stands for a while.
+// waits is what children have found on claiming: that a limit is reached, which the gate did not know.
+type waits struct {
+	standing map[waitKey]wait
+	// unattributed are deferrals by a rate limit, of which it is yet to be read whose limit it was.
+	unattributed map[waitKey]wait
+	sweepWaitsAt int
+}
+
+// wait is a child's deferral of a job, which holds the jobs like it for a while.
 type wait struct {
 	job   uint64
 	until time.Time
-	// wary is until when jobs go through one at a time, since the limit is likely to be met again.
-	wary time.Time
+	// oneAtATimeUntil is for how long after that they are offered singly, since the limit is likely to be met again.
+	oneAtATimeUntil time.Time
 }
 
-func (w wait) over(now time.Time) bool { return now.After(w.until) && now.After(w.wary) }
+func (w wait) over(now time.Time) bool { return now.After(w.until) && now.After(w.oneAtATimeUntil) }
 
 // waitKey names the jobs that a wait holds. A job has few keys, so the number of waits costs it nothing.
 type waitKey struct {
@@ -40,15 +48,18 @@ func keyFor(reason jobs.Reason, c *jobs.Candidate) waitKey {
 	return key
 }
 
-// keysOf appends the keys of the waits that would hold the job.
-func (g *Gate) keysOf(keys []waitKey, c *jobs.Candidate, rate sources.RateOrigin) []waitKey {
+// keyBuffer has room for all the keys of one job, so that finding them allocates nothing.
+type keyBuffer [6]waitKey
+
+// keysOf returns the keys of the waits that would hold the job.
+func (g *Gate) keysOf(buffer *keyBuffer, c *jobs.Candidate, rate sources.RateOrigin) []waitKey {
 	ofHandler := keyFor(jobs.RateLimited, c)
-	keys = append(keys, ofHandler)
+	keys := append(buffer[:0], ofHandler)
 	if rate != sources.RateOfHandler {
 		keys = append(keys, waitKey{reason: jobs.RateLimited, name: ofHandler.name, ownRate: true})
 	}
-	queueBudget, groupBudget := g.settings.Budgets.Of(c)
-	if c.Group != "" && c.GroupLimit > 0 {
+	queueBudget, groupBudget := g.config.Budgets.Of(c)
+	if c.HasGroupLimit() {
 		keys = append(keys, keyFor(jobs.GroupFull, c))
 	}
 	if groupBudget > 0 {
@@ -63,21 +74,19 @@ func (g *Gate) keysOf(keys []waitKey, c *jobs.Candidate, rate sources.RateOrigin
 	return keys
 }
 
-const mostKeys = 6
-
-// Refused records a child's deferral. One by a rate limit stays unattributed until Attribute.
-func (g *Gate) Refused(now time.Time, d *jobs.Deferral, pause time.Duration) {
-	sweep(g.waits, &g.sweepWaitsAt, func(_ waitKey, w wait) bool { return w.over(now) })
+// Deferred records a child's deferral, which stands for at least pause. One by a rate limit stays unattributed until Attribute.
+func (g *Gate) Deferred(now time.Time, d *jobs.Deferral, pause time.Duration) {
+	sweep(g.standing, &g.sweepWaitsAt, func(_ waitKey, w wait) bool { return w.over(now) })
 	key := keyFor(d.Reason, &d.Job)
 	if d.Reason == jobs.RateLimited {
 		until := now.Add(d.Wait)
-		g.unattributed[key] = wait{job: d.Job.ID, until: until, wary: until.Add(time.Minute)}
+		g.unattributed[key] = wait{job: d.Job.ID, until: until, oneAtATimeUntil: until.Add(time.Minute)}
 		return
 	}
-	g.waits[key] = wait{job: d.Job.ID, until: now.Add(max(d.Wait, pause))}
+	g.standing[key] = wait{job: d.Job.ID, until: now.Add(max(d.Wait, pause))}
 }
 
-// Unattributed lists the jobs that a rate limit has refused, where it is not known whose limit it was.
+// Unattributed lists the jobs that a rate limit has deferred, where it is not known whose limit it was.
 func (g *Gate) Unattributed() (ids []uint64) {
 	for _, w := range g.unattributed {
 		ids = append(ids, w.job)
@@ -85,45 +94,43 @@ func (g *Gate) Unattributed() (ids []uint64) {
 	return ids
 }
 
-// Attribute has each of those refusals hold the jobs that its limit is set for.
+// Attribute has each of those deferrals hold the jobs that its limit is set for.
 func (g *Gate) Attribute(origins map[uint64]sources.RateOrigin) {
 	for key, w := range g.unattributed {
-		if source := origins[w.job]; source != sources.RateUnread {
+		if origin := origins[w.job]; origin != sources.RateUnread {
 			delete(g.unattributed, key)
-			key.ownRate = source == sources.RateOfPayload
-			g.waits[key] = w
+			key.ownRate = origin == sources.RateOfPayload
+			g.standing[key] = w
 		}
 	}
 }
 
-// waiting holds the jobs like one that a child has deferred.
-func (p *Plan) waiting(c *jobs.Candidate, rate sources.RateOrigin) Hold {
+// checkWaits holds the jobs like one that a child has deferred.
+func (p *Plan) checkWaits(c *jobs.Candidate, rate sources.RateOrigin) Decision {
 	g := p.gate
-	if len(g.unattributed) > 0 {
-		if _, pending := g.unattributed[keyFor(jobs.RateLimited, c)]; pending {
-			return Hold{AskRate: true}
-		}
+	if len(g.unattributed) == 0 && len(g.standing) == 0 {
+		return Decision{Verdict: Start}
 	}
-	if len(g.waits) == 0 {
-		return Hold{}
+	if _, pending := g.unattributed[keyFor(jobs.RateLimited, c)]; pending {
+		return Decision{Verdict: AwaitRateOrigin}
 	}
-	for _, key := range g.keysOf(make([]waitKey, 0, mostKeys), c, rate) {
-		w, found := g.waits[key]
+	for _, key := range g.keysOf(&keyBuffer{}, c, rate) {
+		w, found := g.standing[key]
 		switch {
 		case !found:
 		case w.over(p.now):
-			delete(g.waits, key)
+			p.waitsOver = append(p.waitsOver, key)
 		case key.ownRate && rate == sources.RateUnread:
-			return Hold{AskRate: true}
-		case p.now.Before(w.until) || p.tried[key] || p.offered(key):
-			filter := filterFor(key.reason, c)
-			filter.OwnRate = key.ownRate
-			return Hold{Reason: key.reason, Filter: filter, Lasts: max(w.until.Sub(p.now), 0)}
+			return Decision{Verdict: AwaitRateOrigin}
+		case p.now.Before(w.until) || p.isBeingTried(key):
+			decision := hold(key.reason, c)
+			decision.Filter.OwnRate, decision.Lasts = key.ownRate, max(w.until.Sub(p.now), 0)
+			return decision
 		default:
 			p.markTried(key)
 		}
 	}
-	return Hold{}
+	return Decision{Verdict: Start}
 }
 
 func (p *Plan) markTried(key waitKey) {
@@ -133,10 +140,13 @@ func (p *Plan) markTried(key waitKey) {
 	p.tried[key] = true
 }
 
-// offered reports whether a child is about to try one of the jobs that the wait holds.
-func (p *Plan) offered(key waitKey) bool {
+// isBeingTried reports whether this plan, or an offer that is unanswered, already has one of the jobs that the wait holds.
+func (p *Plan) isBeingTried(key waitKey) bool {
+	if p.tried[key] {
+		return true
+	}
 	for t := range p.gate.tickets {
-		if !t.Claimed && slices.Contains(p.gate.keysOf(make([]waitKey, 0, mostKeys), &t.Candidate, t.rate), key) {
+		if !t.claimed && slices.Contains(p.gate.keysOf(&keyBuffer{}, &t.Job, t.rate), key) {
 			return true
 		}
 	}

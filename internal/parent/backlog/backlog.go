@@ -1,83 +1,108 @@
-// Package backlog knows which jobs are next. It reads the head of each queue without locks, at a cost
-// that does not grow with the backlog, and hands the jobs out in order.
+// Package backlog knows which of a source's jobs are next. It reads the head of each queue without
+// locks, at a cost that does not grow with the backlog, and hands the jobs out in order.
+//
+// It reads in three ways. A probe asks what is new above the mark, the highest id that has been
+// accounted for. A refill reads on from a stream's cursor, where more jobs wait than are kept in hand.
+// A rescan reads from the start, for what has become claimable behind the cursors.
 package backlog
 
 import (
+	"log/slog"
 	"sync"
 	"time"
 
-	"log/slog"
-
+	"github.com/queuety-pool/queuety-pool/internal/handlers"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
-	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sources"
-	"github.com/queuety-pool/queuety-pool/store"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
-const (
-	// maxFollowed is the most settled jobs that one probe follows up. A rescan finds what the rest unblock.
-	maxFollowed = 8192
-	// contention is how long after a lost race offers name other jobs to try.
-	contention = 500 * time.Millisecond
-)
+// maxFollowed is the most settled jobs that one probe follows up. A rescan finds what the rest unblock.
+const maxFollowed = 8192
+
+// Config is what a backlog reads, and how often.
+type Config struct {
+	Finder sources.Finder
+	// Queues are served in this order.
+	Queues []string
+	// MaxChildren is the most jobs that may be wanted at once.
+	MaxChildren int
+	// ProbeEvery is the time between two probes, and Timeout how long a quick read may take.
+	ProbeEvery, Timeout time.Duration
+	Admission           admission.Config
+	Handlers            *handlers.Catalog
+	Observer            Observer
+	Log                 *slog.Logger
+}
+
+// Observer hears what the backlog meets. Its methods must not block.
+type Observer interface {
+	Deferred(jobs.Reason)
+	DatabaseError()
+}
 
 // Backlog is the head of the pool's queues.
 type Backlog struct {
-	store    *store.Store
-	settings *settings.Settings
-	observer Observer
-	log      *slog.Logger
+	config Config
 	// lowWater is how many startable jobs are kept in hand, and page how many one read fetches.
 	lowWater, page int
-	changed, kick  chan struct{}
+	// changed wakes the pool, and wake the reader.
+	changed, wake chan struct{}
 
-	mu       sync.Mutex
-	gate     *admission.Gate
-	lanes    []*lane // in the order that they are served
-	taken    map[uint64]taking
-	mark     uint64               // the highest id that a probe has accounted for
-	holes    map[uint64]time.Time // ids below the mark that may yet be committed
-	requeued []uint64             // jobs that we have made pending again
-	parents  []uint64             // jobs that we have completed
-	consumed int
-	lostAt   time.Time
+	mu    sync.Mutex
+	gate  *admission.Gate
+	lanes []*lane // in the order that they are served
+	taken takenJobs
+	// handedOut counts the jobs that have left the lanes for a child.
+	handedOut int
+	// childrenSeen counts the calls of SetChild, each of which may change the kinds of handlers.
+	childrenSeen int
+	// lostRaceAt is when a child last found that another pool had been quicker.
+	lostRaceAt time.Time
 
-	wantProbe  bool
+	// What the next probe asks for.
+	mark      uint64
+	holes     map[uint64]time.Time // ids below the mark that an open transaction may yet commit
+	requeued  []uint64             // jobs that we have made pending again
+	completed []uint64             // jobs that we have completed, which others may depend on
+	wantProbe bool
+
 	wantRescan time.Time // a rescan that begins after this is due at once
 	rescanned  time.Time // when the last complete rescan began
-	contact    time.Time // since when the database has answered; zero while it does not
-	refusal    error
+	contact    Contact
 }
 
-// taking keeps a read that began before a job was settled from bringing it back.
-type taking struct {
-	holders int
-	ended   time.Time
+// Contact is how the backlog's reads are going.
+type Contact struct {
+	// Since is from when the database has answered without a break, or zero if it does not now.
+	Since time.Time
+	// Refusal is the error with which it refuses the reads, if it does. Since is then zero.
+	Refusal error
 }
 
-// Offer is a job for a child, with those to try if another pool has been quicker.
-type Offer struct {
-	*admission.Ticket
-	IDs    []uint64
-	lane   *lane
-	closed bool
-}
+// Answers reports whether the database answers now.
+func (c Contact) Answers() bool { return !c.Since.IsZero() }
 
 // New makes a backlog; Run fills it.
-func New(queue *store.Store, s *settings.Settings, withSite bool, observer Observer, log *slog.Logger) *Backlog {
+func New(config Config) *Backlog {
+	lowWater := max(64, config.MaxChildren)
 	b := &Backlog{
-		store: queue, settings: s, observer: observer, log: log, gate: admission.New(s, withSite, log),
-		lowWater: max(64, s.MaxWorkers), changed: make(chan struct{}, 1), kick: make(chan struct{}, 1),
-		taken: map[uint64]taking{}, holes: map[uint64]time.Time{},
+		config: config, lowWater: lowWater, page: 2 * lowWater, changed: make(chan struct{}, 1), wake: make(chan struct{}, 1),
+		gate: admission.New(config.Admission), taken: takenJobs{}, holes: map[uint64]time.Time{},
 	}
-	b.page = 2 * b.lowWater
-	for _, name := range s.Queues {
+	for _, name := range config.Queues {
 		for level := sources.TopLevel; level >= sources.BottomLevel; level-- {
 			b.lanes = append(b.lanes, newLane(name, level))
 		}
 	}
 	return b
+}
+
+// laneOf is the lane of a job in the queue at that position of Config.Queues.
+func (b *Backlog) laneOf(position int, c *jobs.Candidate) *lane {
+	const levels = sources.TopLevel - sources.BottomLevel + 1
+	return b.lanes[position*levels+sources.TopLevel-sources.Level(c)]
 }
 
 func signal(c chan struct{}) {
@@ -90,36 +115,23 @@ func signal(c chan struct{}) {
 // Changed signals when there may be something new to take.
 func (b *Backlog) Changed() <-chan struct{} { return b.changed }
 
-// Contact is since when the database has answered without a break, or zero if it does not now.
-func (b *Backlog) Contact() time.Time {
+// Contact is how the reads are going.
+func (b *Backlog) Contact() Contact {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.contact
-}
-
-// Refusal is the error with which the database refuses the pool's reads, or nil. While there is
-// one, Contact is zero.
-func (b *Backlog) Refusal() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.refusal
-}
-
-// Admission lets the pool tell the gate what it has measured.
-func (b *Backlog) Admission(tell func(*admission.Gate)) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	tell(b.gate)
 }
 
 // Startable counts the jobs that could start now, up to limit. known is false while the database is away.
 func (b *Backlog) Startable(now time.Time, limit int) (count int, known bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.contact.IsZero() || limit < 1 {
-		return 0, !b.contact.IsZero()
+	if !b.contact.Answers() || limit < 1 {
+		return 0, b.contact.Answers()
 	}
-	return b.walk(now, limit).startable, true
+	v := b.walk(now, limit)
+	b.record(&v)
+	return v.startable, true
 }
 
 // Exhausted reports whether a full look that began after since has found nothing that can start.
@@ -127,120 +139,17 @@ func (b *Backlog) Startable(now time.Time, limit int) (count int, known bool) {
 func (b *Backlog) Exhausted(now, since time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if v := b.walk(now, 1); v.startable > 0 || v.unread || b.contact.IsZero() {
+	v := b.walk(now, 1)
+	b.record(&v)
+	if v.startable > 0 || v.incomplete || !b.contact.Answers() {
 		return false
 	}
 	if b.rescanned.Before(since) {
 		b.wantRescan = since
-		signal(b.kick)
+		signal(b.wake)
 		return false
 	}
 	return true
-}
-
-// Take returns the next job that may start, or nil. Every offer ends in Close.
-func (b *Backlog) Take(now time.Time) *Offer {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.contact.IsZero() {
-		return nil
-	}
-	v := b.walk(now, 1)
-	if v.startable == 0 {
-		if v.unread {
-			signal(b.kick)
-		}
-		return nil
-	}
-	first := v.lane.entries[v.index]
-	offer := &Offer{Ticket: b.gate.Issue(first.Candidate, first.rate), IDs: []uint64{first.ID}, lane: v.lane}
-	if now.Sub(b.lostAt) < contention && !b.gate.Limited(&first.Candidate) {
-		// Other pools read the same ids. With the followers named, a lost race costs no round trip.
-		for _, e := range v.lane.entries[v.index+1:] {
-			if len(offer.IDs) == sources.MaxOffer || b.gate.Limited(&e.Candidate) || !b.gate.Alike(offer.Ticket, &e.Candidate) {
-				break
-			}
-			offer.IDs = append(offer.IDs, e.ID)
-		}
-	}
-	b.hold(first.ID)
-	b.consume(v.lane, first.ID)
-	return offer
-}
-
-func (b *Backlog) hold(id uint64) { b.taken[id] = taking{holders: b.taken[id].holders + 1} }
-
-func (b *Backlog) letGo(now time.Time, id uint64) {
-	b.taken[id] = taking{holders: max(b.taken[id].holders-1, 0), ended: now}
-}
-
-func (b *Backlog) consume(l *lane, id uint64) {
-	l.remove(id)
-	if b.consumed++; b.consumed%(b.lowWater/2) == 0 {
-		signal(b.kick)
-	}
-}
-
-// Answer records which of the offered jobs a child came to, or nil if all were gone. Those before it are gone too.
-func (b *Backlog) Answer(now time.Time, offer *Offer, job *jobs.Candidate) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if job == nil || job.ID != offer.ID {
-		b.lostAt = now
-	}
-	for _, id := range offer.IDs[1:] {
-		if job == nil || id <= job.ID {
-			b.taken[id] = taking{holders: b.taken[id].holders, ended: now}
-			b.consume(offer.lane, id)
-		}
-	}
-	if job == nil {
-		return
-	}
-	if offer.closed { // it had been taken back
-		offer.Ticket, offer.closed = b.gate.Issue(*job, sources.RateUnread), false
-		offer.lane.remove(job.ID)
-	} else {
-		b.letGo(now, offer.ID)
-	}
-	b.hold(job.ID)
-	b.gate.Confirm(offer.Ticket, *job)
-}
-
-// Vacate frees a job's place under its limits as soon as its handler has returned, so that the
-// commit which settles it can claim the next.
-func (b *Backlog) Vacate(offer *Offer) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.gate.Return(offer.Ticket)
-}
-
-// Close ends an offer. With putBack, its job is still pending and returns to its place.
-func (b *Backlog) Close(now time.Time, offer *Offer, putBack bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if offer.closed {
-		return
-	}
-	offer.closed = true
-	b.gate.Return(offer.Ticket)
-	b.letGo(now, offer.ID)
-	if putBack {
-		e := entry{Candidate: offer.Candidate, seen: now, deferred: true}
-		e.stream = offer.lane.streams[0].route(&e)
-		offer.lane.insert(e)
-	}
-}
-
-// Refused records that a child deferred a job.
-func (b *Backlog) Refused(now time.Time, deferral *jobs.Deferral) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.gate.Refused(now, deferral, min(b.probeInterval(), 20*time.Millisecond))
-	b.observer.Deferred(deferral.Reason)
-	if deferral.Reason == jobs.RateLimited {
-		signal(b.kick) // to read whose limit it was
-	}
 }
 
 // Follow has the next probe look for what a settled job has made claimable; with hurry, that is now.
@@ -248,16 +157,50 @@ func (b *Backlog) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.gate.Observe(now, finished)
-	if list := &b.parents; finished.Outcome != jobs.Buried {
-		if finished.Outcome != jobs.Completed {
-			list = &b.requeued
-		}
-		if len(*list) < maxFollowed {
-			*list = append(*list, finished.Job.ID)
-		}
+	switch finished.Outcome {
+	case jobs.Completed:
+		b.completed = appendFollowed(b.completed, finished.Job.ID)
+	case jobs.Buried: // that unblocks nothing
+	default:
+		b.requeued = appendFollowed(b.requeued, finished.Job.ID)
 	}
 	if hurry {
 		b.wantProbe = true
-		signal(b.kick)
+		signal(b.wake)
 	}
+}
+
+func appendFollowed(ids []uint64, id uint64) []uint64 {
+	if len(ids) >= maxFollowed {
+		return ids
+	}
+	return append(ids, id)
+}
+
+// SetChild records what a fresh child has and uses.
+func (b *Backlog) SetChild(ready *wire.Ready) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.config.Handlers.SetGo(ready.GoHandlers)
+	b.gate.SetChild(ready)
+	b.childrenSeen++
+}
+
+// Room is the memory that jobs may still take.
+type Room struct {
+	Bytes int64
+	Known bool
+	// Grown is how much each running job has taken already.
+	Grown map[*Offer]int64
+}
+
+// SetRoom records a reading of memory.
+func (b *Backlog) SetRoom(room Room) {
+	grown := make(map[*admission.Ticket]int64, len(room.Grown))
+	for offer, bytes := range room.Grown {
+		grown[offer.ticket] = bytes
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.gate.SetRoom(room.Bytes, room.Known, grown)
 }

@@ -36,8 +36,8 @@ func (r *reader) connect(ctx context.Context) error {
 		}
 	}
 	var mark uint64
-	err := query(ctx, r.patience(), func(ctx context.Context) (err error) {
-		mark, err = r.store.LastID(ctx)
+	err := query(ctx, r.config.Timeout, func(ctx context.Context) (err error) {
+		mark, err = r.config.Finder.LastID(ctx)
 		return err
 	})
 	if err != nil {
@@ -45,18 +45,18 @@ func (r *reader) connect(ctx context.Context) error {
 	}
 	switch {
 	case r.refused != nil:
-		r.log.Info("the database accepts the pool's statements again")
+		r.config.Log.Info("the database accepts the pool's statements again")
 	case r.failures > 0:
-		r.log.Info("the database is back")
+		r.config.Log.Info("the database is back")
 	}
 	r.refused = nil
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, l := range r.lanes {
-		l.entries, l.streams = nil, []*stream{{lane: l, more: true}}
+		l.reset()
 	}
 	now := time.Now()
-	r.mark, r.contact, r.refusal = mark, now, nil
+	r.mark, r.contact = mark, Contact{Since: now}
 	r.rescanBegan, r.rescanCost, r.nextRescan = now, 0, now.Add(rescanEvery)
 	signal(r.changed)
 	return nil
@@ -64,7 +64,7 @@ func (r *reader) connect(ctx context.Context) error {
 
 // fail ends the contact, and says why once.
 func (r *reader) fail(err error) {
-	r.observer.DatabaseError()
+	r.config.Observer.DatabaseError()
 	var refusal error
 	wasRefused := r.refused != nil
 	r.refused = nil
@@ -73,19 +73,16 @@ func (r *reader) fail(err error) {
 		refusal = err
 		r.refused, _ = errors.AsType[*failedQuery](err)
 		if !wasRefused {
-			r.log.Error("the database refuses the pool's statements", "error", err.Error())
+			r.config.Log.Error("the database refuses the pool's statements", "error", err.Error())
 		}
 	case r.failures == 0 || wasRefused:
-		r.log.Warn("the database does not answer; waiting for it", "error", err.Error())
+		r.config.Log.Warn("the database does not answer; waiting for it", "error", err.Error())
 	}
 	r.failures++
-	if r.stopRescan != nil {
-		r.stopRescan()
-		r.stopRescan, r.rescans = nil, nil
-	}
+	r.endRescan()
 	r.nextProbe = time.Now().Add(min(time.Duration(r.failures-1)*100*time.Millisecond, time.Second))
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.contact, r.refusal = time.Time{}, refusal
+	r.contact = Contact{Refusal: refusal}
 	signal(r.changed)
 }

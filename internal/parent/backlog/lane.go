@@ -20,10 +20,10 @@ type lane struct {
 
 type entry struct {
 	jobs.Candidate
-	rate     sources.RateOrigin
-	stream   *stream
-	seen     time.Time
-	deferred bool // it has been counted as a deferral
+	rate    sources.RateOrigin
+	stream  *stream
+	seen    time.Time // when the read that showed it began
+	counted bool      // the metrics have it as a deferral already
 }
 
 // stream is a cursor over some of a lane's rows. When a limit holds many of them back they get a
@@ -42,27 +42,36 @@ type stream struct {
 
 func newLane(queue string, level int) *lane {
 	l := &lane{queue: queue, level: level}
-	l.streams = []*stream{{lane: l, more: true}}
+	l.reset()
 	return l
 }
 
-// span is the stream's rows in a range of ids. Of two sibling streams, the elder has the rows that match both.
+// reset forgets all that has been read.
+func (l *lane) reset() { l.entries, l.streams = nil, []*stream{{lane: l, more: true}} }
+
+// route is the stream that a job belongs to.
+func (l *lane) route(e *entry) *stream { return l.streams[0].route(e) }
+
+// span is the stream's rows in a range of ids: those that match its filter and its ancestors', and
+// that no child of its, and no elder sibling of it or of an ancestor, has taken.
 func (s *stream) span(after, through uint64) sources.Range {
-	r := sources.Range{Queue: s.lane.queue, Level: s.lane.level, After: after, Through: through}
-	for node, below := s, (*stream)(nil); node != nil; node, below = node.parent, node {
-		for _, child := range node.children {
-			if child == below {
-				break
-			}
-			r.Not = append(r.Not, child.filter)
-		}
-		if node.parent != nil {
-			r.Must = append(r.Must, node.filter)
-		}
+	r := sources.Range{Queue: s.lane.queue, Level: s.lane.level, After: after, Through: through, Not: filtersOf(s.children)}
+	for node := s; node.parent != nil; node = node.parent {
+		siblings := node.parent.children
+		r.Must = append(r.Must, node.filter)
+		r.Not = append(r.Not, filtersOf(siblings[:slices.Index(siblings, node)])...)
 	}
 	return r
 }
 
+func filtersOf(streams []*stream) (filters []sources.Filter) {
+	for _, s := range streams {
+		filters = append(filters, s.filter)
+	}
+	return filters
+}
+
+// selects reports whether all the stream's rows match the filter.
 func (s *stream) selects(filter sources.Filter) bool {
 	return s.parent != nil && (s.filter == filter || s.parent.selects(filter))
 }
@@ -88,6 +97,7 @@ func (s *stream) size() (n int) {
 	return n
 }
 
+// split gives the rows that match the filter a stream of their own.
 func (s *stream) split(filter sources.Filter) {
 	child := &stream{lane: s.lane, parent: s, filter: filter, cursor: s.cursor, more: s.more, reached: s.reached}
 	s.children, s.lane.streams = append(s.children, child), append(s.lane.streams, child)
@@ -115,7 +125,7 @@ func (l *lane) find(id uint64) (int, bool) {
 
 func (l *lane) insert(e entry) {
 	if i, known := l.find(e.ID); known {
-		e.deferred, e.rate = l.entries[i].deferred, l.entries[i].rate
+		e.counted, e.rate = l.entries[i].counted, l.entries[i].rate
 		l.entries[i] = e
 	} else {
 		l.entries = slices.Insert(l.entries, i, e)
@@ -123,9 +133,11 @@ func (l *lane) insert(e entry) {
 }
 
 func (l *lane) remove(id uint64) {
-	if i, known := l.find(id); known && i == 0 {
-		l.entries = l.entries[1:]
-	} else if known {
+	switch i, known := l.find(id); {
+	case !known:
+	case i == 0:
+		l.entries = l.entries[1:] // the usual case, which needs nothing moved
+	default:
 		l.entries = slices.Delete(l.entries, i, i+1)
 	}
 }
@@ -137,7 +149,8 @@ func (s *stream) trim(limit int) {
 		if e.stream != s {
 			return false
 		}
-		if kept++; kept == limit {
+		kept++
+		if kept == limit {
 			s.cursor, s.more = e.ID, true
 		}
 		return kept > limit

@@ -3,6 +3,8 @@ package backlog
 import (
 	"context"
 	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers"
 )
 
 // After reading a profile, old ones wait for refreshPace times as long as that took, and a second if it failed.
@@ -27,9 +29,9 @@ func (b *Backlog) readProfiles(ctx context.Context) {
 		restUntil = time.Now().Add(refreshPace * time.Since(began))
 		if err != nil && ctx.Err() == nil {
 			restUntil = time.Now().Add(time.Second)
-			b.observer.DatabaseError()
+			b.config.Observer.DatabaseError()
 			if !failing {
-				b.log.Warn("a handler's profile cannot be read; its jobs start without it", "handler", handler, "error", err.Error())
+				b.config.Log.Warn("a handler's profile cannot be read; its jobs start without it", "handler", handler, "error", err.Error())
 			}
 		}
 		failing = err != nil
@@ -49,16 +51,32 @@ func (b *Backlog) awaitWant(ctx context.Context, resting bool, restUntil time.Ti
 }
 
 func (b *Backlog) readProfile(ctx context.Context, handler string) error {
-	ctx, cancel := context.WithTimeout(ctx, b.patience())
+	ctx, cancel := context.WithTimeout(ctx, b.config.Timeout)
 	defer cancel()
-	profile, err := b.store.Profile(ctx, handler, b.settings.ProfileWindow)
-	b.mu.Lock()
+	profile, err := b.config.Finder.Profile(ctx, handler, b.config.Admission.ProfileWindow)
+
+	resolved := b.resolveAndLock(handler)
 	defer b.mu.Unlock()
 	if err != nil {
-		b.gate.ProfileFailed(handler)
+		b.gate.ProfileFailed(resolved)
 	} else {
-		b.gate.SetProfile(time.Now(), handler, profile)
+		b.gate.SetProfile(time.Now(), resolved, profile)
 	}
 	signal(b.changed)
 	return err
+}
+
+// resolveAndLock finds a handler's kind, and returns with the lock held. The pool's loop needs that
+// lock and the disk may be slow, so it looks first, and again if a child has started meanwhile.
+func (b *Backlog) resolveAndLock(name string) handlers.Handler {
+	b.mu.Lock()
+	for {
+		seen := b.childrenSeen
+		b.mu.Unlock()
+		handler := b.config.Handlers.Resolve(name)
+		b.mu.Lock()
+		if b.childrenSeen == seen {
+			return handler
+		}
+	}
 }

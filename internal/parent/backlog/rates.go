@@ -13,7 +13,7 @@ func (r *reader) readRates(ctx context.Context, ids []uint64) error {
 	ids = ids[:min(len(ids), r.page)]
 	var origins map[uint64]sources.RateOrigin
 	err := r.slowQuery(ctx, func(ctx context.Context) (err error) {
-		origins, err = r.store.RateOrigins(ctx, ids)
+		origins, err = r.config.Finder.RateOrigins(ctx, ids)
 		return err
 	})
 	if err != nil {
@@ -43,7 +43,7 @@ func (l *lane) learnRates(origins map[uint64]sources.RateOrigin, limit int) {
 			continue
 		}
 		e.rate = origins[e.ID]
-		if home := l.streams[0].route(e); home != e.stream {
+		if home := l.route(e); home != e.stream {
 			e.stream, grown[home] = home, true
 		}
 	}

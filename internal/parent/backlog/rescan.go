@@ -2,7 +2,6 @@ package backlog
 
 import (
 	"context"
-	"maps"
 	"time"
 )
 
@@ -18,23 +17,24 @@ func (r *reader) startRescan(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	if r.stopRescan != nil || now.Before(r.nextRescan) && !r.rescanned.Before(r.wantRescan) {
+	due := !now.Before(r.nextRescan) || r.rescanned.Before(r.wantRescan)
+	if !due || r.stopRescan != nil {
 		return
 	}
 	read := &reading{began: now, limit: r.page}
 	for _, l := range r.lanes {
 		l.prune()
 		for _, s := range l.streams {
-			read.streams, read.ranges = append(read.streams, s), append(read.ranges, s.span(0, r.mark))
+			read.add(s, 0, r.mark)
 		}
 	}
 	ctx, r.stopRescan = context.WithCancel(ctx)
 	r.rescans = make(chan *reading, 1)
 	go func(done chan<- *reading) {
 		read.err = query(ctx, slowestRead, func(ctx context.Context) (err error) {
-			read.lastID, err = r.store.LastID(ctx)
+			read.lastID, err = r.config.Finder.LastID(ctx)
 			if err == nil {
-				read.rows, err = r.store.Read(ctx, read.ranges, read.limit)
+				read.rows, err = r.config.Finder.Read(ctx, read.ranges, read.limit)
 			}
 			return err
 		})
@@ -43,26 +43,37 @@ func (r *reader) startRescan(ctx context.Context) {
 	}(r.rescans)
 }
 
+// endRescan stops a rescan that is running, and drops its answer.
+func (r *reader) endRescan() {
+	if r.stopRescan != nil {
+		r.stopRescan()
+		r.stopRescan, r.rescans = nil, nil
+	}
+}
+
 func (r *reader) applyRescan(read *reading) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.rescanBegan, r.rescanCost = read.began, 0
 	r.chargeRescan(read.took)
 	for i, s := range read.streams {
-		if len(s.span(0, 0).Not) != len(read.ranges[i].Not) {
-			r.nextRescan = read.began // it was split meanwhile, so these rows are not all its own
+		splitMeanwhile := len(s.span(0, 0).Not) != len(read.ranges[i].Not)
+		if splitMeanwhile {
+			r.nextRescan = read.began // these rows are not all its own any more
 			return
 		}
 	}
 	r.apply(read)
-	if mark := read.ranges[0].Through; read.lastID < mark && r.mark == mark {
-		r.mark = read.lastID // the table was emptied, and its ids may start again
+	markAtStart := read.ranges[0].Through
+	wasEmptied := read.lastID < markAtStart && r.mark == markAtStart
+	if wasEmptied {
+		r.mark = read.lastID // the table's ids may start again
 		for _, s := range read.streams {
 			s.reached = 0
 		}
 	}
 	r.rescanned = read.began
-	maps.DeleteFunc(r.taken, func(_ uint64, t taking) bool { return t.holders == 0 })
+	r.taken.forgetEnded()
 	signal(r.changed)
 }
 

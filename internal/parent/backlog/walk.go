@@ -4,145 +4,118 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
-// Every walk goes past the held jobs that are in hand, so their number is bounded in two ways.
-const (
-	// When one limit holds back splitAt jobs they get a stream of their own, while the lane has room for one.
-	splitAt, maxStreams = 16, 64
-	// Of the other held jobs, the first maxHeld are kept, or maxLongHeld of those that must wait for
-	// longer than a rescan. The rest are passed over, and rescans come back to them.
-	maxHeld, maxLongHeld = 8192, 256
-)
-
-// view is what a walk over the lanes found.
+// view is what a walk over the lanes saw.
 type view struct {
+	plan *admission.Plan
+
 	startable int
-	lane      *lane // of the first startable job
-	index     int
-	held      int  // how many held jobs tidy has left outside streams of their own
-	unread    bool // it met something that must be read first
-	hungry    []*stream
-	unrated   []uint64         // jobs of which it must be read whose rate limit they have
-	blocked   map[*stream]bool // reading more of these would only bring more held jobs
+	// lane and index are where the first startable job is.
+	lane  *lane
+	index int
+
+	// incomplete says that the walk met something which must be read before it could go on.
+	incomplete bool
+	toRefill   []*stream
+	unrated    []uint64 // jobs of which it must be read whose rate limit they have
+
+	// passed is the held jobs ahead of the first startable one that the metrics do not have yet.
+	passed []passedJob
+	// held is the held jobs whose streams also have jobs that their limit does not hold.
+	// There may be thousands, so they are listed only with listHeld.
+	held     []heldJob
+	listHeld bool
+	// allHeld is the streams of which reading more would only bring more held jobs.
+	allHeld []*stream
 }
 
-// heldJob is a job in a stream that also has jobs which its limit does not hold.
+type passedJob struct {
+	entry  *entry
+	reason jobs.Reason
+}
+
 type heldJob struct {
 	id     uint64
 	stream *stream
-	admission.Hold
+	// filter and lasts are those of its admission.Decision.
+	filter sources.Filter
+	lasts  time.Duration
 }
 
-// walk goes through the jobs in order until limit of them could start.
+// walk goes through the jobs in order until limit of them could start. It changes nothing, and its
+// view holds only until the lanes change.
 func (b *Backlog) walk(now time.Time, limit int) view {
-	return b.walkNoting(now, limit, func(heldJob) {})
+	return b.walkWith(view{plan: b.gate.Plan(now)}, limit)
 }
 
-func (b *Backlog) walkNoting(now time.Time, limit int, note func(heldJob)) (v view) {
-	plan := b.gate.Plan(now)
+func (b *Backlog) walkWith(v view, limit int) view {
 	for _, l := range b.lanes {
 		for i := range l.entries {
-			e := &l.entries[i]
-			hold := plan.Admit(&e.Candidate, e.rate)
-			if hold.Reason != "" && v.startable == 0 && !e.deferred {
-				e.deferred = true
-				b.observer.Deferred(hold.Reason)
-			}
-			switch {
-			case hold == admission.Hold{}:
-				v.startable++
-				if v.startable == 1 {
-					v.lane, v.index = l, i
-				}
-				if v.startable == limit {
-					return v
-				}
-			case hold.Stop:
-				v.unread = v.unread || hold.Reason == ""
+			goOn := v.visit(l, i)
+			if !goOn || v.startable == limit {
 				return v
-			case hold.AskRate:
-				v.unread = true
-				if e.rate == sources.RateUnread {
-					v.unrated = append(v.unrated, e.ID)
-				}
-			case e.stream.selects(hold.Filter):
-				v.block(e.stream)
-			default:
-				note(heldJob{e.ID, e.stream, hold})
 			}
 		}
 		for _, s := range l.streams {
-			if s.more && !v.blocked[s] {
-				v.hungry, v.unread = append(v.hungry, s), true
+			if s.more && !slices.Contains(v.allHeld, s) {
+				v.toRefill, v.incomplete = append(v.toRefill, s), true
 			}
 		}
-		if v.unread {
+		if v.incomplete {
 			return v // a later lane must not overtake what this one has yet to read
 		}
 	}
 	return v
 }
 
-func (v *view) block(s *stream) {
-	if v.blocked == nil {
-		v.blocked = map[*stream]bool{}
+// visit adds one job to the view, and reports whether those behind it may start.
+func (v *view) visit(l *lane, index int) (goOn bool) {
+	e := &l.entries[index]
+	decision := v.plan.Admit(&e.Candidate, e.rate)
+	if decision.Reason != "" && v.startable == 0 && !e.counted {
+		v.passed = append(v.passed, passedJob{e, decision.Reason})
 	}
-	v.blocked[s] = true
+	switch decision.Verdict {
+	case admission.Start:
+		if v.startable == 0 {
+			v.lane, v.index = l, index
+		}
+		v.startable++
+	case admission.Hold:
+		v.noteHeld(e, decision)
+	case admission.HoldAll:
+		return false
+	case admission.AwaitFacts:
+		v.incomplete = true
+		return false
+	case admission.AwaitRateOrigin:
+		v.incomplete = true
+		if e.rate == sources.RateUnread {
+			v.unrated = append(v.unrated, e.ID)
+		}
+	}
+	return true
 }
 
-// tidy gets held jobs out of the way, and returns what a walk then finds.
-func (r *reader) tidy(now time.Time) view {
-	for {
-		var held []heldJob
-		v := r.walkNoting(now, r.lowWater, func(job heldJob) { held = append(held, job) })
-		if !splitCrowd(held) {
-			v.held = passOverSurplus(held)
-			return v
+func (v *view) noteHeld(e *entry, decision admission.Decision) {
+	if e.stream.selects(decision.Filter) {
+		if !slices.Contains(v.allHeld, e.stream) {
+			v.allHeld = append(v.allHeld, e.stream)
 		}
+	} else if v.listHeld {
+		v.held = append(v.held, heldJob{id: e.ID, stream: e.stream, filter: decision.Filter, lasts: decision.Lasts})
 	}
 }
 
-// splitCrowd gives a stream to the first crowd of jobs that one limit holds, and reports whether there was one.
-func splitCrowd(held []heldJob) bool {
-	type crowd struct {
-		stream *stream
-		filter sources.Filter
+// record acts on what a walk has seen: it counts each job's deferral once, and tells the gate.
+func (b *Backlog) record(v *view) {
+	for _, job := range v.passed {
+		job.entry.counted = true
+		b.config.Observer.Deferred(job.reason)
 	}
-	sizes := map[crowd]int{}
-	for _, job := range held {
-		if len(job.stream.lane.streams) >= maxStreams {
-			continue
-		}
-		key := crowd{job.stream, job.Filter}
-		sizes[key]++
-		if sizes[key] == splitAt {
-			job.stream.split(job.Filter)
-			return true
-		}
-	}
-	return false
-}
-
-// passOverSurplus forgets the held jobs that are too many, and counts the rest.
-func passOverSurplus(held []heldJob) int {
-	surplus, lanes := map[uint64]bool{}, map[*lane]bool{}
-	var kept, keptLong int
-	for _, job := range held {
-		long := job.Lasts > rescanEvery
-		if kept == maxHeld || long && keptLong == maxLongHeld {
-			surplus[job.id], lanes[job.stream.lane] = true, true
-			continue
-		}
-		kept++
-		if long {
-			keptLong++
-		}
-	}
-	for l := range lanes {
-		l.entries = slices.DeleteFunc(l.entries, func(e entry) bool { return surplus[e.ID] })
-	}
-	return kept
+	b.gate.Record(v.plan)
 }

@@ -1,4 +1,4 @@
-// Package capacity answers how many workers the limits on processes and descriptors leave room for.
+// Package capacity answers how many children the limits on processes and descriptors leave room for.
 package capacity
 
 import (
@@ -7,15 +7,13 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
 )
 
 const (
-	// workerDescriptors is what the parent holds for a child: a socket, both ends of a pipe, and one
+	// childDescriptors is what the parent holds for a child: a socket, both ends of a pipe, and one
 	// with which to find what a dead child has left.
-	workerDescriptors = 4
-	// parentDescriptors is for its connections to the database and to webhooks, its PHP runner, the
+	childDescriptors = 4
+	// parentDescriptors is for its connections to the database and to webhooks, its PHP process, the
 	// files that it reads, and a spawn in progress.
 	parentDescriptors = 32
 )
@@ -33,7 +31,7 @@ func descriptorLimit() int {
 func HTTPConnections() int { return min(max(descriptorLimit()/8, 8), 256) }
 
 // Descriptors is the limit on the parent's open files. Each child has a limit of its own.
-type Descriptors struct{ room supervision.Room }
+type Descriptors struct{ room Room }
 
 // NewDescriptors divides the descriptors that were not open when this process started.
 func NewDescriptors(servesHTTP bool) Descriptors {
@@ -42,9 +40,9 @@ func NewDescriptors(servesHTTP bool) Descriptors {
 	if servesHTTP {
 		free -= HTTPConnections()
 	}
-	return Descriptors{supervision.Room{
-		Resource: "descriptors", Workers: max(free/workerDescriptors, 0),
-		Why: fmt.Sprintf("RLIMIT_NOFILE (ulimit -n) allows %d open files, and a worker takes %d", limit, workerDescriptors),
+	return Descriptors{Room{
+		Resource: "descriptors", Children: max(free/childDescriptors, 0),
+		Why: fmt.Sprintf("RLIMIT_NOFILE (ulimit -n) allows %d open files, and a worker takes %d", limit, childDescriptors),
 	}}
 }
 
@@ -57,4 +55,4 @@ func countOpen() int {
 }
 
 // Room is the same at every turn, since every use has its part set aside.
-func (d Descriptors) Room([]supervision.Worker) supervision.Room { return d.room }
+func (d Descriptors) Room([]Child) Room { return d.room }

@@ -8,19 +8,17 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/cgroup"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
-	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
 // Go's runtime dies when it cannot make a thread, so each of these errs on the high side.
 const (
 	// childThreads is what a child has beyond one thread for each processor that it uses.
 	childThreads = 8
-	// jobProcesses is allowed for a job, or a PHP runner, until one has been seen to use more.
+	// jobProcesses is allowed for a job, or a PHP process, until one has been seen to use more.
 	jobProcesses = 6
-	// parentMargin is for the parent's further threads and its own PHP runner.
+	// parentMargin is for the parent's further threads and its own PHP process.
 	parentMargin = 6
-	// growthMargin is allowed beyond the largest worker that has been seen.
+	// growthMargin is allowed beyond the largest child that has been seen.
 	growthMargin = 2
 )
 
@@ -39,82 +37,89 @@ var processors = runtime.GOMAXPROCS(0)
 
 // Processes is the limits on processes and threads: the user's, and each visible cgroup's.
 type Processes struct {
-	root       string
-	pids       cgroup.Hierarchy
-	uid        int
-	exempt     bool // from the user's limit
-	maxWorkers int
-	leastShare int
+	root        string
+	pids        cgroup.Hierarchy
+	uid         int
+	exempt      bool // from the user's limit
+	maxChildren int
+	leastShare  int
 
-	peak   int // the threads of the largest worker, with those of its job
+	peak   int // the threads of the largest child, with those of its job
 	peakAt time.Time
-	room   supervision.Room
+	room   Room
 	readAt time.Time
 	cost   time.Duration
 }
 
+// Children is what is known of the children before any has started.
+type Children struct {
+	Most int
+	// HaveGoHandlers says that they may, and so use every processor.
+	HaveGoHandlers bool
+}
+
 // NewProcesses finds the limits. root is "/", or a directory laid out like it.
-func NewProcesses(root string, s *settings.Settings) *Processes {
+func NewProcesses(root string, children Children) *Processes {
 	childProcessors := processors
-	if s.Child == "" {
+	if !children.HaveGoHandlers {
 		childProcessors = min(processors, proc.PlainChildProcessors)
 	}
 	uid := numberAfter(readText(root, "proc/self/status"), "\nUid:")
 	return &Processes{
 		root: root, pids: cgroup.Find(root, "pids"), uid: uid, exempt: isMachinesRoot(root, uid),
-		maxWorkers: s.MaxWorkers, leastShare: childProcessors + childThreads + jobProcesses,
+		maxChildren: children.Most, leastShare: childProcessors + childThreads + jobProcesses,
 	}
 }
 
 // Room answers from the last reading. A spawn does not outdate that, since it set a share aside for
-// each worker that fits.
-func (p *Processes) Room(workers []supervision.Worker) supervision.Room {
+// each child that fits.
+func (p *Processes) Room(children []Child) Room {
 	period := idleReadings
-	if slices.ContainsFunc(workers, func(w supervision.Worker) bool { return w.Busy || !w.Ready }) {
+	if slices.ContainsFunc(children, func(w Child) bool { return w.Busy || !w.Ready }) {
 		period = busyReadings
 	}
 	now := time.Now()
 	if now.Sub(p.readAt) < max(period, min(pace*p.cost, idleReadings)) {
 		return p.room
 	}
-	p.room = supervision.Room{}
+	p.room = Room{}
 	if quotas := p.quotas(); slices.ContainsFunc(quotas, p.mayBind) {
-		p.room = p.measure(now, quotas, workers)
+		p.room = p.measure(now, quotas, children)
 	}
 	p.readAt, p.cost = now, time.Since(now)
 	return p.room
 }
 
 // Survey is the room that a pool would have if it were this process, however much that is.
-func (p *Processes) Survey() supervision.Room { return p.measure(time.Now(), p.quotas(), nil) }
+func (p *Processes) Survey() Room { return p.measure(time.Now(), p.quotas(), nil) }
 
 func (p *Processes) mayBind(q quota) bool {
 	unknown := q.used == 0 // a sandbox may not count the machine's threads
-	return unknown || q.limit-q.used < plenty*(p.maxWorkers+1)*p.share()
+	return unknown || q.limit-q.used < plenty*(p.maxChildren+1)*p.share()
 }
 
-// share is what is set aside for each worker, be it booting, idle or busy.
+// share is what is set aside for each child, be it booting, idle or busy.
 func (p *Processes) share() int { return max(p.leastShare, p.peak+growthMargin) }
 
-func (p *Processes) measure(now time.Time, quotas []quota, workers []supervision.Worker) supervision.Room {
+func (p *Processes) measure(now time.Time, quotas []quota, children []Child) Room {
 	all := takeCensus(p.root)
-	var ofWorkers, largest int
-	for _, worker := range workers {
-		threads := all.tree(worker.PID)
-		ofWorkers, largest = ofWorkers+threads, max(largest, threads)
+	var ofChildren, largest int
+	for _, child := range children {
+		threads := all.tree(child.PID)
+		ofChildren, largest = ofChildren+threads, max(largest, threads)
 	}
 	if largest >= p.peak || now.Sub(p.peakAt) > peakMemory {
 		p.peak, p.peakAt = largest, now
 	}
-	var tightest supervision.Room
+	var tightest Room
 	for _, q := range quotas {
 		if q.ofUser {
 			q.used = all.byUser[p.uid]
 		}
-		others := max(q.used-ofWorkers, 0)
+		others := max(q.used-ofChildren, 0)
 		fit := max((q.limit-others-parentMargin)/p.share(), 0)
-		if tightest.Resource == "" || fit < tightest.Workers {
-			tightest = supervision.Room{Resource: "processes", Workers: fit, Why: fmt.Sprintf(
+		if tightest.Resource == "" || fit < tightest.Children {
+			tightest = Room{Resource: "processes", Children: fit, Why: fmt.Sprintf(
 				"%s allows %d processes and threads; %d are in use outside the workers, and a worker with its job takes %d", q.source, q.limit, others, p.share())}
 		}
 	}

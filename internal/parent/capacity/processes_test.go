@@ -9,9 +9,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
-	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
 type files map[string]string
@@ -58,17 +55,17 @@ func write(t *testing.T, root string, parts ...files) {
 func processesOn(t *testing.T, parts ...files) *Processes {
 	root := t.TempDir()
 	write(t, root, parts...)
-	p := NewProcesses(root, &settings.Settings{MaxWorkers: 12})
+	p := NewProcesses(root, Children{Most: 12})
 	p.leastShare = testShare
 	return p
 }
 
-func describe(room supervision.Room) string {
+func describe(room Room) string {
 	if room.Resource == "" {
 		return "no bound"
 	}
 	source, _, _ := strings.Cut(room.Why, " allows")
-	return fmt.Sprint(room.Workers, " by ", source)
+	return fmt.Sprint(room.Children, " by ", source)
 }
 
 func TestRoomInEveryLayout(t *testing.T) {
@@ -105,11 +102,11 @@ func TestRoomInEveryLayout(t *testing.T) {
 
 func TestEachWorkerCountsAsTheLargestThatWasLatelySeen(t *testing.T) {
 	p := processesOn(t, user(33, "100"), process(2, 1, 33, 1), process(3, 1, 33, 7))
-	workers := []supervision.Worker{{PID: 2}, {PID: 3, Ready: true, Busy: true}}
+	workers := []Child{{PID: 2}, {PID: 3, Ready: true, Busy: true}}
 	expect := func(when string, want int) {
 		t.Helper()
 		p.readAt = time.Time{}
-		if got := p.Room(workers).Workers; got != want {
+		if got := p.Room(workers).Children; got != want {
 			t.Errorf("%s: room for %d workers, want %d", when, got, want)
 		}
 	}
@@ -130,9 +127,9 @@ func TestAnIdlePoolReadsLessOftenThanABusyOne(t *testing.T) {
 	p.Room(nil)
 	write(t, p.root, user(33, "60"))
 	p.readAt, p.cost = time.Now().Add(-busyReadings), 0
-	idle := p.Room([]supervision.Worker{{PID: 2, Ready: true}})
-	busy := p.Room([]supervision.Worker{{PID: 2, Ready: true, Busy: true}})
-	if idle.Workers != 9 || busy.Workers != 5 {
-		t.Errorf("room for %d while idle and %d while busy; want the old 9 and the new 5", idle.Workers, busy.Workers)
+	idle := p.Room([]Child{{PID: 2, Ready: true}})
+	busy := p.Room([]Child{{PID: 2, Ready: true, Busy: true}})
+	if idle.Children != 9 || busy.Children != 5 {
+		t.Errorf("room for %d while idle and %d while busy; want the old 9 and the new 5", idle.Children, busy.Children)
 	}
 }

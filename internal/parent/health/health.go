@@ -1,4 +1,4 @@
-// Package health finds out whether workers can use the database, by trying what they do. Reads that
+// Package health finds out whether children can use the database, by trying what they do. Reads that
 // work say nothing of that: the server may be read-only, or the account may lack a privilege.
 package health
 
@@ -10,43 +10,53 @@ import (
 	"log/slog"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
-	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
 const (
 	// The time between two rehearsals, while they succeed and while they do not.
 	whileWell, whileUnwell = 5 * time.Second, 500 * time.Millisecond
-	// refusalMemory is how long a worker's permanent error counts. One that lasts is met again within it.
+	// refusalMemory is how long a child's permanent error counts. One that lasts is met again within it.
 	refusalMemory = 5 * time.Second
 )
 
-// Monitor is a supervision.Database, and a supervision.Limit for connections.
+// Trouble is why children cannot use a database. The zero value is none.
+type Trouble struct {
+	Why       string
+	Permanent bool // it calls for a person
+	// StopsClaims says that no job at all can start, so that more children would be of no use.
+	StopsClaims bool
+}
+
+// Config is what a monitor watches.
+type Config struct {
+	Store   *store.Store
+	Lease   jobs.Lease
+	HasSite bool
+	Log     *slog.Logger
+}
+
+// Monitor is a pool.Database, and a capacity.Limit for connections.
 type Monitor struct {
-	store    *store.Store
-	settings *settings.Settings
-	withSite bool
-	log      *slog.Logger
-	suspect  chan struct{}
+	config Config
+	// suspect asks for a rehearsal ahead of its time.
+	suspect chan struct{}
 
 	mu        sync.Mutex
-	rehearsed supervision.Trouble // what the last rehearsal found
+	rehearsed Trouble // what the last rehearsal found
 	wellSince time.Time
-	refusal   string // the last permanent error that a worker met
+	refusal   string // the last permanent error that a child met
 	refusedAt time.Time
 	connections
 }
 
 // New makes a monitor; Run starts it.
-func New(queue *store.Store, s *settings.Settings, withSite bool, log *slog.Logger) *Monitor {
-	return &Monitor{
-		store: queue, settings: s, withSite: withSite, log: log, suspect: make(chan struct{}, 1),
-		rehearsed: supervision.Trouble{Why: "the first worker is starting"},
-	}
+func New(config Config) *Monitor {
+	return &Monitor{config: config, suspect: make(chan struct{}, 1), rehearsed: Trouble{Why: "the first worker is starting"}}
 }
 
-// Run rehearses until ctx ends: now and then, and as soon as a worker has met an error.
+// Run rehearses until ctx ends: now and then, and as soon as a child has met an error.
 func (m *Monitor) Run(ctx context.Context) {
 	for {
 		m.conclude(m.rehearse(ctx))
@@ -67,9 +77,9 @@ func (m *Monitor) Run(ctx context.Context) {
 	}
 }
 
-// rehearse uses a new connection, as the next worker will. Privileges and logins are checked only then.
+// rehearse uses a new connection, as the next child will. Privileges and logins are checked only then.
 func (m *Monitor) rehearse(ctx context.Context) error {
-	session, err := m.store.Session(0)
+	session, err := m.config.Store.Session(0)
 	if err != nil {
 		return err
 	}
@@ -95,13 +105,13 @@ func (m *Monitor) conclude(err error) {
 	switch {
 	case is == was:
 	case is.Permanent:
-		m.log.Error("the database refuses what a worker must do, so no job can start", "error", err.Error())
+		m.config.Log.Error("the database refuses what a worker must do, so no job can start", "error", err.Error())
 	case dberr.ReadOnly(err) || dberr.Locked(err):
-		m.log.Warn("the database takes no writes; waiting for it", "error", err.Error())
+		m.config.Log.Warn("the database takes no writes; waiting for it", "error", err.Error())
 	case is.Why == "":
 		m.wellSince = time.Now()
 		if was.StopsClaims && was.Why != silent {
-			m.log.Info("the database takes the workers' writes again")
+			m.config.Log.Info("the database takes the workers' writes again")
 		}
 	}
 }
@@ -111,31 +121,31 @@ const (
 	refuses = "the database refuses the workers: "
 )
 
-func troubleOf(err error) supervision.Trouble {
+func troubleOf(err error) Trouble {
 	switch {
-	case err == nil || dberr.Crowded(err): // workers that have a connection go on
-		return supervision.Trouble{}
+	case err == nil || dberr.Crowded(err): // children that have a connection go on
+		return Trouble{}
 	case dberr.Permanent(err):
-		return supervision.Trouble{Why: refuses + err.Error(), Permanent: true, StopsClaims: true}
+		return Trouble{Why: refuses + err.Error(), Permanent: true, StopsClaims: true}
 	case dberr.ReadOnly(err):
-		return supervision.Trouble{Why: "the database is read-only", StopsClaims: true}
+		return Trouble{Why: "the database is read-only", StopsClaims: true}
 	case dberr.Locked(err):
-		return supervision.Trouble{Why: "the queue's tables are locked", StopsClaims: true}
+		return Trouble{Why: "the queue's tables are locked", StopsClaims: true}
 	}
-	return supervision.Trouble{Why: silent, StopsClaims: true}
+	return Trouble{Why: silent, StopsClaims: true}
 }
 
-// Trouble is why workers cannot use the database, if they cannot, and else since when they have been able to.
-func (m *Monitor) Trouble() (trouble supervision.Trouble, wellSince time.Time) {
+// Trouble is why children cannot use the database, if they cannot, and else since when they have been able to.
+func (m *Monitor) Trouble() (trouble Trouble, wellSince time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.rehearsed.Why == "" && time.Since(m.refusedAt) < refusalMemory {
-		return supervision.Trouble{Why: refuses + m.refusal, Permanent: true}, m.wellSince
+		return Trouble{Why: refuses + m.refusal, Permanent: true}, m.wellSince
 	}
 	return m.rehearsed, m.wellSince
 }
 
-// Failed takes an error that a worker has met. A rehearsal does not meet one that only some jobs do.
+// Failed takes an error that a child has met. A rehearsal does not meet one that only some jobs do.
 func (m *Monitor) Failed(message string, permanent bool) {
 	select {
 	case m.suspect <- struct{}{}:
@@ -147,7 +157,7 @@ func (m *Monitor) Failed(message string, permanent bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if time.Since(m.refusedAt) > refusalMemory {
-		m.log.Error("the database refuses a worker's statement", "error", message)
+		m.config.Log.Error("the database refuses a worker's statement", "error", message)
 	}
 	m.refusal, m.refusedAt = message, time.Now()
 }

@@ -3,33 +3,29 @@
 package metrics
 
 import (
-	"net/http"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/queuety-pool/queuety-pool/internal/command/version"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
-	"github.com/queuety-pool/queuety-pool/internal/parent/supervision"
-	"github.com/queuety-pool/queuety-pool/store"
 )
 
 const namespace = "queuety"
 
-// Metrics counts what happens in a pool. It is a backlog.Observer.
+// Metrics counts what happens in a pool.
 type Metrics struct {
 	registry                         *prometheus.Registry
 	queues                           []string
+	version                          string
 	jobs, deferrals, exits, refusals *prometheus.CounterVec
 	duration, wait                   *prometheus.HistogramVec
 	databaseErrors                   prometheus.Counter
 }
 
 // New makes the metrics of a pool on the queues.
-func New(queues []string) *Metrics {
-	m := &Metrics{registry: prometheus.NewRegistry(), queues: queues}
+func New(queues []string, version string) *Metrics {
+	m := &Metrics{registry: prometheus.NewRegistry(), queues: queues, version: version}
 	with := promauto.With(m.registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
@@ -97,33 +93,3 @@ func (m *Metrics) SpawnRefused(reason string) { m.refusals.WithLabelValues(reaso
 
 // DatabaseError counts a failed statement.
 func (m *Metrics) DatabaseError() { m.databaseErrors.Inc() }
-
-// Handler serves the counts with the gauges of one moment. A backlog that is not known is absent.
-func (m *Metrics) Handler(state supervision.PoolState, backlog []store.QueueStatus) http.Handler {
-	now := prometheus.NewRegistry()
-	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
-		return promauto.With(now).NewGaugeVec(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, labels)
-	}
-	gauge("build_info", "The pool's version.", "version").WithLabelValues(version.String()).Set(1)
-	workers := gauge("workers", "Children by state.", "state")
-	for name, count := range map[string]int{"booting": state.Booting, "idle": state.Idle, "busy": state.Busy, "stopping": state.Stopping} {
-		workers.WithLabelValues(name).Set(float64(count))
-	}
-	gauge("workers_target", "The size that the pool is aiming at.").WithLabelValues().Set(float64(state.Target))
-	if ready := gauge("ready", "1 if the pool can take work.").WithLabelValues(); state.Unready == "" {
-		ready.Set(1)
-	}
-	if room := state.Headroom; room.Source != "" {
-		gauge("memory_headroom_bytes", "How much more memory the pool may use.").WithLabelValues().Set(float64(room.Bytes))
-		gauge("memory_limit_bytes", "The limit that leaves the least headroom.").WithLabelValues().Set(float64(room.Limit))
-	}
-	claimable := gauge("backlog_claimable", "Jobs that are due and not blocked.", "queue")
-	oldest := gauge("backlog_oldest_seconds", "How long the oldest claimable job has been due.", "queue")
-	for _, queue := range backlog {
-		claimable.WithLabelValues(m.label(queue.Queue)).Set(float64(queue.Claimable))
-		if age := oldest.WithLabelValues(m.label(queue.Queue)); queue.OldestS != nil {
-			age.Set(float64(*queue.OldestS))
-		}
-	}
-	return promhttp.HandlerFor(prometheus.Gatherers{m.registry, now}, promhttp.HandlerOpts{DisableCompression: true})
-}

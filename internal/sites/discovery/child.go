@@ -29,7 +29,7 @@ const childName = "queuety-child"
 func FindChild(s *settings.Settings, site *sites.Site) (string, error) {
 	if s.Handlers != "" {
 		if info, err := os.Stat(s.Handlers); err != nil || !info.IsDir() {
-			return "", settings.Errorf("%s: %s is not a directory", s.Cite("HANDLERS"), s.Handlers)
+			return "", settings.Errorf("%s: %s is not a directory", s.Cite(settings.Handlers), s.Handlers)
 		}
 	} else if site == nil && s.Child == "" {
 		return "", settings.Errorf("no site and no handlers: run this in a WordPress directory, or give --path, --bootstrap, --handlers or --child")
@@ -45,7 +45,7 @@ func FindChild(s *settings.Settings, site *sites.Site) (string, error) {
 		}
 	}
 	if s.Child != "" {
-		return "", settings.Errorf("%s: %s is not a program that can be run", s.Cite("CHILD"), s.Child)
+		return "", settings.Errorf("%s: %s is not a program that can be run", s.Cite(settings.Child), s.Child)
 	}
 	return "", settings.Errorf("%s is neither beside queuety-pool nor on PATH; install it there, or give --child", childName)
 }

@@ -60,12 +60,12 @@ func readCLIConfig(workDir string) (config cliConfig, err error) {
 // projectFile is the nearest one upward, short of a WordPress that this one is installed inside.
 func projectFile(workDir string) string {
 	for _, start := range spellings(workDir) {
-		sites := 0
+		wordPresses := 0
 		for dir := range upward(start) {
 			if isWordPress(dir) {
-				sites++
+				wordPresses++
 			}
-			if sites > 1 {
+			if wordPresses > 1 {
 				break
 			}
 			for _, name := range []string{"wp-cli.local.yml", "wp-cli.yml"} {
@@ -124,7 +124,7 @@ func (c *cliConfig) merge(file string, heirs []string) error {
 // An empty flag outranks too, which is the way to go without what a file says.
 func (c *cliConfig) yieldTo(s *settings.Settings) error {
 	for key, value := range map[string]*string{"path": &c.path, "url": &c.url, "user": &c.user} {
-		if s.Given(strings.ToUpper(key)) {
+		if s.Given(settings.Name(strings.ToUpper(key))) {
 			*value = ""
 			delete(c.malformed, key)
 		}

@@ -10,10 +10,12 @@ import (
 	"log/slog"
 
 	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/store"
@@ -53,6 +55,9 @@ func Discover(ctx context.Context, inputs settings.Inputs, site *sites.Site, log
 	return t, err
 }
 
+// Operator asks and changes the target's queue.
+func (t *Target) Operator() *operator.Operator { return operator.New(t.Store, t.Settings.Budgets) }
+
 // Transient reports whether an error from Discover, or from the store's first use, may pass by itself.
 func Transient(err error) bool {
 	if boot, ok := errors.AsType[*php.BootError](err); ok {
@@ -63,7 +68,7 @@ func Transient(err error) bool {
 }
 
 func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
-	runner, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: log})
+	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: log})
 	if boot, ok := errors.AsType[*php.BootError](err); ok && !boot.Refused && boot.Database != nil {
 		// WordPress says the same of an outage and of a wrong password; the server does not.
 		if cause := ping(ctx, boot.Database); cause != nil {
@@ -73,9 +78,9 @@ func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.
 	if err != nil {
 		return err
 	}
-	runner.Close()
-	t.Hello = runner.Hello
-	t.Plugin, err = plugin.FindingsOf(runner)
+	process.Close()
+	t.Hello = process.Hello
+	t.Plugin, err = plugin.FindingsOf(process)
 	if err != nil {
 		return err
 	}
@@ -85,7 +90,7 @@ func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.
 	}
 	if t.Database.DSN == "" {
 		t.Database.Login = &t.Plugin.Database.Login
-		t.Database.DSN = store.DSNOf(t.Database.Login)
+		t.Database.DSN = client.DSNOf(t.Database.Login)
 	}
 	if t.Site.URL == "" && t.Hello.SiteInNetwork != "" {
 		pinned := *t.Site
@@ -97,20 +102,20 @@ func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.
 }
 
 func ping(ctx context.Context, given *php.Database) error {
-	queue, err := store.Open(database.Location{Login: &given.Login})
+	db, err := client.Open(database.Location{Login: &given.Login})
 	if err != nil {
 		return err
 	}
-	defer queue.Close()
-	return queue.Ping(ctx)
+	defer db.Close()
+	return db.Ping(ctx)
 }
 
 const longestDSN = 4096
 
 func givenDSN(s *settings.Settings) (string, error) {
-	dsn, name := s.DSN, "DSN"
+	dsn, name := s.DSN, settings.DSN
 	if s.DSNFile != "" {
-		name = "DSN_FILE"
+		name = settings.DSNFile
 		content, err := readText(s.DSNFile, longestDSN)
 		if err != nil {
 			return "", settings.Errorf("%s: %w", s.Cite(name), err)
@@ -122,7 +127,7 @@ func givenDSN(s *settings.Settings) (string, error) {
 	if dsn == "" {
 		return "", nil
 	}
-	if err := store.CheckDSN(dsn); err != nil {
+	if err := client.CheckDSN(dsn); err != nil {
 		return "", settings.Errorf("%s %w", s.Cite(name), err)
 	}
 	return dsn, nil

@@ -37,7 +37,7 @@ func FindSite(s *settings.Settings) (found Found, err error) {
 		return Found{}, err
 	}
 	if found.Site == nil {
-		for _, setting := range []string{"URL", "USER"} {
+		for _, setting := range []settings.Name{settings.URL, settings.User} {
 			if s.Values[setting].Text != "" {
 				return Found{}, settings.Errorf("%s needs a site: run this in a WordPress directory, or give --path", s.Cite(setting))
 			}
@@ -57,7 +57,7 @@ func FindSite(s *settings.Settings) (found Found, err error) {
 func bootstrapSite(s *settings.Settings) (*sites.Site, error) {
 	file, _ := filepath.Abs(s.Bootstrap)
 	if !isFile(file) {
-		return nil, settings.Errorf("%s: %s is not a file", s.Cite("BOOTSTRAP"), s.Bootstrap)
+		return nil, settings.Errorf("%s: %s is not a file", s.Cite(settings.Bootstrap), s.Bootstrap)
 	}
 	return &sites.Site{Bootstrap: file}, nil
 }
@@ -110,7 +110,7 @@ func findWordPress(s *settings.Settings, workDir string) (Found, error) {
 func chooseRoot(s *settings.Settings, config cliConfig, workDir string) (string, error) {
 	root, namedBy := config.path, "path in "+config.pathFile
 	if s.Path != "" {
-		root, namedBy = absolute(workDir, s.Path), s.Cite("PATH")
+		root, namedBy = absolute(workDir, s.Path), s.Cite(settings.Path)
 	}
 	switch {
 	case root == "":

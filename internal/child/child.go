@@ -1,0 +1,118 @@
+// Package child is the process that runs jobs: it claims what its parent offers, runs it, and settles it.
+package child
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/queuety-pool/queuety-pool/internal/child/runners"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+	"github.com/queuety-pool/queuety-pool/signals"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// child is the state of the one goroutine that claims, runs and settles.
+type child struct {
+	parent  *link
+	config  *wire.Start
+	holder  attempt.Holder
+	runners *runners.Set
+
+	// logContext and ceiling are those of the last offer that had them.
+	logContext string
+	ceiling    int64
+	// stopWaitBegan is from when a child that is to stop counts its wait for the database.
+	stopWaitBegan time.Time
+}
+
+// Main serves the pool that started this process, and returns the status to exit with.
+func Main(funcs map[string]runners.Func) int {
+	if os.Getenv(wire.Marker) == "" {
+		fmt.Fprintln(os.Stderr, "this program is a worker of queuety-pool; name it with the pool's --child flag")
+		fmt.Fprintln(os.Stderr, wire.OwnAbilities().Line())
+		return 2
+	}
+	_ = os.Unsetenv(wire.Marker)
+	unix.CloseOnExec(wire.FD) // handlers' processes must not inherit it
+	// Go's poller then serves the socket, and an idle child keeps no thread in a system call.
+	_ = unix.SetNonblock(wire.FD, true)
+	if len(funcs) == 0 && runtime.GOMAXPROCS(0) > proc.PlainChildProcessors {
+		runtime.GOMAXPROCS(proc.PlainChildProcessors)
+	}
+	intents := signals.Watch()
+	proc.ReserveThreads()
+	if err := serve(newLink(os.NewFile(wire.FD, "pool"), intents), funcs); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+func serve(parent *link, funcs map[string]runners.Func) error {
+	c := &child{parent: parent}
+	select {
+	case c.config = <-parent.start:
+	case <-parent.stopping.Done():
+		return nil
+	}
+	if err := c.boot(funcs); err != nil {
+		parent.send(wire.Up{BootFailed: jobs.CleanText(err.Error(), jobs.MaxErrorText)})
+		return nil
+	}
+	defer c.holder.Session.Close()
+	defer c.shutDownSite()
+	// If the parent has died, nobody else would end what jobs have left running.
+	defer proc.KillStrays(0, false)
+	for {
+		offer := c.awaitOffer()
+		if offer == nil {
+			return nil
+		}
+		if err := c.work(offer); err != nil {
+			return err
+		}
+	}
+}
+
+// boot connects, loads the site, and says that the child is ready.
+func (c *child) boot(funcs map[string]runners.Func) error {
+	lease, log := c.config.Database.Lease, c.parent.log
+	queue, err := store.Open(c.config.Database)
+	if err != nil {
+		return err
+	}
+	session, err := queue.Session(c.config.Owner)
+	if err != nil {
+		return err
+	}
+	if err := session.Rest(); err != nil {
+		return fmt.Errorf("connect to the database: %w", err)
+	}
+	c.holder = attempt.Holder{
+		Session: session, Lease: lease, Policy: c.config.Policy, Log: log,
+		Alive: c.parent.beat, Failed: c.parent.complain, GivesUp: c.givesUp,
+	}
+	c.runners = runners.New(runners.Config{Go: funcs, Dir: c.config.HandlersDir, Site: c.config.Site, Lease: lease, Log: log})
+	if c.hasSite() {
+		if _, err := c.runners.PHP.Process(c.parent.stopping); err != nil {
+			session.Close()
+			return err
+		}
+	}
+	resident := c.runners.MeasureFresh()
+	c.parent.send(wire.Up{Ready: &wire.Ready{
+		Can: wire.OwnAbilities(), GoHandlers: slices.Collect(maps.Keys(funcs)), Resident: resident, Memory: c.runners.Memory(),
+	}})
+	return nil
+}
+
+func (c *child) hasSite() bool { return c.runners.PHP != nil }

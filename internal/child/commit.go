@@ -1,0 +1,74 @@
+package child
+
+import (
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// commit is a step that has gone through.
+type commit struct {
+	store.Committed
+	// began is when its last try began. A lease that it has written runs from no earlier.
+	began time.Time
+	// declined says that the offer was taken out of it.
+	declined bool
+}
+
+// commit outlasts the database: it holds a result, or a commit in doubt, until the step goes through
+// or it is of no use to wait.
+func (c *child) commit(step store.Step) (done commit, err error) {
+	session, since := c.holder.Session, time.Now()
+	for failures := 0; ; failures++ {
+		if len(step.Offer) > 0 && c.mustDecline(step, failures) {
+			step.Offer, done.declined = nil, true
+		}
+		nothingToDo := len(step.Offer) == 0 && step.Result == nil && !session.InDoubt()
+		if nothingToDo {
+			if err != nil {
+				time.Sleep(c.holder.PauseAfter(err)) // or the job would be offered again at once
+			}
+			return commit{declined: done.declined}, nil
+		}
+
+		done.began = time.Now()
+		done.Committed, err = session.Advance(step)
+		if err == nil {
+			return done, nil
+		}
+		c.parent.complain(err)
+		if len(step.Offer) == 0 && c.givesUp(err, since) {
+			return done, err
+		}
+		if failures > 0 && step.Result != nil {
+			_ = session.Renew() // the job's row may be locked for long while the database is well
+			c.parent.beat(0)
+		}
+		time.Sleep(min(time.Duration(failures)*10*time.Millisecond, c.holder.Lease.Renew()/4))
+	}
+}
+
+func (c *child) mustDecline(step store.Step, failures int) bool {
+	// The first failure may be a connection that was closed long ago. After the second, one bad row
+	// must not keep the result from being written.
+	keepsFailing := failures > 1
+	handsOver := step.Result != nil && step.Result.HandOver != 0
+	lacksPHP := c.hasSite() && !c.runners.PHP.ReadyForAny()
+	return keepsFailing || handsOver || lacksPHP || c.parent.stopped()
+}
+
+// givesUp leaves to the parent a write that waiting will not mend, so that it holds no child. Any
+// other is given up only once it has failed for a whole lease since the child was told to stop.
+func (c *child) givesUp(err error, failingSince time.Time) bool {
+	if !c.parent.stopped() {
+		return dberr.Permanent(err)
+	}
+	// Time behind a lock does not count: a dump ends by itself, and nobody can take the claim before that.
+	if c.stopWaitBegan.IsZero() || dberr.Locked(err) {
+		c.stopWaitBegan = time.Now()
+	}
+	lease := time.Duration(c.holder.Lease)
+	outOfTime := time.Since(c.stopWaitBegan) > lease && time.Since(failingSince) > lease
+	return outOfTime || dberr.Permanent(err)
+}

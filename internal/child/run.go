@@ -1,0 +1,100 @@
+package child
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/child/runners"
+	"github.com/queuety-pool/queuety-pool/internal/handlers"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+)
+
+var errHandlerStuck = errors.New("a handler did not return after its context had ended")
+
+// run runs a claimed job to its result. It fails only when the child must leave the job to the parent.
+func (c *child) run(job *jobs.Job, claimedAt time.Time) (*unsettled, error) {
+	handler, runner := c.runners.Resolve(job.Handler)
+	claimMayHaveExpired := time.Since(claimedAt) >= time.Duration(c.holder.Lease)
+	if c.parent.stopped() || claimMayHaveExpired || !runner.Ready(job.Handler) {
+		return &unsettled{job: job, result: jobs.Result{Outcome: jobs.Unstarted}}, nil
+	}
+
+	a := c.holder.Begin(context.Background(), job, claimedAt)
+	defer a.End()
+	class, _ := runner.Class(job.Handler)
+	task := runners.Task{Handler: handler, Job: job, Policy: c.holder.Policy.For(job, class.Overrides), Books: c.bookkeeper(a, handler, class)}
+	task.Run = a.Start(task.Policy.Timeout)
+	stopObeying := c.obey(a)
+	defer stopObeying()
+
+	returned := runHandler(runner, task)
+	if returned.Stuck {
+		c.parent.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: returned.Failure}})
+		return nil, errHandlerStuck
+	}
+	task.Run.Stop()
+
+	result, err := task.Books.Finish(returned.Ending)
+	if err != nil {
+		c.parent.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: returned.Failure, Result: returned.Result, Unwritten: true}})
+		return nil, fmt.Errorf("leaving with a result unwritten: %w", err)
+	}
+	c.runners.DropPayload(job)
+	return &unsettled{job: job, result: result, working: returned.Working, wait: returned.Wait}, nil
+}
+
+func (c *child) bookkeeper(a *attempt.Attempt, handler handlers.Handler, class handlers.Class) *plugin.Bookkeeper {
+	books := &plugin.Bookkeeper{Attempt: a, Kind: handler.Kind, Class: class, LogContext: c.logContext}
+	if c.hasSite() {
+		books.Host = c.runners.PHP
+	}
+	return books
+}
+
+// runHandler is Runner.Run with what every kind needs: the limit on payloads, the time taken, and an end to what a failed job has left running.
+func runHandler(runner runners.Runner, task runners.Task) (returned runners.Return) {
+	began, beganInTicks := time.Now(), proc.Now()
+	if task.Job.Oversize() {
+		returned.Failure = &jobs.Failure{Class: jobs.ClassPayload, Final: true,
+			Message: fmt.Sprintf("the payload has %d bytes; the limit is %d", task.Job.PayloadSize, jobs.MaxPayload)}
+	} else {
+		returned = runner.Run(task)
+	}
+	returned.Working = cmp.Or(returned.Working, time.Since(began))
+	if returned.Failure != nil {
+		returned.Failure.Duration = returned.Working
+	}
+	leavesStrays := returned.Result == nil && !returned.KeepsProcesses
+	if leavesStrays && !returned.Stuck { // the parent ends all that a stuck child has started
+		proc.KillStrays(beganInTicks, false)
+	}
+	return returned
+}
+
+// obey has the attempt follow the parent's orders, and guard its own memory if the parent dies, until stop is called.
+func (c *child) obey(a *attempt.Attempt) (stop func()) {
+	stopFollowing := c.parent.orders.follow(func(end *wire.End) {
+		switch {
+		case end.JobID != a.Job.ID: // it was meant for a job that has ended since
+		case end.Failure != nil:
+			a.Interrupt(end.Failure)
+		default:
+			a.Release()
+		}
+	})
+	ceiling := c.ceiling
+	stopGuarding := context.AfterFunc(c.parent.alive, func() {
+		guardMemory(a.Lifetime(), a.Interrupt, ceiling, "ended to keep memory from running out after the pool's parent had died")
+	})
+	return func() {
+		stopGuarding()
+		stopFollowing()
+	}
+}

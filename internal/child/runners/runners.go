@@ -1,0 +1,123 @@
+// Package runners has one Runner for each kind of handler.
+package runners
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
+)
+
+// Runner runs the jobs of one kind of handler, one at a time.
+type Runner interface {
+	// Class is what the handler's own code sets, if that is known. It is called with the job's row locked, so it must be quick.
+	Class(handler string) (class handlers.Class, known bool)
+	// Describe finds out a class that is not known.
+	Describe(handler string)
+	// Ready reports whether a job of the handler could start. If not, its attempt is given back.
+	Ready(handler string) bool
+	// Run runs the job, and returns once its code has returned or has been ended with the task's context.
+	Run(task Task) Return
+}
+
+// Task is a job to run.
+type Task struct {
+	// Run is the job's context.
+	Run     *attempt.Run
+	Handler handlers.Handler
+	Job     *jobs.Job
+	Policy  jobs.Policy
+	// Books is the job's way to the plugin.
+	Books *plugin.Bookkeeper
+}
+
+// Return is how a run ended.
+type Return struct {
+	jobs.Ending
+	// Working is the time inside the handler, where that is less than the whole of Run. Otherwise it is zero.
+	Working time.Duration
+	// Wait is set if a rate limit turned the job away as it was about to start.
+	Wait time.Duration
+	// Stuck says that the code is still running, and can only be stopped by ending the child.
+	Stuck bool
+	// KeepsProcesses says that processes which a failed job has left are meant to stay.
+	KeepsProcesses bool
+}
+
+// Config is what a child's handlers are.
+type Config struct {
+	Go map[string]Func
+	// Dir holds the executables, if it is not empty.
+	Dir   string
+	Site  *sites.Site // nil without a site
+	Lease jobs.Lease
+	Log   *slog.Logger
+}
+
+// Set is a child's runners.
+type Set struct {
+	// PHP is nil without a site. The child also watches its process between jobs.
+	PHP *PHP
+
+	catalog handlers.Catalog
+	byKind  map[handlers.Kind]Runner
+	memory  *ownMemory
+}
+
+// New makes the runners. It starts no process.
+func New(config Config) *Set {
+	s := &Set{catalog: handlers.Catalog{Dir: config.Dir, HasSite: config.Site != nil}, memory: &ownMemory{meter: proc.NewMeter()}}
+	s.catalog.SetGo(slices.Collect(maps.Keys(config.Go)))
+	s.byKind = map[handlers.Kind]Runner{
+		handlers.Unknown:    unknown{},
+		handlers.Go:         &golang{funcs: config.Go, memory: s.memory, grace: config.Lease.Grace()},
+		handlers.Executable: &executable{memory: s.memory, pause: config.Lease.Renew(), log: config.Log},
+	}
+	if config.Site != nil {
+		s.PHP = newPHP(config)
+		s.byKind[handlers.PHP] = s.PHP
+	}
+	return s
+}
+
+// Resolve returns what a name stands for, and what runs it.
+func (s *Set) Resolve(name string) (handlers.Handler, Runner) {
+	handler := s.catalog.Resolve(name)
+	return handler, s.byKind[handler.Kind]
+}
+
+// classless is the part of a Runner whose handlers set nothing, and need nothing to be running.
+type classless struct{}
+
+func (classless) Class(string) (handlers.Class, bool) { return handlers.Class{}, true }
+func (classless) Describe(string)                     {}
+func (classless) Ready(string) bool                   { return true }
+
+// unknown fails the jobs that nothing can run.
+type unknown struct{ classless }
+
+func (unknown) Run(task Task) Return {
+	return failed(fmt.Errorf("unknown handler %q: no Go handler or executable has that name, and there is no site", task.Job.Handler))
+}
+
+func succeeded(job *jobs.Job, took time.Duration, peakKB int64) Return {
+	return Return{Ending: jobs.Ending{Result: new(jobs.Success(job, took, peakKB))}}
+}
+
+func failed(err error) Return { return Return{Ending: jobs.Ending{Failure: handlerFailure(err)}} }
+
+func handlerFailure(err error) *jobs.Failure {
+	if failure, isFailure := errors.AsType[*jobs.Failure](err); isFailure {
+		return failure
+	}
+	return &jobs.Failure{Message: jobs.CleanText(err.Error(), jobs.MaxErrorText), Class: jobs.ClassHandler}
+}

@@ -1,0 +1,121 @@
+// Package client talks to MySQL in two ways: a DB shares a few connections, and a Conn is one that a
+// holder of claims has to itself. In a statement, a name such as {jobs} stands for that table.
+package client
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
+)
+
+const dialTimeout = 5 * time.Second
+
+// The most connections that a DB opens, besides its Conns: as a rule, and after Economise.
+const (
+	Connections       = 4
+	FewestConnections = 2
+)
+
+// DB is one database. Its own statements are each a transaction.
+type DB struct {
+	Queries
+	Tables database.Tables
+
+	pool   *sql.DB
+	config *mysql.Config
+}
+
+// Open prepares a DB. It connects on first use.
+func Open(location database.Location) (*DB, error) {
+	config, err := driverConfig(location)
+	if err != nil {
+		return nil, err
+	}
+	config.ClientFoundRows, config.RejectReadOnly, config.InterpolateParams = true, true, true
+	config.ParseTime, config.MultiStatements = false, false
+	config.Logger = &mysql.NopLogger{}
+	if config.Timeout == 0 {
+		config.Timeout = dialTimeout
+	}
+	if err := config.Apply(mysql.Charset("utf8mb4", "utf8mb4_unicode_ci")); err != nil {
+		return nil, fmt.Errorf("set the character set: %w", err)
+	}
+	db, err := open(config, location.Tables)
+	if err != nil {
+		return nil, err
+	}
+	db.pool.SetMaxOpenConns(Connections)
+	db.pool.SetMaxIdleConns(Connections - 1)
+	return db, nil
+}
+
+func open(config *mysql.Config, tables database.Tables) (*DB, error) {
+	pool, err := openDB(config, "")
+	if err != nil {
+		return nil, err
+	}
+	return &DB{Queries: Queries{on: pool, names: tableNames(tables)}, Tables: tables, pool: pool, config: config}, nil
+}
+
+func tableNames(tables database.Tables) *strings.Replacer {
+	var pairs []string
+	for kind, name := range tables.ByKind() {
+		pairs = append(pairs, "{"+kind+"}", sqltext.QuoteName(name))
+	}
+	for _, kind := range []string{"claims", "limits", "machines", "schema"} {
+		pairs = append(pairs, "{"+kind+"}", sqltext.QuoteName(tables.PoolPrefix+kind))
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// WithServersPackets is the same database on connections whose driver asks the server how large a
+// packet may be, and sends a payload in pieces of that size. The caller closes it.
+func (db *DB) WithServersPackets() (*DB, error) {
+	config := db.config.Clone()
+	config.MaxAllowedPacket = 0
+	return open(config, db.Tables)
+}
+
+// Close closes the shared connections. Each Conn is closed on its own.
+func (db *DB) Close() { _ = db.pool.Close() }
+
+// Address is the server's host and port, or its socket.
+func (db *DB) Address() string { return db.config.Addr }
+
+// Ping connects.
+func (db *DB) Ping(ctx context.Context) error {
+	if err := db.pool.PingContext(ctx); err != nil {
+		return fmt.Errorf("connect to the database at %s: %w", db.Address(), err)
+	}
+	return nil
+}
+
+// Economise has the DB make do with FewestConnections, so that a slow query may delay the others.
+func (db *DB) Economise() { db.pool.SetMaxOpenConns(FewestConnections) }
+
+// Tx is a transaction on a shared connection.
+type Tx struct {
+	Queries
+	// SQL is the same transaction, for statements that name their own tables.
+	SQL *sql.Tx
+}
+
+// Transact commits what work has done, unless it fails.
+func (db *DB) Transact(ctx context.Context, work func(Tx) error) error {
+	tx, err := db.pool.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err := work(Tx{Queries: Queries{on: tx, names: db.names}, SQL: tx}); err != nil {
+		_ = tx.Rollback()
+		return err
+	}
+	return tx.Commit()
+}

@@ -1,0 +1,83 @@
+package plugin
+
+import (
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+// Ran is what came of running a job in PHP.
+type Ran struct {
+	jobs.Ending
+	Working time.Duration // zero if PHP did not get to say
+	// Wait is set if rate-limiting middleware turned the job away.
+	Wait time.Duration
+}
+
+// RunHandler has the plugin run the job's PHP handler.
+func (b *Bookkeeper) RunHandler(run *attempt.Run, policy jobs.Policy) (ran Ran) {
+	process, err := b.Host.Process(run)
+	if err != nil {
+		ran.Cut = "the site did not load: " + err.Error()
+		return ran
+	}
+	reply, err := b.converse(run, process, b.request(OpRun, policy), func(q *Question) Answer {
+		if q.Turn == nil {
+			return b.answerHandler(run, q)
+		}
+		err := run.Persist(func() (err error) {
+			ran.Wait, err = b.Session.TakeTurn(b.Job.Handler, q.Turn.Rate())
+			return err
+		})
+		return Answer{Lost: err != nil, Limited: ran.Wait > 0}
+	})
+	if err != nil {
+		ran.Ending = attempt.EndingOf(err)
+		return ran
+	}
+	ran.Ending, ran.Working = b.endingOf(reply), time.Duration(reply.WorkingUS)*time.Microsecond
+	return ran
+}
+
+func (b *Bookkeeper) endingOf(reply *Reply) jobs.Ending {
+	switch {
+	case reply.Lost:
+		return attempt.EndingOf(b.Halted()) // only a halted attempt answers with Lost
+	case reply.Deferred:
+		return jobs.Ending{Result: &jobs.Result{Outcome: jobs.Unstarted}}
+	case reply.Cut != "":
+		return jobs.Ending{Cut: reply.Cut}
+	case reply.Error != "":
+		return jobs.Ending{Failure: &jobs.Failure{Message: reply.Error, Class: jobs.ClassHandler}}
+	}
+	return jobs.Ending{Result: new(b.stillToWrite(reply.Result, nil))}
+}
+
+func (b *Bookkeeper) answerHandler(run *attempt.Run, q *Question) Answer {
+	switch {
+	case q.Lock != nil:
+		b.mayHoldLocks = true
+		err := run.Persist(func() error { return b.Session.NoteLock(q.Lock.Table, q.Lock.Owner) })
+		return Answer{Lost: err != nil}
+	case q.Outage:
+		err := run.Persist(b.Renew)
+		return Answer{Lost: err != nil, Outage: b.Session.MetOutageSince(b.ClaimedAt)}
+	}
+	wasBuried := b.isBuried()
+	answer := b.answerRecord(run, q.Record, nil)
+	if b.isBuried() && !wasBuried {
+		run.SetTimeout(b.Policy.Timeout) // the hooks of a burial get their own time
+	}
+	return answer
+}
+
+// answerRecord writes what the plugin has decided so far, before it goes on to hooks that rely on it.
+func (b *Bookkeeper) answerRecord(run *attempt.Run, result *jobs.Result, cause *jobs.Failure) Answer {
+	if result == nil {
+		result = &jobs.Result{}
+	}
+	unwritten := b.stillToWrite(*result, cause)
+	err := run.Persist(func() error { return b.record(unwritten, cause) })
+	return Answer{Lost: err != nil}
+}

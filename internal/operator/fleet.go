@@ -1,0 +1,39 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// Machine is one pool in the fleet view.
+type Machine struct {
+	Machine string `json:"machine"`
+	Run     string `json:"run"`
+	Queues  string `json:"queues"`
+	store.Tally
+	QuietS    float64         `json:"quiet_s"`
+	WrittenAt string          `json:"written_at"`
+	Reading   json.RawMessage `json:"reading"`
+}
+
+// Fleet is what the pools have published of themselves.
+type Fleet struct {
+	Machines []Machine
+	// Newest is the time of the newest write of any machine, of whichever run.
+	Newest string
+}
+
+// Fleet returns the machines of a run, or of all runs.
+func (o *Operator) Fleet(ctx context.Context, run string) (fleet Fleet, err error) {
+	const rfc3339 = `'%Y-%m-%dT%H:%i:%sZ'`
+	fleet.Machines, err = collect(ctx, o.db, `SELECT machine, run, queues, jobs, failed, working_us, waiting_us, queued_s, reading,
+		TIMESTAMPDIFF(MICROSECOND, written_at, newest) / 1e6, DATE_FORMAT(written_at, `+rfc3339+`), DATE_FORMAT(newest, `+rfc3339+`)
+		FROM {machines}, (SELECT MAX(written_at) AS newest FROM {machines}) fleet
+		WHERE ? IN ('', run) ORDER BY run, machine, queues`, []any{run}, func(m *Machine) []any {
+		return []any{&m.Machine, &m.Run, &m.Queues, &m.Jobs, &m.Failed, &m.WorkingUS, &m.WaitingUS, &m.QueuedS,
+			(*[]byte)(&m.Reading), &m.QuietS, &m.WrittenAt, &fleet.Newest}
+	})
+	return fleet, err
+}

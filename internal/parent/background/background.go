@@ -1,0 +1,134 @@
+// Package background keeps the parent's own work, which is recovery and chores, to the rules of a job:
+// a drain waits for it, an abort ends it, and the memory guard can end its PHP.
+package background
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
+)
+
+// Config is what the work is done with.
+type Config struct {
+	// Site is nil without a site.
+	Site *sites.Site
+	// MaxChildren bounds how much is done at once: the job of each child, should all die together, and one chore.
+	MaxChildren int
+	Lease       jobs.Lease
+	// JobTimeout is what the site's shutdown hooks get. Zero is no limit.
+	JobTimeout time.Duration
+	Log        *slog.Logger
+}
+
+// Work is all that the parent is doing beside its loop.
+type Work struct {
+	config Config
+	// UntilStop ends when nothing new is to be begun, and UntilAbort when what has been begun must end too.
+	UntilStop, UntilAbort context.Context
+
+	stop  context.CancelFunc
+	abort context.CancelCauseFunc
+	php   *lender
+
+	mu    sync.Mutex
+	begun int
+}
+
+// New makes a Work with nothing under way.
+func New(config Config) *Work {
+	w := &Work{config: config}
+	w.UntilAbort, w.abort = context.WithCancelCause(context.Background())
+	w.UntilStop, w.stop = context.WithCancel(w.UntilAbort)
+	w.php = &lender{config: config, untilAbort: w.UntilAbort, turns: w.NewTurns(), busy: map[*Loan]bool{}}
+	return w
+}
+
+// HasSite reports whether there is a site for LendPHP to load.
+func (w *Work) HasSite() bool { return w.config.Site != nil }
+
+// Begin counts a piece of work that a drain must wait for, unless the drain has come first.
+func (w *Work) Begin() (end func(), allowed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.UntilStop.Err() != nil {
+		return nil, false
+	}
+	w.begun++
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.begun--
+	}, true
+}
+
+// Working reports whether a piece of work, or any PHP of ours, is under way.
+func (w *Work) Working() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.begun > 0 || w.php.working()
+}
+
+// Stop lets no more work begin.
+func (w *Work) Stop() {
+	w.mu.Lock()
+	w.stop()
+	w.mu.Unlock()
+	w.php.stopLingering()
+}
+
+// Abort ends the site's code that is under way. What it leaves undone is finished by another pool.
+func (w *Work) Abort() { w.abort(attempt.ErrReleased) }
+
+// EndPHP ends what one of our PHP processes is running, and reports whether pid is one that runs something.
+func (w *Work) EndPHP(pid int, why *jobs.Failure) bool { return w.php.interrupt(pid, why) }
+
+// Close lets the PHP processes go that are not in use, and waits for the site's shutdown hooks.
+func (w *Work) Close() {
+	w.Stop()
+	w.php.shutdowns.Wait()
+}
+
+// Periodic is work that is done again and again, while the database answers.
+type Periodic struct {
+	Every time.Duration
+	Do    func(context.Context) error
+	// Skip, if set, is called in place of Do while the database does not answer.
+	Skip func()
+}
+
+// contactPoll is how soon periodic work notices that the database is back.
+const contactPoll = 250 * time.Millisecond
+
+// Repeat does the work until Stop. It logs an error once, however often that comes in a row.
+func (w *Work) Repeat(work Periodic, databaseAnswers func() bool) {
+	var complaint string
+	for w.UntilStop.Err() == nil {
+		wait := min(work.Every, contactPoll)
+		if databaseAnswers() {
+			began := time.Now()
+			err := work.Do(w.UntilStop)
+			wait, complaint = work.Every-time.Since(began), w.complain(err, complaint)
+		} else if work.Skip != nil {
+			work.Skip()
+		}
+		select {
+		case <-w.UntilStop.Done():
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (w *Work) complain(err error, last string) (complaint string) {
+	if err == nil {
+		return ""
+	}
+	if w.UntilStop.Err() == nil && err.Error() != last {
+		w.config.Log.Warn("upkeep failed and will be tried again", "error", err.Error())
+	}
+	return err.Error()
+}

@@ -1,0 +1,168 @@
+package background
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
+)
+
+// linger is how long a PHP process is kept for what often follows, such as the next child of a crash.
+const linger = 2 * time.Second
+
+// lender has the parent's PHP processes, which exist only while there is work for them.
+type lender struct {
+	config     Config
+	untilAbort context.Context
+	turns      *Turns
+	shutdowns  sync.WaitGroup
+
+	mu       sync.Mutex
+	idle     []*idleProcess
+	busy     map[*Loan]bool
+	stopping bool
+}
+
+type idleProcess struct {
+	keeper *php.Keeper
+	linger *time.Timer
+}
+
+// Loan is one user's PHP process, which is found or booted when it is first needed. It is a plugin.Host.
+type Loan struct {
+	lender    *lender
+	interrupt func(error)
+	keeper    *php.Keeper // nil until it is needed
+	endTurn   func()
+	pid       int // lender.mu guards it
+}
+
+// LendPHP makes a loan, which must be given back. interrupt must end what the borrower has the process run.
+func (w *Work) LendPHP(interrupt func(error)) *Loan {
+	return &Loan{lender: w.php, interrupt: interrupt}
+}
+
+// Process returns a usable process.
+func (l *Loan) Process(ctx context.Context) (*php.Process, error) {
+	if l.keeper == nil {
+		endTurn, err := l.lender.turns.Take(ctx)
+		if err != nil {
+			return nil, err
+		}
+		l.endTurn, l.keeper = endTurn, l.lender.take(l)
+		l.ping(ctx)
+	}
+	process, err := l.keeper.Process(ctx)
+	if err == nil {
+		l.lender.notePID(l, process.PID())
+	}
+	return process, err
+}
+
+// ping has a process that has lingered check its connections, so that one which has lost any is replaced.
+func (l *Loan) ping(ctx context.Context) {
+	if process := l.keeper.Current(); process != nil {
+		ctx, cancel := context.WithTimeout(ctx, l.lender.config.Lease.NetworkTimeout())
+		defer cancel()
+		_, _ = plugin.Call(ctx, process, plugin.Request{Op: plugin.OpPing}, nil)
+	}
+}
+
+// GiveBack ends the loan.
+func (l *Loan) GiveBack() {
+	if l.keeper != nil {
+		l.lender.putBack(l)
+		l.endTurn()
+	}
+}
+
+func (l *lender) take(loan *Loan) *php.Keeper {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.busy[loan] = true
+	if len(l.idle) == 0 {
+		return &php.Keeper{Config: php.Config{Site: *l.config.Site, Adapter: plugin.Adapter, Log: l.config.Log}}
+	}
+	last := l.idle[len(l.idle)-1]
+	l.idle = l.idle[:len(l.idle)-1]
+	last.linger.Stop()
+	return last.keeper
+}
+
+func (l *lender) notePID(loan *Loan, pid int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	loan.pid = pid
+}
+
+func (l *lender) putBack(loan *Loan) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.busy, loan)
+	if l.stopping {
+		l.shutDown(loan.keeper)
+		return
+	}
+	process := &idleProcess{keeper: loan.keeper}
+	process.linger = time.AfterFunc(linger, func() { l.shutDownIfIdle(process) })
+	l.idle = append(l.idle, process)
+}
+
+func (l *lender) shutDownIfIdle(process *idleProcess) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.Index(l.idle, process); i >= 0 {
+		l.idle = slices.Delete(l.idle, i, i+1)
+		l.shutDown(process.keeper)
+	}
+}
+
+// shutDown gives the site's shutdown hooks the time and the memory guard of a job. The caller holds the lock.
+func (l *lender) shutDown(keeper *php.Keeper) {
+	guarded, interrupt := context.WithCancelCause(l.untilAbort)
+	leaving := &Loan{interrupt: interrupt}
+	if process := keeper.Current(); process != nil {
+		leaving.pid = process.PID()
+	}
+	l.busy[leaving] = true
+	l.shutdowns.Go(func() {
+		defer interrupt(nil)
+		ctx, cancel := php.WithShutdownTimeout(guarded, l.config.JobTimeout)
+		defer cancel()
+		keeper.Shutdown(ctx)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.busy, leaving)
+	})
+}
+
+func (l *lender) stopLingering() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, process := range l.idle {
+		process.linger.Stop()
+		l.shutDown(process.keeper)
+	}
+	l.idle, l.stopping = nil, true
+}
+
+func (l *lender) working() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.busy) > 0
+}
+
+func (l *lender) interrupt(pid int, why error) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for loan := range l.busy {
+		if loan.pid == pid {
+			loan.interrupt(why)
+			return true
+		}
+	}
+	return false
+}

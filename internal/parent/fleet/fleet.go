@@ -1,0 +1,116 @@
+// Package fleet publishes this pool in the view of every pool on a database. Each writes a row of its
+// own; nothing registers them, and nothing judges them.
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/pool"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// Config is how a pool describes itself.
+type Config struct {
+	Store   *store.Store
+	Run     string
+	Queues  []string
+	Version string
+	Began   time.Time
+}
+
+// Publisher keeps this pool's row.
+type Publisher struct {
+	config Config
+	name   string
+
+	mu    sync.Mutex
+	tally store.Tally
+
+	// unanswered is a write that may or may not have landed. It is repeated under the same id.
+	unanswered *store.Tally
+	writeID    uint64
+}
+
+// NewPublisher makes the publisher of this process.
+func NewPublisher(config Config) *Publisher {
+	host, _ := os.Hostname()
+	return &Publisher{config: config, name: host + ":" + strconv.Itoa(os.Getpid())}
+}
+
+// Name is what this machine calls itself.
+func (p *Publisher) Name() string { return p.name }
+
+// Count adds a finished attempt to the next write.
+func (p *Publisher) Count(job jobs.Finished) {
+	if job.Refused || !job.Outcome.Spent() {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tally.Jobs++
+	if job.Outcome != jobs.Completed {
+		p.tally.Failed++
+	}
+	p.tally.WorkingUS += job.Working.Microseconds()
+	p.tally.WaitingUS += job.Waiting.Microseconds()
+	p.tally.QueuedS += job.QueuedS
+}
+
+// reading is flat pairs. What was not measured is absent.
+func (p *Publisher) reading(status *pool.Status) map[string]any {
+	pairs := map[string]any{
+		"uptime_s": int64(time.Since(p.config.Began).Seconds()), "cpus": runtime.NumCPU(),
+		"queues": strings.Join(p.config.Queues, ","), "version": p.config.Version,
+	}
+	var system unix.Sysinfo_t
+	if err := unix.Sysinfo(&system); err == nil {
+		pairs["load"] = math.Round(float64(system.Loads[0])/(1<<unix.SI_LOAD_SHIFT)*100) / 100
+	}
+	if status == nil {
+		return pairs
+	}
+	pairs["workers_busy"], pairs["workers_idle"] = status.Busy, status.Idle
+	if room := status.Headroom; room.Known() {
+		pairs["memory_limit_bytes"], pairs["memory_headroom_bytes"], pairs["memory_source"] = room.Limit, room.Bytes, room.Source
+	}
+	return pairs
+}
+
+// LogContext is the JSON for a job's log rows: where it ran, and how that machine was. status may be nil.
+func (p *Publisher) LogContext(status *pool.Status) string {
+	text, _ := json.Marshal(map[string]any{"machine": p.name, "run": p.config.Run, "reading": p.reading(status)})
+	return string(text)
+}
+
+// Publish writes the work since the last write, and a new reading. One goroutine at a time may call it.
+func (p *Publisher) Publish(ctx context.Context, status *pool.Status) error {
+	reading, _ := json.Marshal(p.reading(status))
+	row := store.FleetRow{Machine: p.name, Run: p.config.Run, Queues: strings.Join(p.config.Queues, ","), Reading: reading}
+	if p.unanswered != nil {
+		row.Tally = *p.unanswered
+		if err := p.config.Store.Publish(ctx, row, p.writeID); err != nil {
+			return err
+		}
+	}
+	p.mu.Lock()
+	row.Tally, p.tally = p.tally, store.Tally{}
+	p.mu.Unlock()
+	p.unanswered, p.writeID = &row.Tally, rand.Uint64()>>1
+	err := p.config.Store.Publish(ctx, row, p.writeID)
+	if err == nil {
+		p.unanswered = nil
+	}
+	return err
+}

@@ -1,0 +1,44 @@
+package metrics
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/pool"
+)
+
+// Handler serves the counts with the gauges of one moment. A backlog that is not known is absent.
+func (m *Metrics) Handler(status pool.Status, backlog []operator.QueueStatus) http.Handler {
+	now := prometheus.NewRegistry()
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return promauto.With(now).NewGaugeVec(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, labels)
+	}
+	gauge("build_info", "The pool's version.", "version").WithLabelValues(m.version).Set(1)
+	workers := gauge("workers", "Children by state.", "state")
+	for name, count := range map[string]int{"booting": status.Booting, "idle": status.Idle, "busy": status.Busy, "stopping": status.Stopping} {
+		workers.WithLabelValues(name).Set(float64(count))
+	}
+	gauge("workers_target", "The size that the pool is aiming at.").WithLabelValues().Set(float64(status.Target))
+	ready := gauge("ready", "1 if the pool can take work.").WithLabelValues()
+	if status.Unready == "" {
+		ready.Set(1)
+	}
+	if room := status.Headroom; room.Known() {
+		gauge("memory_headroom_bytes", "How much more memory the pool may use.").WithLabelValues().Set(float64(room.Bytes))
+		gauge("memory_limit_bytes", "The limit that leaves the least headroom.").WithLabelValues().Set(float64(room.Limit))
+	}
+	claimable := gauge("backlog_claimable", "Jobs that are due and not blocked.", "queue")
+	oldest := gauge("backlog_oldest_seconds", "How long the oldest claimable job has been due.", "queue")
+	for _, queue := range backlog {
+		claimable.WithLabelValues(m.label(queue.Queue)).Set(float64(queue.Claimable))
+		age := oldest.WithLabelValues(m.label(queue.Queue))
+		if queue.OldestS != nil {
+			age.Set(float64(*queue.OldestS))
+		}
+	}
+	return promhttp.HandlerFor(prometheus.Gatherers{m.registry, now}, promhttp.HandlerOpts{DisableCompression: true})
+}

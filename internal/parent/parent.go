@@ -1,0 +1,138 @@
+// Package parent runs a pool from start to exit: it waits for the site and the database, and joins
+// the loop of package pool to everything beside it. Its subpackages run in this process alone.
+package parent
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/operator/control"
+	"github.com/queuety-pool/queuety-pool/internal/operator/web"
+	"github.com/queuety-pool/queuety-pool/internal/parent/capacity"
+	"github.com/queuety-pool/queuety-pool/internal/parent/metrics"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+	"github.com/queuety-pool/queuety-pool/pool"
+	"github.com/queuety-pool/queuety-pool/signals"
+)
+
+// Options is what a run is asked to do.
+type Options struct {
+	Inputs   settings.Inputs
+	Settings *settings.Settings // as they stand before the site has been asked
+	Version  string
+	Log      *slog.Logger
+	// Flush, if set, ends the run once nothing can start, and follows its progress.
+	Flush Progress
+}
+
+// Progress follows a flush.
+type Progress interface {
+	Begin(*discovery.Target)
+	Finished(jobs.Finished)
+	End(*discovery.Target)
+}
+
+type parent struct {
+	Options
+	began       time.Time
+	program     string // that children run
+	handlersDir string
+	metrics     *metrics.Metrics
+	server      *web.Server // nil without --listen
+
+	mu       sync.Mutex
+	pool     *pool.Pool // nil until the database has answered
+	draining bool
+	waiting  string // why there is no pool yet
+}
+
+// Run runs a pool until it is told to stop.
+func Run(options Options) error {
+	runtime.GOMAXPROCS(1) // the parent is one loop, and a second processor only adds wake-ups
+	intents := signals.Watch()
+	p := &parent{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues, options.Version), waiting: "starting"}
+	found, err := discovery.FindSite(p.Settings)
+	if err != nil {
+		return err
+	}
+	p.program, err = discovery.FindChild(p.Settings, found.Site)
+	if err != nil {
+		return err
+	}
+	p.handlersDir = discovery.FindHandlers(p.Settings, found.Site)
+	for _, warning := range found.Warnings {
+		p.Log.Warn(warning)
+	}
+	if p.serves(settings.Control) {
+		stop, err := control.Listen(p.Settings.Control, p.drain)
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.Settings.Cite(settings.Control), err)
+		}
+		defer stop()
+	}
+	if p.serves(settings.Listen) {
+		p.server, err = web.Listen(web.Config{
+			Address: p.Settings.Listen, MaxConnections: capacity.HTTPConnections(), Version: p.Version, Status: p.status, Metrics: p.metrics.Handler,
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.Settings.Cite(settings.Listen), err)
+		}
+		defer p.server.Close()
+		p.Log.Info("listening", "address", p.server.Address())
+	}
+	target, err := p.awaitTarget(found.Site, intents)
+	if target == nil {
+		return err
+	}
+	defer target.Store.Close()
+	return p.supervise(target, intents)
+}
+
+// serves reports whether to open a socket. A flush by hand inherits the variables of the pool
+// beside it, and must not take that pool's sockets.
+func (p *parent) serves(socket settings.Name) bool {
+	value := p.Settings.Values[socket]
+	endsByItself := p.Flush != nil || p.Settings.Once
+	wanted := value.Origin == settings.Flag || !endsByItself
+	return value.Text != "" && wanted
+}
+
+func (p *parent) status(ctx context.Context) (pool.Status, error) {
+	p.mu.Lock()
+	running, early := p.pool, pool.Status{Unready: p.waiting, Reason: "not started", Min: p.Settings.MinWorkers, Max: p.Settings.MaxWorkers}
+	if p.draining {
+		early.Unready = "draining"
+	}
+	p.mu.Unlock()
+	if running == nil {
+		return early, nil
+	}
+	return running.Status(ctx)
+}
+
+func (p *parent) drain(ctx context.Context) error {
+	p.mu.Lock()
+	running := p.pool
+	p.draining = true
+	p.mu.Unlock()
+	if running == nil {
+		return nil
+	}
+	return running.Drain(ctx)
+}
+
+// setPool has status and drain go to the pool, unless a drain has come first.
+func (p *parent) setPool(running *pool.Pool) (drainedAlready bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.draining {
+		p.pool = running
+	}
+	return p.draining
+}

@@ -1,0 +1,150 @@
+// Package recovery settles orphans, the jobs whose holder is gone: those of our own dead children at
+// once, and those of other pools and of the plugin's workers once they have been silent for long enough.
+package recovery
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/background"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// Config is what recovery works with.
+type Config struct {
+	Store      *store.Store
+	Background *background.Work
+	Handlers   *handlers.Catalog
+	Lease      jobs.Lease
+	Policy     jobs.Policy
+	// StaleTimeout is how long one of the plugin's workers may hold a job without a sign of life.
+	StaleTimeout time.Duration
+	// LogContext returns the JSON that says, in a job's log rows, who settled it.
+	LogContext func() string
+	// Finished is told of each job of someone else's that has been settled, and Failed of each error on the way.
+	Finished func(jobs.Finished)
+	Failed   func(error)
+	Log      *slog.Logger
+}
+
+// Recovery settles orphans.
+type Recovery struct {
+	config Config
+	turns  *background.Turns // for others' jobs
+}
+
+// New makes a Recovery.
+func New(config Config) *Recovery {
+	return &Recovery{config: config, turns: config.Background.NewTurns()}
+}
+
+// Periodic watches the claims on the queues' jobs, and settles those that go unrenewed for a whole lease.
+func (r *Recovery) Periodic(queues []string) background.Periodic {
+	// That is our own lease, or the holder's where that shows to be longer.
+	w := &watch{Recovery: r, queues: queues, allowed: func(claim store.Orphan) time.Duration { return max(r.config.Lease.Expiry(), claim.Left) }}
+	return background.Periodic{Every: r.config.Lease.Renew(), Skip: w.forget, Do: func(ctx context.Context) error {
+		orphans, err := w.look(ctx)
+		r.Adopt(ctx, orphans)
+		return err
+	}}
+}
+
+// Adoptions is the settling of some orphans.
+type Adoptions struct {
+	underWay sync.WaitGroup
+	settled  atomic.Int64
+	failure  atomic.Pointer[error]
+}
+
+// Wait returns how many of them this pool has settled. Another pool, or an earlier look, may have been quicker.
+func (a *Adoptions) Wait() (settled int, err error) {
+	a.underWay.Wait()
+	if failure := a.failure.Load(); failure != nil {
+		err = *failure
+	}
+	return int(a.settled.Load()), err
+}
+
+// Adopt settles orphans that are not our own children's, and returns once the last has been begun.
+func (r *Recovery) Adopt(ctx context.Context, orphans []store.Orphan) *Adoptions {
+	adoptions := &Adoptions{}
+	for _, orphan := range orphans {
+		endTurn, err := r.turns.Take(ctx)
+		if err != nil {
+			break
+		}
+		endWork, allowed := r.config.Background.Begin()
+		if !allowed {
+			endTurn()
+			break
+		}
+		adoptions.underWay.Go(func() {
+			defer endWork()
+			defer endTurn()
+			finished, err := r.settleOthers(orphan)
+			if err != nil {
+				adoptions.failure.Store(&err)
+			}
+			if finished != nil {
+				adoptions.settled.Add(1)
+				r.config.Finished(*finished)
+			}
+		})
+	}
+	return adoptions
+}
+
+// FinishHandedOver begins to finish the jobs that a pool has left for the next, and recovers nothing else.
+func (r *Recovery) FinishHandedOver(queues []string) {
+	work := r.config.Background
+	endWork, allowed := work.Begin()
+	if !allowed {
+		return
+	}
+	go func() {
+		defer endWork()
+		ctx, cancel := context.WithTimeout(work.UntilStop, r.config.Lease.NetworkTimeout())
+		defer cancel()
+		claims, _ := r.config.Store.Claims(ctx, queues, work.HasSite()) // the backlog reports a database that fails
+		r.Adopt(work.UntilStop, slices.DeleteFunc(claims, func(claim store.Orphan) bool { return !claim.HandedOver }))
+	}()
+}
+
+// briefWatch is more than two renewals of any lease.
+const briefWatch = 2500 * time.Millisecond
+
+// Now settles the stale rows and the expired claims of the queues, or of all. It watches those
+// claims for a moment first, since a step of the clock or a dump's locks make healthy ones look expired.
+func (r *Recovery) Now(ctx context.Context, queues []string) (total int, err error) {
+	w := &watch{Recovery: r, queues: queues, allowed: func(claim store.Orphan) time.Duration {
+		if claim.Left >= 0 {
+			return math.MaxInt64
+		}
+		return briefWatch
+	}}
+	deadline := time.Now().Add(r.config.Lease.Expiry() + briefWatch)
+	for {
+		orphans, err := w.look(ctx)
+		if err != nil {
+			return total, err
+		}
+		settled, err := r.Adopt(ctx, orphans).Wait()
+		total += settled
+		switch {
+		case err != nil:
+			return total, err
+		case settled > 0: // one look lists only so many
+		case w.watchesExpired() && time.Now().Before(deadline):
+			time.Sleep(r.config.Lease.Renew() / 4)
+		default:
+			return total, nil
+		}
+	}
+}

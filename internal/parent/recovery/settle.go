@@ -1,0 +1,129 @@
+package recovery
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// SettleChild settles what a dead child of ours held, however long the database takes. It is nil if that was nothing.
+func (r *Recovery) SettleChild(death jobs.Death) *jobs.Finished {
+	s := &settlement{Recovery: r, orphan: store.Orphan{Owner: death.Owner}, ourOwn: true}
+	finished, _ := s.run(func(job *jobs.Job) jobs.Ending {
+		if job.ID != death.Started {
+			return jobs.Ending{Result: &jobs.Result{Outcome: jobs.Unstarted}}
+		}
+		return death.Ending
+	})
+	return finished
+}
+
+// settleOthers settles a job that another pool, or one of the plugin's workers, has left.
+func (r *Recovery) settleOthers(orphan store.Orphan) (*jobs.Finished, error) {
+	var ending jobs.Ending
+	switch {
+	case orphan.HandedOver: // it has not failed
+	case orphan.IsStaleRow():
+		ending.Failure = &jobs.Failure{Class: jobs.ClassCrash,
+			Message: fmt.Sprintf("the job was stale: its worker gave no sign of life for %s", r.config.StaleTimeout)}
+	default:
+		ending.Failure = &jobs.Failure{Class: jobs.ClassCrash, Message: "the job's pool went silent, and its lease expired"}
+	}
+	s := &settlement{Recovery: r, orphan: orphan}
+	return s.run(func(*jobs.Job) jobs.Ending { return ending })
+}
+
+// settlement takes over one claim, and ends it.
+type settlement struct {
+	*Recovery
+	orphan store.Orphan
+	// ourOwn is for our own child's job, of which we alone know how it ended. Another's can be left to a later look.
+	ourOwn bool
+	// buryingRefused says that the job is being buried because the database will not take its result.
+	buryingRefused bool
+}
+
+func (s *settlement) run(endingOf func(*jobs.Job) jobs.Ending) (*jobs.Finished, error) {
+	config, work := &s.config, s.config.Background
+	session, err := config.Store.Session(jobs.NewKey())
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	holder := &attempt.Holder{
+		Session: session, Lease: config.Lease, Policy: config.Policy, Log: config.Log,
+		Alive: func(time.Duration) {}, Failed: config.Failed, GivesUp: s.givesUp,
+	}
+
+	var adopted *sources.Run
+	var adoptedAt time.Time
+	logContext := config.LogContext()
+	err = holder.Retry(context.Background(), func() (err error) {
+		adoptedAt = time.Now()
+		adopted, err = session.Adopt(s.orphan, config.StaleTimeout, logContext)
+		return err
+	})
+	if err != nil || adopted == nil {
+		return nil, err
+	}
+
+	a := holder.Begin(work.UntilAbort, adopted.Job, adoptedAt)
+	defer a.End()
+	books := &plugin.Bookkeeper{Attempt: a, Kind: config.Handlers.Resolve(a.Job.Handler).Kind, LogContext: logContext}
+	books.TakeOver(s.orphan, adopted.Written)
+	if work.HasSite() {
+		loan := work.LendPHP(a.Interrupt)
+		defer loan.GiveBack()
+		books.Host = loan
+	}
+	finished, err := finish(books, endingOf(a.Job))
+	if !dberr.BadContent(err) {
+		return finished, err
+	}
+	// The database will never take this result, and may take a burial that says so.
+	refusal := attempt.Refusal(err)
+	refusal.Final, s.buryingRefused = true, true
+	a.Resume()
+	return finish(books, jobs.Ending{Failure: refusal})
+}
+
+func finish(books *plugin.Bookkeeper, ending jobs.Ending) (*jobs.Finished, error) {
+	result, err := books.Finish(ending)
+	if err != nil {
+		return nil, err
+	}
+	// An abort ends the site's code, and not this write.
+	var committed store.Committed
+	err = books.Retry(context.Background(), func() (err error) {
+		committed, err = books.Session.Advance(store.Step{Result: &result})
+		return err
+	})
+	books.LogUnlogged(committed, "job", books.Job.ID)
+	// A row that the plugin or an operator has moved leaves only its claim to drop.
+	if err != nil || !committed.Recorded || result.HandOver != 0 {
+		return nil, err
+	}
+	finished := result.Account(books.Job, true)
+	if ending.Failure != nil {
+		finished.Working = ending.Failure.Duration
+	}
+	return &finished, nil
+}
+
+// givesUp waits out even a permanent error for our own child's job: that holds no child, and keeps the result.
+func (s *settlement) givesUp(err error, since time.Time) bool {
+	switch {
+	case dberr.BadContent(err) && !s.buryingRefused:
+		return true
+	case s.ourOwn:
+		return false
+	}
+	return dberr.Permanent(err) || time.Since(since) > time.Duration(s.config.Lease)
+}

@@ -1,0 +1,106 @@
+package recovery
+
+import (
+	"context"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// watch finds the claims whose holders could have renewed them and have not. It goes by its own
+// clock and not the database's, and counts only the time in which it could have written them itself.
+type watch struct {
+	*Recovery
+	queues []string
+	// allowed is how long a claim may be seen unrenewed.
+	allowed func(store.Orphan) time.Duration
+
+	suspects map[uint64]*suspect // by owner
+	lookedAt time.Time
+}
+
+// suspect is a claim as it was first seen, and for how long it has been seen so.
+type suspect struct {
+	store.Orphan
+	unrenewed time.Duration
+	// alive says that its owner has been seen to renew it.
+	alive bool
+}
+
+// slowLook is the least time for which a lock makes a child's statement wait. A look that took as
+// long may have waited for one, and counts for nothing.
+const slowLook = time.Second
+
+// forget starts every count again, so that holders who could not write get a whole lease for their results.
+func (w *watch) forget() { w.suspects = nil }
+
+// look returns the orphans that are due to be settled, or none and an error.
+func (w *watch) look(ctx context.Context) ([]store.Orphan, error) {
+	ctx, cancel := context.WithTimeout(ctx, w.config.Lease.NetworkTimeout())
+	defer cancel()
+	var stale []store.Orphan
+	err := w.countUnrenewed(ctx)
+	if err == nil {
+		stale, err = w.config.Store.StaleRows(ctx, w.queues, w.config.Background.HasSite(), w.config.StaleTimeout)
+	}
+	if err != nil {
+		w.forget()
+		return nil, err
+	}
+	var due []store.Orphan
+	for _, s := range w.suspects {
+		if s.HandedOver || s.unrenewed >= w.allowed(s.Orphan) {
+			due = append(due, s.Orphan)
+		}
+	}
+	return append(due, stale...), nil
+}
+
+// countUnrenewed adds the time since the last look to each claim that could have been renewed in it, and was not.
+func (w *watch) countUnrenewed(ctx context.Context) error {
+	began := time.Now()
+	claims, err := w.config.Store.Claims(ctx, w.queues, w.config.Background.HasSite())
+	if err != nil {
+		return err
+	}
+	var renewable []uint64
+	unchanged := w.updateSuspects(claims)
+	if len(unchanged) > 0 {
+		renewable, err = w.config.Store.Renewable(ctx, unchanged)
+		if err != nil {
+			return err
+		}
+	}
+	if time.Since(began) < slowLook {
+		for _, owner := range renewable {
+			w.suspects[owner].unrenewed += min(began.Sub(w.lookedAt), 2*w.config.Lease.Renew())
+		}
+	}
+	w.lookedAt = began
+	return nil
+}
+
+// updateSuspects makes the claims the suspects, and returns the owners of those that have not changed since the last look.
+func (w *watch) updateSuspects(claims []store.Orphan) (unchanged []uint64) {
+	before := w.suspects
+	w.suspects = make(map[uint64]*suspect, len(claims))
+	for _, claim := range claims {
+		known := before[claim.Owner]
+		if known != nil && known.Token == claim.Token && known.Expiry == claim.Expiry {
+			w.suspects[claim.Owner], unchanged = known, append(unchanged, claim.Owner)
+		} else {
+			w.suspects[claim.Owner] = &suspect{Orphan: claim, alive: known != nil}
+		}
+	}
+	return unchanged
+}
+
+// watchesExpired reports whether a claim that has expired by the database's clock is still under suspicion.
+func (w *watch) watchesExpired() bool {
+	for _, s := range w.suspects {
+		if s.Left < 0 && !s.alive {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,48 @@
+package parent
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/background"
+	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
+	"github.com/queuety-pool/queuety-pool/internal/parent/metrics"
+	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
+	"github.com/queuety-pool/queuety-pool/internal/parent/webhook"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+	"github.com/queuety-pool/queuety-pool/internal/sources/queuety"
+)
+
+// services is what settling a job takes in the parent, whether or not it runs a pool.
+type services struct {
+	*discovery.Target
+	log        *slog.Logger
+	handlers   *handlers.Catalog
+	observer   *observer
+	background *background.Work
+}
+
+// newServices starts sending webhooks.
+func newServices(target *discovery.Target, handlersDir string, options Options, counts *metrics.Metrics, began time.Time) *services {
+	s := &services{Target: target, log: options.Log, handlers: &handlers.Catalog{Dir: handlersDir, HasSite: target.Site != nil}}
+	listeners := func(ctx context.Context) (map[string][]string, error) { return queuety.Webhooks(ctx, target.Store.DB) }
+	s.observer = &observer{
+		Metrics: counts, log: s.log, progress: options.Flush,
+		publisher: fleet.NewPublisher(s.fleetConfig(options.Version, began)), webhooks: webhook.Start(listeners, s.log),
+	}
+	s.background = background.New(s.backgroundConfig())
+	return s
+}
+
+func (s *services) lease() jobs.Lease { return s.Database.Lease }
+
+// Recover settles, now, the stale rows and expired claims of the queues, or of all. Of the options it uses Log and Version.
+func Recover(ctx context.Context, target *discovery.Target, queues []string, options Options) (total int, err error) {
+	s := newServices(target, target.Settings.Handlers, options, metrics.New(nil, options.Version), time.Now())
+	defer s.observer.webhooks.Close(ctx)
+	defer s.background.Close()
+	return recovery.New(s.recoveryConfig(func(error) {})).Now(ctx, queues)
+}

@@ -1,0 +1,37 @@
+package settings
+
+import "strings"
+
+// Name is a setting's variable without QUEUETY_.
+type Name string
+
+// The settings that code asks about by name: where they came from, or how to cite them. For a value it reads a field of Settings.
+const (
+	Queue        Name = "QUEUE"
+	Path         Name = "PATH"
+	URL          Name = "URL"
+	User         Name = "USER"
+	Bootstrap    Name = "BOOTSTRAP"
+	DSN          Name = "DSN"
+	DSNFile      Name = "DSN_FILE"
+	DBPrefix     Name = "DB_PREFIX"
+	TablePrefix  Name = "TABLE_PREFIX"
+	LogLevel     Name = "LOG_LEVEL"
+	Workers      Name = "WORKERS"
+	MinWorkers   Name = "MIN_WORKERS"
+	MaxWorkers   Name = "MAX_WORKERS"
+	Once         Name = "ONCE"
+	Handlers     Name = "HANDLERS"
+	Child        Name = "CHILD"
+	DrainTimeout Name = "DRAIN_TIMEOUT"
+	Listen       Name = "LISTEN"
+	Control      Name = "CONTROL"
+)
+
+// Variable is the setting's name in the environment and in PHP.
+func (n Name) Variable() string { return "QUEUETY_" + string(n) }
+
+func (n Name) flag() string { return strings.ToLower(strings.ReplaceAll(string(n), "_", "-")) }
+
+// tableSetting is the setting that names one of the plugin's tables.
+func tableSetting(kind string) Name { return Name("TABLE_" + strings.ToUpper(kind)) }

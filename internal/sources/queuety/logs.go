@@ -1,0 +1,97 @@
+package queuety
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
+)
+
+// logRows is the arguments of an insert into the logs table.
+type logRows []any
+
+const (
+	logColumns = 13
+	insertLogs = `INSERT INTO {logs} (job_id, workflow_id, step_index, handler, queue, event, attempt, duration_ms,
+		memory_peak_kb, error_message, error_class, error_trace, context)`
+)
+
+func (l *logRows) add(run *sources.Run, rows ...jobs.LogRow) {
+	job := run.Job
+	for _, row := range rows {
+		logContext := run.LogContext
+		if row.Skipped {
+			logContext = markSkipped(logContext)
+		}
+		*l = append(*l, job.ID, sqltext.OrNull(job.WorkflowID), job.StepIndex, job.Handler, job.Queue,
+			row.Event, row.Attempt, row.DurationMS, row.MemoryPeakKB, sqltext.OrNull(row.ErrorMessage),
+			sqltext.OrNull(jobs.CleanText(row.ErrorClass, 255)), sqltext.OrNull(row.ErrorTrace), sqltext.OrNull(logContext))
+	}
+}
+
+// markSkipped puts a key in front of those of a JSON object, which may be empty or absent.
+func markSkipped(object string) string {
+	if len(object) <= len("{}") {
+		return `{"skipped":true}`
+	}
+	return `{"skipped":true,` + object[1:]
+}
+
+var logValues = ",(" + sqltext.Placeholders(logColumns) + ")"
+
+// insertLogs leaves out rows that the server will never take, and says why, since they must not
+// cost a job its result. Only a table that takes no rows at all keeps another job from starting.
+func (t *table) insertLogs(logs logRows, startsJob bool) (refusal, err error) {
+	if len(logs) == 0 {
+		return nil, nil
+	}
+	query := insertLogs + ` VALUES ` + strings.Repeat(logValues, len(logs)/logColumns)[1:]
+	err = withStorableText(func(storable func(string) string) error {
+		args := slices.Clone(logs)
+		for i, arg := range args {
+			if text, isText := arg.(string); isText {
+				args[i] = storable(text)
+			}
+		}
+		_, err := t.conn.Exec(query, args...)
+		return err
+	})
+	tableTakesNoRows := dberr.Permanent(err) && !dberr.BadContent(err)
+	if dberr.BadContent(err) || (tableTakesNoRows && !startsJob) {
+		return err, nil
+	}
+	return nil, err
+}
+
+// textForms go from a text as it is to what any column takes. Old sites have tables in utf8mb3 and latin1.
+var textForms = []func(string) string{
+	func(text string) string { return text },
+	func(text string) string { return replaceAbove(text, '\uFFFF', unicode.ReplacementChar) },
+	func(text string) string { return replaceAbove(text, unicode.MaxASCII, '?') },
+	func(text string) string { return jobs.CleanText(replaceAbove(text, unicode.MaxASCII, '?'), 255) },
+}
+
+// withStorableText repeats a statement with ever plainer text while the server objects to its content.
+// Such an error undoes the statement alone, and the transaction goes on.
+func withStorableText(write func(storable func(string) string) error) (err error) {
+	for _, form := range textForms {
+		err = write(func(text string) string { return form(jobs.CleanText(text, jobs.MaxErrorText)) })
+		if !dberr.BadContent(err) {
+			break
+		}
+	}
+	return err
+}
+
+func replaceAbove(text string, highest, replacement rune) string {
+	return strings.Map(func(r rune) rune {
+		if r > highest {
+			return replacement
+		}
+		return r
+	}, text)
+}

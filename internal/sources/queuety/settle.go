@@ -1,0 +1,113 @@
+package queuety
+
+import (
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
+)
+
+func (t *table) Move(ended *sources.Ended, started *sources.Run) (moved sources.Moved, err error) {
+	moved.Recorded, err = t.moveRows(ended, started)
+	if err != nil {
+		return moved, err
+	}
+	var logs logRows
+	if moved.Recorded {
+		logs.add(ended.Run, ended.Result.Logs...)
+	}
+	if started != nil {
+		logs.add(started, jobs.LogRow{Event: "started", Attempt: &started.Job.Attempt})
+	}
+	moved.Unlogged, err = t.insertLogs(logs, started != nil)
+	if err == nil && moved.Recorded && ended.Result.WithoutPlugin {
+		err = t.failWorkflowOrMachine(ended.Job, ended.Result.Error)
+	}
+	return moved, err
+}
+
+// Record counts a completed member of a batch with it.
+func (t *table) Record(ended sources.Ended) (moved sources.Moved, err error) {
+	moved.Recorded, err = t.settle(&ended)
+	if err != nil || !moved.Recorded {
+		return moved, err
+	}
+	var logs logRows
+	logs.add(ended.Run, ended.Result.Logs...)
+	moved.Unlogged, err = t.insertLogs(logs, false)
+	newlyCompleted := ended.Result.Outcome == jobs.Completed && ended.Written != jobs.Completed
+	if err == nil && newlyCompleted && ended.Job.BatchID != 0 {
+		moved.Due, err = CountInBatch(t.conn, ended.Job, jobs.Completed)
+	}
+	return moved, err
+}
+
+func (t *table) moveRows(ended *sources.Ended, started *sources.Run) (recorded bool, err error) {
+	completes := ended != nil && ended.Result.Outcome == jobs.Completed && !ended.Result.Written
+	if completes && started != nil {
+		return t.completeAndStart(ended.Run, started.Job)
+	}
+	if ended != nil {
+		recorded, err = t.settle(ended)
+	}
+	if err == nil && started != nil {
+		_, err = t.conn.Exec(`UPDATE {jobs} SET status = 'processing', reserved_at = NOW(), attempts = ? WHERE id = ?`,
+			started.Job.Attempt, started.Job.ID)
+	}
+	return recorded, err
+}
+
+// completeAndStart is the usual case under load, so it gets a statement of its own and saves a round trip.
+func (t *table) completeAndStart(ended *sources.Run, next *jobs.Job) (recorded bool, err error) {
+	id := next.ID
+	matched, err := t.conn.Exec(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET status = IF(id = ?, 'processing', 'completed'),
+		attempts = IF(id = ?, ?, attempts), reserved_at = IF(id = ?, NOW(), reserved_at),
+		completed_at = IF(id = ?, completed_at, NOW())
+		WHERE id IN (?, ?) AND (id = ? OR (`+isOurRun+`))`,
+		append([]any{id, id, next.Attempt, id, id, id, ended.Job.ID, id}, ourRun(ended)...)...)
+	return matched == 2, err
+}
+
+// settle moves the job's row, unless someone else has: an operator, or the plugin failing its workflow.
+func (t *table) settle(ended *sources.Ended) (recorded bool, err error) {
+	result := ended.Result
+	var matched int64
+	move := func(set string, args ...any) (err error) {
+		args = append(append(args, ended.Job.ID), ourRun(ended.Run)...)
+		matched, err = t.conn.Exec(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET `+set+` WHERE id = ? AND `+isOurRun, args...)
+		return err
+	}
+	switch result.Outcome {
+	case jobs.Completed:
+		if ended.Written == jobs.Completed {
+			return true, nil
+		}
+		err = move(`status = 'completed', completed_at = NOW()`)
+	case jobs.Retried:
+		err = move(`status = 'pending', reserved_at = NULL, error_message = NULL, available_at = NOW() + INTERVAL ? SECOND`, result.DelaySeconds)
+	case jobs.Buried:
+		err = withStorableText(func(storable func(string) string) error {
+			return move(`status = 'buried', failed_at = NOW(), error_message = ?`, storable(result.Error))
+		})
+	case jobs.Released, jobs.Unstarted:
+		err = move(`status = 'pending', reserved_at = NULL, attempts = GREATEST(attempts, 1) - 1`)
+	default:
+		return true, nil
+	}
+	if matched > 0 && result.Outcome == jobs.Unstarted {
+		err = t.dropStartedRow(ended.Job)
+	}
+	return matched > 0 || result.Written, err
+}
+
+func (t *table) dropStartedRow(job *jobs.Job) error {
+	var id uint64
+	found, err := t.conn.One(`SELECT id FROM {logs} FORCE INDEX (idx_job) WHERE job_id = ? AND event = 'started' ORDER BY id DESC LIMIT 1`,
+		[]any{job.ID}, &id)
+	if found {
+		_, err = t.conn.Exec(`DELETE FROM {logs} WHERE id = ?`, id)
+	}
+	if dberr.Permanent(err) {
+		return nil // a spare log row is no reason to keep the job from its refund
+	}
+	return err
+}

@@ -1,0 +1,146 @@
+package queuety
+
+import (
+	"strconv"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
+)
+
+// table is the plugin's rows, for one holder of claims.
+type table struct {
+	conn *client.Conn
+	// metPrerequisite says that the last job had a dependency or a workflow.
+	metPrerequisite bool
+}
+
+var (
+	selectJob = `SELECT ` + candidateColumns + `, j.attempts, j.max_attempts, j.step_index, COALESCE(j.depends_on, 0),
+		j.available_at, j.created_at, GREATEST(COALESCE(TIMESTAMPDIFF(SECOND, j.available_at, NOW()), 0), 0),
+		LENGTH(j.payload), IF(LENGTH(j.payload) > ` + strconv.Itoa(jobs.MaxPayload) + `, '', j.payload)
+		FROM {jobs} j FORCE INDEX (PRIMARY) WHERE `
+	lockDue       = newLocker(due + ` AND ` + unclaimed + unpaused)
+	lockClaimable = newLocker(unblocked + unpaused)
+)
+
+// locker is the statements that lock one of an offer's jobs which meets a condition. They never wait
+// for the row, so they cannot deadlock with whoever settles it.
+type locker struct{ only, firstOf string }
+
+func newLocker(condition string) locker {
+	return locker{
+		only:    selectJob + `j.id = ? AND ` + condition + ` FOR UPDATE SKIP LOCKED`,
+		firstOf: selectJob + `j.id IN (` + sqltext.Placeholders(sources.MaxOffer) + `) AND ` + condition + ` ORDER BY j.id LIMIT 1 FOR UPDATE SKIP LOCKED`,
+	}
+}
+
+// Lock leaves out the subqueries for dependencies and workflows, which cost as much as the rest of
+// the statement, for as long as it meets jobs that have neither.
+func (t *table) Lock(ids []uint64) (*jobs.Job, error) {
+	if !t.metPrerequisite {
+		job, err := t.lockWith(lockDue, ids)
+		if !hasPrerequisite(job) {
+			return job, err
+		}
+	}
+	job, err := t.lockWith(lockClaimable, ids)
+	t.metPrerequisite = hasPrerequisite(job)
+	return job, err
+}
+
+func hasPrerequisite(job *jobs.Job) bool {
+	return job != nil && (job.DependsOn != 0 || job.WorkflowID != 0)
+}
+
+func (t *table) lockWith(statements locker, ids []uint64) (*jobs.Job, error) {
+	if len(ids) == 1 {
+		return t.readJob(statements.only, ids[0])
+	}
+	// The last id is repeated, so that one prepared statement serves offers of any length.
+	args := make([]any, sources.MaxOffer)
+	for i := range args {
+		args[i] = ids[min(i, len(ids)-1)]
+	}
+	return t.readJob(statements.firstOf, args...)
+}
+
+func (t *table) Read(id uint64) (*jobs.Job, error) { return t.readJob(selectJob+`j.id = ?`, id) }
+
+func (t *table) readJob(query string, args ...any) (*jobs.Job, error) {
+	var j jobs.Job
+	found, err := t.conn.One(query, args, append(candidateFields(&j.Candidate), &j.Attempt, &j.MaxAttempts, &j.StepIndex,
+		&j.DependsOn, &j.AvailableAt, &j.CreatedAt, &j.QueuedSeconds, &j.PayloadSize, &j.Payload)...)
+	if !found {
+		return nil, err
+	}
+	return &j, nil
+}
+
+var inScope = map[sources.Scope]string{
+	sources.Group: `FORCE INDEX (idx_group_status) WHERE concurrency_group = ?`,
+	sources.Queue: `FORCE INDEX (idx_queue_status_available) WHERE queue = ?`,
+}
+
+func (t *table) Usage(scope sources.Scope, name string, ending *sources.Run) (usage sources.Usage, err error) {
+	var endingID uint64
+	var attempt int
+	if ending != nil {
+		endingID, attempt = ending.Job.ID, ending.Job.Attempt
+	}
+	query := `SELECT COUNT(*), COALESCE(SUM(cost_units), 0) FROM {jobs} ` + inScope[scope] +
+		` AND status = 'processing' AND NOT (id = ? AND attempts = ?)`
+	if t.conn.StaleReads() {
+		query += " LOCK IN SHARE MODE"
+	}
+	_, err = t.conn.One(query, []any{name, endingID, attempt}, &usage.Jobs, &usage.Cost)
+	return usage, err
+}
+
+// isOurRun holds for the row of a claim's own run. Another worker's run has more attempts, where an
+// edit by hand may leave fewer. A job that got the id after the table was emptied was made later.
+const isOurRun = `status = ? AND attempts <= ? AND created_at = ?`
+
+// ourRun is the arguments of isOurRun.
+func ourRun(run *sources.Run) []any {
+	status := "processing"
+	if run.Written == jobs.Completed {
+		status = "completed" // the plugin completes some steps first, and may still fail them
+	}
+	return []any{status, run.Job.Attempt, run.Job.CreatedAt}
+}
+
+// Touch moves reserved_at, which keeps the plugin's sweep for stale rows away.
+func (t *table) Touch(run *sources.Run) error {
+	// A handler may hold its own row in an open transaction, and that must not stall the lease.
+	free, err := t.conn.One(`SELECT 1 FROM {jobs} FORCE INDEX (PRIMARY) WHERE id = ? AND status = 'processing' AND `+isOurRun+` FOR UPDATE SKIP LOCKED`,
+		append([]any{run.Job.ID}, ourRun(run)...), new(int))
+	if free {
+		_, err = t.conn.Exec(`UPDATE {jobs} SET reserved_at = NOW() WHERE id = ?`, run.Job.ID)
+	}
+	return err
+}
+
+func (t *table) Shows(run *sources.Run, outcome jobs.Outcome) (bool, error) {
+	var status string
+	var attempts int
+	if _, err := t.conn.One(`SELECT status, attempts FROM {jobs} WHERE id = ?`, []any{run.Job.ID}, &status, &attempts); err != nil {
+		return false, err
+	}
+	if outcome.Final() {
+		return status == string(outcome) && attempts <= run.Job.Attempt, nil
+	}
+	// A job that was queued again may already be running again.
+	return status != "processing" || attempts != run.Job.Attempt, nil
+}
+
+func (t *table) Standing(run *sources.Run) (standing sources.Standing, err error) {
+	_, err = t.conn.One(`SELECT status = 'processing' AND `+isOurRun+`, status, COALESCE(error_message, '') FROM {jobs} WHERE id = ? FOR UPDATE`,
+		append(ourRun(run), run.Job.ID), &standing.Running, &standing.Status, &standing.Error)
+	if err == nil && standing.Status == string(jobs.Buried) {
+		standing.BurialLogged, err = t.conn.One(`SELECT 1 FROM {logs} WHERE job_id = ? AND event = 'buried' AND attempt = ? LIMIT 1`,
+			[]any{run.Job.ID, run.Job.Attempt}, new(int))
+	}
+	return standing, err
+}

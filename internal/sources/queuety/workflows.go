@@ -1,0 +1,57 @@
+package queuety
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+// failWorkflowOrMachine keeps the workflow or state machine of a buried job from waiting for it
+// forever, when the plugin could not be loaded to do so. No compensation runs.
+func (t *table) failWorkflowOrMachine(job *jobs.Job, message string) error {
+	return withStorableText(func(storable func(string) string) error {
+		switch {
+		case job.WorkflowID != 0:
+			return failWorkflow(t.conn.Exec, job.WorkflowID, job.ID, storable(message))
+		case job.Handler == jobs.MachineHandler:
+			return t.failMachine(job, storable(message))
+		}
+		return nil
+	})
+}
+
+func (t *table) failMachine(job *jobs.Job, message string) error {
+	var action struct {
+		MachineID uint64 `json:"machine_id"`
+	}
+	if err := json.Unmarshal(job.Payload, &action); err != nil {
+		return nil // it names no machine
+	}
+	_, err := t.conn.Exec(`UPDATE {state_machines} SET status = 'failed', failed_at = NOW(), error_message = ?
+		WHERE id = ? AND status NOT IN ('completed', 'cancelled', 'failed')`, message, action.MachineID)
+	return err
+}
+
+// FailWorkflow fails a workflow without the plugin, and so without its compensation.
+func FailWorkflow(ctx context.Context, db *client.DB, id uint64, message string) error {
+	return db.Transact(ctx, func(tx client.Tx) error {
+		return failWorkflow(func(query string, args ...any) (int64, error) { return tx.Exec(ctx, query, args...) }, id, 0, message)
+	})
+}
+
+func failWorkflow(exec func(string, ...any) (int64, error), id, jobID uint64, message string) error {
+	matched, err := exec(`UPDATE {workflows} SET status = 'failed', failed_at = NOW(), error_message = ?
+		WHERE id = ? AND status NOT IN ('completed', 'cancelled', 'failed')`, message, id)
+	if matched == 0 {
+		return err
+	}
+	if _, err := exec(`INSERT INTO {logs} (job_id, workflow_id, handler, event, error_message) VALUES (?, ?, '', 'workflow_failed', ?)`,
+		jobID, id, message); err != nil {
+		return err
+	}
+	_, err = exec(`UPDATE {jobs} FORCE INDEX (idx_workflow) SET status = 'buried', failed_at = NOW(), error_message = ?
+		WHERE workflow_id = ? AND status IN ('pending', 'processing')`, message, id)
+	return err
+}

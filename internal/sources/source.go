@@ -1,0 +1,54 @@
+// Package sources says what a source of jobs is: a table that someone else fills, and whose rows the
+// pool finds, claims and settles. Its subpackages are the sources. Package store chooses among them.
+package sources
+
+import (
+	"context"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+// Source is one table of jobs.
+type Source interface {
+	// Finder is what the parent reads it with.
+	Finder() Finder
+	// Table is what a holder of claims writes it with, on its own connection.
+	Table(conn *client.Conn) Table
+}
+
+// Finder finds the jobs that can be claimed. It takes no locks, and any goroutine may use it.
+type Finder interface {
+	// LastID is the highest id of any job.
+	LastID(ctx context.Context) (uint64, error)
+	// Read returns up to limit claimable jobs of each range, by ascending id.
+	Read(ctx context.Context, ranges []Range, limit int) ([][]jobs.Candidate, error)
+	// Probe finds what is new in the queues, at a cost that does not depend on the backlog.
+	Probe(ctx context.Context, queues []string, probe Probe) (News, error)
+	// RateOrigins says of each of the jobs that exists whose rate limit it has.
+	RateOrigins(ctx context.Context, ids []uint64) (map[uint64]RateOrigin, error)
+	// Profile is how a handler has behaved within the window.
+	Profile(ctx context.Context, handler string, window time.Duration) (jobs.Profile, error)
+}
+
+// Table is a source's statements on the rows of claimed jobs. Each runs inside a transaction of a
+// store.Session, which proves the claim and commits, so a Table knows nothing of tokens, leases or lost commits.
+type Table interface {
+	// Lock locks the first of the jobs that can be claimed and that nobody else has locked. It is nil if there is none.
+	Lock(ids []uint64) (*jobs.Job, error)
+	// Read reads a job, whatever its status. It is nil if the job has been deleted.
+	Read(id uint64) (*jobs.Job, error)
+	// Usage counts the running jobs of a queue or a group, less the run that is ending, if there is one.
+	Usage(scope Scope, name string, ending *Run) (Usage, error)
+	// Move writes the end of one run and the start of another. Either may be nil.
+	Move(ended *Ended, started *Run) (Moved, error)
+	// Record writes a result while its claim stays held, for the site's code that must follow it.
+	Record(ended Ended) (Moved, error)
+	// Touch shows the source's own workers that the run is alive.
+	Touch(run *Run) error
+	// Shows reports whether the row has been moved as the outcome would move it.
+	Shows(run *Run, outcome jobs.Outcome) (bool, error)
+	// Standing locks the row of a run that was cut short, and reads how far that had come.
+	Standing(run *Run) (Standing, error)
+}

@@ -1,0 +1,98 @@
+package pool
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/parent/capacity"
+	"github.com/queuety-pool/queuety-pool/internal/parent/health"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+	"github.com/queuety-pool/queuety-pool/scaler"
+)
+
+// Config is everything that a pool needs.
+type Config struct {
+	Size  scaler.Policy
+	Lease jobs.Lease
+	// OneJob ends the pool after one job, and Flush once nothing runs and nothing can start.
+	OneJob, Flush bool
+	// DrainTimeout is how long running jobs get to finish in a drain. If it is nil, they get their own timeout.
+	DrainTimeout *time.Duration
+	// MaxJobs is how many jobs a child runs before it is replaced.
+	MaxJobs int
+	Memory  MemoryConfig
+
+	// Program is what a child runs, and Start what it is told.
+	Program string
+	Start   wire.Start
+
+	Backlog    Backlog
+	Background Background
+	Database   Database
+	Limits     []capacity.Limit
+	Observer   Observer
+	Log        *slog.Logger
+	// Settle settles what a dead child held, however long that takes, and accounts for it if there was anything.
+	Settle func(jobs.Death) *jobs.Finished
+	// LogContext returns the JSON that says, in a job's log rows, where it ran.
+	LogContext func(*Status) string
+}
+
+func (c *Config) endsByItself() bool { return c.OneJob || c.Flush }
+
+// MemoryConfig is how memory is read and shared out. Sizes are in bytes.
+type MemoryConfig struct {
+	// Read takes a reading. Without measureTrees it keeps the processes' sizes of the last one.
+	Read func(last memory.Reading, measureTrees bool) memory.Reading
+	// Reserve is the headroom that must stay free.
+	Reserve int64
+	// MaxPerChild is what a child may grow to, and JobHeadroom how much of that a job should leave free.
+	MaxPerChild, JobHeadroom int64
+}
+
+// Backlog is where jobs come from. *backlog.Backlog describes the methods.
+type Backlog interface {
+	Changed() <-chan struct{}
+	Contact() backlog.Contact
+	Startable(now time.Time, limit int) (count int, known bool)
+	Exhausted(now, since time.Time) bool
+
+	Take(now time.Time) *backlog.Offer
+	Resolve(now time.Time, offer *backlog.Offer, event backlog.Event)
+
+	Follow(now time.Time, finished *jobs.Finished, hurry bool)
+	SetChild(*wire.Ready)
+	SetRoom(backlog.Room)
+}
+
+// Background is the parent's own work, which a drain and the memory guard treat as they do a job.
+type Background interface {
+	// Working reports whether any is under way.
+	Working() bool
+	// Stop lets no more begin.
+	Stop()
+	// Abort ends the site's code that is under way.
+	Abort()
+	// EndPHP ends what one of its PHP processes is running, and reports whether pid is one that runs something.
+	EndPHP(pid int, why *jobs.Failure) bool
+}
+
+// Database is what is known of whether children can use the database.
+type Database interface {
+	// Trouble is why they cannot, if they cannot, and else since when they have been able to.
+	Trouble() (trouble health.Trouble, wellSince time.Time)
+	// Failed takes an error that a child has met.
+	Failed(message string, permanent bool)
+}
+
+// Observer hears what happens in a pool. Its methods must not block.
+type Observer interface {
+	Finished(jobs.Finished)
+	Deferred(jobs.Reason)
+	Exited(reason string)
+	SpawnRefused(resource string)
+	DatabaseError()
+}

@@ -1,0 +1,107 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+)
+
+// exit is how a child's process ended.
+type exit struct {
+	clean bool
+	// how is its status or signal, and printed the end of its output.
+	how, printed string
+}
+
+// reasonFor classifies an exit once, for the restart policy, the log and the job's error alike.
+func (c *child) reasonFor(e exit) (exitReason, slog.Level) {
+	// A retiring child with no job may have been killed by us, and has cost nothing.
+	wasStillNeeded := !c.retiring() || c.busy()
+	crashed := c.running() || (!e.clean && wasStillNeeded)
+	switch {
+	case c.booting():
+		return reasonBootFailed, slog.LevelInfo
+	case c.beingCutShort() || c.reason == reasonFrozen:
+		return cmp.Or(c.reason, reasonStuck), slog.LevelWarn
+	case crashed:
+		return reasonCrashed, slog.LevelError
+	}
+	return cmp.Or(c.reason, reasonSignalled), slog.LevelInfo
+}
+
+func (p *Pool) onExit(now time.Time, c *child, e exit) {
+	p.children = slices.DeleteFunc(p.children, func(other *child) bool { return other == c })
+	p.sampler.noteChange()
+	reason, level := c.reasonFor(e)
+	switch reason {
+	case reasonBootFailed:
+		p.onBootFailure(now, cmp.Or(c.bootError, "it ended before it was ready: "+e.how+" "+e.printed))
+	case reasonCrashed:
+		p.restarts.noteCrash(now, now.Sub(c.readyAt))
+	}
+	p.config.Observer.Exited(string(reason))
+	p.config.Log.Log(context.Background(), level, "worker exited", "pid", c.process.pid(), "reason", string(reason), "how", e.how, "jobs", c.jobsRun)
+	if c.busy() {
+		p.settleOrphan(c, c.death(now, e))
+	}
+}
+
+func (p *Pool) onBootFailure(now time.Time, why string) {
+	if why != p.restarts.bootError {
+		message := "a worker failed to start; trying again"
+		if p.count(func(c *child) bool { return c.serving() && c.replaceFor == reasonReload }) > 0 {
+			message = "reload failed; the old workers go on, and it is tried again"
+		}
+		p.config.Log.Error(message, "error", why)
+	}
+	p.restarts.noteBootFailure(now, why)
+	if p.config.endsByItself() && p.count((*child).serving) == 0 {
+		p.giveUp(now, errors.New("a worker failed to start: "+why))
+	}
+}
+
+// death says what to record for the claim that a dead child may have left.
+func (c *child) death(now time.Time, e exit) jobs.Death {
+	death := jobs.Death{Owner: c.owner}
+	if c.job == nil {
+		return death
+	}
+	death.Started = c.job.ID
+	if c.beingCutShort() {
+		death.Ending = jobs.Ending{Failure: c.job.end.Failure, Result: c.job.end.Result}
+		return death
+	}
+	death.Ending.Failure = &jobs.Failure{
+		Message: "the worker died during the job: " + e.how, Class: jobs.ClassCrash, Trace: e.printed, Duration: now.Sub(c.job.startedAt),
+	}
+	return death
+}
+
+// settleOrphan has the claim of a dead child settled, beside the loop. Its jobs stay taken until then.
+func (p *Pool) settleOrphan(c *child, death jobs.Death) {
+	p.orphans++
+	go func() {
+		finished := p.config.Settle(death)
+		p.post(context.Background(), orphanSettled{c, finished})
+	}()
+}
+
+func (p *Pool) onOrphanSettled(now time.Time, c *child, finished *jobs.Finished) {
+	p.orphans--
+	p.lastActivity = now
+	if c.job != nil {
+		p.config.Backlog.Resolve(now, c.job.offer, backlog.Settled{})
+	}
+	if c.offer != nil {
+		p.config.Backlog.Resolve(now, c.offer, backlog.Withdrawn{})
+	}
+	if finished != nil {
+		p.account(now, finished, true)
+	}
+}

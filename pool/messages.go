@@ -1,0 +1,84 @@
+package pool
+
+import (
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+)
+
+// onMessage ignores a message that the child's state has overtaken, as the Ready of one that has been killed.
+func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
+	switch {
+	case message.Done != nil && c.can(returnedJob):
+		p.onDone(now, c, message.Done)
+	case message.Report != nil:
+		p.onReport(now, c, message.Report)
+	case message.Beat != nil:
+		p.onBeat(now, c, message.Beat)
+	case message.Ready != nil && c.can(becameReady):
+		p.onReady(now, c, message.Ready)
+	case message.BootFailed != "":
+		c.bootError = message.BootFailed
+	case message.Abandon != nil && c.job != nil:
+		p.onAbandon(now, c, message.Abandon)
+	case message.Leaving != "" && !c.retiring():
+		p.onLeaving(now, c, exitReason(message.Leaving))
+	}
+}
+
+func (p *Pool) onReady(now time.Time, c *child, ready *wire.Ready) {
+	fitness := p.config.Start.FitnessOf(ready.Can)
+	if fitness.Refusal != "" {
+		// It stays in booting, where nothing is offered, and its exit counts as a failed start.
+		c.bootError = fitness.Refusal
+		c.process.kill()
+		return
+	}
+	if fitness.Warning != "" && fitness.Warning != p.restarts.warning {
+		p.config.Log.Warn(fitness.Warning, "child", p.config.Program)
+	}
+	if p.restarts.failing() {
+		p.config.Log.Info("workers start again")
+	}
+	c.move(becameReady)
+	c.fresh, c.memory, c.readyAt = *ready, ready.Memory, now
+	p.restarts.noteBoot(now.Sub(c.spawnedAt), fitness.Warning)
+	p.memory.fresh = *ready
+	p.sampler.noteChange()
+	p.config.Backlog.SetChild(ready)
+	p.config.Log.Info("worker ready", "pid", c.process.pid(), "took", p.restarts.bootTime.Round(time.Millisecond))
+}
+
+func (p *Pool) onBeat(now time.Time, c *child, beat *wire.Beat) {
+	c.heardAt = now.Add(-beat.Age)
+	if beat.Error != "" {
+		p.onDatabaseError(now, c, beat)
+	}
+}
+
+// onAbandon hears that the child leaves its job to us. That is settled once the child has exited.
+func (p *Pool) onAbandon(now time.Time, c *child, end *wire.End) {
+	c.job.end = end
+	if !end.Unwritten {
+		c.reason = reasonStuck
+		c.process.kill()
+		return
+	}
+	// It leaves by itself, so that its site's shutdown hooks run.
+	c.reason, c.heardAt = reasonUnwritten, now
+	if c.running() {
+		c.move(returnedJob)
+	}
+}
+
+// onLeaving hears that the child exits of its own accord, and so need not be told to.
+func (p *Pool) onLeaving(now time.Time, c *child, reason exitReason) {
+	c.reason, c.heardAt = reason, now
+	if c.state == claiming {
+		p.config.Backlog.Resolve(now, c.offer, backlog.Withdrawn{}) // it has not been tried
+		c.move(claimedNone)
+		c.offer = nil
+	}
+	c.move(letGo)
+}

@@ -1,0 +1,103 @@
+package pool
+
+import "time"
+
+// wear is how far a child has come towards its limits.
+type wear struct {
+	jobsRun, quota int
+	// used is its memory now, fresh what that was before any job, and limit the most that it may be.
+	used, fresh, limit int64
+	// served is the time since it was ready, and bootTime how long its replacement will take to be.
+	served, bootTime time.Duration
+}
+
+// spent is the limit that the child has reached, if any.
+func (w wear) spent() exitReason {
+	switch {
+	case w.used >= w.limit:
+		return reasonMaxMemory
+	case w.jobsRun >= w.quota:
+		return reasonMaxJobs
+	}
+	return ""
+}
+
+// nearlySpent is the limit that it is so near to that a replacement should begin to boot, if any.
+func (w wear) nearlySpent() exitReason {
+	jobsLeft := w.quota - w.jobsRun
+	pace := w.served / time.Duration(w.jobsRun)
+	// Half a boot is allowed for a slow one. A child is given half its quota, or a slow boot would replace each at once.
+	endsWithinABoot := jobsLeft <= w.quota/2 && float64(jobsLeft)*float64(pace) < 1.5*float64(w.bootTime)
+	// Growth is too uneven to be extrapolated, so the last eighth of its room is the warning.
+	inLastEighth := w.used >= w.limit-(w.limit-w.fresh)/8
+	switch {
+	case jobsLeft == 1 || endsWithinABoot:
+		return reasonMaxJobs
+	case inLastEighth:
+		return reasonMaxMemory
+	}
+	return ""
+}
+
+// checkWear replaces a child between jobs. Where a site has to be loaded, it asks for the replacement
+// early, so that there is no gap.
+func (p *Pool) checkWear(now time.Time, c *child) {
+	if c.retiring() {
+		return
+	}
+	w := wear{
+		jobsRun: c.jobsRun, quota: c.quota, served: now.Sub(c.readyAt), bootTime: p.restarts.bootTime,
+		used: max(c.memory.Go, c.memory.PHP), fresh: max(c.fresh.Memory.Go, c.fresh.Memory.PHP), limit: p.config.Memory.MaxPerChild,
+	}
+	awaitsReplacement := c.replaceFor != ""
+	// While its replacement fails to start, a child that still works is worth more than its quota.
+	outlivesQuota := w.spent() == reasonMaxJobs && awaitsReplacement && p.restarts.failing()
+	replacesEarly := p.config.Start.Site != nil && !p.config.OneJob
+	switch {
+	case w.spent() != "" && !outlivesQuota:
+		p.recycle(now, c, w.spent())
+	case awaitsReplacement && p.surplus() > 0:
+		p.recycle(now, c, c.replaceFor)
+	case !awaitsReplacement && replacesEarly:
+		c.replaceFor = w.nearlySpent()
+	}
+}
+
+func (p *Pool) recycle(now time.Time, c *child, reason exitReason) {
+	c.retire(now, reason)
+	p.restarts.recycled = min(p.restarts.recycled+1, p.config.Size.Max)
+}
+
+// reload replaces every child, each as it comes free and only once a new one is ready.
+func (p *Pool) reload(now time.Time) {
+	if p.drain.begun() {
+		return
+	}
+	var loads []any
+	if site := p.config.Start.Site; site != nil {
+		loads = []any{"site", site.Path + site.Bootstrap} // shows whether a deploy's link is followed
+	}
+	p.config.Log.Info("reloading", loads...)
+	p.restarts.notBefore = now
+	for _, c := range p.children {
+		c.replaceFor = reasonReload
+		if c.booting() {
+			c.retire(now, reasonReload) // it may have read the old code
+		}
+	}
+}
+
+// replaceInPlace carries on a reload that has no room for a spare child, by retiring one first.
+// It leaves the others serving until that one's replacement has shown that the new code starts.
+func (p *Pool) replaceInPlace(now time.Time) {
+	oneIsUnderWay := p.count((*child).serving) < len(p.children)
+	if oneIsUnderWay || p.restarts.failing() {
+		return
+	}
+	for _, c := range p.children {
+		if c.replaceFor == reasonReload {
+			c.retire(now, reasonReload)
+			return
+		}
+	}
+}

@@ -1,0 +1,54 @@
+package pool
+
+import "time"
+
+const (
+	firstPause = 50 * time.Millisecond
+	// The pause doubles up to these.
+	longestAfterCrash, longestAfterBootFailure = time.Second, 5 * time.Second
+	// A child that has served for healthyAfter before it crashed ends a run of crashes.
+	healthyAfter = 10 * time.Second
+)
+
+// restarts paces the replacement of children that fail. It never gives up.
+type restarts struct {
+	crashes, bootFailures int // in a row
+	notBefore             time.Time
+	// bootError is set from a failed start until a good one.
+	bootError string
+
+	everBooted bool
+	bootTime   time.Duration // of the last good start
+	// warning is what has been said of the program, which a deploy may replace.
+	warning string
+	// recycled counts the replacements that are owed a full quota.
+	recycled int
+}
+
+func (r *restarts) failing() bool { return r.bootError != "" }
+
+func (r *restarts) noteBoot(took time.Duration, warning string) {
+	r.bootError, r.bootFailures = "", 0
+	r.everBooted, r.bootTime, r.warning = true, took, warning
+}
+
+func (r *restarts) noteBootFailure(now time.Time, why string) {
+	r.bootError = why
+	r.bootFailures++
+	r.pause(now, r.bootFailures, longestAfterBootFailure)
+}
+
+// noteCrash lets the first child of a run be replaced at once.
+func (r *restarts) noteCrash(now time.Time, served time.Duration) {
+	if served > healthyAfter {
+		r.crashes = 0
+	}
+	r.crashes++
+	if r.crashes > 1 {
+		r.pause(now, r.crashes-2, longestAfterCrash)
+	}
+}
+
+func (r *restarts) pause(now time.Time, doublings int, longest time.Duration) {
+	r.notBefore = now.Add(min(firstPause<<min(doublings, 10), longest))
+}

@@ -1,0 +1,108 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
+)
+
+// Status is a pool at one moment.
+type Status struct {
+	Booting, Idle, Busy, Stopping int
+	Min, Max, Target              int
+	Reason                        string // for the target
+	Unready                       string // why the pool cannot take work; empty if it can
+	Headroom                      memory.Headroom
+	Running                       map[uint64]time.Duration // how long each job has run, by id
+	History                       []SizeSample
+}
+
+// SizeSample is a second of a pool's recent past.
+type SizeSample struct{ Size, Busy int }
+
+// historySeconds is how many of them are kept.
+const historySeconds = 300
+
+// Status asks the loop how the pool is, so an answer also shows that the loop turns.
+func (p *Pool) Status(ctx context.Context) (Status, error) {
+	answer := make(chan Status, 1)
+	p.post(ctx, statusAsked{answer})
+	select {
+	case status := <-answer:
+		return status, nil
+	case <-p.stopped:
+		return Status{Unready: "stopped"}, nil
+	case <-ctx.Done():
+		return Status{}, errors.New("the supervisor's loop does not answer")
+	}
+}
+
+func (p *Pool) fullStatus(now time.Time) Status {
+	status := p.status(now)
+	status.History, status.Running = slices.Clone(p.size.history), map[uint64]time.Duration{}
+	for _, c := range p.children {
+		if c.job != nil {
+			status.Running[c.job.ID] = now.Sub(c.job.startedAt)
+		}
+	}
+	return status
+}
+
+// status leaves out Running and History.
+func (p *Pool) status(now time.Time) Status {
+	status := Status{
+		Min: p.config.Size.Min, Max: p.config.Size.Max, Target: p.size.target.Size, Reason: p.size.target.Reason, Headroom: p.memory.last.Headroom,
+	}
+	for _, c := range p.children {
+		switch c.state {
+		case booting:
+			status.Booting++
+		case idle:
+			status.Idle++
+		case stopping:
+			status.Stopping++
+		default:
+			status.Busy++
+		}
+	}
+	switch {
+	case p.drain.begun():
+		status.Reason, status.Target = "draining", 0
+	case p.memory.refusing:
+		status.Reason = "memory is short"
+	}
+	status.Unready = p.whyUnready(now, status.Idle+status.Busy == 0)
+	return status
+}
+
+func (p *Pool) whyUnready(now time.Time, noChildIsReady bool) string {
+	awaitsFirstChild := !p.restarts.everBooted && p.config.Size.Min > 0
+	switch trouble := p.trouble(); {
+	case p.drain.begun():
+		return "draining"
+	case trouble.Why != "":
+		return trouble.Why
+	case p.claims.keepFailing(now, p.config.Lease):
+		return "claims fail: " + p.claims.why
+	case noChildIsReady && p.restarts.failing():
+		return "workers fail to start; see the log"
+	case noChildIsReady && awaitsFirstChild:
+		return "the first worker is starting"
+	case p.memory.underPressure(now):
+		return "memory is short"
+	}
+	return ""
+}
+
+func (p *Pool) sampleSize(now time.Time) {
+	s := &p.size
+	if now.Sub(s.sampledAt) < time.Second {
+		return
+	}
+	s.sampledAt = now.Truncate(time.Second)
+	s.history = append(s.history, SizeSample{Size: len(p.children), Busy: p.count((*child).busy)})
+	s.history = s.history[max(len(s.history)-historySeconds, 0):]
+}
