@@ -69,28 +69,37 @@ func (p *Pool) abort(now time.Time, why string) {
 }
 
 func (p *Pool) advanceDrain(now time.Time) {
-	d, working := &p.drain, p.config.Background.Working()
-	overdue := p.config.DrainTimeout != nil && now.Sub(d.beganAt) >= *p.config.DrainTimeout
-	anythingLeft := len(p.children) > 0 || working
+	p.enforceDrainTimeout(now)
+	p.timeWaitForDatabase(now)
+	noJobRuns := p.count((*child).busy) == 0 && p.parentIsDone(now)
+	if noJobRuns && p.drain.doneAt.IsZero() {
+		p.drain.doneAt = now
+		close(p.drain.done)
+		p.config.Log.Info("drained")
+	}
+}
+
+func (p *Pool) enforceDrainTimeout(now time.Time) {
+	overdue := p.config.DrainTimeout != nil && now.Sub(p.drain.beganAt) >= *p.config.DrainTimeout
+	anythingLeft := len(p.children) > 0 || p.config.Background.Working()
 	if overdue && anythingLeft {
 		p.abort(now, "the drain timeout has passed")
 	}
-	if d.aborted() && now.Sub(d.abortedAt) > abortTimeout {
+	if p.drain.aborted() && now.Sub(p.drain.abortedAt) > abortTimeout {
 		for _, c := range p.children {
 			c.process.kill()
 		}
 	}
+}
 
-	// The site's code has a timeout of its own, so only the wait for the database is counted.
-	runsSiteCode := working && !d.aborted() && p.trouble().Why == ""
-	restartsWait := d.aloneSince.IsZero() || runsSiteCode
-	if len(p.children) == 0 && restartsWait {
-		d.aloneSince = now
+// timeWaitForDatabase keeps aloneSince. The site's code has a timeout of its own, so the time that it runs is not counted.
+func (p *Pool) timeWaitForDatabase(now time.Time) {
+	if len(p.children) > 0 {
+		return
 	}
-	if d.doneAt.IsZero() && p.count((*child).busy) == 0 && p.parentIsDone(now) {
-		d.doneAt = now
-		close(d.done)
-		p.config.Log.Info("drained")
+	runsSiteCode := p.config.Background.Working() && !p.drain.aborted() && p.trouble().Why == ""
+	if p.drain.aloneSince.IsZero() || runsSiteCode {
+		p.drain.aloneSince = now
 	}
 }
 

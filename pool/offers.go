@@ -18,7 +18,8 @@ func (p *Pool) offerJobs(now time.Time) {
 			continue
 		}
 		p.offerTo(now, c)
-		if noJobCanStart := c.idle(); noJobCanStart {
+		noJobCanStart := c.idle()
+		if noJobCanStart {
 			return
 		}
 	}
@@ -43,7 +44,8 @@ func (p *Pool) offerTo(now time.Time, c *child) {
 	}
 
 	message := &wire.Offer{IDs: offer.IDs, Ceiling: p.memory.ceiling(c)}
-	if logContext := p.currentLogContext(now); c.logContext != logContext {
+	logContext := p.currentLogContext(now)
+	if c.logContext != logContext {
 		c.logContext, message.LogContext = logContext, logContext
 	}
 	c.move(gotOffer)

@@ -31,7 +31,8 @@ func (p *Pool) endOverdue(now time.Time) {
 		}
 		allowed := c.allowedSilence(lease)
 		// Their news may still be in the sockets, so each gets one more renewal period.
-		if reprieved := now.Add(lease.Renew() - allowed); weWereStopped && reprieved.After(c.heardAt) {
+		reprieved := now.Add(lease.Renew() - allowed)
+		if weWereStopped && reprieved.After(c.heardAt) {
 			c.heardAt = reprieved
 		}
 		if silence := now.Sub(c.heardAt); silence > allowed {

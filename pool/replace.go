@@ -56,7 +56,7 @@ func (p *Pool) checkWear(now time.Time, c *child) {
 	switch {
 	case w.spent() != "" && !outlivesQuota:
 		p.recycle(now, c, w.spent())
-	case awaitsReplacement && p.surplus() > 0:
+	case p.hasBeenReplaced(c):
 		p.recycle(now, c, c.replaceFor)
 	case !awaitsReplacement && replacesEarly:
 		c.replaceFor = w.nearlySpent()

@@ -24,6 +24,9 @@ type sizing struct {
 // surplus is how many more children are serving than the target.
 func (p *Pool) surplus() int { return p.count((*child).serving) - p.size.target.Size }
 
+// hasBeenReplaced says that the child was to be replaced, and the pool can now do without it.
+func (p *Pool) hasBeenReplaced(c *child) bool { return c.replaceFor != "" && p.surplus() > 0 }
+
 // staying says that the child is booting or serving.
 func staying(c *child) bool { return !c.retiring() }
 
@@ -42,7 +45,8 @@ func (p *Pool) resize(now time.Time) {
 		wanted++ // one replacement at a time warms up beside the child that it replaces
 	}
 	for demand.Known && p.count(staying) < wanted {
-		if spawned := p.spawnIfAllowed(now, room); !spawned {
+		spawned := p.spawnIfAllowed(now, room)
+		if !spawned {
 			return
 		}
 	}
@@ -62,7 +66,7 @@ func (p *Pool) demand(now time.Time) scaler.Demand {
 // replacement has arrived, then the youngest.
 func (p *Pool) retireSurplus(now time.Time) {
 	for _, c := range p.children {
-		if c.idle() && c.replaceFor != "" && p.surplus() > 0 {
+		if c.idle() && p.hasBeenReplaced(c) {
 			c.retire(now, c.replaceFor)
 		}
 	}
@@ -86,7 +90,8 @@ func (p *Pool) spawnIfAllowed(now time.Time, room capacity.Room) (spawned bool) 
 	if pausing || awaitsTrial || tooMany {
 		return false
 	}
-	if fits := p.checkMemoryForChild(now); !fits || len(p.children) >= room.Children {
+	fits := p.checkMemoryForChild(now)
+	if !fits || len(p.children) >= room.Children {
 		p.replaceInPlace(now)
 		return false
 	}

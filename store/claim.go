@@ -34,7 +34,8 @@ func (s *Session) Advance(step Step) (committed Committed, err error) {
 			wasThisStep := !s.doubt.ofRecord
 			var claimMoved bool
 			committed, claimMoved, err = s.resolveDoubt(step.Result)
-			if err != nil || (claimMoved && wasThisStep) {
+			alreadyDone := claimMoved && wasThisStep
+			if err != nil || alreadyDone {
 				return err
 			}
 		}
@@ -109,7 +110,8 @@ func (s *Session) moveClaim(next *claim) (stillOurs bool, err error) {
 		matched, err = s.conn.Exec(`DELETE FROM {claims} WHERE owner = ? AND token = ?`, s.owner, s.held.token)
 	}
 	stillOurs = matched > 0
-	if err == nil && !stillOurs && next != nil {
+	needsNewRow := next != nil && !stillOurs
+	if err == nil && needsNewRow {
 		err = s.insertClaim(next.token, next.Job.ID, next.Job.Attempt)
 	}
 	return stillOurs, err

@@ -1,4 +1,4 @@
-// Package worker is the child process of queuety-pool, and the way to write handlers in Go.
+// Package worker is the way to write handlers for queuety-pool in Go.
 // Build a program that calls Main, and name it with the pool's --child flag.
 package worker
 

@@ -11,7 +11,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
 
-// flush counts what a flush does, and draws it beside the supervisor's loop, which must not wait for a terminal.
+// flush counts what a flush does, and draws it beside the pool's loop, which must not wait for a terminal.
 type flush struct {
 	completed, retried, buried atomic.Int64
 	stop, stopped              chan struct{}

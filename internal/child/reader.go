@@ -45,7 +45,8 @@ func (r *reader) listen() {
 
 // listenNow ends a pause, for a child that has gone idle and must hear of a job at once.
 func (r *reader) listenNow() {
-	if wasPaused := r.pause.Stop(); wasPaused {
+	wasPaused := r.pause.Stop()
+	if wasPaused {
 		r.pause.Reset(0)
 	}
 }

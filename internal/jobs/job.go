@@ -1,7 +1,7 @@
 // Package jobs is the vocabulary that every process shares: a job, its policy and limits, and how an attempt ends.
 package jobs
 
-// MaxPayload is the largest payload that a worker loads. A larger job is buried unread.
+// MaxPayload is the largest payload that a child loads. A larger job is buried unread.
 const MaxPayload = 32 << 20
 
 // MaxAttempts is what the attempts column can hold.

@@ -29,7 +29,7 @@ func (l Lease) EndChild() time.Duration { return l.EndJob() + l.Renew()/2 }
 // Expiry is when other pools may take the claim.
 func (l Lease) Expiry() time.Duration { return l.EndJob() + l.Renew() }
 
-// LockWait is how long a worker's statement waits for a lock before the server says so.
+// LockWait is how long a child's statement waits for a lock before the server says so.
 func (l Lease) LockWait() time.Duration { return (l.NetworkTimeout() / 2).Truncate(time.Second) }
 
 // NetworkTimeout is how long one side waits on a silent connection: short enough that a lease survives

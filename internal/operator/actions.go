@@ -16,7 +16,7 @@ const (
 	requeue       = `UPDATE {jobs} SET status = 'pending', reserved_at = NULL, error_message = NULL, available_at = NOW() WHERE `
 )
 
-// change runs work on a locked job. claimed says that a pool's worker has it, whatever its status.
+// change runs work on a locked job. claimed says that a pool's child has it, whatever its status.
 func (o *Operator) change(ctx context.Context, id uint64, work func(tx client.Tx, status string, claimed bool) error) error {
 	return o.db.Transact(ctx, func(tx client.Tx) error {
 		var status string

@@ -46,7 +46,8 @@ func (p *parent) connect(ctx context.Context, site *sites.Site) (*discovery.Targ
 		if err == nil {
 			return target, nil
 		}
-		if p.Flush != nil || !discovery.Transient(err) || ctx.Err() != nil {
+		worthWaiting := p.Flush == nil && discovery.Transient(err)
+		if !worthWaiting || ctx.Err() != nil {
 			return nil, err
 		}
 		p.noteWaiting(err)

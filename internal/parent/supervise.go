@@ -53,7 +53,8 @@ func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
 
 func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Intent) error {
 	s := p.newSupervisor(target)
-	if drainedAlready := p.setPool(s.pool); drainedAlready {
+	drainedAlready := p.setPool(s.pool)
+	if drainedAlready {
 		awaitStop(intents)
 		return nil
 	}

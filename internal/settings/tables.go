@@ -26,7 +26,8 @@ func (s *Settings) CheckTables(site database.Tables, dbPrefix, tablePrefix strin
 	}
 	for _, d := range Definitions(&Settings{}) {
 		agreed, namesTables := agrees[d.Name]
-		if namesTables && !agreed && s.Values[d.Name].Origin > Constant {
+		overridesSite := s.Values[d.Name].Origin > Constant
+		if namesTables && overridesSite && !agreed {
 			return Errorf("%s would name other tables than the site uses, such as %s; leave it unset with a site", s.Cite(d.Name), site.Jobs)
 		}
 	}

@@ -3,10 +3,10 @@ package sites
 
 import "golang.org/x/sys/unix"
 
-// Site says what a runner loads: WordPress at Path, or else the Bootstrap file. It is also sent to
+// Site says what a PHP process loads: WordPress at Path, or else the Bootstrap file. It is also sent to
 // children, of which those without wire.WPCLIBoot read only the first four fields.
 //
-// Its paths keep their links, so that each new runner follows them to the current release.
+// Its paths keep their links, so that each new process follows them to the current release.
 type Site struct {
 	PHP       string `json:"php"`
 	Path      string `json:"path,omitempty"`

@@ -23,11 +23,12 @@ type trial struct {
 func main() {
 	only := flag.String("only", ".", "run the trials whose names match this regular expression")
 	rounds := flag.Int("rounds", 3, "how often each trial is run")
+	binaries := flag.String("binaries", "", "measure the queuety-pool, queuety-child and scripted in this `directory`, such as a release's, and not this tree's")
 	flag.Parse()
 	pattern, err := regexp.Compile(*only)
 	must(err)
 
-	b := newBench()
+	b := newBench(*binaries)
 	defer b.close()
 	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, growthTrials(), []trial{idleBaseline}, idleTrials), func(t trial) bool {
 		return !pattern.MatchString(t.name) || t.site && testbed.PluginDir() == ""

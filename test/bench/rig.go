@@ -21,12 +21,18 @@ type bench struct {
 	figures  map[string][]float64
 }
 
-func newBench() *bench {
+// newBench builds the binaries, unless it is given a directory of them.
+func newBench(binaries string) *bench {
 	b := &bench{queues: map[string]*queue{}, figures: map[string][]float64{}}
 	var err error
 	b.dir, err = os.MkdirTemp("", "qp-bench")
 	must(err)
-	b.binaries, err = testbed.Build(filepath.Join(b.dir, "bin"), false)
+	b.binaries = testbed.Binaries(filepath.Join(b.dir, "bin"))
+	if binaries == "" {
+		_, err = testbed.Build(string(b.binaries), false)
+	} else {
+		err = os.CopyFS(string(b.binaries), os.DirFS(binaries))
+	}
 	must(err)
 	must(os.Symlink("scripted", filepath.Join(b.dir, "bin/exec")))
 	b.server, err = testbed.StartServer("--innodb-buffer-pool-size=3G") // all data in memory

@@ -90,6 +90,9 @@ func (q *queue) finish() {
 		if strings.Contains(log, testbed.Password) {
 			q.Error("the password is in the log")
 		}
+		if strings.Contains(log, "does not fit the state") {
+			q.Error("an offer met an event that its table of transitions lacks")
+		}
 		if q.Failed() {
 			q.Logf("log of pool %d:\n%s", p.pid(), log[max(len(log)-4000, 0):])
 		}

@@ -83,7 +83,7 @@ func (e *Exam) checkConnections(ctx context.Context, t *discovery.Target) {
 	}
 }
 
-// checkClaims makes a worker's statements on a worker's connection, so that they match no row.
+// checkClaims makes a child's statements on a child's connection, so that they match no row.
 func (e *Exam) checkClaims(t *discovery.Target, poolTablesExist bool) {
 	session, err := t.Store.Session(0)
 	if err == nil {

@@ -21,7 +21,7 @@ func (e *Exam) checkRoom(check string, room capacity.Room) {
 	}
 }
 
-// What a pool uses besides its workers' allowance, as docs/resources.md has it.
+// What a pool uses besides its children's allowance, as docs/resources.md has it.
 const (
 	parentSize = 32 << 20
 	childSize  = 16 << 20

@@ -2,23 +2,12 @@
 package jobspec
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -39,7 +28,9 @@ var Fields = []Field{
 		return nil
 	}},
 	{"priority", "`0-3`, or low, normal, high or urgent; higher runs first (default 0)", func(job *store.Job, text string) error {
-		if job.Priority = slices.Index([]string{"low", "normal", "high", "urgent"}, strings.ToLower(strings.TrimSpace(text))); job.Priority >= 0 {
+		job.Priority = slices.Index([]string{"low", "normal", "high", "urgent"}, strings.ToLower(strings.TrimSpace(text)))
+		isNamed := job.Priority >= 0
+		if isNamed {
 			return nil
 		}
 		return whole(&job.Priority, text, 0)
@@ -68,105 +59,9 @@ var Fields = []Field{
 
 func whole(field *int, text string, least int) (err error) {
 	// Data tools write the whole numbers of a column with gaps as 2.0.
-	if *field, err = strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(text), ".0")); err != nil || *field < least {
+	*field, err = strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(text), ".0"))
+	if err != nil || *field < least {
 		return fmt.Errorf("want a whole number of at least %d", least)
-	}
-	return nil
-}
-
-const longestLine = jobs.MaxPayload + 1<<16
-
-// Lines reads one job from each line that is not blank.
-type Lines struct {
-	// Number is the line being read, or zero before the first and after the last.
-	Number   int
-	scanner  *bufio.Scanner
-	defaults store.Job
-}
-
-// NewLines reads jobs that take from defaults whatever they leave out.
-func NewLines(in io.Reader, defaults store.Job) *Lines {
-	scanner := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(nil, longestLine)
-	scanner.Split(splitLines())
-	return &Lines{scanner: scanner, defaults: defaults}
-}
-
-// splitLines is bufio.ScanLines, but does not search a long line from its start again after each read.
-func splitLines() bufio.SplitFunc {
-	searched := 0
-	return func(data []byte, atEOF bool) (int, []byte, error) {
-		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
-			searched = len(data)
-			return 0, nil, nil
-		}
-		searched = 0
-		return bufio.ScanLines(data, atEOF)
-	}
-}
-
-// All yields the jobs. An error in one is a jobs.InvalidJob.
-func (l *Lines) All(yield func(store.Job, error) bool) {
-	for l.Number = 1; l.scanner.Scan(); l.Number++ {
-		if line := bytes.TrimSpace(l.scanner.Bytes()); len(line) > 0 {
-			job, err := l.parse(line)
-			if !yield(job, jobs.Invalid(err)) {
-				return
-			}
-		}
-	}
-	switch err := l.scanner.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		yield(store.Job{}, jobs.Invalid(fmt.Errorf("it is too long; a payload's limit is %d bytes", jobs.MaxPayload)))
-	case err != nil:
-		yield(store.Job{}, err)
-	default:
-		l.Number = 0
-	}
-}
-
-func (l *Lines) parse(line []byte) (store.Job, error) {
-	job := l.defaults
-	var object map[string]json.RawMessage
-	if !utf8.Valid(line) {
-		return job, errors.New("it is not UTF-8")
-	}
-	if line[0] != '{' {
-		return job, errors.New("want one JSON object on each line")
-	}
-	if err := json.Unmarshal(line, &object); err != nil {
-		return job, fmt.Errorf("it is not JSON: %w", err)
-	}
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if err := set(&job, strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_"), object[key]); err != nil {
-			return job, fmt.Errorf("%.80q: %w", key, err)
-		}
-	}
-	return job, nil
-}
-
-func set(job *store.Job, name string, value json.RawMessage) error {
-	field := slices.IndexFunc(Fields, func(f Field) bool { return f.Name == name })
-	if field < 0 && name != "handler" && name != "queue" {
-		return errors.New("unknown key; want handler, queue, payload, priority, delay, attempts, depends_on, group, limit or cost")
-	}
-	text := string(value)
-	switch {
-	case text == "null":
-		return nil
-	case name == "payload":
-	case value[0] == '"':
-		_ = json.Unmarshal(value, &text) // the line has been checked
-	case !strings.ContainsRune("-0123456789", rune(value[0])):
-		return errors.New("want a string or a number")
-	}
-	switch name {
-	case "handler":
-		job.Handler = text
-	case "queue":
-		job.Queue = text
-	default:
-		return Fields[field].Set(job, text)
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
 	conn, err := c.Connector.Connect(ctx)
-	if err != nil && len(c.parameters) > 0 && dberr.BadSetting(err) {
+	if dberr.BadSetting(err) && len(c.parameters) > 0 {
 		return nil, fmt.Errorf("set the DSN's parameters %s as variables of the server: %w", strings.Join(c.parameters, ", "), err)
 	}
 	if err != nil {

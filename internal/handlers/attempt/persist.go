@@ -62,7 +62,8 @@ func (r *Run) Persist(transaction func() error) error {
 	a.startWaiting()
 	err := a.Persist(transaction)
 	for err == nil {
-		if mayGoOn := a.stopWaitingIfFresh(); mayGoOn {
+		mayGoOn := a.stopWaitingIfFresh()
+		if mayGoOn {
 			break
 		}
 		err = a.Persist(a.Renew)

@@ -63,7 +63,8 @@ func (r *Run) pauseTimeout() (resume func()) {
 	if r.timer == nil {
 		return func() {}
 	}
-	if wasPending := r.timer.Stop(); !wasPending {
+	wasPending := r.timer.Stop()
+	if !wasPending {
 		return func() {}
 	}
 	left := time.Until(r.endsAt)

@@ -35,7 +35,8 @@ func (b *Bookkeeper) call(request Request, cause *jobs.Failure) (*Reply, error) 
 		}
 		b.EndStatements(b.Session.Owner())
 		_ = b.Persist(b.Renew) // it waits for the database, or halts the attempt
-		if halted := b.HaltIfEnded(); halted != nil {
+		halted := b.HaltIfEnded()
+		if halted != nil {
 			return nil, halted
 		}
 		if len(b.deadCompensations) > deadBefore {
@@ -43,7 +44,8 @@ func (b *Bookkeeper) call(request Request, cause *jobs.Failure) (*Reply, error) 
 		}
 		// A site cannot boot or write while its database is away, and that must not pass for a broken site.
 		metOutage := errors.Is(err, attempt.ErrLeaseLapsed) || b.Session.MetOutageSince(began)
-		if tries == maxTries || !metOutage || killedPHP(attempt.EndingOf(err).Failure) {
+		outageIsToBlame := metOutage && !killedPHP(attempt.EndingOf(err).Failure)
+		if !outageIsToBlame || tries == maxTries {
 			return nil, err
 		}
 		tries++

@@ -43,12 +43,14 @@ func (b *Bookkeeper) tellBatch(result jobs.Result) jobs.Result {
 // fault is not begun again.
 func (b *Bookkeeper) perform(duty jobs.Duty, request Request) error {
 	if _, err := b.bootSite(); err != nil {
-		if halted := b.HaltIfEnded(); halted == nil {
+		halted := b.HaltIfEnded()
+		if halted == nil {
 			b.Log.Error("the site does not load, so a callback is left for later", "job", b.Job.ID, "callback", string(duty), "error", err.Error())
 		}
 		return err
 	}
-	if begun := b.begin(duty); !begun {
+	begun := b.begin(duty)
+	if !begun {
 		return nil
 	}
 	_, err := b.call(request, nil)

@@ -53,7 +53,8 @@ func (b *Bookkeeper) resumeBurial(standing store.Standing) jobs.Result {
 	if standing.BurialLogged {
 		b.noteLogged("buried")
 	}
-	if begun := b.begin(jobs.DutyBurial); !begun {
+	begun := b.begin(jobs.DutyBurial)
+	if !begun {
 		result := b.failInSQL(failure, jobs.Overrides{})
 		result.WithoutPlugin = true // it ends the workflow or state machine, if that is still to be done
 		return result

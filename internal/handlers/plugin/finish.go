@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -108,25 +109,28 @@ func (b *Bookkeeper) finishCutShort(ending jobs.Ending) jobs.Result {
 		b.blameHook(failure)
 	}
 
-	var result jobs.Result
-	switch {
-	case standing.Running && failure != nil:
-		result = b.fail(failure, standing, b.classLoads())
-	case standing.Running && standing.Refunds < maxRefunds:
+	mayRefund := standing.Running && failure == nil && standing.Refunds < maxRefunds
+	if mayRefund {
 		return b.refund(ending.Cut)
-	case standing.Running:
-		result = b.fail(tooManyRefunds(ending.Cut), standing, b.classLoads())
-	case b.written == jobs.Buried && standing.Status == string(jobs.Buried):
-		result = b.resumeBurial(standing)
-	default:
-		result = b.asItStands(standing)
 	}
+	result := b.resultByStanding(ending, standing)
 	stepHasEnded := b.Job.WorkflowID != 0 && result.Outcome != jobs.Retried
 	pluginIsAtHand := b.Host != nil && !result.WithoutPlugin
 	if stepHasEnded && pluginIsAtHand {
 		return b.resumeWorkflow(result)
 	}
 	return result
+}
+
+func (b *Bookkeeper) resultByStanding(ending jobs.Ending, standing store.Standing) jobs.Result {
+	buriedByUs := b.written == jobs.Buried && standing.Status == string(jobs.Buried)
+	switch {
+	case standing.Running:
+		return b.fail(cmp.Or(ending.Failure, tooManyRefunds(ending.Cut)), standing, b.classLoads())
+	case buriedByUs:
+		return b.resumeBurial(standing)
+	}
+	return b.asItStands(standing)
 }
 
 func (b *Bookkeeper) refund(why string) jobs.Result {

@@ -48,7 +48,8 @@ func Find(root, controller string) Hierarchy {
 		}
 		// Without a cgroup namespace our path is the host's, and the mount's root is part of it.
 		relative, err := filepath.Rel(mount.Root, group)
-		if hasController && err == nil && filepath.IsLocal(relative) {
+		showsOurGroup := err == nil && filepath.IsLocal(relative)
+		if hasController && showsOurGroup {
 			h.Mount, h.Levels = filepath.Join(root, mount.Mountpoint), upwardFrom(path.Join("/", relative))
 		}
 	}

@@ -50,22 +50,29 @@ func NewOutput(stream string, log *slog.Logger) (*Output, error) {
 	}
 	o := &Output{Writer: writer, reader: reader, raw: raw, stream: stream, log: log}
 	o.resumed = sync.NewCond(&o.mu)
-	go func() {
-		for open := true; open; {
-			err := raw.Read(func(fd uintptr) bool {
-				o.mu.Lock()
-				defer o.mu.Unlock()
-				for o.held {
-					o.resumed.Wait()
-				}
-				n, err := o.read(fd)
-				open = n > 0 || err != nil
-				return !errors.Is(err, unix.EAGAIN)
-			})
-			open = open && err == nil
-		}
-	}()
+	go o.follow()
 	return o, nil
+}
+
+// follow reads until the pipe is closed. It reads the raw descriptor under the lock, so that Flush
+// can do the same without taking lines out of order.
+func (o *Output) follow() {
+	var ended bool
+	readIfReady := func(fd uintptr) (wasReady bool) {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		for o.held {
+			o.resumed.Wait()
+		}
+		n, err := o.read(fd)
+		ended = n == 0 && err == nil
+		return !errors.Is(err, unix.EAGAIN)
+	}
+	for !ended {
+		if err := o.raw.Read(readIfReady); err != nil {
+			return
+		}
+	}
 }
 
 // read needs the lock.
@@ -129,9 +136,10 @@ func (o *Output) Flush() (tail string) {
 		defer o.mu.Unlock()
 		for left := maxOutput; left > 0; {
 			n, _ := o.read(fd)
-			if left -= n; n == 0 {
+			if n == 0 {
 				return
 			}
+			left -= n
 		}
 	})
 	o.mu.Lock()

@@ -40,8 +40,8 @@ var reaper struct {
 	wake    chan os.Signal
 	mu      sync.Mutex
 	running map[int]*Process
-	held    bool
-	missed  bool
+	// held says that reaping is suspended, and missed that a process may have exited meanwhile.
+	held, missed bool
 }
 
 // Reap makes this process adopt its orphaned descendants, as PID 1 does, and reap all that exit.
@@ -53,7 +53,8 @@ func Reap() {
 		_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 		signal.Notify(reaper.wake, unix.SIGCHLD)
 		go func() {
-			for reapExited(); ; reapExited() {
+			for {
+				reapExited()
 				<-reaper.wake
 			}
 		}()
@@ -88,7 +89,11 @@ func Resume() {
 func reapExited() {
 	reaper.mu.Lock()
 	defer reaper.mu.Unlock()
-	for reaper.missed = reaper.held; !reaper.held; {
+	reaper.missed = reaper.held
+	if reaper.held {
+		return
+	}
+	for {
 		var status unix.WaitStatus
 		var usage unix.Rusage
 		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG, &usage)
@@ -122,7 +127,8 @@ func Start(command Command) (*Process, error) {
 		reaper.mu.Lock()
 		defer reaper.mu.Unlock()
 		var err error
-		if p.PID, err = syscall.ForkExec(command.Args[0], command.Args, attributes); err == nil {
+		p.PID, err = syscall.ForkExec(command.Args[0], command.Args, attributes)
+		if err == nil {
 			reaper.running[p.PID] = p
 		}
 		done <- err

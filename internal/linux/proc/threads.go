@@ -14,7 +14,7 @@ const PlainChildProcessors = 2
 // spareThreads covers the goroutines that run, or are in a system call, at one time.
 const spareThreads = 4
 
-// smallLimit is the RLIMIT_NPROC under which spare threads would leave the one worker's job no process.
+// smallLimit is the RLIMIT_NPROC under which spare threads would leave the one child's job no process.
 const smallLimit = 32
 
 // ReserveThreads makes threads ahead of need. Go's runtime dies when it cannot make one, and never

@@ -65,9 +65,12 @@ func readEntry(pid int) (entry, bool) {
 		n, _ := strconv.Atoi(string(fields[i]))
 		return n
 	}
+	const state, parent, session, threads, started, residentPages = 0, 1, 3, 17, 19, 21
+	// A process whose first thread has exited shows as a zombie while the others run on.
+	zombie := fields[state][0] == 'Z' && number(threads) <= 1
 	return entry{
-		pid: pid, zombie: fields[0][0] == 'Z' && number(17) <= 1, parent: number(1), session: number(3),
-		started: Ticks(number(19)), resident: int64(number(21)) * int64(os.Getpagesize()),
+		pid: pid, zombie: zombie, parent: number(parent), session: number(session),
+		started: Ticks(number(started)), resident: int64(number(residentPages)) * int64(os.Getpagesize()),
 	}, true
 }
 
@@ -102,18 +105,20 @@ func Total(trees map[int]int64) int64 {
 	return used
 }
 
-// killPatience bounds the wait for a process that cannot be killed: one of another user, or stuck in the kernel.
-const killPatience = 5 * time.Second
+// killTimeout bounds the wait for a process that cannot be killed: one of another user, or stuck in the kernel.
+const killTimeout = 5 * time.Second
 
 // KillStrays kills what a job has left: each child of ours, with its descendants, that began at or
 // after since and that Start did not start. Because we adopt orphans, leaving a group or a session
 // is no escape. It returns once they are dead.
 func KillStrays(since Ticks, spareOurSession bool) {
 	session, _ := unix.Getsid(0)
-	for deadline := time.Now().Add(killPatience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(killTimeout); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		processes, alive := readTable(), false
 		for _, child := range processes[os.Getpid()] {
-			if child.started < since || spareOurSession && child.session == session || startedByUs(child.pid) {
+			spared := spareOurSession && child.session == session
+			isStray := child.started >= since && !startedByUs(child.pid)
+			if spared || !isStray {
 				continue
 			}
 			processes.walk(child, func(e entry) {

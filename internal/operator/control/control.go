@@ -63,7 +63,8 @@ func Listen(path string, drain func(context.Context) error) (stop func(), err er
 
 // explain says what to do about a directory that a container lacks, or cannot write to.
 func explain(err error, path string) error {
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) {
+	directoryIsUnusable := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS)
+	if directoryIsUnusable {
 		return fmt.Errorf("%w; %s must be a directory that user %d can write to: make or mount it, or name another place", err, filepath.Dir(path), os.Getuid())
 	}
 	return err
@@ -88,7 +89,8 @@ func Drain(path string) error {
 	if _, err := io.WriteString(conn, request); err != nil {
 		return err
 	}
-	if line, _ := bufio.NewReader(conn).ReadString('\n'); line != answer {
+	line, _ := bufio.NewReader(conn).ReadString('\n')
+	if line != answer {
 		return errors.New("the pool went away before it had drained")
 	}
 	return nil

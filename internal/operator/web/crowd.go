@@ -76,7 +76,8 @@ func (c *crowd) surplus() (oldest net.Conn, since time.Time) {
 	}
 	mostAreAsking := asking > c.limit/2
 	for conn, client := range c.clients {
-		if client.asking == mostAreAsking && (oldest == nil || client.since.Before(since)) {
+		isOlder := oldest == nil || client.since.Before(since)
+		if client.asking == mostAreAsking && isOlder {
 			oldest, since = conn, client.since
 		}
 	}

@@ -142,7 +142,8 @@ func (g *Gate) MayStandIn(t *Ticket, c *jobs.Candidate) bool {
 		return true
 	}
 	p := g.byHandler[c.Handler]
-	if p == nil || !p.tried || g.config.OneJob {
+	hasProfile := p != nil && p.tried
+	if !hasProfile || g.config.OneJob { // a single job is also admitted by its duration
 		return false
 	}
 	return g.estimate(p).Need <= t.Need+g.config.MemoryHeadroom

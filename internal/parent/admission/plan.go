@@ -93,12 +93,14 @@ func (g *Gate) Record(p *Plan) {
 
 // Admit counts the job as started, or says why it must wait.
 func (p *Plan) Admit(c *jobs.Candidate, rate sources.RateOrigin) Decision {
-	if decision := p.checkPossible(c); decision.Verdict != Start {
+	decision := p.checkPossible(c)
+	if decision.Verdict == Start {
+		decision = p.checkWaits(c, rate)
+	}
+	if decision.Verdict != Start {
 		return decision
 	}
-	if decision := p.checkWaits(c, rate); decision.Verdict != Start {
-		return decision
-	}
+
 	profile, awaited := p.profileOf(c.Handler)
 	limited := p.gate.Limited(c)
 	uncounted := limited && !p.gate.Counted()
@@ -106,12 +108,14 @@ func (p *Plan) Admit(c *jobs.Candidate, rate sources.RateOrigin) Decision {
 		return Decision{Verdict: AwaitFacts}
 	}
 	if limited {
-		if reason := p.checkCapacity(c); reason != "" {
+		reason := p.checkCapacity(c)
+		if reason != "" {
 			return hold(reason, c)
 		}
 	}
 	need := p.gate.estimate(profile).Need
-	if decision := p.checkResources(c, profile, need); decision.Verdict != Start {
+	decision = p.checkResources(c, profile, need)
+	if decision.Verdict != Start {
 		return decision
 	}
 

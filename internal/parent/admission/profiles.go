@@ -41,12 +41,14 @@ func (p *Plan) profileOf(handler string) (known *profile, awaited bool) {
 		return nil, false
 	}
 	known = p.gate.byHandler[handler]
-	// Most jobs have a profile that calls for nothing, and those are not noted.
-	if known == nil || p.gate.isStale(p.now, known) || p.now.Sub(known.usedAt) > time.Second {
-		p.handlersInUse = append(p.handlersInUse, handler)
-	}
 	if known == nil {
+		p.handlersInUse = append(p.handlersInUse, handler)
 		return nil, true
+	}
+	// Most jobs have a profile that calls for nothing, and those are not noted.
+	usedJustNow := p.now.Sub(known.usedAt) <= time.Second
+	if !usedJustNow || p.gate.isStale(p.now, known) {
+		p.handlersInUse = append(p.handlersInUse, handler)
 	}
 	return known, !known.tried && p.now.Sub(known.wantedAt) < firstReadTimeout
 }

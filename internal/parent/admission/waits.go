@@ -54,7 +54,8 @@ type keyBuffer [6]waitKey
 // keysOf returns the keys of the waits that would hold the job.
 func (g *Gate) keysOf(buffer *keyBuffer, c *jobs.Candidate, rate sources.RateOrigin) []waitKey {
 	ofHandler := keyFor(jobs.RateLimited, c)
-	keys := append(buffer[:0], ofHandler)
+	keys := buffer[:0]
+	keys = append(keys, ofHandler)
 	if rate != sources.RateOfHandler {
 		keys = append(keys, waitKey{reason: jobs.RateLimited, name: ofHandler.name, ownRate: true})
 	}

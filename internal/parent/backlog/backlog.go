@@ -141,7 +141,8 @@ func (b *Backlog) Exhausted(now, since time.Time) bool {
 	defer b.mu.Unlock()
 	v := b.walk(now, 1)
 	b.record(&v)
-	if v.startable > 0 || v.incomplete || !b.contact.Answers() {
+	sawAll := b.contact.Answers() && !v.incomplete
+	if v.startable > 0 || !sawAll {
 		return false
 	}
 	if b.rescanned.Before(since) {

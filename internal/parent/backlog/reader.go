@@ -88,7 +88,8 @@ func (r *reader) mostPressing() func(context.Context) error {
 	defer r.mu.Unlock()
 	limited := r.anyLimited()
 	othersUncounted := limited && !r.gate.Counted()
-	if r.wantProbe || !now.Before(r.nextProbe) || othersUncounted {
+	probeIsDue := r.wantProbe || !now.Before(r.nextProbe)
+	if probeIsDue || othersUncounted {
 		return func(ctx context.Context) error { return r.probe(ctx, limited) }
 	}
 

@@ -76,7 +76,8 @@ func (b *Backlog) walkWith(v view, limit int) view {
 func (v *view) visit(l *lane, index int) (goOn bool) {
 	e := &l.entries[index]
 	decision := v.plan.Admit(&e.Candidate, e.rate)
-	if decision.Reason != "" && v.startable == 0 && !e.counted {
+	missesItsTurn := decision.Reason != "" && v.startable == 0
+	if missesItsTurn && !e.counted {
 		v.passed = append(v.passed, passedJob{e, decision.Reason})
 	}
 	switch decision.Verdict {

@@ -72,7 +72,8 @@ func (m *Monitor) CountConnections(ctx context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// A child that is on its way in or out may or may not be in the count.
-	if err != nil || before.booting || m.changes != before.changes {
+	countIsUnsure := before.booting || m.changes != before.changes
+	if err != nil || countIsUnsure {
 		return
 	}
 	ofStore := client.Connections

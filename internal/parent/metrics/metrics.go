@@ -85,7 +85,7 @@ func (m *Metrics) Finished(job jobs.Finished) {
 // Deferred counts a deferral.
 func (m *Metrics) Deferred(reason jobs.Reason) { m.deferrals.WithLabelValues(string(reason)).Inc() }
 
-// Exited counts a worker's exit.
+// Exited counts a child's exit.
 func (m *Metrics) Exited(reason string) { m.exits.WithLabelValues(reason).Inc() }
 
 // SpawnRefused counts a refusal to grow.

@@ -107,7 +107,8 @@ func finish(books *plugin.Bookkeeper, ending jobs.Ending) (*jobs.Finished, error
 	})
 	books.LogUnlogged(committed, "job", books.Job.ID)
 	// A row that the plugin or an operator has moved leaves only its claim to drop.
-	if err != nil || !committed.Recorded || result.HandOver != 0 {
+	settledHere := committed.Recorded && result.HandOver == 0
+	if err != nil || !settledHere {
 		return nil, err
 	}
 	finished := result.Account(books.Job, true)

@@ -86,7 +86,8 @@ func (w *watch) updateSuspects(claims []store.Orphan) (unchanged []uint64) {
 	w.suspects = make(map[uint64]*suspect, len(claims))
 	for _, claim := range claims {
 		known := before[claim.Owner]
-		if known != nil && known.Token == claim.Token && known.Expiry == claim.Expiry {
+		isUnchanged := known != nil && known.Token == claim.Token && known.Expiry == claim.Expiry
+		if isUnchanged {
 			w.suspects[claim.Owner], unchanged = known, append(unchanged, claim.Owner)
 		} else {
 			w.suspects[claim.Owner] = &suspect{Orphan: claim, alive: known != nil}

@@ -4,7 +4,6 @@ package webhook
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -26,12 +25,6 @@ const (
 	maxEvents, maxBytes = 8192, 8 << 20
 	perListener         = 4
 )
-
-type event struct {
-	name string
-	job  jobs.Finished
-	at   time.Time
-}
 
 type listener struct {
 	bodies  chan []byte
@@ -120,7 +113,8 @@ func (s *Sender) route(batch []event) {
 			s.enqueue(target, e.body())
 		}
 	}
-	if dropped := s.dropped.Swap(0); dropped > 0 {
+	dropped := s.dropped.Swap(0)
+	if dropped > 0 {
 		s.log.Warn("webhooks were dropped, since their listener cannot keep up", "events", dropped)
 	}
 }
@@ -164,7 +158,8 @@ func (s *Sender) enqueue(target string, body []byte) {
 func (s *Sender) serve(target string, l *listener) {
 	for body := range l.bodies {
 		err := s.post(target, body)
-		if wasFailing := l.failing.Swap(err != nil); err != nil && !wasFailing {
+		wasFailing := l.failing.Swap(err != nil)
+		if err != nil && !wasFailing {
 			// The rest of a URL is often its secret.
 			host := "(not a URL)"
 			if parsed, err := url.Parse(target); err == nil {
@@ -187,21 +182,4 @@ func (s *Sender) post(target string, body []byte) error {
 		return fmt.Errorf("it answered %d", response.StatusCode)
 	}
 	return nil
-}
-
-func (e event) body() []byte {
-	job := e.job
-	data := map[string]any{"job_id": job.Job.ID, "handler": job.Job.Handler}
-	switch e.name {
-	case jobs.HookCompleted:
-		data["queue"], data["duration_ms"] = job.Job.Queue, job.Working.Milliseconds()
-	case jobs.HookFailed:
-		data["queue"], data["attempt"], data["error_message"] = job.Job.Queue, job.Attempt, job.Error
-	case jobs.HookBuried:
-		data["queue"], data["error_message"] = job.Job.Queue, job.Error
-	case jobs.HookWorkflowFailed:
-		data["workflow_id"], data["error_message"] = job.Job.WorkflowID, job.Error
-	}
-	body, _ := json.Marshal(map[string]any{"event": e.name, "data": data, "timestamp": e.at.UTC().Format(time.RFC3339)})
-	return body
 }

@@ -25,7 +25,7 @@ func FindHandlers(s *settings.Settings, site *sites.Site) string {
 
 const childName = "queuety-child"
 
-// FindChild returns the worker program, and checks that the pool has some handler to run.
+// FindChild returns the children's program, and checks that the pool has some handler to run.
 func FindChild(s *settings.Settings, site *sites.Site) (string, error) {
 	if s.Handlers != "" {
 		if info, err := os.Stat(s.Handlers); err != nil || !info.IsDir() {

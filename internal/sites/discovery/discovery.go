@@ -34,14 +34,15 @@ type Target struct {
 
 // Discover boots the site, if there is one, and opens the store.
 func Discover(ctx context.Context, inputs settings.Inputs, site *sites.Site, log *slog.Logger) (*Target, error) {
-	t := &Target{Site: site}
-	var err error
-	if t.Settings, err = settings.Load(inputs); err != nil {
+	given, err := settings.Load(inputs)
+	if err != nil {
 		return nil, err
 	}
-	if t.Database.DSN, err = givenDSN(t.Settings); err != nil {
+	dsn, err := givenDSN(given)
+	if err != nil {
 		return nil, err
 	}
+	t := &Target{Settings: given, Site: site, Database: database.Location{DSN: dsn}}
 	t.Database.Tables, t.Database.Lease = t.Settings.Tables(), jobs.Lease(t.Settings.Lease)
 	switch {
 	case site != nil:
@@ -69,7 +70,9 @@ func Transient(err error) bool {
 
 func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
 	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: log})
-	if boot, ok := errors.AsType[*php.BootError](err); ok && !boot.Refused && boot.Database != nil {
+	boot, failedToBoot := errors.AsType[*php.BootError](err)
+	databaseMayBeWhy := failedToBoot && !boot.Refused && boot.Database != nil
+	if databaseMayBeWhy {
 		// WordPress says the same of an outage and of a wrong password; the server does not.
 		if cause := ping(ctx, boot.Database); cause != nil {
 			return fmt.Errorf("the site did not load: %w", cause)
@@ -85,7 +88,8 @@ func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.
 		return err
 	}
 	inputs.Constants = t.Hello.Constants
-	if t.Settings, err = settings.Load(inputs); err != nil {
+	t.Settings, err = settings.Load(inputs)
+	if err != nil {
 		return err
 	}
 	if t.Database.DSN == "" {
@@ -120,7 +124,8 @@ func givenDSN(s *settings.Settings) (string, error) {
 		if err != nil {
 			return "", settings.Errorf("%s: %w", s.Cite(name), err)
 		}
-		if dsn = strings.TrimSpace(content); dsn == "" || strings.ContainsAny(dsn, "\r\n") {
+		dsn = strings.TrimSpace(content)
+		if dsn == "" || strings.ContainsAny(dsn, "\r\n") {
 			return "", settings.Errorf("%s: %s must hold one DSN, on one line", s.Cite(name), s.DSNFile)
 		}
 	}

@@ -35,7 +35,8 @@ func readEntries(file string) (entries []entry, err error) {
 		number++
 		text := strings.TrimSpace(line)
 		indent := len(line) - len(strings.TrimLeft(line, " "))
-		if text == "" || text == "---" || text[0] == '#' {
+		saysNothing := text == "" || text == "---" || text[0] == '#'
+		if saysNothing {
 			continue
 		}
 		continuesEntry := len(entries) > 0 && (indent > topIndent || text[0] == '-' || text[0] == ']' || text[0] == '}')

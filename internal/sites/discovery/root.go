@@ -42,7 +42,8 @@ func upward(dir string) iter.Seq[string] {
 // really is, which is all that WP-CLI sees. Each may have directories above it that the other lacks.
 func spellings(workDir string) []string {
 	resolved, err := filepath.EvalSymlinks(workDir)
-	if err != nil || workDir == "" || resolved == workDir {
+	behindLink := err == nil && workDir != "" && resolved != workDir
+	if !behindLink {
 		return []string{workDir}
 	}
 	return []string{workDir, resolved}

@@ -86,7 +86,8 @@ func findWordPress(s *settings.Settings, workDir string) (Found, error) {
 		return Found{}, settings.Errorf("%w", err)
 	}
 	// A file often has the path that the site has in a container, or on another machine.
-	if config.path != "" && !isWordPress(config.path) && insideWordPress(workDir) {
+	namesNoSite := config.path != "" && !isWordPress(config.path)
+	if namesNoSite && insideWordPress(workDir) {
 		config.unfollowed = append(config.unfollowed, fmt.Sprintf("path in %s is not followed: %s has no wp-load.php", config.pathFile, config.path))
 		config.path = ""
 	}

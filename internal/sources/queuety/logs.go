@@ -60,8 +60,8 @@ func (t *table) insertLogs(logs logRows, startsJob bool) (refusal, err error) {
 		_, err := t.conn.Exec(query, args...)
 		return err
 	})
-	tableTakesNoRows := dberr.Permanent(err) && !dberr.BadContent(err)
-	if dberr.BadContent(err) || (tableTakesNoRows && !startsJob) {
+	mayGoWithout := dberr.Permanent(err) && !startsJob
+	if dberr.BadContent(err) || mayGoWithout {
 		return err, nil
 	}
 	return nil, err

@@ -19,7 +19,8 @@ func (t *table) Move(ended *sources.Ended, started *sources.Run) (moved sources.
 		logs.add(started, jobs.LogRow{Event: "started", Attempt: &started.Job.Attempt})
 	}
 	moved.Unlogged, err = t.insertLogs(logs, started != nil)
-	if err == nil && moved.Recorded && ended.Result.WithoutPlugin {
+	buriedWithoutPlugin := moved.Recorded && ended.Result.WithoutPlugin
+	if err == nil && buriedWithoutPlugin {
 		err = t.failWorkflowOrMachine(ended.Job, ended.Result.Error)
 	}
 	return moved, err
@@ -35,7 +36,8 @@ func (t *table) Record(ended sources.Ended) (moved sources.Moved, err error) {
 	logs.add(ended.Run, ended.Result.Logs...)
 	moved.Unlogged, err = t.insertLogs(logs, false)
 	newlyCompleted := ended.Result.Outcome == jobs.Completed && ended.Written != jobs.Completed
-	if err == nil && newlyCompleted && ended.Job.BatchID != 0 {
+	countsInBatch := newlyCompleted && ended.Job.BatchID != 0
+	if err == nil && countsInBatch {
 		moved.Due, err = CountInBatch(t.conn, ended.Job, jobs.Completed)
 	}
 	return moved, err

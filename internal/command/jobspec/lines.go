@@ -1,0 +1,118 @@
+package jobspec
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+const longestLine = jobs.MaxPayload + 1<<16
+
+// Lines reads one job from each line that is not blank.
+type Lines struct {
+	// Number is the line being read, or zero before the first and after the last.
+	Number   int
+	scanner  *bufio.Scanner
+	defaults store.Job
+}
+
+// NewLines reads jobs that take from defaults whatever they leave out.
+func NewLines(in io.Reader, defaults store.Job) *Lines {
+	scanner := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	scanner.Buffer(nil, longestLine)
+	scanner.Split(splitLines())
+	return &Lines{scanner: scanner, defaults: defaults}
+}
+
+// splitLines is bufio.ScanLines, but does not search a long line from its start again after each read.
+func splitLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	}
+}
+
+// All yields the jobs. An error in one is a jobs.InvalidJob.
+func (l *Lines) All(yield func(store.Job, error) bool) {
+	for l.Number = 1; l.scanner.Scan(); l.Number++ {
+		if line := bytes.TrimSpace(l.scanner.Bytes()); len(line) > 0 {
+			job, err := l.parse(line)
+			if !yield(job, jobs.Invalid(err)) {
+				return
+			}
+		}
+	}
+	switch err := l.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		yield(store.Job{}, jobs.Invalid(fmt.Errorf("it is too long; a payload's limit is %d bytes", jobs.MaxPayload)))
+	case err != nil:
+		yield(store.Job{}, err)
+	default:
+		l.Number = 0
+	}
+}
+
+func (l *Lines) parse(line []byte) (store.Job, error) {
+	job := l.defaults
+	var object map[string]json.RawMessage
+	if !utf8.Valid(line) {
+		return job, errors.New("it is not UTF-8")
+	}
+	if line[0] != '{' {
+		return job, errors.New("want one JSON object on each line")
+	}
+	if err := json.Unmarshal(line, &object); err != nil {
+		return job, fmt.Errorf("it is not JSON: %w", err)
+	}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		if err := set(&job, strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_"), object[key]); err != nil {
+			return job, fmt.Errorf("%.80q: %w", key, err)
+		}
+	}
+	return job, nil
+}
+
+func set(job *store.Job, name string, value json.RawMessage) error {
+	field := slices.IndexFunc(Fields, func(f Field) bool { return f.Name == name })
+	isKnown := field >= 0 || name == "handler" || name == "queue"
+	if !isKnown {
+		return errors.New("unknown key; want handler, queue, payload, priority, delay, attempts, depends_on, group, limit or cost")
+	}
+	text := string(value)
+	switch {
+	case text == "null":
+		return nil
+	case name == "payload":
+	case value[0] == '"':
+		_ = json.Unmarshal(value, &text) // the line has been checked
+	case !strings.ContainsRune("-0123456789", rune(value[0])):
+		return errors.New("want a string or a number")
+	}
+	switch name {
+	case "handler":
+		job.Handler = text
+	case "queue":
+		job.Queue = text
+	default:
+		return Fields[field].Set(job, text)
+	}
+	return nil
+}
