@@ -44,6 +44,15 @@ func TestPoolGrowsOnlyByWholeShares(t *testing.T) {
 	}
 }
 
+func TestChildThatIsHalfBootedIsCountedAsAWholeOne(t *testing.T) {
+	w := newWorld(t, 0, nil)
+	w.happen(backlogChanged{})
+	w.step(w.workers[0], true)
+	w.read(100*mb, map[int]int64{1: freshSize, 2: 4 * mb})
+	state := w.pool.memory.forScaler(w.pool.children)
+	w.expect("what it has so far is set aside", state.Headroom == 104*mb && slices.Equal(state.Children, []int64{freshSize, 0}))
+}
+
 func TestPressureRetiresIdleChildrenButTheLastAndOutlastsItsCause(t *testing.T) {
 	w := newWorld(t, 0, func(_ *world, config *Config) { config.Size.Min, config.Size.Max = 3, 3 })
 	w.settle()

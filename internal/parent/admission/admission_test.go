@@ -210,6 +210,22 @@ func TestMemoryHoldsLargeJobsButNeverTheOnlyOneNorForGood(t *testing.T) {
 	expect(t, "with no room at all", decide(g, start, sources.RateUnread, small), HoldAll)
 }
 
+func TestJobStandsInOnlyForOneThatNeedsAsMuch(t *testing.T) {
+	g, _ := newGate(Config{UseProfiles: true, MemoryHeadroom: 16 * mb})
+	for name, peak := range map[string]int64{"offered": 10 * mb, "alike": 26 * mb, "larger": 27 * mb} {
+		learn(g, name, jobs.Profile{PeakBytes: peak})
+	}
+	ticket := g.Issue(jobs.Candidate{Handler: "offered"}, sources.RateUnread)
+	for job, want := range map[jobs.Candidate]bool{
+		{Handler: "alike"}: true, {Handler: "larger"}: false, {Handler: "never seen"}: false,
+		{Handler: "offered", Group: "api", GroupLimit: 1}: false, {Handler: "offered", BatchID: 1}: false,
+	} {
+		if g.MayStandIn(ticket, &job) != want {
+			t.Errorf("%+v may stand in: want %v", job, want)
+		}
+	}
+}
+
 func TestPeakIsKeptForItsWindowThoughLaterReadsMissIt(t *testing.T) {
 	g, _ := newGate(Config{UseProfiles: true})
 	learn(g, "send", jobs.Profile{PeakBytes: 10 * mb})

@@ -160,11 +160,56 @@ func TestProbeFindsWhatIsNewWithoutWaitingForARescan(t *testing.T) {
 		r.finish(r.expectNext(first, soon), first, jobs.Completed)
 		r.expectNext(dependant, soon)
 
+	})
+}
+
+func TestBurstThatIsTooLargeForAProbeIsReadByTheCursors(t *testing.T) {
+	onRig(t, empty, func(r *rig) {
+		r.table.add(4*probePage, row{Candidate: jobs.Candidate{Queue: "another's"}})
 		r.table.add(2*probePage, row{})
-		for _, job := range r.table.rows[dependant.ID:] {
-			r.expectNext(job, soon)
+		began := time.Now()
+		for _, job := range r.table.rows[4*probePage:] {
+			r.expectNext(job, 2*probeEvery)
+		}
+		if took := time.Since(began); took > 2*probeEvery {
+			r.Errorf("it took %s, as if by further probes or a rescan", took)
 		}
 	})
+}
+
+func TestRescanDropsWhatIsNoLongerClaimableAndKeepsTheOrder(t *testing.T) {
+	onRig(t, func(rows *table) {
+		rows.add(300, row{dueAt: time.Now().Add(time.Second)})
+		rows.add(10, row{})
+	}, func(r *rig) {
+		// The last ten are in hand when the first 300 come due, which is more than a page.
+		r.pass(rescanEvery + probeEvery)
+		rows := r.table.rows
+		r.table.change(func() { rows[0].status = "buried" })
+		r.pass(rescanEvery + probeEvery)
+		for _, job := range rows[1:] {
+			r.expectNext(job, probeEvery)
+		}
+	})
+}
+
+func TestJobIsInOneStreamOfItsLaneWhicheverLimitsHoldIt(t *testing.T) {
+	filters := []sources.Filter{{Group: "api"}, {Handler: "send"}, {MinCost: 2}, {NeedsSite: true}}
+	for seed := range uint64(200) {
+		random, l := rand.New(rand.NewPCG(seed, 0)), newLane("first", 0)
+		for range 5 {
+			l.streams[random.IntN(len(l.streams))].split(filters[random.IntN(len(filters))])
+		}
+		job := &row{Candidate: jobs.Candidate{
+			ID: 1, Queue: "first", Group: []string{"", "api"}[random.IntN(2)], Handler: []string{"resize", "send"}[random.IntN(2)],
+			Cost: random.Int64N(4), BatchID: random.Uint64N(2),
+		}}
+		for _, s := range l.streams {
+			if reads, routed := job.isIn(s.span(0, 1)), l.route(&entry{Candidate: job.Candidate}) == s; reads != routed {
+				t.Fatalf("seed %d: %+v is read by a stream %v, and routed to it %v", seed, job, reads, routed)
+			}
+		}
+	}
 }
 
 func TestRescanFindsWhatComesDueAndATableThatWasEmptied(t *testing.T) {

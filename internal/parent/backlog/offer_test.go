@@ -179,6 +179,36 @@ func TestEveryJobRunsOnceWhateverBecomesOfItsOffers(t *testing.T) {
 	}
 }
 
+func TestJobOfAnOfferThatIsNotAnsweredReturnsToItsPlaceAtOnce(t *testing.T) {
+	for _, event := range []Event{Overdue{}, Withdrawn{}} {
+		onRig(t, func(rows *table) { rows.add(2, row{}) }, func(r *rig) {
+			r.Resolve(time.Now(), r.take(probeEvery), event)
+			r.expectNext(r.table.rows[0], 0)
+		})
+	}
+}
+
+func TestJobGivesUpItsPlaceInAGroupAsSoonAsItHasReturned(t *testing.T) {
+	onRig(t, func(rows *table) { rows.add(2, row{Candidate: jobs.Candidate{Group: "api", GroupLimit: 1}}) }, func(r *rig) {
+		offer := r.expectNext(r.table.rows[0], probeEvery)
+		r.expectNone(2 * probeEvery)
+		r.Resolve(time.Now(), offer, Returned{})
+		r.expectNext(r.table.rows[1], 0)
+	})
+}
+
+func TestAfterALostRaceOffersNameOtherJobsAndLeaveOutThoseThatOthersRun(t *testing.T) {
+	onRig(t, func(rows *table) { rows.add(5, row{}) }, func(r *rig) {
+		offer := r.take(probeEvery)
+		r.table.change(func() { r.table.rows[0].status, r.table.rows[1].status = "processing", "processing" })
+		r.claim(offer)
+		r.pass(2 * probeEvery)
+		if ids := r.take(0).IDs; !slices.Equal(offer.IDs, []uint64{1}) || !slices.Equal(ids, []uint64{3, 4, 5}) {
+			r.Errorf("the offers name %v and then %v", offer.IDs, ids)
+		}
+	})
+}
+
 func TestEventThatDoesNotFitChangesNothing(t *testing.T) {
 	onRig(t, func(rows *table) { rows.add(1, row{}) }, func(r *rig) {
 		offer := r.expectNext(r.table.rows[0], probeEvery)
