@@ -22,7 +22,7 @@ type child struct {
 	// offer is set while it is claiming or switching, and job while it is running, settling or switching.
 	offer     *backlog.Offer
 	offeredAt time.Time
-	job       *heldJob
+	job       *currentJob
 
 	jobsRun, quota int
 	logContext     string // the last that it was sent
@@ -35,8 +35,8 @@ type child struct {
 	heardAt time.Time
 }
 
-// heldJob is a job that a child has claimed and not yet settled.
-type heldJob struct {
+// currentJob is a job that a child has claimed and not yet settled.
+type currentJob struct {
 	jobs.Candidate
 	offer     *backlog.Offer
 	startedAt time.Time

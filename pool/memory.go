@@ -29,9 +29,9 @@ type memoryGuard struct {
 	last memory.Reading
 	// fresh is what the last child to start has said of itself.
 	fresh wire.Ready
-	// shortAt is when a reading last showed memory short, and fallsFrom the headroom that a fall is measured from.
-	shortAt   time.Time
-	fallsFrom int64
+	// shortAt is when a reading last showed memory short, and headroomBeforeFall the headroom that a fall is measured from.
+	shortAt            time.Time
+	headroomBeforeFall int64
 	// refusing says that a child is wanted and does not fit, and that this has been logged.
 	refusing bool
 }
@@ -40,9 +40,9 @@ type memoryGuard struct {
 func (m *memoryGuard) take(now time.Time, reading memory.Reading) {
 	m.last = reading
 	if m.short() {
-		m.shortAt, m.fallsFrom = now, max(m.fallsFrom, reading.Bytes)
+		m.shortAt, m.headroomBeforeFall = now, max(m.headroomBeforeFall, reading.Bytes)
 	} else {
-		m.fallsFrom = reading.Bytes
+		m.headroomBeforeFall = reading.Bytes
 	}
 }
 
@@ -59,7 +59,7 @@ func (m *memoryGuard) margin() int64 { return max(m.Reserve/2, leastMargin) }
 
 // runningOut says that a job must be ended, before the kernel ends them all.
 func (m *memoryGuard) runningOut() bool {
-	return m.last.Bytes < m.margin() && m.last.Bytes < m.fallsFrom-leastFall
+	return m.last.Bytes < m.margin() && m.last.Bytes < m.headroomBeforeFall-leastFall
 }
 
 // sizeOf is the resident size of a child with its descendants, as last measured.

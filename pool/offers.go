@@ -111,7 +111,7 @@ func (p *Pool) onAnswer(now time.Time, c *child, report *wire.Report) {
 		return
 	}
 	c.move(claimedJob)
-	c.job = &heldJob{Candidate: *report.Claimed, offer: offer, startedAt: now, sizeBefore: p.memory.sizeOf(c)}
+	c.job = &currentJob{Candidate: *report.Claimed, offer: offer, startedAt: now, sizeBefore: p.memory.sizeOf(c)}
 	p.claimedAny = true
 	if p.drain.aborted() {
 		c.endJob(nil)

@@ -66,7 +66,7 @@ func (p *Pool) Run(intents <-chan signals.Intent) error {
 	var next event = backlogChanged{}
 	for {
 		now := time.Now()
-		p.turn(now, next)
+		p.react(now, next)
 		if p.finished(now) {
 			break
 		}
@@ -88,10 +88,19 @@ func (p *Pool) Run(intents <-chan signals.Intent) error {
 	return p.failure
 }
 
-// turn is one turn of the loop, and the only caller of reconcile.
-func (p *Pool) turn(now time.Time, e event) {
+// react is one pass of the loop, and the only caller of reconcile.
+func (p *Pool) react(now time.Time, e event) {
 	p.handle(now, e)
-	p.reconcile(now)
+	// A job that is done has freed a place under its limits which its row still holds. Only its own
+	// child can use that yet, so the others wait for the report of the commit.
+	if !isJobDone(e) {
+		p.reconcile(now)
+	}
+}
+
+func isJobDone(e event) bool {
+	spoke, isMessage := e.(childSpoke)
+	return isMessage && spoke.message.Done != nil
 }
 
 func (p *Pool) reconcile(now time.Time) {

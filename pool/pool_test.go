@@ -120,6 +120,17 @@ func TestSupervisorKeepsItsInvariantsInAnyOrderOfEvents(t *testing.T) {
 	}
 }
 
+func TestPlaceThatAJobHasFreedGoesToAnotherChildOnlyOnceItIsSettled(t *testing.T) {
+	w := newWorld(t, 0, nil)
+	worker, other := w.start(1)[0], w.workers[1]
+	worker.child.retire(w.now, reasonMaxJobs)
+	w.jobs.pending = []uint64{2} // as if the first job's return had freed its group
+	w.step(worker, true)
+	w.expect("the other child has no offer yet", len(other.offers) == 0)
+	w.step(worker, true)
+	w.expect("it has one after the report", len(other.offers) == 1)
+}
+
 func TestDocsHaveTheTransitionsOfAChild(t *testing.T) {
 	docs, err := os.ReadFile("../docs/architecture.md")
 	if err != nil {

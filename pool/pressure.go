@@ -57,7 +57,7 @@ func (p *Pool) endLargest() {
 	if !endedOurOwn && largest == nil {
 		return
 	}
-	m.fallsFrom = m.last.Bytes // it takes a further fall to end another
+	m.headroomBeforeFall = m.last.Bytes // it takes a further fall to end another
 	if endedOurOwn {
 		return
 	}

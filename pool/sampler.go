@@ -21,15 +21,15 @@ type sampler struct {
 	changed bool
 	// measuring says that the reading under way, or else the last, does read it.
 	measuring bool
-	// dozing says that the next reading is further off than a change could wait for.
-	dozing bool
+	// wakesOnChange says that the next reading is further off than a change could wait for.
+	wakesOnChange bool
 }
 
 // noteChange says that a process has come or gone, or is about to grow.
 func (s *sampler) noteChange() {
 	s.changed = true
-	if s.dozing {
-		s.dozing = false
+	if s.wakesOnChange {
+		s.wakesOnChange = false
 		s.due.Reset(0)
 	}
 }
@@ -42,7 +42,7 @@ func (s *sampler) schedule(room memory.Headroom, stillChanging bool) {
 		wait = min(max(untilUsedUp, quickestReading), slowestReading)
 	}
 	s.due.Reset(wait)
-	s.dozing = !s.measuring && room.Bytes < fastestGrowth
+	s.wakesOnChange = !s.measuring && room.Bytes < fastestGrowth
 	if s.changed {
 		s.noteChange() // it came during the reading
 	}
@@ -51,7 +51,7 @@ func (s *sampler) schedule(room memory.Headroom, stillChanging bool) {
 
 func (p *Pool) beginReading() {
 	s := &p.sampler
-	s.measuring, s.changed, s.dozing = s.changed, false, false
+	s.measuring, s.changed, s.wakesOnChange = s.changed, false, false
 	last, measureTrees := p.memory.last, s.measuring
 	go func() { p.post(context.Background(), memoryRead{p.config.Memory.Read(last, measureTrees)}) }()
 }

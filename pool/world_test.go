@@ -65,7 +65,7 @@ func newWorld(t *testing.T, seed uint64, adjust func(*world, *Config)) *world {
 	return w
 }
 
-func (w *world) happen(e event) { w.pool.turn(w.now, e) }
+func (w *world) happen(e event) { w.pool.react(w.now, e) }
 
 func (w *world) signal(intent signals.Intent) { w.happen(signalled{intent}) }
 

@@ -56,7 +56,7 @@ func (s *Session) advance(step Step) (committed Committed, err error) {
 	}
 	var next *claim
 	if committed.Claimed != nil {
-		next = &claim{Run: sources.Run{Job: committed.Claimed, LogContext: step.LogContext}, token: jobs.NewKey()}
+		next = &claim{Attempt: sources.Attempt{Job: committed.Claimed, LogContext: step.LogContext}, token: jobs.NewKey()}
 	}
 	if next == nil && s.held == nil {
 		return committed, s.conn.Rollback()
@@ -68,9 +68,9 @@ func (s *Session) advance(step Step) (committed Committed, err error) {
 	}
 	var ended *sources.Ended
 	if stillOurs {
-		ended = &sources.Ended{Run: s.held.run(), Result: step.Result}
+		ended = &sources.Ended{Attempt: s.held.attempt(), Result: step.Result}
 	}
-	moved, err := s.table.Move(ended, next.run())
+	moved, err := s.table.Move(ended, next.attempt())
 	if err == nil && stillOurs {
 		err = s.settleNotes(step.Result, moved)
 	}

@@ -52,7 +52,7 @@ func (s *Session) resolveDoubt(result *jobs.Result) (committed Committed, claimM
 		// The claim is gone: either that commit dropped it, or another pool has taken it since.
 		next = nil
 		if s.doubt.committed.Recorded {
-			committed.Recorded, err = s.table.Shows(s.held.run(), result.Outcome)
+			committed.Recorded, err = s.table.HasOutcome(s.held.attempt(), result.Outcome)
 		}
 	}
 	if err == nil {

@@ -11,15 +11,15 @@ import (
 
 // This file ends what a killed PHP process leaves in the server: its statements, and its middleware's locks.
 
-// Mark is the start of the named locks that PHP's two connections hold while they work for a claim's
+// LockName is the start of the named locks that PHP's two connections hold while they work for a claim's
 // owner. By those, any pool finds them, and no id is stored that a restart could give to another.
-func Mark(owner uint64) string { return fmt.Sprintf("queuety-pool %d", owner) }
+func LockName(owner uint64) string { return fmt.Sprintf("queuety-pool %d", owner) }
 
-// KillMarked kills the connections that work for an owner, and reports whether there were any.
+// KillConnectionsOf kills the connections that work for an owner, and reports whether there were any.
 // They may take a moment to go.
-func (s *Session) KillMarked(owner uint64) (found bool, err error) {
+func (s *Session) KillConnectionsOf(owner uint64) (found bool, err error) {
 	err = s.transact(func() (err error) {
-		found, err = s.killMarked(owner)
+		found, err = s.killConnectionsOf(owner)
 		if err != nil {
 			return err
 		}
@@ -28,9 +28,9 @@ func (s *Session) KillMarked(owner uint64) (found bool, err error) {
 	return found, err
 }
 
-func (s *Session) killMarked(owner uint64) (found bool, err error) {
+func (s *Session) killConnectionsOf(owner uint64) (found bool, err error) {
 	var plugin, wpdb sql.NullInt64
-	if _, err := s.conn.One(`SELECT IS_USED_LOCK(?), IS_USED_LOCK(?)`, []any{Mark(owner) + " plugin", Mark(owner) + " wpdb"}, &plugin, &wpdb); err != nil {
+	if _, err := s.conn.One(`SELECT IS_USED_LOCK(?), IS_USED_LOCK(?)`, []any{LockName(owner) + " plugin", LockName(owner) + " wpdb"}, &plugin, &wpdb); err != nil {
 		return false, err
 	}
 	for _, connection := range []sql.NullInt64{plugin, wpdb} {

@@ -62,7 +62,7 @@ func (s *Session) lockAndCount(scope sources.Scope, name string) (sources.Usage,
 	if err := s.lockLimit(string(scope), name); err != nil {
 		return sources.Usage{}, err
 	}
-	return s.table.Usage(scope, name, s.held.run())
+	return s.table.Usage(scope, name, s.held.attempt())
 }
 
 // lockSlot is the slot of the row that stands for the limit itself.

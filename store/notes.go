@@ -19,6 +19,9 @@ const (
 	fromNotes  = ` FROM {limits} WHERE kind = 'note' AND `
 )
 
+// writesWorkNote is written only to see that a write goes through.
+const writesWorkNote = "writes work"
+
 // jobNote names a note that lasts until its job's claim ends.
 func jobNote(id uint64, what string) string { return fmt.Sprintf("job %d %s", id, what) }
 

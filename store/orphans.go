@@ -59,14 +59,14 @@ func (s *Store) Renewable(ctx context.Context, owners []uint64) ([]uint64, error
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.DB.Exec(ctx, countNote, "writes work")
+	_, err = s.DB.Exec(ctx, countNote, writesWorkNote)
 	return free, err
 }
 
 // Adopt takes over an orphan, so that this session alone may settle it, and returns its run as far as
 // that had come. That is nil if there is nothing to take: a listed claim is taken only if it has not
 // been renewed since, and a row only if it has been held for longer than staleTimeout.
-func (s *Session) Adopt(orphan Orphan, staleTimeout time.Duration, logContext string) (run *sources.Run, err error) {
+func (s *Session) Adopt(orphan Orphan, staleTimeout time.Duration, logContext string) (run *sources.Attempt, err error) {
 	err = s.transact(func() error {
 		adopted, err := s.adopt(orphan, staleTimeout)
 		if err != nil {
@@ -79,7 +79,7 @@ func (s *Session) Adopt(orphan Orphan, staleTimeout time.Duration, logContext st
 			return err
 		}
 		adopted.LogContext = logContext
-		s.held, run = adopted, new(adopted.Run)
+		s.held, run = adopted, new(adopted.Attempt)
 		return nil
 	})
 	return run, err
@@ -98,8 +98,9 @@ func (s *Session) adopt(orphan Orphan, staleTimeout time.Duration) (*claim, erro
 	if !found {
 		return nil, err
 	}
-	// Now, while the old owner is still known to whoever comes after us, and before we need a row that they may have locked.
-	_, err = s.killMarked(orphan.Owner)
+	// The old owner's connections are killed in this transaction. Once it commits, no row names that owner, so if we
+	// then died nobody could find them. They may also have locked the row that we are about to need.
+	_, err = s.killConnectionsOf(orphan.Owner)
 	if err != nil && !dberr.Permanent(err) {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func (s *Session) record(result *jobs.Result) (Committed, error) {
 	if result.Outcome == "" && len(result.Logs) == 0 {
 		return Committed{}, s.conn.Commit()
 	}
-	moved, err := s.table.Record(sources.Ended{Run: s.held.run(), Result: result})
+	moved, err := s.table.Record(sources.Ended{Attempt: s.held.attempt(), Result: result})
 	if err != nil {
 		return Committed{}, err
 	}
@@ -68,7 +68,7 @@ type Standing struct {
 // Standing reads what an attempt that was cut short has left in the database.
 func (s *Session) Standing() (standing Standing, err error) {
 	err = s.underClaim(func() (err error) {
-		standing.Standing, err = s.table.Standing(s.held.run())
+		standing.Standing, err = s.table.Standing(s.held.attempt())
 		if err != nil {
 			return err
 		}

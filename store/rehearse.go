@@ -9,7 +9,7 @@ import (
 var (
 	// No job runs without these.
 	onClaims = []queuety.Rehearsal{
-		queuety.ForLocking,
+		queuety.LockRehearsal,
 		{Purpose: "make a claim", Statement: `INSERT INTO {claims} (owner, token, job_id, attempt, expires_at) SELECT 0, 0, 0, 0, NOW() FROM DUAL WHERE FALSE`},
 		{Purpose: "renew a claim", Statement: `UPDATE {claims} SET expires_at = NOW(3) WHERE owner = 0`},
 		{Purpose: "end a claim", Statement: `DELETE FROM {claims} WHERE owner = 0`},

@@ -25,19 +25,19 @@ type Session struct {
 
 // claim is the session's row in the table of claims.
 type claim struct {
-	sources.Run
+	sources.Attempt
 	// token changes with each commit that moves the job, and so shows whether that commit happened.
 	token uint64
 	// hasNotes says that the job may have notes, which go when it is settled.
 	hasNotes bool
 }
 
-// run is nil for no claim.
-func (c *claim) run() *sources.Run {
+// attempt is nil for no claim.
+func (c *claim) attempt() *sources.Attempt {
 	if c == nil {
 		return nil
 	}
-	return &c.Run
+	return &c.Attempt
 }
 
 // Session opens a session whose claim is stored under owner. It connects on first use.
@@ -106,7 +106,7 @@ func (s *Session) Touch() error {
 		if s.held == nil {
 			return nil
 		}
-		if err := s.table.Touch(s.held.run()); err != nil {
+		if err := s.table.Touch(s.held.attempt()); err != nil {
 			return err
 		}
 		return s.conn.Commit()

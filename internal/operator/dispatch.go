@@ -12,7 +12,7 @@ import (
 
 // Dispatch inserts all the jobs or none. It stops at the first error, its own or the sequence's.
 func (o *Operator) Dispatch(ctx context.Context, all iter.Seq2[store.Job, error]) (ids []uint64, err error) {
-	db, err := o.db.WithServersPackets()
+	db, err := o.db.ForLargePayloads()
 	if err != nil {
 		return nil, err
 	}

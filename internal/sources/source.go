@@ -39,16 +39,16 @@ type Table interface {
 	Lock(ids []uint64) (*jobs.Job, error)
 	// Read reads a job, whatever its status. It is nil if the job has been deleted.
 	Read(id uint64) (*jobs.Job, error)
-	// Usage counts the running jobs of a queue or a group, less the run that is ending, if there is one.
-	Usage(scope Scope, name string, ending *Run) (Usage, error)
-	// Move writes the end of one run and the start of another. Either may be nil.
-	Move(ended *Ended, started *Run) (Moved, error)
+	// Usage counts the running jobs of a queue or a group, less the attempt that is ending, if there is one.
+	Usage(scope Scope, name string, ending *Attempt) (Usage, error)
+	// Move writes the end of one attempt and the start of another. Either may be nil.
+	Move(ended *Ended, started *Attempt) (Moved, error)
 	// Record writes a result while its claim stays held, for the site's code that must follow it.
 	Record(ended Ended) (Moved, error)
-	// Touch shows the source's own workers that the run is alive.
-	Touch(run *Run) error
-	// Shows reports whether the row has been moved as the outcome would move it.
-	Shows(run *Run, outcome jobs.Outcome) (bool, error)
-	// Standing locks the row of a run that was cut short, and reads how far that had come.
-	Standing(run *Run) (Standing, error)
+	// Touch shows the source's own workers that the attempt is alive.
+	Touch(attempt *Attempt) error
+	// HasOutcome reports whether the row has been moved as the outcome would move it.
+	HasOutcome(attempt *Attempt, outcome jobs.Outcome) (bool, error)
+	// Standing locks the row of a attempt that was cut short, and reads how far that had come.
+	Standing(attempt *Attempt) (Standing, error)
 }

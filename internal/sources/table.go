@@ -7,8 +7,8 @@ import (
 // MaxOffer is the most ids that one offer holds, and so that a Table is asked to lock one of.
 const MaxOffer = 24
 
-// Run is one attempt at a job, as far as its row shows it.
-type Run struct {
+// Attempt is one attempt at a job, as far as its row shows it.
+type Attempt struct {
 	Job *jobs.Job
 	// LogContext is the JSON that says, in the job's log rows, where it ran.
 	LogContext string
@@ -16,9 +16,9 @@ type Run struct {
 	Written jobs.Outcome
 }
 
-// Ended is a run and its result.
+// Ended is a attempt and its result.
 type Ended struct {
-	*Run
+	*Attempt
 	Result *jobs.Result
 }
 
@@ -44,7 +44,7 @@ const (
 // Usage is how many jobs are running, and the sum of their costs.
 type Usage struct{ Jobs, Cost int64 }
 
-// Standing is what a job's row and its log show of a run.
+// Standing is what a job's row and its log show of a attempt.
 type Standing struct {
 	// Running says that the row is still in processing under this attempt.
 	Running bool

@@ -75,9 +75,9 @@ func tableNames(tables database.Tables) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// WithServersPackets is the same database on connections whose driver asks the server how large a
+// ForLargePayloads is the same database on connections whose driver asks the server how large a
 // packet may be, and sends a payload in pieces of that size. The caller closes it.
-func (db *DB) WithServersPackets() (*DB, error) {
+func (db *DB) ForLargePayloads() (*DB, error) {
 	config := db.config.Clone()
 	config.MaxAllowedPacket = 0
 	return open(config, db.Tables)

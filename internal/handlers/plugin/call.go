@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -19,7 +20,7 @@ const maxTries = 5
 func (b *Bookkeeper) request(op string, policy jobs.Policy) Request {
 	// The plugin's alarm cuts sleeps short without stopping the job, so it is set beyond our timeout.
 	const alarm = math.MaxInt32
-	return Request{Op: op, Job: b.Job, LogContext: b.LogContext, Mark: store.Mark(b.Session.Owner()), Runtime: &Runtime{
+	return Request{Op: op, Job: b.Job, LogContext: b.LogContext, LockName: store.LockName(b.Session.Owner()), Runtime: &Runtime{
 		TimeoutSeconds: alarm, MaxAttempts: policy.MaxAttempts, Backoff: []int64{policy.Backoff.Seconds(b.Job.Attempt)},
 	}}
 }
@@ -70,12 +71,15 @@ func (b *Bookkeeper) callOnce(request Request, cause *jobs.Failure) (*Reply, err
 	case err != nil:
 		return nil, err
 	case reply.Lost:
-		return nil, b.Halted()
+		return nil, b.whyLost()
 	case reply.Error != "":
 		return nil, &jobs.Failure{Message: reply.Error, Class: jobs.ClassHandler}
 	}
 	return reply, nil
 }
+
+// whyLost is the cause of a reply that says Lost. That follows an answer which said so, as a halted attempt gives.
+func (b *Bookkeeper) whyLost() error { return cmp.Or(b.Halted(), jobs.ErrClaimLost) }
 
 // bootSite returns a process, with the database up and the claim just renewed.
 func (b *Bookkeeper) bootSite() (*php.Process, error) {

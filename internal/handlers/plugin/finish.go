@@ -27,7 +27,7 @@ func (b *Bookkeeper) Finish(ending jobs.Ending) (jobs.Result, error) {
 	if ending.Result != nil {
 		result = b.finishReturned(*ending.Result)
 	} else {
-		result = b.finishCutShort(ending)
+		result = b.finishWithoutResult(ending)
 	}
 	if b.Job.BatchID != 0 && result.HandOver == 0 {
 		result = b.tellBatch(result)
@@ -81,7 +81,7 @@ func (b *Bookkeeper) finishReturned(result jobs.Result) jobs.Result {
 		request.DurationMS = *result.Logs[0].DurationMS
 	}
 	if _, err := b.call(request, nil); err != nil {
-		return b.finishCutShort(attempt.EndingOf(err))
+		return b.finishWithoutResult(attempt.EndingOf(err))
 	}
 	completed := jobs.Result{Outcome: jobs.Completed, Written: true}
 	if len(b.deadCompensations) > 0 {
@@ -90,8 +90,8 @@ func (b *Bookkeeper) finishReturned(result jobs.Result) jobs.Result {
 	return completed
 }
 
-// finishCutShort decides the outcome of a run that did not return one, by how far it had come.
-func (b *Bookkeeper) finishCutShort(ending jobs.Ending) jobs.Result {
+// finishWithoutResult decides the outcome of a run that did not return one, by how far it had come.
+func (b *Bookkeeper) finishWithoutResult(ending jobs.Ending) jobs.Result {
 	failure := ending.Failure
 	isPlainFailure := failure != nil && !b.usesPlugin() && !b.adopted
 	if isPlainFailure {

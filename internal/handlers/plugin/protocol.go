@@ -66,8 +66,8 @@ type Request struct {
 	// WithoutClass keeps the handler's class from being loaded.
 	WithoutClass bool  `json:"bare,omitempty"`
 	DurationMS   int64 `json:"duration_ms,omitempty"`
-	// Mark is what PHP's connections are to be found by, should it be killed.
-	Mark     string    `json:"mark,omitempty"`
+	// LockName is what PHP's connections are to be found by, should it be killed.
+	LockName string    `json:"mark,omitempty"`
 	Callback jobs.Duty `json:"callback,omitempty"`
 	// DeadCompensations have killed PHP or run out of time, and are passed over.
 	DeadCompensations []Compensation `json:"dead_compensations,omitempty"`

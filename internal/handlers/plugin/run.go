@@ -43,7 +43,7 @@ func (b *Bookkeeper) RunHandler(run *attempt.Run, policy jobs.Policy) (ran Ran) 
 func (b *Bookkeeper) endingOf(reply *Reply) jobs.Ending {
 	switch {
 	case reply.Lost:
-		return attempt.EndingOf(b.Halted()) // only a halted attempt answers with Lost
+		return attempt.EndingOf(b.whyLost())
 	case reply.Deferred:
 		return jobs.Ending{Result: &jobs.Result{Outcome: jobs.Unstarted}}
 	case reply.Cut != "":

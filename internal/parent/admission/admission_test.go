@@ -226,6 +226,17 @@ func TestJobStandsInOnlyForOneThatNeedsAsMuch(t *testing.T) {
 	}
 }
 
+func TestPeakThatIsObservedBeforeTheFirstReadLeavesOutTheSite(t *testing.T) {
+	g, _ := newGate(Config{UseProfiles: true})
+	g.SetChild(&wire.Ready{Memory: wire.Memory{PHP: 40 * mb}})
+	job := jobs.Candidate{Handler: "send"}
+	g.Expect(start, job.Handler)
+	g.Observe(start, &jobs.Finished{Job: job, PeakKB: 50 << 10})
+	if need := g.Issue(job, sources.RateUnread).Need; need != 10*mb {
+		t.Errorf("it needs %d", need)
+	}
+}
+
 func TestPeakIsKeptForItsWindowThoughLaterReadsMissIt(t *testing.T) {
 	g, _ := newGate(Config{UseProfiles: true})
 	learn(g, "send", jobs.Profile{PeakBytes: 10 * mb})

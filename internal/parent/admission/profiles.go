@@ -67,7 +67,8 @@ func (g *Gate) Expect(now time.Time, handler string) {
 		return
 	}
 	sweep(g.byHandler, &g.sweepProfilesAt, func(_ string, p *profile) bool { return !p.queued && now.Sub(p.usedAt) > forgetAfter })
-	g.byHandler[handler] = &profile{queued: true, wantedAt: now, usedAt: now}
+	// Until the read has ended it is taken for PHP, lest a peak that is observed first count the site as its need.
+	g.byHandler[handler] = &profile{kind: handlers.PHP, queued: true, wantedAt: now, usedAt: now}
 	g.unread = append(g.unread, handler)
 	g.announceWant()
 }

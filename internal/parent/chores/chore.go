@@ -104,7 +104,7 @@ func (c *chore) callOnce(op string) (*plugin.Reply, error) {
 
 	owner := jobs.NewKey()
 	var underWay *plugin.Compensation
-	request := plugin.Request{Op: op, ID: c.id, Mark: store.Mark(owner), DeadCompensations: c.deadCompensations}
+	request := plugin.Request{Op: op, ID: c.id, LockName: store.LockName(owner), DeadCompensations: c.deadCompensations}
 	reply, err := plugin.Call(ctx, process, request, func(q *plugin.Question) plugin.Answer {
 		underWay = q.Compensation
 		if underWay != nil {
@@ -147,7 +147,7 @@ func (c *chore) endStatements(owner uint64) {
 	defer session.Close()
 	deadline := time.Now().Add(c.Lease.NetworkTimeout())
 	for time.Now().Before(deadline) {
-		anyLeft, err := session.KillMarked(owner)
+		anyLeft, err := session.KillConnectionsOf(owner)
 		if err != nil || !anyLeft {
 			return
 		}

@@ -62,7 +62,7 @@ func (s *settlement) run(endingOf func(*jobs.Job) jobs.Ending) (*jobs.Finished, 
 		Alive: func(time.Duration) {}, Failed: config.Failed, GivesUp: s.givesUp,
 	}
 
-	var adopted *sources.Run
+	var adopted *sources.Attempt
 	var adoptedAt time.Time
 	logContext := config.LogContext()
 	err = holder.Retry(context.Background(), func() (err error) {

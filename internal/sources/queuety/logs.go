@@ -20,10 +20,10 @@ const (
 		memory_peak_kb, error_message, error_class, error_trace, context)`
 )
 
-func (l *logRows) add(run *sources.Run, rows ...jobs.LogRow) {
-	job := run.Job
+func (l *logRows) add(attempt *sources.Attempt, rows ...jobs.LogRow) {
+	job := attempt.Job
 	for _, row := range rows {
-		logContext := run.LogContext
+		logContext := attempt.LogContext
 		if row.Skipped {
 			logContext = markSkipped(logContext)
 		}

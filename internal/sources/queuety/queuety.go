@@ -30,7 +30,7 @@ const (
 	startable = due + `
 		AND (j.depends_on IS NULL OR (SELECT d.status FROM {jobs} d WHERE d.id = j.depends_on) = 'completed')
 		AND (j.workflow_id IS NULL OR (SELECT w.status FROM {workflows} w WHERE w.id = j.workflow_id) IN ('running', 'paused'))`
-	// unclaimed is ours: a row that was queued again by hand while it runs must wait for that run to end.
+	// unclaimed is ours: a row that was queued again by hand while it runs must wait for that attempt to end.
 	unclaimed = `(SELECT COUNT(*) FROM {claims} c WHERE c.job_id = j.id) = 0`
 	unblocked = startable + ` AND ` + unclaimed
 	due       = `j.status = 'pending' AND j.available_at <= NOW()`

@@ -72,5 +72,5 @@ var ForSomeJobs = []Rehearsal{
 	{"take back a log row", `DELETE FROM {logs} WHERE id = 0`},
 }
 
-// ForLocking also reads the pool's table of claims.
-var ForLocking = Rehearsal{"lock a job's row", strings.Replace(lockClaimable.only, "?", "0", 1)}
+// LockRehearsal also reads the pool's table of claims.
+var LockRehearsal = Rehearsal{"lock a job's row", strings.Replace(lockClaimable.only, "?", "0", 1)}

@@ -6,14 +6,14 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
-func (t *table) Move(ended *sources.Ended, started *sources.Run) (moved sources.Moved, err error) {
+func (t *table) Move(ended *sources.Ended, started *sources.Attempt) (moved sources.Moved, err error) {
 	moved.Recorded, err = t.moveRows(ended, started)
 	if err != nil {
 		return moved, err
 	}
 	var logs logRows
 	if moved.Recorded {
-		logs.add(ended.Run, ended.Result.Logs...)
+		logs.add(ended.Attempt, ended.Result.Logs...)
 	}
 	if started != nil {
 		logs.add(started, jobs.LogRow{Event: "started", Attempt: &started.Job.Attempt})
@@ -33,7 +33,7 @@ func (t *table) Record(ended sources.Ended) (moved sources.Moved, err error) {
 		return moved, err
 	}
 	var logs logRows
-	logs.add(ended.Run, ended.Result.Logs...)
+	logs.add(ended.Attempt, ended.Result.Logs...)
 	moved.Unlogged, err = t.insertLogs(logs, false)
 	newlyCompleted := ended.Result.Outcome == jobs.Completed && ended.Written != jobs.Completed
 	countsInBatch := newlyCompleted && ended.Job.BatchID != 0
@@ -43,10 +43,10 @@ func (t *table) Record(ended sources.Ended) (moved sources.Moved, err error) {
 	return moved, err
 }
 
-func (t *table) moveRows(ended *sources.Ended, started *sources.Run) (recorded bool, err error) {
+func (t *table) moveRows(ended *sources.Ended, started *sources.Attempt) (recorded bool, err error) {
 	completes := ended != nil && ended.Result.Outcome == jobs.Completed && !ended.Result.Written
 	if completes && started != nil {
-		return t.completeAndStart(ended.Run, started.Job)
+		return t.completeAndStart(ended.Attempt, started.Job)
 	}
 	if ended != nil {
 		recorded, err = t.settle(ended)
@@ -59,13 +59,13 @@ func (t *table) moveRows(ended *sources.Ended, started *sources.Run) (recorded b
 }
 
 // completeAndStart is the usual case under load, so it gets a statement of its own and saves a round trip.
-func (t *table) completeAndStart(ended *sources.Run, next *jobs.Job) (recorded bool, err error) {
+func (t *table) completeAndStart(ended *sources.Attempt, next *jobs.Job) (recorded bool, err error) {
 	id := next.ID
 	matched, err := t.conn.Exec(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET status = IF(id = ?, 'processing', 'completed'),
 		attempts = IF(id = ?, ?, attempts), reserved_at = IF(id = ?, NOW(), reserved_at),
 		completed_at = IF(id = ?, completed_at, NOW())
-		WHERE id IN (?, ?) AND (id = ? OR (`+isOurRun+`))`,
-		append([]any{id, id, next.Attempt, id, id, id, ended.Job.ID, id}, ourRun(ended)...)...)
+		WHERE id IN (?, ?) AND (id = ? OR (`+isOurAttempt+`))`,
+		append([]any{id, id, next.Attempt, id, id, id, ended.Job.ID, id}, ourAttempt(ended)...)...)
 	return matched == 2, err
 }
 
@@ -74,8 +74,8 @@ func (t *table) settle(ended *sources.Ended) (recorded bool, err error) {
 	result := ended.Result
 	var matched int64
 	move := func(set string, args ...any) (err error) {
-		args = append(append(args, ended.Job.ID), ourRun(ended.Run)...)
-		matched, err = t.conn.Exec(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET `+set+` WHERE id = ? AND `+isOurRun, args...)
+		args = append(append(args, ended.Job.ID), ourAttempt(ended.Attempt)...)
+		matched, err = t.conn.Exec(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET `+set+` WHERE id = ? AND `+isOurAttempt, args...)
 		return err
 	}
 	switch result.Outcome {

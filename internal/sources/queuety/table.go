@@ -83,64 +83,63 @@ var inScope = map[sources.Scope]string{
 	sources.Queue: `FORCE INDEX (idx_queue_status_available) WHERE queue = ?`,
 }
 
-func (t *table) Usage(scope sources.Scope, name string, ending *sources.Run) (usage sources.Usage, err error) {
-	var endingID uint64
-	var attempt int
+func (t *table) Usage(scope sources.Scope, name string, ending *sources.Attempt) (usage sources.Usage, err error) {
+	var except jobs.Job
 	if ending != nil {
-		endingID, attempt = ending.Job.ID, ending.Job.Attempt
+		except = *ending.Job
 	}
 	query := `SELECT COUNT(*), COALESCE(SUM(cost_units), 0) FROM {jobs} ` + inScope[scope] +
 		` AND status = 'processing' AND NOT (id = ? AND attempts = ?)`
 	if t.conn.StaleReads() {
 		query += " LOCK IN SHARE MODE"
 	}
-	_, err = t.conn.One(query, []any{name, endingID, attempt}, &usage.Jobs, &usage.Cost)
+	_, err = t.conn.One(query, []any{name, except.ID, except.Attempt}, &usage.Jobs, &usage.Cost)
 	return usage, err
 }
 
-// isOurRun holds for the row of a claim's own run. Another worker's run has more attempts, where an
+// isOurAttempt holds for the row of a claim's own attempt. Another worker's attempt has more attempts, where an
 // edit by hand may leave fewer. A job that got the id after the table was emptied was made later.
-const isOurRun = `status = ? AND attempts <= ? AND created_at = ?`
+const isOurAttempt = `status = ? AND attempts <= ? AND created_at = ?`
 
-// ourRun is the arguments of isOurRun.
-func ourRun(run *sources.Run) []any {
+// ourAttempt is the arguments of isOurAttempt.
+func ourAttempt(attempt *sources.Attempt) []any {
 	status := "processing"
-	if run.Written == jobs.Completed {
+	if attempt.Written == jobs.Completed {
 		status = "completed" // the plugin completes some steps first, and may still fail them
 	}
-	return []any{status, run.Job.Attempt, run.Job.CreatedAt}
+	return []any{status, attempt.Job.Attempt, attempt.Job.CreatedAt}
 }
 
 // Touch moves reserved_at, which keeps the plugin's sweep for stale rows away.
-func (t *table) Touch(run *sources.Run) error {
+func (t *table) Touch(attempt *sources.Attempt) error {
 	// A handler may hold its own row in an open transaction, and that must not stall the lease.
-	free, err := t.conn.One(`SELECT 1 FROM {jobs} FORCE INDEX (PRIMARY) WHERE id = ? AND status = 'processing' AND `+isOurRun+` FOR UPDATE SKIP LOCKED`,
-		append([]any{run.Job.ID}, ourRun(run)...), new(int))
+	free, err := t.conn.One(`SELECT 1 FROM {jobs} FORCE INDEX (PRIMARY) WHERE id = ? AND status = 'processing' AND `+isOurAttempt+` FOR UPDATE SKIP LOCKED`,
+		append([]any{attempt.Job.ID}, ourAttempt(attempt)...), new(int))
 	if free {
-		_, err = t.conn.Exec(`UPDATE {jobs} SET reserved_at = NOW() WHERE id = ?`, run.Job.ID)
+		_, err = t.conn.Exec(`UPDATE {jobs} SET reserved_at = NOW() WHERE id = ?`, attempt.Job.ID)
 	}
 	return err
 }
 
-func (t *table) Shows(run *sources.Run, outcome jobs.Outcome) (bool, error) {
+func (t *table) HasOutcome(attempt *sources.Attempt, outcome jobs.Outcome) (bool, error) {
 	var status string
 	var attempts int
-	if _, err := t.conn.One(`SELECT status, attempts FROM {jobs} WHERE id = ?`, []any{run.Job.ID}, &status, &attempts); err != nil {
+	if _, err := t.conn.One(`SELECT status, attempts FROM {jobs} WHERE id = ?`, []any{attempt.Job.ID}, &status, &attempts); err != nil {
 		return false, err
 	}
 	if outcome.Final() {
-		return status == string(outcome) && attempts <= run.Job.Attempt, nil
+		return status == string(outcome) && attempts <= attempt.Job.Attempt, nil
 	}
 	// A job that was queued again may already be running again.
-	return status != "processing" || attempts != run.Job.Attempt, nil
+	return status != "processing" || attempts != attempt.Job.Attempt, nil
 }
 
-func (t *table) Standing(run *sources.Run) (standing sources.Standing, err error) {
-	_, err = t.conn.One(`SELECT status = 'processing' AND `+isOurRun+`, status, COALESCE(error_message, '') FROM {jobs} WHERE id = ? FOR UPDATE`,
-		append(ourRun(run), run.Job.ID), &standing.Running, &standing.Status, &standing.Error)
+func (t *table) Standing(attempt *sources.Attempt) (standing sources.Standing, err error) {
+	_, err = t.conn.One(`SELECT status = 'processing' AND `+isOurAttempt+`, status, COALESCE(error_message, '') FROM {jobs} WHERE id = ? FOR UPDATE`,
+		append(ourAttempt(attempt), attempt.Job.ID), &standing.Running, &standing.Status, &standing.Error)
 	if err == nil && standing.Status == string(jobs.Buried) {
 		standing.BurialLogged, err = t.conn.One(`SELECT 1 FROM {logs} WHERE job_id = ? AND event = 'buried' AND attempt = ? LIMIT 1`,
-			[]any{run.Job.ID, run.Job.Attempt}, new(int))
+			[]any{attempt.Job.ID, attempt.Job.Attempt}, new(int))
 	}
 	return standing, err
 }
