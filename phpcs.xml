@@ -1,6 +1,7 @@
 <?xml version="1.0"?>
 <ruleset name="queuety-pool">
-  <file>internal/handlers/php/runner</file>
+  <file>internal/handlers/php/host</file>
+  <file>internal/handlers/plugin/adapter</file>
   <file>testdata</file>
   <rule ref="PSR12"/>
   <rule ref="Generic.PHP.RequireStrictTypes"/>
@@ -23,7 +24,7 @@
     <exclude-pattern>TrapJob.php</exclude-pattern>
     <exclude-pattern>JobWithPolicy.php</exclude-pattern>
     <!-- The entry point runs, and declares a function that a host may have disabled. -->
-    <exclude-pattern>runner/main.php</exclude-pattern>
+    <exclude-pattern>host/main.php</exclude-pattern>
     <exclude-pattern>testdata/*</exclude-pattern>
   </rule>
   <rule ref="PSR12.Files.FileHeader">

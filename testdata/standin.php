@@ -19,7 +19,7 @@ namespace QueuetyPool {
     chdir(getenv('LEDGER_DIR'));
     is_file('broken-site') && exit(0);
 
-    final class Plugin
+    class Plugin
     {
         public function report(): array
         {
@@ -38,5 +38,11 @@ namespace QueuetyPool {
             }
             return $request['op'] === 'fail' ? ['error' => 'there is no plugin'] : ['class' => (object) []];
         }
+    }
+}
+
+namespace QueuetyPool\Plugin {
+    final class Plugin extends \QueuetyPool\Plugin
+    {
     }
 }

@@ -7,25 +7,56 @@ import (
 	"strings"
 )
 
-//go:embed runner/*.php
+//go:embed host
 var hostFiles embed.FS
 
 // Adapter is the PHP code that runs one source's jobs in a booted site. The zero value is none.
 type Adapter struct {
-	Name string
+	// Files has its classes, in any folders. Each is in a file of its own name.
+	Files embed.FS
 }
 
-// loader reads the code from the pipe, so that nothing is written to disk.
+// loader reads the code from the pipe, so that nothing is written to disk. Its comment is what
+// tells the process apart in a list of processes.
 const loader = `/* queuety-pool runner */ $queuety_pool = ['in' => fopen('php://fd/3', 'rb')];
-$queuety_pool += json_decode(fgets($queuety_pool['in']), true); eval($queuety_pool['sources']['main']);`
+$queuety_pool += json_decode(fgets($queuety_pool['in']), true); eval($queuety_pool['main']);`
 
 // bootMessage is the first line to a process: the code, and the site to load with it.
 func bootMessage(config Config) any {
-	texts := map[string]string{}
-	names, _ := fs.Glob(hostFiles, "runner/*.php")
-	for _, name := range names {
-		text, _ := hostFiles.ReadFile(name)
-		texts[strings.TrimSuffix(path.Base(name), ".php")] = strings.TrimPrefix(string(text), "<?php")
+	classes := map[string]string{}
+	addClasses(classes, hostFiles)
+	addClasses(classes, config.Adapter.Files)
+	return map[string]any{
+		"main":    readCode(hostFiles, "host/main.php"),
+		"classes": classes,
+		"site":    config.Site,
 	}
-	return map[string]any{"site": config.Site, "sources": texts}
+}
+
+// addClasses adds the code of each class in files, under its full name. A file without a namespace has no class.
+func addClasses(classes map[string]string, files embed.FS) {
+	// Embedded files cannot fail to be read.
+	_ = fs.WalkDir(files, ".", func(file string, _ fs.DirEntry, _ error) error {
+		class, isPHP := strings.CutSuffix(path.Base(file), ".php")
+		if !isPHP {
+			return nil
+		}
+		code := readCode(files, file)
+		if namespace := namespaceOf(code); namespace != "" {
+			classes[namespace+`\`+class] = code
+		}
+		return nil
+	})
+}
+
+// readCode returns a file as eval() takes it, without the opening tag.
+func readCode(files embed.FS, file string) string {
+	text, _ := files.ReadFile(file)
+	return strings.TrimPrefix(string(text), "<?php")
+}
+
+func namespaceOf(code string) string {
+	_, rest, _ := strings.Cut(code, "\nnamespace ")
+	namespace, _, _ := strings.Cut(rest, ";")
+	return namespace
 }

@@ -1,8 +1,13 @@
 package plugin
 
 import (
+	"embed"
+
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 )
 
+//go:embed adapter
+var adapterFiles embed.FS
+
 // Adapter is this package's PHP half.
-var Adapter = php.Adapter{Name: "Queuety"}
+var Adapter = php.Adapter{Files: adapterFiles}

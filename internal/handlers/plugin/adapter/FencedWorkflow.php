@@ -2,10 +2,11 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Closure;
 use Queuety\Workflow;
+use QueuetyPool\Text;
 
 /** Proves the claim just before each write that a workflow makes for a job. */
 final class FencedWorkflow extends Workflow

@@ -2,7 +2,7 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Queuety\Config;
 use Queuety\CronBridge;
@@ -10,6 +10,12 @@ use Queuety\Exceptions\TimeoutException;
 use Queuety\Job;
 use Queuety\Queuety;
 use Queuety\Worker;
+use QueuetyPool\Channel;
+use QueuetyPool\Hygiene;
+use QueuetyPool\Interruption;
+use QueuetyPool\Marks;
+use QueuetyPool\Site;
+use QueuetyPool\Text;
 use RuntimeException;
 use Throwable;
 

@@ -7,6 +7,8 @@ namespace QueuetyPool;
 use mysqli;
 use Queuety\Cache\MemoryCache;
 use Queuety\Queuety;
+use QueuetyPool\Plugin\Link;
+use QueuetyPool\Plugin\LockNotingCache;
 use Throwable;
 
 /** Keeps what one job leaves in a resident process from reaching the next. */

@@ -2,11 +2,12 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Queuety\Connection;
 use Queuety\Enums\LogEvent;
 use Queuety\Logger;
+use QueuetyPool\Text;
 
 /** Takes the worker's log rows. The started row was written with the claim. */
 final class LedgerLogger extends Logger

@@ -5,9 +5,8 @@
 declare(strict_types=1);
 
 spl_autoload_register(static function (string $class) use ($queuety_pool): void {
-    $prefix = 'QueuetyPool\\';
-    if (str_starts_with($class, $prefix)) {
-        eval($queuety_pool['sources'][substr($class, strlen($prefix))] ?? '');
+    if (isset($queuety_pool['classes'][$class])) {
+        eval($queuety_pool['classes'][$class]);
     }
 });
 

@@ -2,10 +2,11 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Queuety\Queuety;
 use Queuety\StateMachine;
+use QueuetyPool\Text;
 
 /** Proves the claim before a state machine acts, and springs the trap in place of an action. */
 final class FencedMachines extends StateMachine

@@ -2,7 +2,7 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Closure;
 use PDOException;
@@ -10,6 +10,9 @@ use Queuety\Config;
 use Queuety\Job;
 use Queuety\Queuety;
 use Queuety\Workflow;
+use QueuetyPool\Interruption;
+use QueuetyPool\Text;
+use QueuetyPool\WorkflowHasFailed;
 use Throwable;
 
 /**

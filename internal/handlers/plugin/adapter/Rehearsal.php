@@ -2,10 +2,12 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use PDOException;
 use Queuety\Config;
+use QueuetyPool\Refusal;
+use QueuetyPool\Text;
 
 /** Tries each kind of statement on each of the plugin's tables, with the site's own login, so that it matches no row. */
 final class Rehearsal

@@ -2,10 +2,11 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Queuety\Enums\LogEvent;
 use Queuety\Logger;
+use QueuetyPool\Text;
 
 /** Says where the job ran, in the rows that a workflow writes inside its own transaction. */
 final class WorkflowLogger extends Logger

@@ -2,11 +2,12 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use PDOException;
 use Queuety\Connection;
 use Queuety\Worker;
+use QueuetyPool\Refusal;
 use ReflectionClass;
 use ReflectionMethod;
 use RuntimeException;

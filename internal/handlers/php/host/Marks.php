@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace QueuetyPool;
 
 use mysqli;
+use QueuetyPool\Plugin\Link;
 use Throwable;
 
 /**

@@ -2,12 +2,14 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Closure;
 use PDO;
 use PDOException;
 use Queuety\Connection;
+use QueuetyPool\Address;
+use QueuetyPool\Text;
 use ReflectionProperty;
 use Throwable;
 

@@ -2,9 +2,12 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Queuety\Job;
+use QueuetyPool\Channel;
+use QueuetyPool\Interruption;
+use QueuetyPool\Text;
 use Throwable;
 
 /**

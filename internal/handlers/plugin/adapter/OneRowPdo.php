@@ -2,10 +2,11 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use PDO;
 use PDOStatement;
+use QueuetyPool\Refusal;
 
 /** Narrows the first query that it is given, a sweep's list of due rows, to one id. */
 final class OneRowPdo extends ProxyPdo

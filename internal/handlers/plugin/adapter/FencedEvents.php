@@ -2,9 +2,10 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Queuety\WorkflowEventLog;
+use QueuetyPool\Text;
 
 /** The workflow timeline, with text that fits and no second start for a failure settled afterwards. */
 final class FencedEvents extends WorkflowEventLog

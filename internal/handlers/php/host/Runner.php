@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
+use QueuetyPool\Plugin\Plugin;
 use Throwable;
 
 /** The life of the process: boot, serve requests, and say why if it dies. */

@@ -2,7 +2,7 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use Closure;
 use Queuety\Job;

@@ -2,10 +2,11 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Plugin;
 
 use PDO;
 use Queuety\Connection;
+use QueuetyPool\WorkflowHasFailed;
 
 /**
  * The plugin's connection, on which the commit that fails a workflow throws WorkflowHasFailed. The plugin would
