@@ -1,9 +1,72 @@
 <?php
 
-// A bootstrap file for testing the runner with real PHP and no plugin. It defines the class that
-// would talk to the plugin, and runs the "eval" of each payload in its place.
+// A bootstrap file for testing the pool with real PHP and no plugin. It defines the class of Queuety's
+// adapter before the host would load the real one, and runs the "eval" of each payload as the job.
 
 declare(strict_types=1);
+
+namespace StandIn {
+    use QueuetyPool\Address;
+
+    define('QUEUETY_WORKER_MAX_JOBS', 3);
+    chdir(getenv('LEDGER_DIR'));
+    if (is_file('broken-site')) {
+        exit(0);
+    }
+
+    /** @return array<string, mixed> */
+    function findings(): array
+    {
+        $tables = ['pool_prefix' => 'wp_queuety_pool_'];
+        foreach (['jobs', 'logs', 'queue_states', 'workflows', 'webhooks', 'batches', 'schedules', 'state_machines'] as $name) {
+            $tables[$name] = "wp_queuety_$name";
+        }
+        return ['tables' => $tables, 'database' => Address::describe(...json_decode(getenv('STANDIN_DATABASE')))];
+    }
+
+    /** @return array<string, mixed> */
+    function handle(string $operation, string $payload): array
+    {
+        if ($operation === 'run') {
+            eval(json_decode($payload, true)['eval'] ?? '');
+            return ['result' => ['outcome' => 'completed', 'logs' => [['event' => 'completed']]]];
+        }
+        return $operation === 'fail' ? ['error' => 'there is no plugin'] : ['class' => (object) []];
+    }
+}
+
+namespace QueuetyPool\Plugin {
+    use QueuetyPool\Adapter;
+    use QueuetyPool\Channel;
+    use QueuetyPool\Site;
+
+    // A child of the first release has no such interface.
+    if (interface_exists(Adapter::class)) {
+        final class PluginAdapter implements Adapter
+        {
+            public function __construct(Site $site, Channel $channel)
+            {
+            }
+
+            public function findings(): array
+            {
+                return \StandIn\findings();
+            }
+
+            public function handle(array $request): array
+            {
+                return \StandIn\handle($request['op'], $request['payload']);
+            }
+
+            public function rollBack(): bool
+            {
+                return true;
+            }
+        }
+    }
+}
+
+// What such a child looks for instead.
 
 namespace Queuety {
     final class Queuety
@@ -15,34 +78,21 @@ namespace Queuety {
 }
 
 namespace QueuetyPool {
-    define('QUEUETY_WORKER_MAX_JOBS', 3);
-    chdir(getenv('LEDGER_DIR'));
-    is_file('broken-site') && exit(0);
-
-    class Plugin
+    final class Plugin
     {
+        /** @return array<string, mixed> */
         public function report(): array
         {
-            $tables = ['pool_prefix' => 'wp_queuety_pool_'];
-            foreach (['jobs', 'logs', 'queue_states', 'workflows', 'webhooks', 'batches', 'schedules', 'state_machines'] as $name) {
-                $tables[$name] = "wp_queuety_$name";
-            }
-            return ['tables' => $tables, 'database' => Address::describe(...json_decode(getenv('STANDIN_DATABASE')))];
+            return \StandIn\findings();
         }
 
+        /**
+         * @param array<string, mixed> $request
+         * @return array<string, mixed>
+         */
         public function handle(array $request): array
         {
-            if ($request['op'] === 'run') {
-                eval(json_decode($request['job']['payload'], true)['eval'] ?? '');
-                return ['result' => ['outcome' => 'completed', 'logs' => [['event' => 'completed']]]];
-            }
-            return $request['op'] === 'fail' ? ['error' => 'there is no plugin'] : ['class' => (object) []];
+            return \StandIn\handle($request['op'], $request['job']['payload'] ?? '');
         }
-    }
-}
-
-namespace QueuetyPool\Plugin {
-    final class Plugin extends \QueuetyPool\Plugin
-    {
     }
 }

@@ -14,6 +14,8 @@ var hostFiles embed.FS
 type Adapter struct {
 	// Files has its classes, in any folders. Each is in a file of its own name.
 	Files embed.FS
+	// Class is the full name of the one that implements the interface in host/Adapter.php.
+	Class string
 }
 
 // loader reads the code from the pipe, so that nothing is written to disk. Its comment is what
@@ -29,6 +31,7 @@ func bootMessage(config Config) any {
 	return map[string]any{
 		"main":    readCode(hostFiles, "host/main.php"),
 		"classes": classes,
+		"adapter": config.Adapter.Class,
 		"site":    config.Site,
 	}
 }

@@ -10,4 +10,4 @@ import (
 var adapterFiles embed.FS
 
 // Adapter is this package's PHP half.
-var Adapter = php.Adapter{Files: adapterFiles}
+var Adapter = php.Adapter{Files: adapterFiles, Class: `QueuetyPool\Plugin\PluginAdapter`}

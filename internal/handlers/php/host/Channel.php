@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
-/** The pipes to the Go side: one JSON object per line. */
+/** The pipes to Go. A message is one line of JSON, and a request's payload follows its line as plain bytes. */
 final class Channel
 {
     private int $waitedNs = 0;
@@ -17,21 +17,16 @@ final class Channel
     {
     }
 
-    /** @return array<string, mixed>|null Null once the pipe has closed. */
+    /** @return array<string, mixed>|null The next request, with its bytes as "payload". Null once the pipe has closed. */
     public function receive(): ?array
     {
-        // A handler's signal can interrupt the read without the pipe having closed.
-        while (($line = fgets($this->in)) === false) {
-            if (feof($this->in)) {
-                return null;
-            }
+        $request = $this->readMessage();
+        if ($request === null) {
+            return null;
         }
-        $message = json_decode($line, true, flags: JSON_THROW_ON_ERROR);
-        if (isset($message['job'])) {
-            $size = $message['payload_size'] ?? 0;
-            $message['job']['payload'] = $size > 0 ? stream_get_contents($this->in, $size) : '';
-        }
-        return $message;
+        $size = $request['payload_size'] ?? 0;
+        $request['payload'] = $size > 0 ? stream_get_contents($this->in, $size) : '';
+        return $request;
     }
 
     /** @param array<string, mixed> $message */
@@ -42,14 +37,16 @@ final class Channel
     }
 
     /**
+     * Asks Go a question in the middle of a request, and waits for the answer.
+     *
      * @param array<string, mixed> $question
-     * @return array{lost: bool, limited: bool, outage: bool}
+     * @return array<string, mixed>|null Null if the pipe has closed.
      */
-    public function ask(array $question): array
+    public function ask(array $question): ?array
     {
         $began = hrtime(true);
         $this->send(['question' => $question]);
-        $answer = $this->receive() ?? ['lost' => true, 'limited' => false, 'outage' => false];
+        $answer = $this->readMessage();
         $this->waitedNs += hrtime(true) - $began;
         return $answer;
     }
@@ -58,5 +55,18 @@ final class Channel
     public function workingNs(): int
     {
         return hrtime(true) - $this->waitedNs;
+    }
+
+    /** @return array<string, mixed>|null */
+    private function readMessage(): ?array
+    {
+        // A signal for which a job has set a handler makes the read fail too, so only the end of the pipe ends the loop.
+        do {
+            $line = fgets($this->in);
+            if ($line !== false) {
+                return json_decode($line, true, flags: JSON_THROW_ON_ERROR);
+            }
+        } while (!feof($this->in));
+        return null;
     }
 }

@@ -4,9 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
-use Queuety\Queuety;
 use RuntimeException;
-use Throwable;
 
 /** Loads WordPress, or a bootstrap file, and checks that it is fit to run jobs. */
 final class Site
@@ -107,24 +105,17 @@ final class Site
         if (self::hasWordPress()) {
             $this->selection->verify();
         }
-        if (!class_exists(Queuety::class)) {
-            throw new Refusal($this->whyQueuetyIsMissing());
-        }
-        try {
-            Queuety::connection();
-        } catch (Throwable) {
-            throw new Refusal('Queuety is loaded and not initialised: is the plugin active, or was Queuety::init() called?');
-        }
     }
 
-    private function whyQueuetyIsMissing(): string
+    /** The file that is loaded in place of WordPress, if there is one. */
+    public function bootstrapFile(): ?string
     {
-        $inactive = 'the Queuety plugin is not active on this site; activate it, and check that it has its autoloader';
-        return match (true) {
-            isset($this->options['bootstrap']) => "{$this->options['bootstrap']} did not load Queuety",
-            isset($this->options['skip_plugins']) => "$inactive, and that skip-plugins in wp-cli.yml does not cover it",
-            default => $inactive,
-        };
+        return $this->options['bootstrap'] ?? null;
+    }
+
+    public function skipsPlugins(): bool
+    {
+        return isset($this->options['skip_plugins']);
     }
 
     /** WordPress answers a missing wp-config.php with a redirect and an exit, before any hook. */

@@ -24,9 +24,10 @@ if (!function_exists('ini_set')) {
     }
 }
 
-$queuety_pool = new QueuetyPool\Runner(
+$queuety_pool = new QueuetyPool\Host(
     new QueuetyPool\Channel($queuety_pool['in'], fopen('php://fd/4', 'wb')),
     new QueuetyPool\Site($queuety_pool['site']),
+    $queuety_pool['adapter'] ?: QueuetyPool\NoAdapter::class,
 );
 
 try {
@@ -43,9 +44,9 @@ try {
         require_once ABSPATH . 'wp-admin/includes/admin.php';
         QueuetyPool\CommandLine::readyWooCommerce();
     }
-    $queuety_pool->greet();
+    $queuety_pool->sayHello();
 } catch (Throwable $queuety_pool_error) {
-    $queuety_pool->abandonBoot($queuety_pool_error);
+    $queuety_pool->exitReporter->failBoot($queuety_pool_error);
 }
 
 $queuety_pool->serve();

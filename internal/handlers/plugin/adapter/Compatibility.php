@@ -76,7 +76,7 @@ final class Compatibility
             $failure = new RuntimeException('self-check');
             $ledger->open('', '', $failure);
             $row = ['id' => 1, 'handler' => '(self-check)', 'payload' => '[]', 'attempt' => 2, 'max_attempts' => 1];
-            $worker->process_job(new TrapJob(Plugin::job($row), ['max_attempts' => 3, 'backoff' => [7]], $failure));
+            $worker->process_job(new TrapJob(PluginAdapter::job($row), ['max_attempts' => 3, 'backoff' => [7]], $failure));
             $result = $ledger->result();
             $seen = [$result['outcome'], $result['delay'], $result['error'], array_column($result['logs'], 'event'), $result['webhooks']];
             $seen === ['retried', 7, 'self-check', ['failed', 'retried'], ['job.failed']]

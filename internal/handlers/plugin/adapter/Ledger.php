@@ -97,7 +97,7 @@ final class Ledger
         if ($this->lost || !Outage::isMessageOf($error)) {
             return;
         }
-        $answer = $this->channel->ask(['outage' => true]);
+        $answer = $this->ask(['outage' => true]);
         $this->lost = $answer['lost'];
         $this->cut = $answer['outage'] ? Text::clean("the database was away or read-only: $error") : '';
     }
@@ -125,14 +125,14 @@ final class Ledger
      */
     public function beginCompensation(array $compensation): void
     {
-        $this->channel->ask(compact('compensation'));
+        $this->ask(compact('compensation'));
     }
 
     /** Has Go record a lock before middleware takes it, so that it is freed however the job ends. */
     public function noteLock(string $table, string $owner): void
     {
         $this->notedLock = true;
-        $this->lost = $this->channel->ask(['lock' => compact('table', 'owner')])['lost'];
+        $this->lost = $this->ask(['lock' => compact('table', 'owner')])['lost'];
         $this->proceed();
     }
 
@@ -167,7 +167,7 @@ final class Ledger
     {
         $this->proceed();
         $pending = $this->written || $this->outcome === '' ? ['outcome' => ''] : [];
-        $this->lost = $this->channel->ask(['record' => $pending + $this->result()])['lost'];
+        $this->lost = $this->ask(['record' => $pending + $this->result()])['lost'];
         $this->proceed();
         $this->written = $this->outcome !== '';
         $this->logs = [];
@@ -176,9 +176,18 @@ final class Ledger
     /** Asks for one start under a rate limit that the whole fleet shares. */
     public function takeTurn(int $max, int $window): bool
     {
-        $answer = $this->channel->ask(['turn' => ['rate_limit' => [$max, $window]]]);
+        $answer = $this->ask(['turn' => ['rate_limit' => [$max, $window]]]);
         [$this->lost, $this->deferred] = [$answer['lost'], $answer['limited']];
         return !$this->lost && !$this->deferred;
+    }
+
+    /**
+     * @param array<string, mixed> $question
+     * @return array{lost: bool, limited: bool, outage: bool}
+     */
+    private function ask(array $question): array
+    {
+        return $this->channel->ask($question) ?? ['lost' => true, 'limited' => false, 'outage' => false];
     }
 
     public function proceed(): void

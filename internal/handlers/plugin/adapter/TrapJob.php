@@ -28,7 +28,7 @@ final readonly class TrapJob extends JobWithPolicy
     public function is_workflow_step(): bool
     {
         // A state machine's action is tested for earlier than this, so FencedMachines throws for it.
-        $isAction = $this->handler === Plugin::MACHINE_ACTION;
+        $isAction = $this->handler === PluginAdapter::MACHINE_ACTION;
         if (!$isAction && ExecutionContext::job_id() !== null && count($this->unsprung) > 0) {
             throw $this->unsprung->exchangeArray([])[0];
         }

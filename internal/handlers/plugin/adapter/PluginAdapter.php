@@ -4,42 +4,45 @@ declare(strict_types=1);
 
 namespace QueuetyPool\Plugin;
 
+use Queuety\Cache\MemoryCache;
 use Queuety\Config;
 use Queuety\CronBridge;
 use Queuety\Exceptions\TimeoutException;
 use Queuety\Job;
 use Queuety\Queuety;
 use Queuety\Worker;
+use QueuetyPool\Adapter;
 use QueuetyPool\Channel;
-use QueuetyPool\Hygiene;
 use QueuetyPool\Interruption;
-use QueuetyPool\Marks;
+use QueuetyPool\OwnerLock;
 use QueuetyPool\Site;
 use QueuetyPool\Text;
 use RuntimeException;
 use Throwable;
 
 /** Hands each request to the plugin's own engine. */
-final class Plugin
+final class PluginAdapter implements Adapter
 {
     public const MACHINE_ACTION = '__queuety_state_machine_action';
 
     private readonly Link $link;
     private readonly Ledger $ledger;
-    private readonly Hygiene $hygiene;
+    private readonly int $heapAtStart;
     private readonly FencedWorkflow $workflows;
     private readonly Sequels $sequels;
-    private readonly Marks $marks;
+    private readonly OwnerLock $ownerLock;
     private readonly SharedRateLimiter $limiter;
     private readonly Worker $worker;
 
-    public function __construct(private readonly Channel $channel)
+    public function __construct(Site $site, private readonly Channel $channel)
     {
+        Activation::check($site);
         Compatibility::checkShape();
         $connection = Queuety::connection();
         $this->link = new Link($connection);
         $this->ledger = new Ledger($channel);
-        $this->marks = new Marks($this->link);
+        $this->ownerLock = new OwnerLock('plugin', fn (string $sql): mixed => $this->link->pdo()->exec($sql));
+        $this->link->onReconnect = $this->ownerLock->takeAgain(...);
         $this->link->onPassingError = $this->ledger->cutShort(...);
         $this->sequels = new Sequels($this->link, $this->ledger);
         $this->workflows = new FencedWorkflow($this->link, $this->ledger, $this->sequels);
@@ -58,11 +61,11 @@ final class Plugin
             state_machines: new FencedMachines($this->link, $this->ledger),
         );
         Compatibility::checkBehaviour($this->worker, $this->ledger, $connection, $this->sequels);
-        $this->hygiene = new Hygiene($this->link);
+        $this->heapAtStart = memory_get_usage(true);
     }
 
     /** @return array<string, mixed> */
-    public function report(): array
+    public function findings(): array
     {
         $tables = [];
         foreach (['jobs', 'logs', 'queue_states', 'workflows', 'webhooks', 'batches', 'schedules', 'state_machines'] as $name) {
@@ -87,11 +90,16 @@ final class Plugin
     public function handle(array $request): array
     {
         $this->ledger->open($request['job']['handler'] ?? '', $request['context'] ?? '', null);
-        $this->ledger->inheritedKb = $this->hygiene->before($request['job']['workflow_id'] ?? $request['id'] ?? 0);
+        self::emptyCache($request['job']['workflow_id'] ?? $request['id'] ?? 0);
+        memory_reset_peak_usage();
+        $this->ledger->inheritedKb = max(0, memory_get_usage(true) - $this->heapAtStart) >> 10;
+        if (isset($request['job'])) {
+            $request['job']['payload'] = $request['payload'];
+        }
         $this->sequels->compensations->dead = $request['dead_compensations'] ?? [];
         $began = $this->channel->workingNs();
         try {
-            $this->marks->hold($request['mark'] ?? null);
+            $this->ownerLock->holdFor($request['mark'] ?? null);
             $reply = match ($request['op']) {
                 'ping' => [],
                 'rehearse' => ['faults' => Rehearsal::faults($this->link)],
@@ -118,8 +126,23 @@ final class Plugin
             'deferred' => $this->ledger->deferred,
             'refusal' => $this->ledger->refusal,
             'cut' => $this->ledger->cut,
-            'dropped' => !$this->hygiene->after(),
         ];
+    }
+
+    public function rollBack(): bool
+    {
+        return $this->link->rollBack();
+    }
+
+    private static function emptyCache(int $workflowId): void
+    {
+        $cache = LockNotingCache::unwrap(Queuety::cache());
+        if ($cache instanceof MemoryCache) {
+            $cache->flush();
+        } elseif ($workflowId !== 0) {
+            $cache->delete("queuety:wf_state:$workflowId");
+            $cache->delete("queuety:wf_status:$workflowId");
+        }
     }
 
     /**

@@ -1,0 +1,113 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+use Throwable;
+
+/** Tells Go why the process ends, unless Go has asked it to: a site that does not load, a fatal error, or exit(). */
+final class ExitReporter
+{
+    private const FATAL_ERRORS = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
+    private const SPARE_BYTES = 256 << 10;
+
+    private readonly int $pid;
+    private bool $isBooting = true;
+    private bool $exitIsExpected = false;
+
+    /** Freed at shutdown, so that there is room to report that memory has run out. */
+    private ?string $spareMemory;
+
+    public function __construct(private readonly Channel $channel, private readonly Site $site)
+    {
+        $this->pid = self::currentPid();
+        $this->spareMemory = str_repeat(' ', self::SPARE_BYTES);
+        class_exists(Text::class); // loads it now, while there is memory to compile it
+        register_shutdown_function($this->reportUnexpectedExit(...));
+    }
+
+    /** From now on, a death is the failure of a job, and no longer that of the boot. */
+    public function bootHasEnded(): void
+    {
+        $this->isBooting = false;
+    }
+
+    public function expectExit(): void
+    {
+        $this->exitIsExpected = true;
+    }
+
+    public function failBoot(Throwable $error): never
+    {
+        $this->reportBootFailure($error->getMessage(), refused: $error instanceof Refusal);
+        exit(1);
+    }
+
+    private function reportUnexpectedExit(): void
+    {
+        $this->spareMemory = null;
+        // A process that a job has forked inherits this shutdown function, and must not speak for the host.
+        if ($this->exitIsExpected || $this->isFork()) {
+            return;
+        }
+        ini_set('memory_limit', '-1');
+        $fatalError = self::fatalError();
+        if ($this->isBooting) {
+            $this->reportBootFailure($fatalError === null ? 'exit() was called' : self::describe($fatalError), refused: false);
+        } elseif ($fatalError === null) {
+            $this->reportDeath('exit() was called during the job', 'WorkerDied');
+        } else {
+            $isOutOfMemory = preg_match('/^(Allowed memory size|Out of memory)/', $fatalError['message']) === 1;
+            $this->reportDeath(self::describe($fatalError), $isOutOfMemory ? 'OutOfMemory' : 'WorkerDied');
+        }
+    }
+
+    private function reportBootFailure(string $why, bool $refused): void
+    {
+        $this->expectExit();
+        if ($this->site->lacksConfig()) {
+            $why = 'there is no wp-config.php in ' . ABSPATH . ' or in the directory above it';
+        }
+        $this->channel->send(['boot_failed' => [
+            'message' => Text::clean($refused ? $why : "the site did not load: $why"),
+            'refused' => $refused,
+            'database' => $this->site->database(),
+        ]]);
+    }
+
+    /** @param string $errorClass What the job's log row gets as its error_class. */
+    private function reportDeath(string $why, string $errorClass): void
+    {
+        $this->channel->send(['dying' => ['message' => Text::clean($why), 'class' => $errorClass]]);
+    }
+
+    /** @return array{message: string, file: string, line: int}|null Null if the process ends for another reason. */
+    private static function fatalError(): ?array
+    {
+        $error = error_get_last();
+        $isFatal = $error !== null && ($error['type'] & self::FATAL_ERRORS) !== 0;
+        return $isFatal ? $error : null;
+    }
+
+    /** @param array{message: string, file: string, line: int} $error */
+    private static function describe(array $error): string
+    {
+        return "PHP fatal error: {$error['message']} in {$error['file']}:{$error['line']}";
+    }
+
+    private function isFork(): bool
+    {
+        return self::currentPid() !== $this->pid;
+    }
+
+    /** Some hosting providers disable getmypid(). */
+    private static function currentPid(): int
+    {
+        if (function_exists('getmypid')) {
+            return getmypid();
+        }
+        clearstatcache(true); // a fork remembers where its parent's /proc/self led
+        return (int) @file_get_contents('/proc/self/stat');
+    }
+}

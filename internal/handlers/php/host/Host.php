@@ -1,0 +1,79 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+/** The life of the PHP process once the site has loaded: it says hello, and then serves requests until its pipe closes. */
+final class Host
+{
+    public readonly ExitReporter $exitReporter;
+
+    private readonly Adapter $adapter;
+    private readonly WordPressConnection $wordPressConnection;
+    private readonly Cleanup $cleanup;
+
+    /** @param class-string<Adapter> $adapterClass */
+    public function __construct(private readonly Channel $channel, public readonly Site $site, private readonly string $adapterClass)
+    {
+        $this->exitReporter = new ExitReporter($channel, $site);
+        date_default_timezone_set('UTC');
+        self::setUpSignals();
+    }
+
+    /** Starts the adapter, and tells Go that the process is ready. */
+    public function sayHello(): void
+    {
+        $this->site->verify();
+        $this->adapter = new $this->adapterClass($this->site, $this->channel);
+        $this->wordPressConnection = new WordPressConnection();
+        $this->cleanup = new Cleanup($this->adapter, $this->wordPressConnection);
+        $this->channel->send(['hello' => [
+            'adapter' => $this->adapter->findings(),
+            'constants' => (object) $this->site->constants(),
+            'php_version' => PHP_VERSION,
+            'site_in_network' => Selection::siteInNetwork(),
+            'heap' => memory_get_usage(true),
+        ]]);
+        $this->exitReporter->bootHasEnded();
+    }
+
+    public function serve(): void
+    {
+        while (true) {
+            $request = $this->channel->receive();
+            if ($request === null) {
+                break;
+            }
+            $reply = $this->handle($request);
+            unset($request); // a large payload must not count as heap that the process keeps
+            $this->channel->send(['reply' => $reply + ['heap' => memory_get_usage(true)]]);
+        }
+        $this->exitReporter->expectExit();
+    }
+
+    /**
+     * @param array<string, mixed> $request
+     * @return array<string, mixed>
+     */
+    private function handle(array $request): array
+    {
+        $this->cleanup->beforeRequest();
+        $this->wordPressConnection->holdOwnerLock($request['mark'] ?? null);
+        $reply = $this->adapter->handle($request);
+        $connectionsAreAlive = $this->cleanup->afterRequest();
+        return $reply + ['dropped' => !$connectionsAreAlive];
+    }
+
+    /** Go decides when the process ends, so a signal that was sent to the whole pool must not end a job or cut its sleep() short. */
+    private static function setUpSignals(): void
+    {
+        if (!function_exists('pcntl_signal')) {
+            return; // the signals stay blocked, as Go has started the process
+        }
+        foreach ([SIGTERM, SIGINT, SIGQUIT, SIGHUP] as $signal) {
+            pcntl_signal($signal, SIG_IGN);
+        }
+        pcntl_async_signals(true); // lets an alarm fire that a job has set as its own timeout
+    }
+}

@@ -1,0 +1,57 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+use Closure;
+use Throwable;
+
+/**
+ * A named lock that one connection holds, to say which worker it belongs to. When a job is killed, any pool
+ * finds its connections by these locks, and ends the statements that still run on them. See Mark in the store.
+ */
+final class OwnerLock
+{
+    /** The worker's part of the lock's name. Go sends it as "mark", and makes it of words and digits, so it needs no quoting. */
+    private ?string $owner = null;
+
+    /**
+     * @param string $connectionName The connection's part of the lock's name. Go must know it.
+     * @param Closure(string): mixed $execute Runs a statement on that connection.
+     */
+    public function __construct(private readonly string $connectionName, private readonly Closure $execute)
+    {
+    }
+
+    /** Costs no statement while the owner stays the same, as it does in a worker. Null changes nothing. */
+    public function holdFor(?string $owner): void
+    {
+        $isNewOwner = $owner !== null && $owner !== $this->owner;
+        if (!$isNewOwner) {
+            return;
+        }
+        $release = $this->owner === null ? '' : "RELEASE_LOCK('$this->owner $this->connectionName'), ";
+        $this->owner = $owner;
+        $this->take($release);
+    }
+
+    /** A lock ends with its connection, so one that has been made again must take it again. */
+    public function takeAgain(): void
+    {
+        if ($this->owner !== null) {
+            $this->take(release: '');
+        }
+    }
+
+    /** @param string $release SQL that gives up the former lock in the same round trip. */
+    private function take(string $release): void
+    {
+        try {
+            ($this->execute)("DO {$release}GET_LOCK('$this->owner $this->connectionName', 0)");
+        } catch (Throwable) {
+            // Some clusters have no named locks, and a job is better run without one than not at all.
+            // A connection that is lost shows at its next use.
+        }
+    }
+}
