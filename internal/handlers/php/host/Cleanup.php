@@ -12,7 +12,7 @@ final class Cleanup
     private readonly string $timeZone;
 
     /** Null without WordPress. */
-    private readonly ?Identity $user;
+    private readonly ?UserSnapshot $user;
 
     private int $heapAfterLastRequest;
 
@@ -21,7 +21,7 @@ final class Cleanup
         $this->bufferLevel = ob_get_level();
         $this->directory = (string) getcwd();
         $this->timeZone = date_default_timezone_get();
-        $this->user = Site::hasWordPress() ? new Identity() : null;
+        $this->user = Site::hasWordPress() ? new UserSnapshot() : null;
         $this->heapAfterLastRequest = memory_get_usage(true);
     }
 

@@ -23,7 +23,7 @@ final class ExitReporter
     {
         $this->pid = self::currentPid();
         $this->spareMemory = str_repeat(' ', self::SPARE_BYTES);
-        class_exists(Text::class); // loads it now, while there is memory to compile it
+        class_exists(ErrorText::class); // loads it now, while there is memory to compile it
         register_shutdown_function($this->reportUnexpectedExit(...));
     }
 
@@ -70,7 +70,7 @@ final class ExitReporter
             $why = 'there is no wp-config.php in ' . ABSPATH . ' or in the directory above it';
         }
         $this->channel->send(['boot_failed' => [
-            'message' => Text::clean($refused ? $why : "the site did not load: $why"),
+            'message' => ErrorText::clean($refused ? $why : "the site did not load: $why"),
             'refused' => $refused,
             'database' => $this->site->database(),
         ]]);
@@ -79,7 +79,7 @@ final class ExitReporter
     /** @param string $errorClass What the job's log row gets as its error_class. */
     private function reportDeath(string $why, string $errorClass): void
     {
-        $this->channel->send(['dying' => ['message' => Text::clean($why), 'class' => $errorClass]]);
+        $this->channel->send(['dying' => ['message' => ErrorText::clean($why), 'class' => $errorClass]]);
     }
 
     /** @return array{message: string, file: string, line: int}|null Null if the process ends for another reason. */

@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
+use QueuetyPool\Loading\SiteSelection;
+
 /** The life of the PHP process once the site has loaded: it says hello, and then serves requests until its pipe closes. */
 final class Host
 {
@@ -32,7 +34,7 @@ final class Host
             'adapter' => $this->adapter->findings(),
             'constants' => (object) $this->site->constants(),
             'php_version' => PHP_VERSION,
-            'site_in_network' => Selection::siteInNetwork(),
+            'site_in_network' => SiteSelection::siteInNetwork(),
             'heap' => memory_get_usage(true),
         ]]);
         $this->exitReporter->bootHasEnded();
@@ -59,7 +61,9 @@ final class Host
     private function handle(array $request): array
     {
         $this->cleanup->beforeRequest();
-        $this->wordPressConnection->holdOwnerLock($request['mark'] ?? null);
+        if (isset($request['mark'])) {
+            $this->wordPressConnection->holdOwnerLock($request['mark']);
+        }
         $reply = $this->adapter->handle($request);
         $connectionsAreAlive = $this->cleanup->afterRequest();
         return $reply + ['dropped' => !$connectionsAreAlive];

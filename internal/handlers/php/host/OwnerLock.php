@@ -24,13 +24,15 @@ final class OwnerLock
     {
     }
 
-    /** Costs no statement while the owner stays the same, as it does in a worker. Null changes nothing. */
-    public function holdFor(?string $owner): void
+    /** A worker's owner stays the same, so its jobs need no statement for the lock. */
+    public function isFor(string $owner): bool
     {
-        $isNewOwner = $owner !== null && $owner !== $this->owner;
-        if (!$isNewOwner) {
-            return;
-        }
+        return $owner === $this->owner;
+    }
+
+    /** Gives up the lock of the former owner, and takes this one's. */
+    public function takeFor(string $owner): void
+    {
         $release = $this->owner === null ? '' : "RELEASE_LOCK('$this->owner $this->connectionName'), ";
         $this->owner = $owner;
         $this->take($release);

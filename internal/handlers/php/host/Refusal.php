@@ -6,7 +6,7 @@ namespace QueuetyPool;
 
 use RuntimeException;
 
-/** A site that waiting will not make fit to run. */
+/** Says that the site is unfit to run jobs, and that waiting will not change that. The pool exits, and does not try again. */
 final class Refusal extends RuntimeException
 {
 }

@@ -13,19 +13,24 @@ use Throwable;
  */
 final class WordPressConnection
 {
-    private ?OwnerLock $ownerLock = null;
+    private readonly OwnerLock $ownerLock;
 
-    /** The connection that $ownerLock is for. WordPress makes another when it has lost one. */
+    /** The connection that has the lock. WordPress makes another when it has lost one. */
     private ?mysqli $locked = null;
 
-    public function holdOwnerLock(?string $owner): void
+    public function __construct()
+    {
+        $this->ownerLock = new OwnerLock('wpdb', fn (string $statement): mixed => @$this->locked?->query($statement));
+    }
+
+    public function holdOwnerLock(string $owner): void
     {
         $connection = self::current();
-        if ($connection !== $this->locked) {
+        $holdsIt = $connection === $this->locked && $this->ownerLock->isFor($owner);
+        if (!$holdsIt) {
             $this->locked = $connection;
-            $this->ownerLock = $connection === null ? null : new OwnerLock('wpdb', static fn (string $sql): mixed => @$connection->query($sql));
+            $this->ownerLock->takeFor($owner);
         }
-        $this->ownerLock?->holdFor($owner);
     }
 
     /**

@@ -1,8 +1,15 @@
 <?php
 
-// The runner's entry point. It runs in the global scope, as WordPress needs to be loaded in.
+// The host's entry point. It runs in the global scope, because WordPress must be loaded there.
+// $queuety_pool starts out as the boot message of source.go, and is the one global that the host takes.
 
 declare(strict_types=1);
+
+use QueuetyPool\Channel;
+use QueuetyPool\Host;
+use QueuetyPool\Loading\LikeWpCli;
+use QueuetyPool\NoAdapter;
+use QueuetyPool\Site;
 
 spl_autoload_register(static function (string $class) use ($queuety_pool): void {
     if (isset($queuety_pool['classes'][$class])) {
@@ -10,13 +17,16 @@ spl_autoload_register(static function (string $class) use ($queuety_pool): void 
     }
 });
 
+// This comes before any class is loaded, since an older PHP could not parse them.
 if (PHP_VERSION_ID < 80200) {
-    $queuety_pool = ['message' => 'Queuety needs PHP 8.2 or later, and this is ' . PHP_VERSION, 'refused' => true];
-    file_put_contents('php://fd/4', json_encode(['boot_failed' => $queuety_pool]) . "\n");
+    file_put_contents('php://fd/4', json_encode(['boot_failed' => [
+        'message' => 'Queuety needs PHP 8.2 or later, and this is ' . PHP_VERSION,
+        'refused' => true,
+    ]]) . "\n");
     exit(1);
 }
 
-// Some hosts disable ini_set(). Under WP-CLI a call to it then does nothing, where it would be a fatal error.
+// Some hosting providers disable ini_set(). Under WP-CLI a call to it then does nothing, where it would be a fatal error.
 if (!function_exists('ini_set')) {
     function ini_set(string $option, mixed $value): bool
     {
@@ -24,10 +34,10 @@ if (!function_exists('ini_set')) {
     }
 }
 
-$queuety_pool = new QueuetyPool\Host(
-    new QueuetyPool\Channel($queuety_pool['in'], fopen('php://fd/4', 'wb')),
-    new QueuetyPool\Site($queuety_pool['site']),
-    $queuety_pool['adapter'] ?: QueuetyPool\NoAdapter::class,
+$queuety_pool = new Host(
+    new Channel($queuety_pool['in'], fopen('php://fd/4', 'wb')),
+    new Site($queuety_pool['site']),
+    $queuety_pool['adapter'] ?: NoAdapter::class,
 );
 
 try {
@@ -35,14 +45,15 @@ try {
     if (ini_get('auto_prepend_file') !== '') {
         require_once ini_get('auto_prepend_file');
     }
-    require $queuety_pool->site->prepare();
+    $queuety_pool->site->prepare();
+    require $queuety_pool->site->entryFile();
     if ($queuety_pool->site->stoppedAfterConfig()) {
         require ABSPATH . 'wp-settings.php';
     }
-    if (QueuetyPool\Site::hasWordPress()) {
-        QueuetyPool\CommandLine::afterLoad();
+    if (Site::hasWordPress()) {
+        LikeWpCli::afterLoad();
         require_once ABSPATH . 'wp-admin/includes/admin.php';
-        QueuetyPool\CommandLine::readyWooCommerce();
+        LikeWpCli::readyWooCommerce();
     }
     $queuety_pool->sayHello();
 } catch (Throwable $queuety_pool_error) {

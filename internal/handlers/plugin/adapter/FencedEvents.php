@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace QueuetyPool\Plugin;
 
 use Queuety\WorkflowEventLog;
-use QueuetyPool\Text;
+use QueuetyPool\ErrorText;
 
 /** The workflow timeline, with text that fits and no second start for a failure settled afterwards. */
 final class FencedEvents extends WorkflowEventLog
@@ -24,7 +24,7 @@ final class FencedEvents extends WorkflowEventLog
 
     public function record_step_failed(mixed ...$arguments): void
     {
-        $arguments['error'] = array_map(Text::clean(...), $arguments['error']);
+        $arguments['error'] = array_map(ErrorText::clean(...), $arguments['error']);
         $arguments['handler'] = $this->ledger->handler;
         $this->link->write($this->ledger->flush(...), true, fn (): mixed => parent::record_step_failed(...$arguments));
     }

@@ -6,7 +6,6 @@ namespace QueuetyPool\Plugin;
 
 use Queuety\Queuety;
 use Queuety\StateMachine;
-use QueuetyPool\Text;
 
 /** Proves the claim before a state machine acts, and springs the trap in place of an action. */
 final class FencedMachines extends StateMachine
@@ -30,7 +29,7 @@ final class FencedMachines extends StateMachine
         if ($this->ledger->trap !== null) {
             unset($runtime['action_failed_recorded']); // the action did not live to record it
         }
-        $fail = fn (): mixed => parent::fail_action($machine_id, $state_name, Text::storable($error_message), $runtime);
+        $fail = fn (): mixed => parent::fail_action($machine_id, $state_name, StorableText::of($error_message), $runtime);
         $this->link->write($this->ledger->flush(...), true, $fail);
     }
 }

@@ -6,7 +6,6 @@ namespace QueuetyPool\Plugin;
 
 use Closure;
 use Queuety\Workflow;
-use QueuetyPool\Text;
 
 /** Proves the claim just before each write that a workflow makes for a job. */
 final class FencedWorkflow extends Workflow
@@ -68,13 +67,13 @@ final class FencedWorkflow extends Workflow
 
     public function handle_for_each_terminal_failure(int $workflow_id, int $failed_job_id, string $error_message): bool
     {
-        $fail = fn (): bool => parent::handle_for_each_terminal_failure($workflow_id, $failed_job_id, Text::storable($error_message));
+        $fail = fn (): bool => parent::handle_for_each_terminal_failure($workflow_id, $failed_job_id, StorableText::of($error_message));
         return $this->fenced(true, $fail, ifFailed: true);
     }
 
     public function fail(int $workflow_id, int $failed_job_id, string $error_message): void
     {
-        $this->fenced(true, fn (): mixed => parent::fail($workflow_id, $failed_job_id, Text::storable($error_message)));
+        $this->fenced(true, fn (): mixed => parent::fail($workflow_id, $failed_job_id, StorableText::of($error_message)));
     }
 
     private function fenced(bool $repeatable, Closure $write, mixed $ifFailed = null): mixed

@@ -6,8 +6,8 @@ namespace QueuetyPool\Plugin;
 
 use Queuety\Job;
 use QueuetyPool\Channel;
+use QueuetyPool\ErrorText;
 use QueuetyPool\Interruption;
-use QueuetyPool\Text;
 use Throwable;
 
 /**
@@ -66,7 +66,7 @@ final class Ledger
         $this->proceed();
         // Middleware may throw after the handler has returned; the job has then not completed.
         $this->logs = array_values(array_filter($this->logs, static fn (array $row): bool => $row['event'] !== 'completed'));
-        [$this->outcome, $this->written, $this->delay, $this->error] = [$outcome, false, $delay, Text::clean($error)];
+        [$this->outcome, $this->written, $this->delay, $this->error] = [$outcome, false, $delay, ErrorText::clean($error)];
     }
 
     /** The plugin names the delay first, and the error only in the log row that follows, so the outcome waits for that. */
@@ -99,7 +99,7 @@ final class Ledger
         }
         $answer = $this->ask(['outage' => true]);
         $this->lost = $answer['lost'];
-        $this->cut = $answer['outage'] ? Text::clean("the database was away or read-only: $error") : '';
+        $this->cut = $answer['outage'] ? ErrorText::clean("the database was away or read-only: $error") : '';
     }
 
     public function noteRefusal(string $error): void
@@ -113,7 +113,7 @@ final class Ledger
     public function cutShort(string $error): void
     {
         if ($this->runsHandler) {
-            $this->cut = Text::clean("a write of the plugin's met a passing error: $error");
+            $this->cut = ErrorText::clean("a write of the plugin's met a passing error: $error");
             $this->proceed();
         }
     }

@@ -7,7 +7,7 @@ namespace QueuetyPool\Plugin;
 use Queuety\Connection;
 use Queuety\Enums\LogEvent;
 use Queuety\Logger;
-use QueuetyPool\Text;
+use QueuetyPool\ErrorText;
 
 /** Takes the worker's log rows. The started row was written with the claim. */
 final class LedgerLogger extends Logger
@@ -29,7 +29,7 @@ final class LedgerLogger extends Logger
         }
         foreach (['error_message', 'error_class', 'error_trace'] as $column) {
             if (isset($data[$column])) {
-                $row[$column] = Text::clean($data[$column]);
+                $row[$column] = ErrorText::clean($data[$column]);
             }
         }
         $this->ledger->log($row);

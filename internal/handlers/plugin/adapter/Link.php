@@ -9,7 +9,6 @@ use PDO;
 use PDOException;
 use Queuety\Connection;
 use QueuetyPool\Address;
-use QueuetyPool\Text;
 use ReflectionProperty;
 use Throwable;
 
@@ -105,7 +104,7 @@ final class Link
                     return $write();
                 } catch (PDOException $error) {
                     $code = (int) ($error->errorInfo[1] ?? $error->getCode());
-                    $mayPass = in_array($code, self::PASSING, true) || (in_array($code, self::UNSTORABLE_TEXT, true) && Text::narrow());
+                    $mayPass = in_array($code, self::PASSING, true) || (in_array($code, self::UNSTORABLE_TEXT, true) && StorableText::simplifyFromNowOn());
                     if ($try === self::TRIES || !$mayPass || ($began && !$repeatable)) {
                         in_array($code, self::PASSING, true) && $this->onPassingError?->__invoke($error->getMessage());
                         throw $error;

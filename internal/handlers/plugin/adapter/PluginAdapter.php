@@ -13,10 +13,10 @@ use Queuety\Queuety;
 use Queuety\Worker;
 use QueuetyPool\Adapter;
 use QueuetyPool\Channel;
+use QueuetyPool\ErrorText;
 use QueuetyPool\Interruption;
 use QueuetyPool\OwnerLock;
 use QueuetyPool\Site;
-use QueuetyPool\Text;
 use RuntimeException;
 use Throwable;
 
@@ -99,7 +99,9 @@ final class PluginAdapter implements Adapter
         $this->sequels->compensations->dead = $request['dead_compensations'] ?? [];
         $began = $this->channel->workingNs();
         try {
-            $this->ownerLock->holdFor($request['mark'] ?? null);
+            if (isset($request['mark']) && !$this->ownerLock->isFor($request['mark'])) {
+                $this->ownerLock->takeFor($request['mark']);
+            }
             $reply = match ($request['op']) {
                 'ping' => [],
                 'rehearse' => ['faults' => Rehearsal::faults($this->link)],
@@ -112,7 +114,7 @@ final class PluginAdapter implements Adapter
                 default => (new Chores($this->link, $this->sequels))->run($request['op'], $request['id'] ?? 0),
             };
         } catch (Throwable $error) {
-            $reply = ['error' => Text::clean($error->getMessage() ?: $error::class)];
+            $reply = ['error' => ErrorText::clean($error->getMessage() ?: $error::class)];
             $this->ledger->noteRefusal($reply['error']);
             if ($request['op'] === 'run') {
                 $this->ledger->blameOutage($reply['error']);

@@ -6,8 +6,8 @@ namespace QueuetyPool\Plugin;
 
 use PDOException;
 use Queuety\Config;
+use QueuetyPool\ErrorText;
 use QueuetyPool\Refusal;
-use QueuetyPool\Text;
 
 /** Tries each kind of statement on each of the plugin's tables, with the site's own login, so that it matches no row. */
 final class Rehearsal
@@ -31,7 +31,7 @@ final class Rehearsal
                 if ((int) ($error->errorInfo[1] ?? 0) === self::LOCK_WAIT_TIMEOUT) {
                     break; // a dump, which the pool's own rehearsal reports
                 }
-                $faults[] = Text::clean($error->getMessage());
+                $faults[] = ErrorText::clean($error->getMessage());
             }
         }
         return $faults;

@@ -11,7 +11,6 @@ use Queuety\Job;
 use Queuety\Queuety;
 use Queuety\Workflow;
 use QueuetyPool\Interruption;
-use QueuetyPool\Text;
 use QueuetyPool\WorkflowHasFailed;
 use Throwable;
 
@@ -88,7 +87,7 @@ final class Sequels
             throw $error;
         } catch (Throwable $error) {
             // Its job can no longer be retried.
-            $this->follow(fn (): mixed => $this->workflows->fail($id, $job->id, Text::storable($error->getMessage())));
+            $this->follow(fn (): mixed => $this->workflows->fail($id, $job->id, StorableText::of($error->getMessage())));
         }
     }
 

@@ -6,7 +6,6 @@ namespace QueuetyPool\Plugin;
 
 use Queuety\Enums\LogEvent;
 use Queuety\Logger;
-use QueuetyPool\Text;
 
 /** Says where the job ran, in the rows that a workflow writes inside its own transaction. */
 final class WorkflowLogger extends Logger
@@ -29,7 +28,7 @@ final class WorkflowLogger extends Logger
             $data['memory_peak_kb'] -= $this->ledger->inheritedKb;
         }
         if (isset($data['error_message'])) {
-            $data['error_message'] = Text::storable($data['error_message']);
+            $data['error_message'] = StorableText::of($data['error_message']);
         }
         return parent::log($event, $data);
     }

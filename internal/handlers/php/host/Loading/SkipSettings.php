@@ -2,15 +2,15 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Loading;
 
 /** Leaves out the plugins and the theme that wp-cli.yml says to skip. Once they would have loaded, they count as active again. */
-final class Skips
+final class SkipSettings
 {
     /** @param array{all?: bool, names?: list<string>} $skip */
-    public static function plugins(array $skip): void
+    public static function skipPlugins(array $skip): void
     {
-        $keeps = static fn (string $file): bool => !self::covers($skip, str_contains($file, '/') ? dirname($file) : basename($file, '.php'));
+        $keeps = static fn (string $file): bool => !self::covers($skip, self::pluginName($file));
         $ofSite = static fn (mixed $files): mixed => is_array($files) ? array_values(array_filter($files, $keeps)) : $files;
         $ofNetwork = static fn (mixed $byFile): mixed => is_array($byFile) ? array_filter($byFile, $keeps, ARRAY_FILTER_USE_KEY) : $byFile;
         $filters = [
@@ -20,9 +20,9 @@ final class Skips
             'site_option_active_sitewide_plugins' => $ofNetwork,
         ];
         foreach ($filters as $hook => $filter) {
-            Hook::add($hook, $filter, priority: 999);
+            EarlyHook::add($hook, $filter, priority: 999);
         }
-        Hook::add('plugins_loaded', static function () use ($filters): void {
+        EarlyHook::add('plugins_loaded', static function () use ($filters): void {
             foreach ($filters as $hook => $filter) {
                 remove_filter($hook, $filter, 999);
             }
@@ -30,13 +30,19 @@ final class Skips
     }
 
     /** @param array{all?: bool, names?: list<string>} $skip */
-    public static function theme(array $skip): void
+    public static function skipTheme(array $skip): void
     {
-        Hook::add('setup_theme', static function () use ($skip): void {
+        EarlyHook::add('setup_theme', static function () use ($skip): void {
             if (self::covers($skip, (string) get_option('stylesheet'))) {
                 self::hideThemeWhileItWouldLoad();
             }
         }, priority: 999);
+    }
+
+    /** A plugin goes by the name of its folder, or by that of its file if it has no folder. */
+    private static function pluginName(string $file): string
+    {
+        return str_contains($file, '/') ? dirname($file) : basename($file, '.php');
     }
 
     private static function hideThemeWhileItWouldLoad(): void
@@ -50,7 +56,9 @@ final class Skips
             foreach ($hooks as $hook) {
                 remove_filter($hook, '__return_empty_string', 999);
             }
-            $GLOBALS['wp_stylesheet_path'] = $GLOBALS['wp_template_path'] = null; // WordPress has remembered the hidden ones
+            // WordPress has remembered the paths of the empty names, and works them out again if they are null.
+            $GLOBALS['wp_stylesheet_path'] = null;
+            $GLOBALS['wp_template_path'] = null;
         }, 0);
     }
 

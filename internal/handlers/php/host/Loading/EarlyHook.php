@@ -2,10 +2,10 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Loading;
 
-/** Adds hooks before WordPress has loaded. */
-final class Hook
+/** Adds hooks before WordPress has loaded, when there is no add_filter() yet. */
+final class EarlyHook
 {
     public static function add(string $name, callable $callback, int $priority = 10, int $arguments = 1): void
     {
@@ -20,17 +20,17 @@ final class Hook
 
     /**
      * Runs the callback once, when wp-config.php has been read and WordPress is about to set up PHP's error reporting.
-     * A callback that returns false has done that in its place.
+     * WordPress has no action there, so this uses the filter that decides whether it does. A callback that returns false has done it.
      */
     public static function afterConfig(callable $callback): void
     {
         $done = false;
-        self::add('enable_wp_debug_mode_checks', static function (mixed $checks) use ($callback, &$done): mixed {
+        self::add('enable_wp_debug_mode_checks', static function (mixed $setsUpErrorReporting) use ($callback, &$done): mixed {
             if ($done) {
-                return $checks;
+                return $setsUpErrorReporting;
             }
             $done = true;
-            return $callback() ?? $checks;
+            return $callback() ?? $setsUpErrorReporting;
         });
     }
 }

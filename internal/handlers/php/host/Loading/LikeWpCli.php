@@ -2,23 +2,23 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Loading;
 
 /**
  * Makes WordPress behave as it does under WP-CLI, which is where handlers were written and tried.
  * The priorities are WP-CLI's, so that a plugin's own filter outranks the same ones as there.
  */
-final class CommandLine
+final class LikeWpCli
 {
     public static function beforeLoad(): void
     {
-        Hook::afterConfig(self::sendErrorsToStandardError(...));
-        Hook::add('enable_loading_advanced_cache_dropin', static fn (): bool => false);
+        EarlyHook::afterConfig(self::sendErrorsToStandardError(...));
+        EarlyHook::add('enable_loading_advanced_cache_dropin', static fn (): bool => false);
         // A site that is archived, deleted or marked as spam still has its jobs run.
-        Hook::add('ms_site_check', static fn (): bool => true);
-        Hook::add('wp_mail_from', self::completeSender(...));
-        Hook::add('home_url', self::storedUrl('home'), priority: 0, arguments: 4);
-        Hook::add('site_url', self::storedUrl('siteurl'), priority: 0, arguments: 4);
+        EarlyHook::add('ms_site_check', static fn (): bool => true);
+        EarlyHook::add('wp_mail_from', self::completeSender(...));
+        EarlyHook::add('home_url', self::storedUrl('home'), priority: 0, arguments: 4);
+        EarlyHook::add('site_url', self::storedUrl('siteurl'), priority: 0, arguments: 4);
     }
 
     public static function afterLoad(): void
@@ -35,13 +35,18 @@ final class CommandLine
      */
     public static function readyWooCommerce(): void
     {
-        if (did_action('woocommerce_init') > 0 && function_exists('WC')) {
+        $hasWooCommerce = did_action('woocommerce_init') > 0 && function_exists('WC');
+        if ($hasWooCommerce) {
             WC()->payment_gateways();
             WC()->mailer();
         }
     }
 
-    /** Keeps PHP's warnings out of what a job captures with ob_start(), such as the body of a mail. */
+    /**
+     * Keeps PHP's warnings out of what a job captures with ob_start(), such as the body of a mail.
+     *
+     * @return bool False, so that WordPress does not set up error reporting again.
+     */
     private static function sendErrorsToStandardError(): bool
     {
         wp_debug_mode(); // first, since WP_DEBUG sets display_errors too
@@ -56,15 +61,17 @@ final class CommandLine
         if ($sender !== 'wordpress@') {
             return $sender;
         }
-        return $sender . preg_replace('/^www\./', '', strtolower(Request::parse(site_url())['host'] ?? ''));
+        return $sender . preg_replace('/^www\./', '', strtolower(WebRequest::parseUrl(site_url())['host'] ?? ''));
     }
 
     /** A filter that gives a URL the scheme that is stored, where WordPress would take that of the request. */
     private static function storedUrl(string $option): callable
     {
         return static function (mixed $url, mixed $path = '', mixed $scheme = null, mixed $blog = null) use ($option): mixed {
-            $base = $blog && is_multisite() ? get_blog_option($blog, $option) : get_option($option);
-            return $path && is_string($path) ? "$base/" . ltrim($path, '/') : $base;
+            $namesBlog = $blog && is_multisite();
+            $base = $namesBlog ? get_blog_option($blog, $option) : get_option($option);
+            $hasPath = $path && is_string($path);
+            return $hasPath ? "$base/" . ltrim($path, '/') : $base;
         };
     }
 }

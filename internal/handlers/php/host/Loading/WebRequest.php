@@ -2,10 +2,12 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Loading;
 
-/** The request that WordPress is told it serves. In a network, that is what selects the site. */
-final class Request
+use QueuetyPool\Refusal;
+
+/** The HTTP request that WordPress is told it serves. In a network, that is what selects the site. */
+final class WebRequest
 {
     /** @param string|null $url Without one, it is the URL that the network's constants name, or none. */
     public static function begin(?string $url): void
@@ -15,11 +17,12 @@ final class Request
         $_SERVER['REMOTE_ADDR'] = '127.0.0.1';
         $_SERVER['HTTP_USER_AGENT'] = getenv('WP_CLI_USER_AGENT') ?: 'queuety-pool';
         if ($url !== null) {
-            self::aimAt($url);
+            self::setUrl($url);
         }
-        Hook::afterConfig(static function () use ($url): void {
-            if ($url === null && self::networkUrl() !== null) {
-                self::aimAt(self::networkUrl());
+        EarlyHook::afterConfig(static function () use ($url): void {
+            $isForMainSite = $url === null && self::networkUrl() !== null;
+            if ($isForMainSite) {
+                self::setUrl(self::networkUrl());
             }
             self::endPathWithSlashForNetwork();
         });
@@ -28,22 +31,23 @@ final class Request
     /** The main site of a network, as wp-config.php names it. */
     public static function networkUrl(): ?string
     {
-        if (!defined('DOMAIN_CURRENT_SITE') || !DOMAIN_CURRENT_SITE) {
+        $hasDomain = defined('DOMAIN_CURRENT_SITE') && DOMAIN_CURRENT_SITE;
+        if (!$hasDomain) {
             return null;
         }
         return DOMAIN_CURRENT_SITE . (defined('PATH_CURRENT_SITE') ? PATH_CURRENT_SITE : '');
     }
 
     /** @return array{scheme: string, host: string, port?: int, path?: string, query?: string}|null */
-    public static function parse(string $url): ?array
+    public static function parseUrl(string $url): ?array
     {
         $parts = parse_url(str_contains($url, '://') ? $url : 'http://' . ltrim($url, '/'));
         return isset($parts['scheme'], $parts['host']) ? $parts : null;
     }
 
-    private static function aimAt(string $url): void
+    private static function setUrl(string $url): void
     {
-        $parts = self::parse($url) ?? throw new Refusal("$url is not a URL");
+        $parts = self::parseUrl($url) ?? throw new Refusal("$url is not a URL");
         $host = strtolower($parts['host']);
         $_SERVER['SERVER_NAME'] = $host;
         $_SERVER['HTTP_HOST'] = isset($parts['port']) ? "$host:{$parts['port']}" : $host;
@@ -55,11 +59,15 @@ final class Request
         }
     }
 
-    /** A network that lies under a path knows its main site only with the last slash, so that is added until it has chosen. */
+    /**
+     * A network that lies under a path, such as /shop/, does not find its main site at /shop. So the path
+     * ends with a slash until WordPress has chosen the site, and is then put back as it was given.
+     */
     private static function endPathWithSlashForNetwork(): void
     {
         $given = $_SERVER['REQUEST_URI'];
-        if (!is_multisite() || $given === '') {
+        $selectsByPath = is_multisite() && $given !== '';
+        if (!$selectsByPath) {
             return;
         }
         $_SERVER['REQUEST_URI'] = rtrim(explode('?', $given)[0], '/') . '/';
