@@ -11,7 +11,7 @@
       <property name="lineLimit" value="150"/>
     </properties>
   </rule>
-  <!-- The plugin's methods, which the runner overrides, are in snake case. -->
+  <!-- The plugin's methods, which the adapter overrides, are in snake case. -->
   <rule ref="PSR1.Methods.CamelCapsMethodName">
     <severity>0</severity>
   </rule>
@@ -21,9 +21,9 @@
   </rule>
   <rule ref="PSR1.Files.SideEffects">
     <!-- Debian's phpcs takes a readonly class for a statement. -->
-    <exclude-pattern>TrapJob.php</exclude-pattern>
+    <exclude-pattern>FailingJob.php</exclude-pattern>
     <exclude-pattern>JobWithPolicy.php</exclude-pattern>
-    <!-- The entry point runs, and declares a function that a host may have disabled. -->
+    <!-- The entry point runs, and declares a function that a hosting provider may have disabled. -->
     <exclude-pattern>host/main.php</exclude-pattern>
     <exclude-pattern>testdata/*</exclude-pattern>
   </rule>

@@ -6,137 +6,181 @@ namespace QueuetyPool\Plugin;
 
 use Queuety\Cache\MemoryCache;
 use Queuety\Config;
-use Queuety\CronBridge;
-use Queuety\Exceptions\TimeoutException;
-use Queuety\Job;
 use Queuety\Queuety;
 use Queuety\Worker;
 use QueuetyPool\Adapter;
 use QueuetyPool\Channel;
 use QueuetyPool\ErrorText;
-use QueuetyPool\Interruption;
-use QueuetyPool\OwnerLock;
+use QueuetyPool\Plugin\Attempt\Claim;
+use QueuetyPool\Plugin\Attempt\JobMemory;
+use QueuetyPool\Plugin\Attempt\Operation;
+use QueuetyPool\Plugin\Attempt\PendingResult;
+use QueuetyPool\Plugin\Attempt\Recorder;
+use QueuetyPool\Plugin\Attempt\RecordingLogger;
+use QueuetyPool\Plugin\Attempt\RecordingQueue;
+use QueuetyPool\Plugin\Attempt\RecordingWebhooks;
+use QueuetyPool\Plugin\Chores\Chores;
+use QueuetyPool\Plugin\Database\Fence;
+use QueuetyPool\Plugin\Database\PluginConnection;
+use QueuetyPool\Plugin\Jobs\ClassSettings;
+use QueuetyPool\Plugin\Jobs\JobOperations;
+use QueuetyPool\Plugin\Middleware\LockNotingCache;
+use QueuetyPool\Plugin\Middleware\SharedRateLimiter;
+use QueuetyPool\Plugin\Startup\Activation;
+use QueuetyPool\Plugin\Startup\Compatibility;
+use QueuetyPool\Plugin\Startup\Findings;
+use QueuetyPool\Plugin\Startup\Rehearsal;
+use QueuetyPool\Plugin\Workflows\Compensations;
+use QueuetyPool\Plugin\Workflows\FencedEvents;
+use QueuetyPool\Plugin\Workflows\FencedMachines;
+use QueuetyPool\Plugin\Workflows\FencedWorkflow;
+use QueuetyPool\Plugin\Workflows\FollowUp;
+use QueuetyPool\Plugin\Workflows\WorkflowEngine;
+use QueuetyPool\Plugin\Workflows\WorkflowRows;
 use QueuetyPool\Site;
-use RuntimeException;
 use Throwable;
 
-/** Hands each request to the plugin's own engine. */
+/** Hands each of Go's requests to Queuety's own engine. The requests and replies are those of protocol.go. */
 final class PluginAdapter implements Adapter
 {
-    public const MACHINE_ACTION = '__queuety_state_machine_action';
-
-    private readonly Link $link;
-    private readonly Ledger $ledger;
-    private readonly int $heapAtStart;
-    private readonly FencedWorkflow $workflows;
-    private readonly Sequels $sequels;
-    private readonly OwnerLock $ownerLock;
-    private readonly SharedRateLimiter $limiter;
-    private readonly Worker $worker;
+    private readonly PluginConnection $connection;
+    private readonly Operation $operation;
+    private readonly PendingResult $result;
+    private readonly Claim $claim;
+    private readonly JobMemory $memory;
+    private readonly JobOperations $jobs;
+    private readonly Chores $chores;
 
     public function __construct(Site $site, private readonly Channel $channel)
     {
         Activation::check($site);
-        Compatibility::checkShape();
-        $connection = Queuety::connection();
-        $this->link = new Link($connection);
-        $this->ledger = new Ledger($channel);
-        $this->ownerLock = new OwnerLock('plugin', fn (string $sql): mixed => $this->link->pdo()->exec($sql));
-        $this->link->onReconnect = $this->ownerLock->takeAgain(...);
-        $this->link->onPassingError = $this->ledger->cutShort(...);
-        $this->sequels = new Sequels($this->link, $this->ledger);
-        $this->workflows = new FencedWorkflow($this->link, $this->ledger, $this->sequels);
-        $this->limiter = new SharedRateLimiter($this->ledger, Queuety::rate_limiter());
-        // Rate limits, admission, schedules and the counts of batches are left out: the pool keeps those.
-        $this->worker = new Worker(
-            $connection,
-            new LedgerQueue($connection, $this->ledger),
-            new LedgerLogger($connection, $this->ledger),
-            $this->workflows,
-            Queuety::registry(),
-            new Config(),
-            webhook_notifier: new LedgerWebhooks($connection, $this->ledger),
-            chunk_store: Queuety::chunk_store(),
-            event_log: new FencedEvents($this->link, $this->ledger),
-            state_machines: new FencedMachines($this->link, $this->ledger),
+        Compatibility::checkMembers();
+
+        $this->connection = new PluginConnection(Queuety::connection());
+        $this->operation = new Operation();
+        $this->result = new PendingResult();
+        $this->claim = new Claim($channel, $this->operation, $this->result);
+        $this->memory = new JobMemory();
+
+        $fence = new Fence($this->connection, $this->claim);
+        $engine = new WorkflowEngine($this->connection, $this->operation, $this->memory);
+        $rows = new WorkflowRows($this->connection, $fence);
+        $compensations = new Compensations($engine->workflows, $fence, $this->claim, $this->operation);
+        $followUp = new FollowUp($engine->workflows, $rows, $compensations, $fence);
+        $recorder = new Recorder($this->result, $this->claim, $this->operation);
+        $workflows = new FencedWorkflow($engine, $fence, $followUp, $rows, $recorder, $this->operation);
+        $worker = $this->makeWorker($recorder, $workflows, $fence);
+
+        $this->chores = new Chores($this->connection, $engine, $followUp);
+        $this->jobs = new JobOperations(
+            worker: $worker,
+            workflows: $workflows,
+            followUp: $followUp,
+            rateLimiter: SharedRateLimiter::install($this->claim),
+            connection: $this->connection,
+            fence: $fence,
+            claim: $this->claim,
+            operation: $this->operation,
+            result: $this->result,
         );
-        Compatibility::checkBehaviour($this->worker, $this->ledger, $connection, $this->sequels);
-        $this->heapAtStart = memory_get_usage(true);
+
+        Compatibility::checkBehaviour($this->jobs, $this->chores);
+        $this->memory->setBaseline();
     }
 
     /** @return array<string, mixed> */
     public function findings(): array
     {
-        $tables = [];
-        foreach (['jobs', 'logs', 'queue_states', 'workflows', 'webhooks', 'batches', 'schedules', 'state_machines'] as $name) {
-            $tables[$name] = $this->link->connection->table(Config::{"table_$name"}());
+        return Findings::of($this->connection);
+    }
+
+    public function handle(array $request): array
+    {
+        $this->begin($request);
+        $began = $this->channel->workingNs();
+        try {
+            if (isset($request['mark'])) {
+                $this->connection->holdOwnerLock($request['mark']);
+            }
+            $reply = $this->dispatch($request);
+        } catch (Throwable $error) {
+            $reply = $this->replyToError($error, $request['op']);
         }
-        $tables['pool_prefix'] = $this->link->connection->table(Config::table_prefix() . 'pool_');
-        return [
-            'database' => $this->link->describe(),
-            'tables' => $tables,
-            'table_prefix' => $this->link->connection->table_prefix(),
-            'plugin_version' => Compatibility::version(),
-            // DISABLE_WP_CRON says nothing of this: a system's cron still runs wp-cron.php.
-            'cron_takes_jobs' => Site::hasWordPress() && has_action('queuety_cron_process'),
-            'cron_is_replaced' => CronBridge::is_installed(),
-        ];
+        $this->operation->end();
+        $workingUs = intdiv($this->channel->workingNs() - $began, 1000);
+        return $reply + ['working_us' => $workingUs] + $this->claim->toReply();
+    }
+
+    public function rollBack(): bool
+    {
+        return $this->connection->rollBack();
+    }
+
+    /** It gets no rate limiter, admission, scheduler or batch manager, since the pool does the work of those. */
+    private function makeWorker(Recorder $recorder, FencedWorkflow $workflows, Fence $fence): Worker
+    {
+        $connection = $this->connection->inner;
+        return new Worker(
+            $connection,
+            new RecordingQueue($connection, $recorder),
+            new RecordingLogger($connection, $recorder, $this->memory),
+            $workflows,
+            Queuety::registry(),
+            new Config(),
+            webhook_notifier: new RecordingWebhooks($connection, $recorder),
+            chunk_store: Queuety::chunk_store(),
+            event_log: new FencedEvents($connection, $fence, $this->operation),
+            state_machines: new FencedMachines($connection, $fence, $this->operation),
+        );
+    }
+
+    /** @param array<string, mixed> $request */
+    private function begin(array $request): void
+    {
+        $this->operation->begin($request);
+        $this->result->reset();
+        $this->claim->reset();
+        self::emptyPluginCache(workflowId: $request['job']['workflow_id'] ?? $request['id'] ?? 0);
+        $this->memory->resetPeak();
     }
 
     /**
      * @param array<string, mixed> $request
      * @return array<string, mixed>
      */
-    public function handle(array $request): array
+    private function dispatch(array $request): array
     {
-        $this->ledger->open($request['job']['handler'] ?? '', $request['context'] ?? '', null);
-        self::emptyCache($request['job']['workflow_id'] ?? $request['id'] ?? 0);
-        memory_reset_peak_usage();
-        $this->ledger->inheritedKb = max(0, memory_get_usage(true) - $this->heapAtStart) >> 10;
-        if (isset($request['job'])) {
-            $request['job']['payload'] = $request['payload'];
-        }
-        $this->sequels->compensations->dead = $request['dead_compensations'] ?? [];
-        $began = $this->channel->workingNs();
-        try {
-            if (isset($request['mark']) && !$this->ownerLock->isFor($request['mark'])) {
-                $this->ownerLock->takeFor($request['mark']);
-            }
-            $reply = match ($request['op']) {
-                'ping' => [],
-                'rehearse' => ['faults' => Rehearsal::faults($this->link)],
-                'describe' => ['class' => Description::of($request['handler'])],
-                'run' => $this->run($request),
-                'fail' => $this->fail($request),
-                'conclude' => $this->conclude($request['job'], $request['duration_ms'] ?? 0),
-                'callback' => $this->callBack($request['job']['batch_id'], $request['callback']),
-                'workflow' => $this->resumeWorkflow($request),
-                default => (new Chores($this->link, $this->sequels))->run($request['op'], $request['id'] ?? 0),
-            };
-        } catch (Throwable $error) {
-            $reply = ['error' => ErrorText::clean($error->getMessage() ?: $error::class)];
-            $this->ledger->noteRefusal($reply['error']);
-            if ($request['op'] === 'run') {
-                $this->ledger->blameOutage($reply['error']);
-            }
-        }
-        // The site's shutdown hooks have nobody to ask, and a large payload is not kept.
-        [$this->ledger->runsHandler, $this->ledger->job] = [false, null];
-        return $reply + [
-            'working_us' => intdiv($this->channel->workingNs() - $began, 1000),
-            'lost' => $this->ledger->lost,
-            'deferred' => $this->ledger->deferred,
-            'refusal' => $this->ledger->refusal,
-            'cut' => $this->ledger->cut,
-        ];
+        return match ($request['op']) {
+            'ping' => [],
+            'rehearse' => ['faults' => Rehearsal::faults($this->connection)],
+            'describe' => ['class' => ClassSettings::of($request['handler'])],
+            'run' => $this->jobs->run($request),
+            'fail' => $this->jobs->fail($request),
+            'conclude' => $this->jobs->conclude($request),
+            'callback' => $this->jobs->runBatchCallback($request),
+            'workflow' => $this->jobs->resumeWorkflow($request),
+            'schedule' => $this->chores->fireSchedule($request['id'] ?? 0),
+            'deadline' => $this->chores->enforceDeadline($request['id'] ?? 0),
+            'overdue' => $this->chores->failOverdue($request['id'] ?? 0),
+        };
     }
 
-    public function rollBack(): bool
+    /** @return array{error: string} */
+    private function replyToError(Throwable $error, string $op): array
     {
-        return $this->link->rollBack();
+        $message = ErrorText::clean($error->getMessage() ?: $error::class);
+        $this->claim->noteIfTableIsUnusable($message);
+        if ($op === 'run') {
+            $this->claim->refundIfOutage($message);
+        }
+        return ['error' => $message];
     }
 
-    private static function emptyCache(int $workflowId): void
+    /**
+     * Other processes have written since the last request. A cache that the site shares between
+     * processes is not ours to empty, so it loses only the workflow that is about to be read.
+     */
+    private static function emptyPluginCache(int $workflowId): void
     {
         $cache = LockNotingCache::unwrap(Queuety::cache());
         if ($cache instanceof MemoryCache) {
@@ -145,95 +189,5 @@ final class PluginAdapter implements Adapter
             $cache->delete("queuety:wf_state:$workflowId");
             $cache->delete("queuety:wf_status:$workflowId");
         }
-    }
-
-    /**
-     * @param array<string, mixed> $request
-     * @return array<string, mixed>
-     */
-    private function run(array $request): array
-    {
-        $job = new JobWithPolicy(self::job($request['job']), $request['runtime']);
-        $this->limiter->asking = ltrim(Queuety::registry()->class_name($job->handler) ?? '', '\\');
-        // For each job, since the last may have set another cache.
-        Queuety::set_cache(new LockNotingCache(LockNotingCache::unwrap(Queuety::cache()), $this->link, $this->ledger));
-        $this->ledger->runsHandler = true;
-        return $this->process($job);
-    }
-
-    /**
-     * @param array<string, mixed> $request
-     * @return array<string, mixed>
-     */
-    private function fail(array $request): array
-    {
-        $row = $request['job'];
-        if (!empty($request['guess_locks'])) {
-            MiddlewareLocks::release($this->link, self::job($row), $request['others_locks'] ?? []);
-        }
-        if (!empty($request['bare']) && $row['handler'] !== self::MACHINE_ACTION) {
-            $row['handler'] = '(not loaded)';
-        }
-        $this->ledger->trap = $request['failure']['class'] === 'Timeout'
-            ? new TimeoutException((int) ceil(($request['duration_ms'] ?? 0) / 1000))
-            : new RuntimeException($request['failure']['message']);
-        return $this->process(new TrapJob(self::job($row), $request['runtime'], $this->ledger->trap));
-    }
-
-    /** @return array<string, mixed> */
-    private function process(Job $job): array
-    {
-        $this->ledger->job = $job;
-        try {
-            $this->worker->process_job($job);
-        } catch (Interruption) {
-            // The ledger says why.
-        }
-        return ['result' => $this->ledger->result()];
-    }
-
-    /**
-     * @param array<string, mixed> $row
-     * @return array<string, mixed>
-     */
-    private function conclude(array $row, int $durationMs): array
-    {
-        $this->ledger->job = self::job($row);
-        $this->workflows->advance_step($row['workflow_id'], $row['id'], [], $durationMs);
-        return [];
-    }
-
-    /** @return array<string, mixed> */
-    private function callBack(int $batchId, string $callback): array
-    {
-        // The fence makes the connection again if it has been lost, since a callback first reads its batch on it.
-        $fire = static fn (): mixed => Compatibility::callPrivate(Queuety::batch_manager(), 'fire_callback', $batchId, $callback);
-        $this->link->write($this->ledger->flush(...), false, $fire);
-        return [];
-    }
-
-    /**
-     * @param array<string, mixed> $request
-     * @return array<string, mixed>
-     */
-    private function resumeWorkflow(array $request): array
-    {
-        $this->sequels->finish($request['job']['workflow_id'], self::job($request['job']));
-        return [];
-    }
-
-    /** @param array<string, mixed> $row */
-    public static function job(array $row): Job
-    {
-        return Job::from_row([
-            'status' => 'processing',
-            'attempts' => $row['attempt'],
-            'priority' => max(0, min(3, $row['priority'] ?? 0)),
-            'reserved_at' => gmdate('Y-m-d H:i:s'),
-            'depends_on' => ($row['depends_on'] ?? 0) ?: null,
-            'concurrency_group' => $row['group'] ?? null,
-            'concurrency_limit' => $row['group_limit'] ?? null,
-            'cost_units' => $row['cost'] ?? 0,
-        ] + $row);
     }
 }

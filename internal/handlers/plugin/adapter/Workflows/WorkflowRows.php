@@ -1,0 +1,73 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool\Plugin\Workflows;
+
+use Queuety\Config;
+use QueuetyPool\Plugin\Database\Fence;
+use QueuetyPool\Plugin\Database\PluginConnection;
+
+/** Reads from the plugin's tables how far a workflow has come. */
+final class WorkflowRows
+{
+    public function __construct(private readonly PluginConnection $connection, private readonly Fence $fence)
+    {
+    }
+
+    /** @return array{status: string, current_step: int|string, state: array<string, mixed>} The status is "deleted" if there is no row. */
+    public function workflow(int $workflowId): array
+    {
+        $workflows = $this->connection->table(Config::table_workflows());
+        $rows = $this->read("SELECT status, current_step, state FROM $workflows WHERE id = :id", ['id' => $workflowId]);
+        $row = $rows[0] ?? ['status' => 'deleted', 'current_step' => 0, 'state' => '[]'];
+        $row['state'] = json_decode($row['state'], true) ?? [];
+        return $row;
+    }
+
+    /** The id of the job whose failure has last failed the workflow: zero if something else has, and null if it has never failed. */
+    public function jobThatFailed(int $workflowId): ?int
+    {
+        $logs = $this->connection->table(Config::table_logs());
+        $failures = $this->read("SELECT job_id FROM $logs
+            WHERE workflow_id = :id AND event = 'workflow_failed' ORDER BY id DESC LIMIT 1", ['id' => $workflowId]);
+        return $failures === [] ? null : (int) $failures[0]['job_id'];
+    }
+
+    /** @return list<int> The workflows that have ended, and for which another is still waiting. */
+    public function endedAndAwaited(): array
+    {
+        $dependencies = $this->connection->table(Config::table_workflow_dependencies());
+        $workflows = $this->connection->table(Config::table_workflows());
+        $ended = $this->read("SELECT DISTINCT w.id FROM $dependencies d
+            JOIN $workflows w ON w.id = d.dependency_workflow_id
+            WHERE d.satisfied_at IS NULL AND w.status IN ('completed', 'failed', 'cancelled')");
+        return array_map(intval(...), array_column($ended, 'id'));
+    }
+
+    /** Whether an earlier run of a step's job has started its sub-workflow. It must be asked inside a fenced write. */
+    public function hasStartedChild(int $workflowId, int $jobId, int $step): bool
+    {
+        $jobs = $this->connection->table(Config::table_jobs());
+        $workflows = $this->connection->table(Config::table_workflows());
+        $children = $this->connection->rows("SELECT COUNT(*) AS total, COALESCE(SUM(w.started_at >= j.created_at), 0) AS recent,
+                (SELECT COUNT(*) FROM $jobs WHERE workflow_id = :same_id AND step_index = :same_step AND status = 'completed') AS passes
+            FROM $workflows w JOIN $jobs j ON j.id = :job
+            WHERE w.parent_workflow_id = :id AND w.parent_step_index = :step", [
+            'same_id' => $workflowId, 'same_step' => $step, 'job' => $jobId, 'id' => $workflowId, 'step' => $step,
+        ])[0];
+        $hasChildAsNewAsJob = $children['recent'] > 0;
+        // In a loop, each earlier pass has left a child and a completed job, perhaps in the same second.
+        $hasMoreChildrenThanPasses = $children['total'] > $children['passes'];
+        return $hasChildAsNewAsJob && $hasMoreChildrenThanPasses;
+    }
+
+    /**
+     * @param array<string, int> $parameters
+     * @return list<array<string, mixed>>
+     */
+    private function read(string $query, array $parameters = []): array
+    {
+        return $this->fence->tryDirectly(fn (): array => $this->connection->rows($query, $parameters));
+    }
+}
