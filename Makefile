@@ -9,14 +9,14 @@ MYSQL ?= 8.4 9.6
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-pool/queuety-pool/internal/command/version.stamp=$(VERSION)'
 # The tests build and run the binaries, which Go's test cache cannot see.
 TEST = go test -race -count=1 -parallel 4 -timeout 20m
-TAGS = wordpress,browser,cgroup,deploy
+TAGS = host,wordpress,browser,cgroup,deploy
 GOLANGCI = .cache/tools/golangci-lint-v2.15.0
 
 # at-home expands a leading ~ or ~user, which sh and zsh leave as it is in PREFIX=~/.local.
 at-home = $(if $(filter ~%,$(firstword $1)),$(call replace-tilde,$(firstword $(subst /, ,$1)),$1),$1)
 replace-tilde = $(or $(wildcard $1),$(error $1 is no home directory))$(patsubst $1%,%,$2)
 
-.PHONY: build install dist demo deps wordpress lint test test-page test-wordpress test-mysql test-cgroup check-deploy fuzz soak bench clean
+.PHONY: build install dist demo deps wordpress lint test test-page test-host test-wordpress test-mysql test-cgroup check-deploy fuzz soak bench clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -70,11 +70,14 @@ test: deps
 	cd test && $(TEST) ./...
 	@for commit in $$(cat testdata/releases); do git cat-file -e "$$commit^{commit}" 2>/dev/null || \
 		echo "Left out: the tests against release $$commit, which is not in this checkout's git history."; done
-	@echo 'Left out: the tests on real WordPress. Set QUEUETY_PLUGIN_DIR and run make test-wordpress.'
+	@echo 'Left out: the tests on real WordPress. Run make test-host, and with QUEUETY_PLUGIN_DIR set, make test-wordpress.'
 
 test-page: deps
 	@scripts/need browser
 	cd test && $(TEST) -tags browser -run Page ./e2e
+
+test-host: wordpress
+	cd test && $(TEST) -tags host ./host
 
 test-wordpress: wordpress
 	@test -n "$$QUEUETY_PLUGIN_DIR" || { echo 'Set QUEUETY_PLUGIN_DIR to a checkout of Queuety that has its autoloader.' >&2; exit 2; }

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// Site is an installed WordPress with the real plugin and the handlers of testdata/site.
+// Site is an installed WordPress.
 type Site struct {
 	Dir string
 	// Variables is the environment that its wp-config.php reads.
@@ -21,12 +21,45 @@ type Site struct {
 // PluginDir is the checkout of the plugin, or "".
 func PluginDir() string { return os.Getenv("QUEUETY_PLUGIN_DIR") }
 
-// NewSite installs a site in dir. constants is PHP that comes first in wp-config.php.
+// NewSite installs a site in dir, with the real plugin and the handlers of testdata/site.
+// constants is PHP that comes first in wp-config.php.
 func NewSite(dir string, db *Database, prefix, constants string) (*Site, error) {
+	if _, err := os.Stat(filepath.Join(PluginDir(), "vendor/autoload.php")); err != nil {
+		return nil, errors.New("this needs QUEUETY_PLUGIN_DIR naming a checkout of Queuety that has its autoloader")
+	}
+	site, err := layOutSite(dir, db, prefix, constants)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(
+		os.Symlink(PluginDir(), filepath.Join(dir, "wp-content/plugins/queuety")),
+		os.Symlink(filepath.Join(Root(), "testdata/site/plugin.php"), filepath.Join(dir, "wp-content/mu-plugins/probe.php")),
+	)
+	if err != nil {
+		return nil, err
+	}
+	if err := site.install(`update_option('active_plugins', ['queuety/queuety.php']);`); err != nil {
+		return nil, err
+	}
+	_, err = site.Eval("") // the plugin makes its tables when it first loads
+	return site, err
+}
+
+// NewPlainSite installs a site in dir that has no plugin.
+func NewPlainSite(dir string, db *Database) (*Site, error) {
+	site, err := layOutSite(dir, db, "wp_", "")
+	if err != nil {
+		return nil, err
+	}
+	return site, site.install("")
+}
+
+// layOutSite puts the files of WordPress and a wp-config.php in dir.
+func layOutSite(dir string, db *Database, prefix, constants string) (*Site, error) {
 	core := cmp.Or(os.Getenv("QUEUETY_WORDPRESS_DIR"), filepath.Join(Root(), ".cache/wordpress/usr/share/wordpress"))
 	files, _ := filepath.Glob(filepath.Join(core, "wp-*.php"))
-	if _, err := os.Stat(filepath.Join(PluginDir(), "vendor/autoload.php")); err != nil || len(files) == 0 {
-		return nil, errors.New("this needs WordPress (`make wordpress`), and QUEUETY_PLUGIN_DIR naming a checkout of Queuety that has its autoloader")
+	if len(files) == 0 {
+		return nil, errors.New("this needs WordPress (`make wordpress`)")
 	}
 	err := errors.Join(
 		os.MkdirAll(filepath.Join(dir, "wp-content/plugins"), 0o755),
@@ -34,19 +67,15 @@ func NewSite(dir string, db *Database, prefix, constants string) (*Site, error) 
 		exec.Command("cp", append(files, filepath.Join(core, "index.php"), dir)...).Run(),
 		os.Symlink(filepath.Join(core, "wp-admin"), filepath.Join(dir, "wp-admin")),
 		os.Symlink(filepath.Join(core, "wp-includes"), filepath.Join(dir, "wp-includes")),
-		os.Symlink(PluginDir(), filepath.Join(dir, "wp-content/plugins/queuety")),
-		os.Symlink(filepath.Join(Root(), "testdata/site/plugin.php"), filepath.Join(dir, "wp-content/mu-plugins/probe.php")),
 		os.WriteFile(filepath.Join(dir, "wp-config.php"), fmt.Appendf(nil, siteConfig, constants, db.Name, User, prefix), 0o644),
 	)
-	if err != nil {
-		return nil, err
-	}
-	site := &Site{Dir: dir, Variables: []string{"SITE_DB_HOST=" + db.Server.Address, "SITE_DB_PASSWORD=" + Password}}
-	if _, err := site.run("define('WP_INSTALLING', true); function wp_mail() {}", install); err != nil {
-		return nil, err
-	}
-	_, err = site.Eval("") // the plugin makes its tables when it first loads
-	return site, err
+	return &Site{Dir: dir, Variables: []string{"SITE_DB_HOST=" + db.Server.Address, "SITE_DB_PASSWORD=" + Password}}, err
+}
+
+// install makes the tables of WordPress, and then runs more PHP.
+func (s *Site) install(more string) error {
+	_, err := s.run("define('WP_INSTALLING', true); function wp_mail() {}", installWordPress+more)
+	return err
 }
 
 const siteConfig = `<?php
@@ -63,12 +92,11 @@ is_file(__DIR__ . '/more-config.php') && require __DIR__ . '/more-config.php';
 require_once ABSPATH . 'wp-settings.php';
 `
 
-const install = `require ABSPATH . 'wp-admin/includes/upgrade.php';
+const installWordPress = `require ABSPATH . 'wp-admin/includes/upgrade.php';
 add_filter('pre_http_request', fn () => new WP_Error('blocked', 'no HTTP in tests'));
 wp_install('Test', 'admin', 'admin@example.test', false, '', 'unused');
 update_option('siteurl', 'http://example.test');
-update_option('home', 'http://example.test');
-update_option('active_plugins', ['queuety/queuety.php']);`
+update_option('home', 'http://example.test');`
 
 // Command makes a command that runs PHP with the site loaded. Q is the plugin's facade.
 func (s *Site) Command(code string, variables ...string) *exec.Cmd {
