@@ -1,6 +1,8 @@
 <?xml version="1.0"?>
 <ruleset name="queuety-pool">
-  <file>internal/handlers/php/runner</file>
+  <file>internal/handlers/php/host</file>
+  <file>internal/handlers/plugin/adapter</file>
+  <file>test/host</file>
   <file>testdata</file>
   <rule ref="PSR12"/>
   <rule ref="Generic.PHP.RequireStrictTypes"/>
@@ -10,7 +12,7 @@
       <property name="lineLimit" value="150"/>
     </properties>
   </rule>
-  <!-- The plugin's methods, which the runner overrides, are in snake case. -->
+  <!-- The plugin's methods, which the adapter overrides, are in snake case. -->
   <rule ref="PSR1.Methods.CamelCapsMethodName">
     <severity>0</severity>
   </rule>
@@ -20,10 +22,10 @@
   </rule>
   <rule ref="PSR1.Files.SideEffects">
     <!-- Debian's phpcs takes a readonly class for a statement. -->
-    <exclude-pattern>TrapJob.php</exclude-pattern>
+    <exclude-pattern>FailingJob.php</exclude-pattern>
     <exclude-pattern>JobWithPolicy.php</exclude-pattern>
-    <!-- The entry point runs, and declares a function that a host may have disabled. -->
-    <exclude-pattern>runner/main.php</exclude-pattern>
+    <!-- The entry point runs, and declares a function that a hosting provider may have disabled. -->
+    <exclude-pattern>host/main.php</exclude-pattern>
     <exclude-pattern>testdata/*</exclude-pattern>
   </rule>
   <rule ref="PSR12.Files.FileHeader">

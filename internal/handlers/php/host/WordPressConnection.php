@@ -1,0 +1,61 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+use mysqli;
+use Throwable;
+
+/**
+ * The connection of $wpdb, if the site has one. Statements go straight to mysqli, since $wpdb
+ * would spend seconds trying to make a lost connection again, and then end the process.
+ */
+final class WordPressConnection
+{
+    private readonly OwnerLock $ownerLock;
+
+    /** The connection that has the lock. WordPress makes another when it has lost one. */
+    private ?mysqli $locked = null;
+
+    public function __construct()
+    {
+        $this->ownerLock = new OwnerLock('wpdb', fn (string $statement): mixed => @$this->locked?->query($statement));
+    }
+
+    public function holdOwnerLock(string $owner): void
+    {
+        $connection = self::current();
+        $holdsIt = $connection === $this->locked && $this->ownerLock->isFor($owner);
+        if (!$holdsIt) {
+            $this->locked = $connection;
+            $this->ownerLock->takeFor($owner);
+        }
+    }
+
+    /**
+     * Ends any transaction that a job has left open.
+     *
+     * @return bool False if the connection is lost.
+     */
+    public function rollBack(): bool
+    {
+        $connection = self::current();
+        if ($connection === null) {
+            return true;
+        }
+        $GLOBALS['wpdb']->queries = []; // under SAVEQUERIES it would grow for as long as the process lives
+        try {
+            $rolledBack = @$connection->rollback();
+            return $rolledBack ? @$connection->autocommit(true) : false;
+        } catch (Throwable) {
+            return false;
+        }
+    }
+
+    private static function current(): ?mysqli
+    {
+        $connection = $GLOBALS['wpdb']->dbh ?? null;
+        return $connection instanceof mysqli ? $connection : null;
+    }
+}
