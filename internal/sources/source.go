@@ -49,6 +49,6 @@ type Table interface {
 	Touch(attempt *Attempt) error
 	// HasOutcome reports whether the row has been moved as the outcome would move it.
 	HasOutcome(attempt *Attempt, outcome jobs.Outcome) (bool, error)
-	// Standing locks the row of a attempt that was cut short, and reads how far that had come.
+	// Standing locks the row of an attempt that was cut short, and reads how far that had come.
 	Standing(attempt *Attempt) (Standing, error)
 }

@@ -16,7 +16,7 @@ type Attempt struct {
 	Written jobs.Outcome
 }
 
-// Ended is a attempt and its result.
+// Ended is an attempt and its result.
 type Ended struct {
 	*Attempt
 	Result *jobs.Result
@@ -44,7 +44,7 @@ const (
 // Usage is how many jobs are running, and the sum of their costs.
 type Usage struct{ Jobs, Cost int64 }
 
-// Standing is what a job's row and its log show of a attempt.
+// Standing is what a job's row and its log show of an attempt.
 type Standing struct {
 	// Running says that the row is still in processing under this attempt.
 	Running bool

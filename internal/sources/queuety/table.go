@@ -97,8 +97,8 @@ func (t *table) Usage(scope sources.Scope, name string, ending *sources.Attempt)
 	return usage, err
 }
 
-// isOurAttempt holds for the row of a claim's own attempt. Another worker's attempt has more attempts, where an
-// edit by hand may leave fewer. A job that got the id after the table was emptied was made later.
+// isOurAttempt holds for the row of a claim's own attempt. A row that another worker has claimed since counts more
+// attempts, while an edit by hand may leave fewer. A job that got the id after the table was emptied was made later.
 const isOurAttempt = `status = ? AND attempts <= ? AND created_at = ?`
 
 // ourAttempt is the arguments of isOurAttempt.
