@@ -35,7 +35,11 @@ func (s *Store) Migrate(ctx context.Context) error {
 	if err := s.create(ctx, queuety.Tables); err != nil {
 		return err
 	}
-	return s.Prepare(ctx)
+	if err := s.Prepare(ctx); err != nil {
+		return err
+	}
+	// Prepare trusts the recorded version, and so does not bring back a table that has been dropped since.
+	return s.create(ctx, poolTables)
 }
 
 // Prepare checks that the database can serve as the queue, and creates the pool's own tables on first use.

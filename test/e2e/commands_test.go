@@ -65,6 +65,15 @@ func TestMigrateNamesTablesAsThePluginDoes(t *testing.T) {
 	q.contains(q.run("flush", "--handlers=handlers"), "1 completed")
 }
 
+func TestMigrateBringsBackAPoolTableThatWasDropped(t *testing.T) {
+	q := newQueue(t)
+	q.run("migrate")
+	before := q.query("SHOW TABLES")
+	q.exec("DROP TABLE {pool_claims}, {pool_limits}, {pool_machines}")
+	q.run("migrate")
+	q.equal("tables", q.query("SHOW TABLES"), before)
+}
+
 func TestDispatchTakesFlagsAndJSONLines(t *testing.T) {
 	q := newQueue(t)
 	const columns = `SELECT handler, queue, payload, priority, max_attempts, depends_on, concurrency_group, concurrency_limit, cost_units,
