@@ -1,7 +1,9 @@
 package render
 
 import (
+	"cmp"
 	"reflect"
+	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 )
@@ -12,7 +14,7 @@ func Structs[T any](rows []T, columns ...string) Rows {
 	fields := map[string][]int{}
 	var all []string
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		if name := field.Tag.Get("json"); name != "" {
+		if name := nameInJSON(field); name != "" {
 			fields[name], all = field.Index, append(all, name)
 		}
 	}
@@ -28,6 +30,16 @@ func Structs[T any](rows []T, columns ...string) Rows {
 		listing.Cells = append(listing.Cells, cells)
 	}
 	return listing
+}
+
+// nameInJSON is empty for a field that has no key of its own there.
+func nameInJSON(field reflect.StructField) string {
+	tag := field.Tag.Get("json")
+	if field.Anonymous || !field.IsExported() || tag == "-" {
+		return ""
+	}
+	name, _, _ := strings.Cut(tag, ",")
+	return cmp.Or(name, field.Name)
 }
 
 // cellOf is nil for a nil pointer, and what any other points to.
