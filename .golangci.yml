@@ -15,7 +15,11 @@ linters:
     - wastedassign
 formatters:
   enable:
+    - gci
     - gofmt
+  settings:
+    gci:
+      sections: [standard, default, prefix(github.com/queuety-pool/queuety-pool)]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

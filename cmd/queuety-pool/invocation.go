@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -13,8 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
-
-	"log/slog"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/logging"
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
@@ -31,7 +30,7 @@ func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Na
 		if d.Scope != scope || !wanted {
 			continue
 		}
-		if d.Name == settings.Once {
+		if d.IsSwitch() {
 			flags.Bool(d.Flag(), false, d.Help)
 		} else {
 			flags.String(d.Flag(), d.Default, d.Help)

@@ -40,6 +40,9 @@ func (d Definition) Flag() string {
 	return d.Name.flag()
 }
 
+// IsSwitch reports whether the setting's flag stands alone, without a value.
+func (d Definition) IsSwitch() bool { return d.Default == "on" || d.Default == "off" }
+
 // Definitions lists the settings, each bound to its field of s. A test checks docs/settings.md against it.
 func Definitions(s *Settings) []Definition {
 	const second, ms = time.Second, time.Millisecond

@@ -4,12 +4,11 @@ package settings
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"log/slog"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )

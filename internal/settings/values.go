@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"regexp"
 	"slices"
@@ -12,8 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/docker/go-units"
-
-	"log/slog"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )

@@ -139,9 +139,9 @@ type reply struct {
 }
 
 type request struct {
-	Op   string `json:"op"`
-	Code string `json:"code"`
-	Mark string `json:"mark"`
+	Op       string `json:"op"`
+	Code     string `json:"code"`
+	LockName string `json:"lock_name"`
 }
 
 // host is one PHP process, behind the driver.

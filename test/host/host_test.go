@@ -93,9 +93,9 @@ func TestHostNamesItsConnectionAndReportsOneThatIsLost(t *testing.T) {
 		s.must(s.db.QueryRow("SELECT COALESCE(IS_USED_LOCK(?), 0)", owner+" wpdb").Scan(&id))
 		return id
 	}
-	h.call(request{Op: "ping", Mark: "owner 1"})
+	h.call(request{Op: "ping", LockName: "owner 1"})
 	s.equal("the lock's holder", holderFor("owner 1"), connection)
-	h.call(request{Op: "ping", Mark: "owner 2"})
+	h.call(request{Op: "ping", LockName: "owner 2"})
 	s.equal("the holders after a change of owner", []string{holderFor("owner 1"), holderFor("owner 2")}, []string{"0", connection})
 
 	s.exec("KILL " + connection)

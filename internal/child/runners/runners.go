@@ -17,7 +17,8 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
-// Runner runs the jobs of one kind of handler, one at a time.
+// Runner runs the jobs of one kind of handler, one at a time. One whose code runs in the child itself
+// must measure each job with ownMemory, as golang does: nothing else notices that the child has grown.
 type Runner interface {
 	// Class is what the handler's own code sets, if that is known. It is called with the job's row locked, so it must be quick.
 	Class(handler string) (class handlers.Class, known bool)

@@ -4,9 +4,8 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"strings"
-
 	"log/slog"
+	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"

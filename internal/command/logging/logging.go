@@ -3,14 +3,13 @@ package logging
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"slices"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/term"
-
-	"log/slog"
 )
 
 // Options says what is logged, and how.

@@ -13,7 +13,7 @@ import (
 // Request is one operation for the adapter.
 type Request struct {
 	// Header is sent as a line of JSON, of which the host reads two keys. payload_size must give the length of
-	// Payload, if it has any. mark names a lock for $wpdb to hold, by which a dead job's connection is found.
+	// Payload, if it has any. lock_name names a lock for $wpdb to hold, by which a dead job's connection is found.
 	Header  any
 	Payload []byte
 	// JobID is the job that what PHP prints is logged under, or zero to leave that as it is.

@@ -67,7 +67,7 @@ type Request struct {
 	WithoutClass bool  `json:"bare,omitempty"`
 	DurationMS   int64 `json:"duration_ms,omitempty"`
 	// LockName is what PHP's connections are to be found by, should it be killed.
-	LockName string    `json:"mark,omitempty"`
+	LockName string    `json:"lock_name,omitempty"`
 	Callback jobs.Duty `json:"callback,omitempty"`
 	// DeadCompensations have killed PHP or run out of time, and are passed over.
 	DeadCompensations []Compensation `json:"dead_compensations,omitempty"`

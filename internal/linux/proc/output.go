@@ -3,13 +3,12 @@ package proc
 import (
 	"bytes"
 	"errors"
+	"log/slog"
 	"os"
 	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"log/slog"
 )
 
 // The limits on what a job prints, per stream. The rest is read and dropped, so the job never blocks.

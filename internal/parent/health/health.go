@@ -4,10 +4,9 @@ package health
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
-
-	"log/slog"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"

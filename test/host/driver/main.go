@@ -25,7 +25,7 @@ var adapterFiles embed.FS
 
 type header struct {
 	Op          string `json:"op"`
-	Mark        string `json:"mark,omitempty"`
+	LockName    string `json:"lock_name,omitempty"`
 	PayloadSize int    `json:"payload_size"`
 }
 

@@ -4,25 +4,33 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
-/** Runs the jobs of one source, such as a plugin's queue, in the site that the host has loaded. */
+/**
+ * Runs the jobs of one source, such as a plugin's queue, in the site that the host has loaded. NoAdapter is the smallest.
+ *
+ * Go names the adapter in a php.Adapter, and talks to it with php.Call. The code comes down a pipe, so none of it can
+ * require another file: give each class a namespace and a file of its own name, and the host loads it when it is used.
+ * A database connection of the adapter's own needs an OwnerLock, or a killed job's statement would go on running.
+ */
 interface Adapter
 {
     /**
      * Is called once, when the site has loaded.
      *
-     * @param Channel $channel For asking Go a question in the middle of a request.
+     * @param Site $site Says how the site was loaded. The methods that load it are for the host alone.
+     * @param Channel $channel Its ask() puts a question to Go in the middle of a request.
      * @throws Refusal If the site lacks what the adapter needs. After any other error, Go tries again later.
      */
     public function __construct(Site $site, Channel $channel);
 
-    /** @return array<string, mixed>|null What Go needs to know of the source. It is sent in the hello. */
+    /** @return array<string, mixed>|null What Go needs to know of the source. It is sent once, before any request. */
     public function findings(): ?array;
 
     /**
-     * Does one operation. Go may send "ping" at any time, for which there is nothing to do.
+     * Does the operation that the request names as "op". Go may send "ping" at any time, for which there is nothing to do.
      * An exception that escapes from here ends the process, as a fatal error does.
      *
      * @param array<string, mixed> $request The header that Go has sent, with the bytes that followed it as "payload".
+     *                                      The keys "payload_size" and "lock_name" are the host's: see php.Request.
      * @return array<string, mixed> The reply, to which the host adds "heap" and "dropped".
      */
     public function handle(array $request): array;

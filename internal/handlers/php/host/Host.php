@@ -61,8 +61,8 @@ final class Host
     private function handle(array $request): array
     {
         $this->cleanup->beforeRequest();
-        if (isset($request['mark'])) {
-            $this->wordPressConnection->holdOwnerLock($request['mark']);
+        if (isset($request['lock_name'])) {
+            $this->wordPressConnection->holdOwnerLock($request['lock_name']);
         }
         $reply = $this->adapter->handle($request);
         $connectionsAreAlive = $this->cleanup->afterRequest();

@@ -9,15 +9,15 @@ use Throwable;
 
 /**
  * A named lock that one connection holds, to say which worker it belongs to. When a job is killed, any pool
- * finds its connections by these locks, and ends the statements that still run on them. See Mark in the store.
+ * finds its connections by these locks, and ends the statements that still run on them. See store.LockName.
  */
 final class OwnerLock
 {
-    /** The worker's part of the lock's name. Go sends it as "mark", and makes it of words and digits, so it needs no quoting. */
+    /** The worker's part of the lock's name. Go makes it of words and digits, so it needs no quoting. */
     private ?string $owner = null;
 
     /**
-     * @param string $connectionName The connection's part of the lock's name. Go must know it.
+     * @param string $connectionName The connection's part of the lock's name. Go looks only for those in store/leftovers.go.
      * @param Closure(string): mixed $execute Runs a statement on that connection.
      */
     public function __construct(private readonly string $connectionName, private readonly Closure $execute)

@@ -1,7 +1,7 @@
 <?php
 
 // The host's entry point. It runs in the global scope, because WordPress must be loaded there.
-// $queuety_pool starts out as the boot message of source.go, and is the one global that the host takes.
+// $queuety_pool starts out as the boot message of code.go, and is the one global that the host takes.
 
 declare(strict_types=1);
 

@@ -99,8 +99,8 @@ final class PluginAdapter implements Adapter
         $this->begin($request);
         $began = $this->channel->workingNs();
         try {
-            if (isset($request['mark'])) {
-                $this->connection->holdOwnerLock($request['mark']);
+            if (isset($request['lock_name'])) {
+                $this->connection->holdOwnerLock($request['lock_name']);
             }
             $reply = $this->dispatch($request);
         } catch (Throwable $error) {
