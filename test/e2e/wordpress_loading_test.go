@@ -37,6 +37,22 @@ func TestWordPressJobKeepsAPostsEmbedsWhateverCameBefore(t *testing.T) {
 	}
 }
 
+func TestWordPressJobHasTheDatabaseWhateverCameBefore(t *testing.T) {
+	s := newSite(t)
+	contents := map[string]func() string{}
+	for _, before := range []string{
+		"$GLOBALS['wpdb']->close();", "$GLOBALS['wpdb']->close(); throw new Exception();",
+		"$GLOBALS['wpdb']->query('LOCK TABLES wp_links WRITE');", "$GLOBALS['wpdb']->query('LOCK TABLES wp_posts READ'); throw new Exception();",
+	} {
+		s.addPHP(before)
+		contents[before] = s.retitle()
+	}
+	s.run("flush")
+	for before, content := range contents {
+		s.equal("the post, after a job of "+before, content(), "New"+iframe)
+	}
+}
+
 func TestWordPressJobsRunAsTheUserWithThatUsersRights(t *testing.T) {
 	s := newSite(t)
 	s.php(`wp_insert_user(['user_login' => '1', 'user_email' => 'author@example.test', 'user_pass' => 'unused', 'role' => 'author']);`)

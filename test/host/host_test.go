@@ -72,6 +72,9 @@ func TestHostRestoresWhatAJobHasChanged(t *testing.T) {
 		{`ob_start();`, `ob_get_level()`, "0"},
 		{`wp_cache_set('key', 'cached');`, `wp_cache_get('key')`, "false"},
 		{`$GLOBALS['wpdb']->query('BEGIN'); add_option('uncommitted', 'yes');`, `get_option('uncommitted')`, "false"},
+		{`$GLOBALS['wpdb']->query('LOCK TABLES wp_links WRITE');`, `$GLOBALS['wpdb']->get_var('SELECT COUNT(*) FROM wp_users WHERE ID = 1')`, `"1"`},
+		{`$GLOBALS['wpdb']->query('SET autocommit = 0'); $GLOBALS['wpdb']->query('LOCK TABLES wp_users WRITE'); $GLOBALS['wpdb']->query('DELETE FROM wp_users');`,
+			`$GLOBALS['wpdb']->get_var('SELECT COUNT(*) FROM wp_users WHERE ID = 1')`, `"1"`},
 		{`$GLOBALS['wpdb']->query('SET autocommit = 0');`, `$GLOBALS['wpdb']->get_var('SELECT @@autocommit')`, `"1"`},
 	} {
 		if h.run(c.change+"return "+c.expression+";") == c.restored {
@@ -101,6 +104,13 @@ func TestHostNamesItsConnectionAndReportsOneThatIsLost(t *testing.T) {
 	s.exec("KILL " + connection)
 	s.equal("dropped, for WordPress", h.call(request{Op: "ping"}).Dropped, true)
 	losing := request{Op: "run", Code: `$GLOBALS['adapter_has_lost_connection'] = true;`}
+	for code, dropped := range map[string]bool{
+		`$GLOBALS['wpdb']->close();`:                                 true,
+		`$GLOBALS['wpdb']->dbh->close();`:                            true,
+		`$GLOBALS['wpdb']->close(); $GLOBALS['wpdb']->db_connect();`: false,
+	} {
+		s.equal("dropped, after "+code, s.start(withAdapter, sites.Site{}).call(request{Op: "run", Code: code}).Dropped, dropped)
+	}
 	s.equal("dropped, for the adapter", s.start(withAdapter, sites.Site{}).call(losing).Dropped, true)
 }
 

@@ -18,8 +18,11 @@ final class WordPressConnection
     /** The connection that has the lock. WordPress makes another when it has lost one. */
     private ?mysqli $locked = null;
 
+    private readonly bool $wasConnectedAtBoot;
+
     public function __construct()
     {
+        $this->wasConnectedAtBoot = self::current() !== null;
         $this->ownerLock = new OwnerLock('wpdb', fn (string $statement): mixed => @$this->locked?->query($statement));
     }
 
@@ -34,20 +37,26 @@ final class WordPressConnection
     }
 
     /**
-     * Ends any transaction that a job has left open.
+     * Ends any transaction that a job has left open, and frees any tables that it has left locked.
      *
-     * @return bool False if the connection is lost.
+     * @return bool False if the connection is lost or closed.
      */
     public function rollBack(): bool
     {
         $connection = self::current();
         if ($connection === null) {
-            return true;
+            // After $wpdb->close(), WordPress does not connect again, and every query fails without a word.
+            return !$this->wasConnectedAtBoot;
         }
         $GLOBALS['wpdb']->queries = []; // under SAVEQUERIES it would grow for as long as the process lives
         try {
+            // The rollback comes first, since either of the other statements would commit.
             $rolledBack = @$connection->rollback();
-            return $rolledBack ? @$connection->autocommit(true) : false;
+            if (!$rolledBack) {
+                return false;
+            }
+            @$connection->query('UNLOCK TABLES');
+            return @$connection->autocommit(true);
         } catch (Throwable) {
             return false;
         }
