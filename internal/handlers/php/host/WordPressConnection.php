@@ -19,6 +19,7 @@ final class WordPressConnection
     private ?mysqli $locked = null;
 
     private readonly bool $wasConnectedAtBoot;
+    private int $queryCountAtUnlock = 0;
 
     public function __construct()
     {
@@ -55,10 +56,20 @@ final class WordPressConnection
             if (!$rolledBack) {
                 return false;
             }
-            @$connection->query('UNLOCK TABLES');
+            $this->unlockTables($connection);
             return @$connection->autocommit(true);
         } catch (Throwable) {
             return false;
+        }
+    }
+
+    /** A request in which $wpdb has made no query has locked nothing, and is spared the round trip. */
+    private function unlockTables(mysqli $connection): void
+    {
+        $queryCount = $GLOBALS['wpdb']->num_queries;
+        if ($queryCount !== $this->queryCountAtUnlock) {
+            $this->queryCountAtUnlock = $queryCount;
+            @$connection->query('UNLOCK TABLES');
         }
     }
 
