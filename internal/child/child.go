@@ -101,7 +101,9 @@ func (c *child) boot(funcs map[string]runners.Func) error {
 		Session: session, Lease: lease, Policy: c.config.Policy, Log: log,
 		Alive: c.parent.beat, Failed: c.parent.complain, GivesUp: c.givesUp,
 	}
-	c.runners = runners.New(runners.Config{Go: funcs, Dir: c.config.HandlersDir, Site: c.config.Site, Lease: lease, Log: log})
+	c.runners = runners.New(runners.Config{
+		Go: funcs, Dir: c.config.HandlersDir, Site: c.config.Site, Lease: lease, Log: log, MetOutageSince: session.MetOutageSince,
+	})
 	if c.hasSite() {
 		if _, err := c.runners.PHP.Process(c.parent.stopping); err != nil {
 			session.Close()

@@ -21,8 +21,9 @@ var errHandlerStuck = errors.New("a handler did not return after its context had
 // run runs a claimed job to its result. It fails only when the child must leave the job to the parent.
 func (c *child) run(job *jobs.Job, claimedAt time.Time) (*unsettled, error) {
 	handler, runner := c.runners.Resolve(job.Handler)
+	ready := runner.Ready(job.Handler) // first, since it may take time
 	claimMayHaveExpired := time.Since(claimedAt) >= time.Duration(c.holder.Lease)
-	if c.parent.stopped() || claimMayHaveExpired || !runner.Ready(job.Handler) {
+	if !ready || c.parent.stopped() || claimMayHaveExpired {
 		return &unsettled{job: job, result: jobs.Result{Outcome: jobs.Unstarted}}, nil
 	}
 

@@ -6,8 +6,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
@@ -257,6 +259,38 @@ func TestWordPressReadOnlySpellCostsNoAttemptAndNoResult(t *testing.T) {
 	s.equal("rows", s.tally(), "completed 1 6")
 	s.equal("runs", s.sortedNotes(), "beating beating first last member second third unique")
 	s.equal("locks", s.query("SELECT COUNT(*) FROM {locks}"), 0)
+}
+
+func TestWordPressConnectionLostDuringOtherJobsCostsTheNextNoAttempt(t *testing.T) {
+	t.Parallel()
+	const ofPHP = "SELECT IS_USED_LOCK(CONCAT('queuety-pool ', owner, ' plugin')) FROM {pool_claims}"
+	for name, test := range map[string]struct {
+		connections string
+		// busyFor lets PHP go unused for long enough to be checked, where the child itself meets no error.
+		busyFor time.Duration
+	}{
+		"the child's is cut too": {connections: ofPHP + " UNION SELECT id FROM claimants"},
+		"PHP's alone":            {ofPHP, 1100 * time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			const dispatch = `Probe\OneTry::dispatch('locking', ['middleware' => 'unique']);`
+			s.php(dispatch)
+			between := s.add(job{}, do{Gate: "cut", Sleep: test.busyFor})
+			s.php(dispatch)
+			s.exec("CREATE TABLE claimants (id BIGINT)")
+			s.exec("CREATE TRIGGER note_claimant AFTER UPDATE ON {jobs} FOR EACH ROW INSERT INTO claimants VALUES (CONNECTION_ID())")
+			p := s.start("--child=" + binaries.Scripted())
+			s.awaitStart(between, 1)
+			for id := range strings.SplitSeq(s.query(test.connections), "; ") {
+				s.exec("KILL " + id)
+			}
+			s.open("cut")
+			s.awaitEmpty()
+			s.equal("the PHP job after it", s.state(between+1)+": "+s.events(between+1), "completed 1: "+s.events(1))
+			p.stop()
+		})
+	}
 }
 
 func TestWordPressLockThatCannotBeTakenIsNoSkip(t *testing.T) {

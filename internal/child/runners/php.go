@@ -16,21 +16,25 @@ const (
 	maxClasses = 1000
 	// longestAsk bounds a request that runs no job, where the lease is longer.
 	longestAsk = 10 * time.Second
+	// connectionTrust is how long PHP's connections count as alive after a reply. No server drops an idle one sooner.
+	connectionTrust = time.Second
 )
 
 // PHP runs the site's handlers through the plugin, in one resident process.
 type PHP struct {
 	*php.Keeper
-	askTimeout time.Duration
-	classes    map[string]handlers.Class
-	heap       int64
+	askTimeout     time.Duration
+	metOutageSince func(time.Time) bool
+	classes        map[string]handlers.Class
+	heap           int64
 }
 
 func newPHP(config Config) *PHP {
 	return &PHP{
-		Keeper:     &php.Keeper{Config: php.Config{Site: *config.Site, Adapter: plugin.Adapter, Log: config.Log}},
-		askTimeout: min(time.Duration(config.Lease), longestAsk),
-		classes:    map[string]handlers.Class{},
+		Keeper:         &php.Keeper{Config: php.Config{Site: *config.Site, Adapter: plugin.Adapter, Log: config.Log}},
+		askTimeout:     min(time.Duration(config.Lease), longestAsk),
+		metOutageSince: config.MetOutageSince,
+		classes:        map[string]handlers.Class{},
 	}
 }
 
@@ -55,7 +59,19 @@ func (p *PHP) Describe(handler string) {
 
 // Ready also holds for a class that has killed the process, since its job is claimed only to fail with that.
 func (p *PHP) Ready(handler string) bool {
+	if p.mayHaveLostConnection() {
+		p.Ping()
+	}
 	return p.Current() != nil || p.classes[handler].Fatal != nil
+}
+
+// mayHaveLostConnection is for a child that has been busy with jobs of other kinds, which tell it nothing of PHP's connections.
+func (p *PHP) mayHaveLostConnection() bool {
+	process := p.Current()
+	if process == nil {
+		return false
+	}
+	return time.Since(process.CheckedAt()) > connectionTrust || p.metOutageSince(process.CheckedAt())
 }
 
 // ReadyForAny reports whether any handler is Ready.

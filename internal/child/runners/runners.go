@@ -62,6 +62,8 @@ type Config struct {
 	Site  *sites.Site // nil without a site
 	Lease jobs.Lease
 	Log   *slog.Logger
+	// MetOutageSince reports whether the child's own connection has failed since then.
+	MetOutageSince func(then time.Time) bool
 }
 
 // Set is a child's runners.

@@ -55,6 +55,7 @@ func Call[Reply interface{ condition() Condition }, Question, Answer any](
 			p.output.Flush()
 			condition, beingKilled := (*m.Reply).condition(), !stopWatching()
 			p.heap, p.spent = condition.Heap, condition.Dropped || beingKilled
+			p.checkedAt = time.Now()
 			return m.Reply, nil
 		default:
 			return nil, p.causeOfDeath(ctx, m.Dying, err)

@@ -42,6 +42,8 @@ type Process struct {
 	output  *proc.Output
 	log     *slog.Logger
 	heap    int64
+	// checkedAt is the time of the last reply, before which the host has tried the connections.
+	checkedAt time.Time
 	// spent says that it has been killed or has lost a connection, and must be replaced.
 	spent bool
 }
@@ -151,6 +153,9 @@ func (p *Process) Resident() int64 { return proc.Resident(p.process.PID) }
 
 // Heap is the size of PHP's heap in bytes, as of the last reply.
 func (p *Process) Heap() int64 { return p.heap }
+
+// CheckedAt is when its connections to the database were last known to be alive. It is zero before the first request.
+func (p *Process) CheckedAt() time.Time { return p.checkedAt }
 
 // Close lets the process leave, and kills it if it lingers.
 func (p *Process) Close() {
