@@ -137,6 +137,23 @@ func TestWordPressHooksOfABurialAreFinishedBySomePool(t *testing.T) {
 	})
 }
 
+func TestWordPressHooksOfAnothersJobRunOnceThroughADump(t *testing.T) {
+	s := newSite(t)
+	s.callback("Slow", "['gate' => 'go']")
+	s.php(`Q::chain([new Probe\OneTry('link', [])])->catch(Slow::class)->dispatch();`)
+	s.exec("UPDATE {jobs} SET status = 'processing', attempts = 1, reserved_at = NOW() - INTERVAL 1 DAY")
+	p := s.start("--lease=1")
+	s.awaitNote("slow")
+	unlock := s.lockTables()
+	s.open("go")
+	time.Sleep(4 * time.Second) // the dump must outlast the lease and the wait for a lock
+	unlock()
+	s.awaitRows("0", "SELECT COUNT(*) FROM {pool_claims}")
+	s.equal("the job", s.state(1), "buried 1")
+	s.equal("runs of its catch", strings.Count(s.read("notes"), "slow"), 1)
+	p.stop()
+}
+
 func TestWordPressCompensationIsFinishedBySomePool(t *testing.T) {
 	afterEachCut(t, `$doomed = Q::workflow('doomed')->then(Probe\First::class)->compensate_with(Slow::class)->then(Probe\Second::class)
 			->compensate_on_failure()->max_attempts(1)->dispatch(['do_second' => ['fault' => 'throw']]);

@@ -46,6 +46,8 @@ type settlement struct {
 	orphan store.Orphan
 	// ourOwn is for our own child's job, of which we alone know how it ended. Another's can be left to a later look.
 	ourOwn bool
+	// holdsClaim says that the claim has been adopted, so that the site's code may have run for it.
+	holdsClaim bool
 	// buryingRefused says that the job is being buried because the database will not take its result.
 	buryingRefused bool
 }
@@ -74,6 +76,7 @@ func (s *settlement) run(endingOf func(*jobs.Job) jobs.Ending) (*jobs.Finished, 
 		return nil, err
 	}
 
+	s.holdsClaim = true
 	a := holder.Begin(work.UntilAbort, adopted.Job, adoptedAt)
 	defer a.End()
 	books := &plugin.Bookkeeper{Attempt: a, Kind: config.Handlers.Resolve(a.Job.Handler).Kind, LogContext: logContext}
@@ -120,10 +123,12 @@ func finish(books *plugin.Bookkeeper, ending jobs.Ending) (*jobs.Finished, error
 
 // givesUp waits out even a permanent error for our own child's job: that holds no child, and keeps the result.
 func (s *settlement) givesUp(err error, since time.Time) bool {
+	// Nobody else can take a claim that a dump has locked, and whoever took it later would run its hooks again.
+	waitsOutDump := s.holdsClaim && dberr.Locked(err) && s.config.Background.UntilAbort.Err() == nil
 	switch {
 	case dberr.BadContent(err) && !s.buryingRefused:
 		return true
-	case s.ourOwn:
+	case s.ourOwn, waitsOutDump:
 		return false
 	}
 	return dberr.Permanent(err) || time.Since(since) > time.Duration(s.config.Lease)
