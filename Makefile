@@ -2,6 +2,7 @@ PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 SOAK ?= 2m
 SEED ?= 0
+ISOLATION ?= auto
 FUZZ ?= 30s
 BENCH ?= .
 MYSQL ?= 8.4 9.6
@@ -105,7 +106,7 @@ fuzz:
 
 soak: $(if $(QUEUETY_PLUGIN_DIR),wordpress)
 	@scripts/need database clock
-	go -C test run ./soak -duration $(SOAK) -seed $(SEED)
+	go -C test run ./soak -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION)
 
 bench: $(if $(QUEUETY_PLUGIN_DIR),wordpress,deps)
 	go -C test run ./bench -only '$(BENCH)'

@@ -11,11 +11,14 @@ COPY . .
 ARG VERSION=unknown
 RUN make build VERSION="$VERSION"
 # The control socket goes in /tmp, which BASE may lack.
-RUN mkdir /skeleton && mkdir -m 1777 /skeleton/tmp
+RUN mkdir /skeleton && mkdir -m 1777 /skeleton/tmp && CGO_ENABLED=0 go build -ldflags=-s -o /skeleton/tmp/ ./deploy/addpcntl
 
 FROM ${BASE}
 COPY --from=build /skeleton/ /
 COPY --from=build /src/bin/ /usr/local/bin/
+# PHP processes are forks of one template only with pcntl, which the official images lack.
+USER 0:0
+RUN ["/tmp/addpcntl"]
 # www-data, by number so that Kubernetes can tell that it is not root.
 USER 33:33
 ENV QUEUETY_CONTROL=/tmp/queuety-pool.sock QUEUETY_LISTEN=:9090

@@ -18,6 +18,8 @@ type child struct {
 	// replaceFor is set on a child that serves only until its replacement is ready, and will be its reason.
 	replaceFor exitReason
 	bootError  string
+	// renewing says that it is replacing its PHP process, or will once it has settled its job. It gets no offer meanwhile.
+	renewing bool
 
 	// offer is set while it is claiming or switching, and job while it is running, settling or switching.
 	offer     *backlog.Offer
@@ -57,6 +59,12 @@ type process interface {
 func (c *child) booting() bool { return c.state == booting }
 func (c *child) idle() bool    { return c.state == idle }
 func (c *child) running() bool { return c.state == running }
+
+// free says that it does nothing at all.
+func (c *child) free() bool { return c.idle() && !c.renewing }
+
+// working says that the site's code runs in it, or may be about to: for a job, or as its PHP process exits.
+func (c *child) working() bool { return c.takesPlace() || c.renewing && !c.retiring() }
 
 // busy says that it may hold a claim.
 func (c *child) busy() bool { return c.takesPlace() || c.state == settling }

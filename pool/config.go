@@ -37,6 +37,8 @@ type Config struct {
 	Log        *slog.Logger
 	// Settle settles what a dead child held, however long that takes, and accounts for it if there was anything.
 	Settle func(jobs.Death) *jobs.Finished
+	// BeforeReload, if set, is called before a reload starts its first child. It must not block.
+	BeforeReload func()
 	// LogContext returns the JSON that says, in a job's log rows, where it ran.
 	LogContext func(*Status) string
 }

@@ -71,7 +71,9 @@ func (p *Pool) abort(now time.Time, why string) {
 func (p *Pool) advanceDrain(now time.Time) {
 	p.enforceDrainTimeout(now)
 	p.timeWaitForDatabase(now)
-	noJobRuns := p.count((*child).busy) == 0 && p.parentIsDone(now)
+	// A child that is still there may be running the shutdown hooks of its jobs.
+	mayWork := func(c *child) bool { return c.busy() || p.config.Start.Site != nil }
+	noJobRuns := p.count(mayWork) == 0 && p.parentIsDone(now)
 	if noJobRuns && p.drain.doneAt.IsZero() {
 		p.drain.doneAt = now
 		close(p.drain.done)

@@ -31,6 +31,7 @@ type (
 
 	signalled   struct{ intent signals.Intent }
 	drainAsked  struct{}
+	siteChanged struct{}
 	statusAsked struct{ answer chan<- Status }
 
 	backlogChanged struct{}
@@ -44,6 +45,7 @@ func (childExited) isEvent()    {}
 func (orphanSettled) isEvent()  {}
 func (signalled) isEvent()      {}
 func (drainAsked) isEvent()     {}
+func (siteChanged) isEvent()    {}
 func (statusAsked) isEvent()    {}
 func (backlogChanged) isEvent() {}
 func (readingDue) isEvent()     {}
@@ -62,6 +64,8 @@ func (p *Pool) handle(now time.Time, e event) {
 		p.onIntent(now, e.intent)
 	case drainAsked:
 		p.beginDrain(now)
+	case siteChanged:
+		p.renewPHP()
 	case statusAsked:
 		e.answer <- p.fullStatus(now)
 	case backlogChanged: // there is only to reconcile

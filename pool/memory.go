@@ -54,6 +54,11 @@ func (m *memoryGuard) short() bool {
 // underPressure says that memory is short, or was a moment ago.
 func (m *memoryGuard) underPressure(now time.Time) bool { return now.Sub(m.shortAt) < pressureLasts }
 
+// hasRoomFor reports whether that many more fresh children would leave the reserve free.
+func (m *memoryGuard) hasRoomFor(now time.Time, children int) bool {
+	return !m.last.Known() || !m.underPressure(now) && m.last.Bytes-m.Reserve > int64(children)*m.fresh.Resident
+}
+
 // margin is the headroom under which a job is ended.
 func (m *memoryGuard) margin() int64 { return max(m.Reserve/2, leastMargin) }
 

@@ -22,6 +22,12 @@ func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
 		c.bootError = message.BootFailed
 	case message.Abandon != nil && c.job != nil:
 		p.onAbandon(now, c, message.Abandon)
+	case message.Renewing:
+		c.renewing, c.heardAt = true, now
+		p.sampler.noteChange()
+	case message.Renewed != nil:
+		c.renewing, c.memory = false, *message.Renewed
+		p.lastActivity = now // a shutdown hook may have added jobs
 	case message.Leaving != "" && !c.retiring():
 		p.onLeaving(now, c, exitReason(message.Leaving))
 	}

@@ -14,7 +14,7 @@ const logContextLife = 100 * time.Millisecond
 // offerJobs gives idle children work. The oldest come first, so that the youngest can go idle and leave.
 func (p *Pool) offerJobs(now time.Time) {
 	for _, c := range p.children {
-		if !c.idle() {
+		if !c.free() {
 			continue
 		}
 		p.offerTo(now, c)
@@ -44,6 +44,9 @@ func (p *Pool) offerTo(now time.Time, c *child) {
 	}
 
 	message := &wire.Offer{IDs: offer.IDs, Ceiling: p.memory.ceiling(c)}
+	if p.config.Start.Site != nil {
+		message.Handler, message.Frugal = offer.Handler, !p.hasRoomToBootAhead(now)
+	}
 	logContext := p.currentLogContext(now)
 	if c.logContext != logContext {
 		c.logContext, message.LogContext = logContext, logContext
@@ -52,6 +55,14 @@ func (p *Pool) offerTo(now time.Time, c *child) {
 	c.offer, c.offeredAt, c.heardAt = offer, now, now
 	c.process.send(wire.Down{Offer: message})
 	p.sampler.noteChange()
+}
+
+// hasRoomToBootAhead reports whether every child could have a second PHP process. That is never set aside, since it only saves time.
+func (p *Pool) hasRoomToBootAhead(now time.Time) bool {
+	most := p.config.Size.Max
+	// A second process takes two connections, where a child with its first takes three.
+	withinLimits := p.size.room > 5*most/3
+	return withinLimits && p.memory.hasRoomFor(now, most)
 }
 
 func (p *Pool) currentLogContext(now time.Time) string {
@@ -71,7 +82,7 @@ func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
 	if p.size.shortOf != "" && p.surplus() > 0 {
 		c.retire(now, reasonShortage) // under a backlog it would never go idle
 	}
-	if !c.retiring() {
+	if !c.retiring() && !c.renewing {
 		p.offerTo(now, c)
 	}
 	if c.state == settling {

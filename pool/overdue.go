@@ -26,7 +26,7 @@ func (p *Pool) endOverdue(now time.Time) {
 		if c.offer != nil && now.Sub(c.offeredAt) > answerTimeout {
 			p.config.Backlog.Resolve(now, c.offer, backlog.Overdue{})
 		}
-		if c.idle() {
+		if c.free() {
 			continue
 		}
 		allowed := c.allowedSilence(lease)
@@ -41,12 +41,12 @@ func (p *Pool) endOverdue(now time.Time) {
 	}
 }
 
-// allowedSilence is for a child that is not idle.
+// allowedSilence is for a child that is not free.
 func (c *child) allowedSilence(lease jobs.Lease) time.Duration {
 	switch c.state {
 	case booting:
 		return bootTimeout
-	case stopping:
+	case stopping, idle:
 		return exitTimeout
 	case running:
 		return lease.EndChild()

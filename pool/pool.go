@@ -128,7 +128,7 @@ func (p *Pool) drainIfOutOfWork(now time.Time) {
 	if p.config.Background.Working() {
 		p.lastActivity = now // a callback may add jobs
 	}
-	if !p.nothingBesideChildren() || p.count((*child).busy) > 0 {
+	if !p.nothingBesideChildren() || p.count(func(c *child) bool { return c.busy() || c.working() }) > 0 {
 		return
 	}
 	if p.hasHadItsOneJob() || p.config.Backlog.Exhausted(now, p.lastActivity) {

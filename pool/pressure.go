@@ -13,7 +13,7 @@ func (p *Pool) onReading(now time.Time, reading memory.Reading) {
 	m := &p.memory
 	wasUnderPressure := m.underPressure(now)
 	m.take(now, reading)
-	allIdle := p.count((*child).idle) == len(p.children)
+	allIdle := p.count((*child).free) == len(p.children)
 	p.sampler.schedule(reading.Headroom, !allIdle || p.config.Background.Working())
 	p.tellBacklogOfRoom()
 	if !m.short() {

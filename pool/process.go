@@ -34,6 +34,7 @@ func (p *Pool) startProcess(c *child) (process, error) {
 		_ = ours.Close()
 		return nil, err
 	}
+	started.AnswersFor(proc.Mark(c.owner)) // the forks that the template makes for it
 	cp := &childProcess{process: started, conn: ours, encoder: wire.NewEncoder[wire.Down](ours), output: output}
 	go p.follow(c, cp)
 	return cp, nil
@@ -100,6 +101,9 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 	}
 	cp.process.KillGroup()
 	<-cp.process.Exited()
+	if p.config.Start.Site != nil {
+		proc.KillMarked(proc.Mark(c.owner))
+	}
 	proc.KillStrays(cp.process.Started, true)
 	printed := jobs.CleanText(cp.output.Flush(), jobs.MaxErrorText)
 	cp.output.Close()

@@ -1,6 +1,11 @@
 package pool
 
-import "time"
+import (
+	"context"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+)
 
 // wear is how far a child has come towards its limits.
 type wear struct {
@@ -68,6 +73,16 @@ func (p *Pool) recycle(now time.Time, c *child, reason exitReason) {
 	p.restarts.recycled = min(p.restarts.recycled+1, p.config.Size.Max)
 }
 
+// SiteChanged has every child replace its PHP process before it starts another job.
+func (p *Pool) SiteChanged() { p.post(context.Background(), siteChanged{}) }
+
+func (p *Pool) renewPHP() {
+	p.restarts.notBefore = time.Time{} // the change may be what mends a broken deploy
+	for _, c := range p.children {
+		c.process.send(wire.Down{SiteChanged: true})
+	}
+}
+
 // reload replaces every child, each as it comes free and only once a new one is ready.
 func (p *Pool) reload(now time.Time) {
 	if p.drain.begun() {
@@ -78,6 +93,9 @@ func (p *Pool) reload(now time.Time) {
 		loads = []any{"site", site.Path + site.Bootstrap} // shows whether a deploy's link is followed
 	}
 	p.config.Log.Info("reloading", loads...)
+	if p.config.BeforeReload != nil {
+		p.config.BeforeReload()
+	}
 	p.restarts.notBefore = now
 	for _, c := range p.children {
 		c.replaceFor = reasonReload

@@ -16,6 +16,8 @@ type sizing struct {
 	demand scaler.History
 	// shortOf is the resource, other than memory, that keeps the target below what is wanted.
 	shortOf string
+	// room is how many children the resources other than memory allow.
+	room int
 
 	history   []SizeSample
 	sampledAt time.Time
@@ -37,7 +39,7 @@ func (p *Pool) resize(now time.Time) {
 	if target.Size != p.size.target.Size {
 		p.config.Log.Info("pool size", "target", target.Size, "was", p.size.target.Size, "reason", target.Reason)
 	}
-	p.size.target = target
+	p.size.target, p.size.room = target, room.Children
 	p.retireSurplus(now)
 
 	wanted := target.Size
@@ -54,7 +56,7 @@ func (p *Pool) resize(now time.Time) {
 }
 
 func (p *Pool) demand(now time.Time) scaler.Demand {
-	demand := scaler.Demand{Running: p.count((*child).takesPlace)}
+	demand := scaler.Demand{Running: min(p.count((*child).working), p.config.Size.Max)}
 	demand.Startable, demand.Known = p.config.Backlog.Startable(now, p.config.Size.Max-demand.Running)
 	if p.trouble().StopsClaims {
 		demand.Startable = 0
@@ -74,7 +76,7 @@ func (p *Pool) retireSurplus(now time.Time) {
 	spare := min(p.count(func(c *child) bool { return c.serving() && c.replaceFor != "" }), 1)
 	excess := p.surplus() - spare
 	for _, c := range slices.Backward(p.children) {
-		if excess > 0 && c.idle() {
+		if excess > 0 && c.free() {
 			c.retire(now, reasonIdle)
 			excess--
 		}

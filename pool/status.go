@@ -87,7 +87,7 @@ func (p *Pool) whyUnready(now time.Time, noChildIsReady bool) string {
 		return trouble.Why
 	case p.claims.keepFailing(now, p.config.Lease):
 		return "claims fail: " + p.claims.why
-	case noChildIsReady && p.restarts.failing():
+	case p.restarts.failing() && (noChildIsReady || p.siteIsBroken()):
 		return "workers fail to start; see the log"
 	case noChildIsReady && awaitsFirstChild:
 		return "the first worker is starting"
@@ -95,6 +95,12 @@ func (p *Pool) whyUnready(now time.Time, noChildIsReady bool) string {
 		return "memory is short"
 	}
 	return ""
+}
+
+// siteIsBroken says that the children which are left have a site only until their jobs end.
+func (p *Pool) siteIsBroken() bool {
+	renews := p.config.Start.Site != nil && p.config.Start.Isolation.Renews()
+	return renews && p.restarts.bootFailures > 1 && p.surplus() < 0
 }
 
 func (p *Pool) sampleSize(now time.Time) {

@@ -32,6 +32,12 @@ type child struct {
 	ceiling    int64
 	// stopWaitBegan is from when a child that is to stop counts its wait for the database.
 	stopWaitBegan time.Time
+
+	paces paces
+	// preparedFor is the handler that PHP has just been made ready for, until the next claim.
+	preparedFor *string
+	// saidRenewing says that the parent waits to hear that PHP has been replaced, and hasLostSite that it could not be.
+	saidRenewing, hasLostSite bool
 }
 
 // Main serves the pool that started this process, and returns the status to exit with.
@@ -58,7 +64,7 @@ func Main(funcs map[string]runners.Func) int {
 }
 
 func serve(parent *link, funcs map[string]runners.Func) error {
-	c := &child{parent: parent}
+	c := &child{parent: parent, paces: paces{}}
 	select {
 	case c.config = <-parent.start:
 	case <-parent.stopping.Done():
@@ -102,9 +108,11 @@ func (c *child) boot(funcs map[string]runners.Func) error {
 		Alive: c.parent.beat, Failed: c.parent.complain, GivesUp: c.givesUp,
 	}
 	c.runners = runners.New(runners.Config{
-		Go: funcs, Dir: c.config.HandlersDir, Site: c.config.Site, Lease: lease, Log: log, MetOutageSince: session.MetOutageSince,
+		Go: funcs, Dir: c.config.HandlersDir, Site: c.config.Site, Isolation: c.config.Isolation,
+		Lease: lease, Log: log, MetOutageSince: session.MetOutageSince,
 	})
 	if c.hasSite() {
+		proc.MarkAdoptedWith(proc.Mark(c.config.Owner))
 		if _, err := c.runners.PHP.Process(c.parent.stopping); err != nil {
 			session.Close()
 			return err

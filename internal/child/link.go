@@ -24,6 +24,8 @@ type link struct {
 	start  chan *wire.Start
 	offers chan *wire.Offer
 	orders orders
+	// siteChanged holds the parent's word that the site has changed, until that is heeded.
+	siteChanged chan struct{}
 
 	// alive ends with the parent's death.
 	alive context.Context
@@ -34,6 +36,7 @@ type link struct {
 
 func newLink(socket *os.File, intents <-chan signals.Intent) *link {
 	l := &link{encoder: wire.NewEncoder[wire.Up](socket), start: make(chan *wire.Start, 1), offers: make(chan *wire.Offer, 4)}
+	l.siteChanged = make(chan struct{}, 1)
 	l.log = wire.NewLogger(func(line *wire.Log) { l.send(wire.Up{Log: line}) })
 	var parentDied context.CancelFunc
 	l.alive, parentDied = context.WithCancel(context.Background())
@@ -57,6 +60,11 @@ func (l *link) deliver(message wire.Down) {
 		l.start <- message.Start
 	case message.End != nil:
 		l.orders.deliver(message.End)
+	case message.SiteChanged:
+		select {
+		case l.siteChanged <- struct{}{}:
+		default:
+		}
 	case message.Stop:
 		l.stop()
 	}

@@ -23,46 +23,57 @@ type unsettled struct {
 // awaitOffer returns the next offer that has a job, or nil when the child should leave. It sends the
 // database nothing but one statement, which keeps the server from dropping the quiet connection.
 func (c *child) awaitOffer() *wire.Offer {
-	var phpExited <-chan struct{}
-	if c.hasSite() {
-		process := c.runners.PHP.Current()
-		if process == nil {
-			return c.leaveForLostPHP()
-		}
-		phpExited = process.Exited()
-	}
 	c.parent.reader.listenNow()
 	rest := time.NewTimer(c.holder.Lease.NetworkTimeout() / 2)
 	defer rest.Stop()
 	for {
+		phpIsDue, nextHasBooted := c.tendIdlePHP()
+		if c.parent.stopped() {
+			return nil
+		}
+		var phpExited <-chan struct{}
+		if c.hasSite() {
+			process := c.runners.PHP.Current()
+			if process == nil {
+				return c.leaveForLostPHP()
+			}
+			phpExited = process.Exited()
+		}
 		select {
 		case <-c.parent.stopping.Done():
 			return nil
 		case <-phpExited:
-			return c.leaveForLostPHP()
+		case <-phpIsDue:
+		case <-nextHasBooted:
+		case <-c.parent.siteChanged:
+			c.runners.PHP.Outdate()
 		case <-rest.C:
 			_ = c.holder.Session.Rest() // the next offer connects again
 		case offer := <-c.parent.offers:
 			if len(offer.IDs) > 0 {
-				return c.checkPHPFor(offer)
+				c.takeTerms(offer)
+				c.prepare(offer.Handler) // also since PHP may have lost a connection while it was idle
+				return offer
 			}
 		}
 	}
 }
 
-// checkPHPFor returns the offer, unless PHP has lost a connection while it was idle.
-func (c *child) checkPHPFor(offer *wire.Offer) *wire.Offer {
-	if !c.hasSite() {
-		return offer
+// takeTerms keeps what an offer says for the jobs after it too.
+func (c *child) takeTerms(offer *wire.Offer) {
+	if offer.LogContext != "" {
+		c.logContext = offer.LogContext
 	}
-	c.runners.PHP.Ping()
-	if c.runners.PHP.Current() == nil {
-		return c.leaveForLostPHP()
+	if len(offer.IDs) == 0 {
+		return
 	}
-	return offer
+	c.ceiling = offer.Ceiling
+	if c.hasSite() {
+		c.runners.PHP.Frugal = offer.Frugal
+	}
 }
 
-// leaveForLostPHP has the parent start a new child, which is how a PHP process is replaced.
+// leaveForLostPHP has the parent start a new child, and try again for as long as the site does not load.
 func (c *child) leaveForLostPHP() *wire.Offer {
 	c.parent.send(wire.Up{Leaving: wire.LostPHP})
 	return nil
@@ -85,24 +96,21 @@ func (c *child) work(offer *wire.Offer) error {
 			return err
 		}
 		last.began = began
+		c.afterJob()
 		c.parent.send(wire.Up{Done: &wire.Done{Memory: c.runners.Memory()}})
 		offer = c.parent.answerToDone()
+		c.takeTerms(offer)
 	}
 }
 
 // advance settles the last job, if there is one, and claims from the offer. It tells the parent what came of both.
 func (c *child) advance(last *unsettled, offer *wire.Offer) (job *jobs.Job, claimedAt time.Time, err error) {
-	if offer.LogContext != "" {
-		c.logContext = offer.LogContext
-	}
-	if len(offer.IDs) > 0 {
-		c.ceiling = offer.Ceiling
-	}
 	step := store.Step{Offer: offer.IDs, LogContext: c.logContext, Budgets: c.config.Budgets, Inspect: c.inspect}
 	if last != nil {
 		step.Result = &last.result
 	}
 	done, err := c.commit(step)
+	c.preparedFor = nil
 	if err != nil {
 		if last != nil {
 			c.abandonUnwritten(last)
@@ -120,7 +128,7 @@ func (c *child) advance(last *unsettled, offer *wire.Offer) (job *jobs.Job, clai
 	}
 	if done.Deferred != nil && done.Deferred.Reason == jobs.Undescribed {
 		c.parent.send(wire.Up{Report: report})
-		return c.describeAndClaim(done.Deferred.Job)
+		return c.prepareAndClaim(done.Deferred.Job)
 	}
 	report.Answered, report.Deferred = len(offer.IDs) > 0, done.Deferred
 	if done.Claimed != nil {
@@ -137,19 +145,18 @@ func (c *child) inspect(job *jobs.Job) (jobs.Rate, jobs.Reason) {
 	if job.NeedsSite() && !c.hasSite() {
 		return jobs.Rate{}, jobs.SiteRequired
 	}
-	_, runner := c.runners.Resolve(job.Handler)
-	class, known := runner.Class(job.Handler)
-	if !known {
+	if c.needsPreparing(job.Handler) {
 		return jobs.Rate{}, jobs.Undescribed
 	}
+	_, runner := c.runners.Resolve(job.Handler)
+	class, _ := runner.Class(job.Handler)
 	return c.holder.Policy.For(job, class.Overrides).Rate, ""
 }
 
-// describeAndClaim loads a handler's class, now that no row is locked, and tries its job again.
-func (c *child) describeAndClaim(job jobs.Candidate) (*jobs.Job, time.Time, error) {
-	_, runner := c.runners.Resolve(job.Handler)
-	runner.Describe(job.Handler)
-	return c.advance(nil, &wire.Offer{IDs: []uint64{job.ID}, Ceiling: c.ceiling})
+// prepareAndClaim gets PHP ready for a job, now that no row is locked and no claim is held, and tries it again.
+func (c *child) prepareAndClaim(job jobs.Candidate) (*jobs.Job, time.Time, error) {
+	c.prepare(job.Handler)
+	return c.advance(nil, &wire.Offer{IDs: []uint64{job.ID}})
 }
 
 // abandonUnwritten leaves the result for the parent to write. One that hands the claim over, the parent works out anew.

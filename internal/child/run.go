@@ -35,7 +35,11 @@ func (c *child) run(job *jobs.Job, claimedAt time.Time) (*unsettled, error) {
 	stopObeying := c.obey(a)
 	defer stopObeying()
 
+	c.beforeJob(handler)
 	returned := runHandler(runner, task)
+	if hasRun := returned.Wait == 0; hasRun {
+		c.paces.note(job.Handler, returned.Working)
+	}
 	if returned.Stuck {
 		c.parent.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: returned.Failure}})
 		return nil, errHandlerStuck
@@ -72,7 +76,7 @@ func runHandler(runner runners.Runner, task runners.Task) (returned runners.Retu
 	if returned.Failure != nil {
 		returned.Failure.Duration = returned.Working
 	}
-	leavesStrays := returned.Result == nil && !returned.KeepsProcesses
+	leavesStrays := returned.WentWrong() && !returned.KeepsProcesses
 	if leavesStrays && !returned.Stuck { // the parent ends all that a stuck child has started
 		proc.KillStrays(beganInTicks, false)
 	}

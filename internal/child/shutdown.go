@@ -9,30 +9,50 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
-// leastShutdownRoom is what the hooks may grow by however short memory is, since that is often why a child leaves.
-const leastShutdownRoom = 16 << 20
+const (
+	// leastShutdownRoom is what the hooks may grow by however short memory is, since that is often why a child leaves.
+	leastShutdownRoom = 16 << 20
+	// unguardedExit is how long an exit goes without the guard on memory. Most take less, and the guard reads every process's size.
+	unguardedExit = 40 * time.Millisecond
+)
 
-// shutDownSite waits for the site's shutdown hooks. Plugins leave work to them that belongs to jobs
-// long completed, as WooCommerce does a product's prices, so they get the time and memory of a job.
+// shutDownSite ends the child's PHP processes for good.
 func (c *child) shutDownSite() {
 	if !c.hasSite() {
 		return
 	}
+	leaving, done := context.WithCancel(context.Background())
+	defer done()
+	// This keeps the parent from taking a child that is slow to exit for a frozen one, or, if it was
+	// signalled by someone else, for one that still serves.
+	go c.everySecond(leaving, func() {
+		c.parent.send(wire.Up{Leaving: wire.Signalled})
+		c.parent.beat(0)
+	})
+	c.endPHP()
+	c.runners.PHP.DiscardNext()
+}
+
+// endPHP waits for the site's shutdown hooks. Plugins leave work to them that belongs to jobs already
+// completed, as WooCommerce does its webhooks, so they get the time and memory of a job.
+func (c *child) endPHP() {
 	timed, cancel := php.WithShutdownTimeout(context.Background(), c.config.Policy.Timeout)
 	defer cancel()
 	ctx, end := context.WithCancelCause(timed)
 	defer end(nil)
-	if c.ceiling > 0 {
-		ceiling := max(c.ceiling, proc.Total(proc.Trees())+leastShutdownRoom)
-		go guardMemory(ctx, end, ceiling, "ended to keep memory from running out")
+	if ceiling := c.ceiling; ceiling > 0 {
+		guard := time.AfterFunc(unguardedExit, func() {
+			guardMemory(ctx, end, max(ceiling, proc.Total(proc.Trees())+leastShutdownRoom), "ended to keep memory from running out")
+		})
+		defer guard.Stop()
 	}
-	go c.showLeaving(ctx)
-	c.runners.PHP.Shutdown(ctx)
+	cutOff := c.runners.PHP.EndCurrent(ctx)
+	if cutOff {
+		_, _ = c.holder.Session.KillConnectionsOf(c.config.Owner) // a hook's statement would run on beside the next job
+	}
 }
 
-// showLeaving keeps the parent from taking a child that is slow to exit for a frozen one, or, if it
-// was signalled by someone else, for one that still serves.
-func (c *child) showLeaving(until context.Context) {
+func (c *child) everySecond(until context.Context, do func()) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	for {
@@ -40,8 +60,7 @@ func (c *child) showLeaving(until context.Context) {
 		case <-until.Done():
 			return
 		case <-tick.C:
-			c.parent.send(wire.Up{Leaving: wire.Signalled})
-			c.parent.beat(0)
+			do()
 		}
 	}
 }

@@ -46,6 +46,8 @@ type Handler struct {
 // Class is what a handler's own code says of its jobs. Only PHP handlers have one.
 type Class struct {
 	Overrides jobs.Overrides
+	// Missing says that the site has no such handler.
+	Missing bool
 	// Fatal is set if loading the class kills PHP, and says how.
 	Fatal *jobs.Failure
 }

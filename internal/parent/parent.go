@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php/template"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator/control"
 	"github.com/queuety-pool/queuety-pool/internal/operator/web"
@@ -44,7 +45,8 @@ type parent struct {
 	program     string // that children run
 	handlersDir string
 	metrics     *metrics.Metrics
-	server      *web.Server // nil without --listen
+	server      *web.Server      // nil without --listen
+	template    *template.Keeper // nil without a site
 
 	mu       sync.Mutex
 	pool     *pool.Pool // nil until the database has answered
@@ -85,6 +87,10 @@ func Run(options Options) error {
 		}
 		defer p.server.Close()
 		p.Log.Info("listening", "address", p.server.Address())
+	}
+	if found.Site != nil {
+		p.template = template.Keep(found.Site, p.Log) // first, so that the boot which asks the site fills the cache
+		defer p.template.Close()
 	}
 	target, err := p.awaitTarget(found.Site, intents)
 	if target == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/parent/chores"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
+	"github.com/queuety-pool/queuety-pool/internal/parent/sitewatch"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/pool"
 	"github.com/queuety-pool/queuety-pool/signals"
@@ -47,8 +48,24 @@ func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
 	config.Backlog, config.Background, config.Database, config.Observer = s.backlog, s.background, s.monitor, s.observer
 	config.Limits = append(s.systemLimits(), s.monitor)
 	config.Settle, config.LogContext = s.recovery.SettleChild, s.observer.publisher.LogContext
+	if p.template != nil {
+		config.BeforeReload = p.template.Replace // OPcache cannot see a change that has kept a file's date
+	}
 	s.pool = pool.New(config)
 	return s
+}
+
+// watchSite returns nil if no process would be replaced for a change.
+func (p *parent) watchSite(s *supervisor) (watch *sitewatch.Watch) {
+	if s.Site == nil || !s.Settings.Isolation.Renews() {
+		return nil
+	}
+	within(briefTimeout, func(ctx context.Context) {
+		watch = sitewatch.New(ctx, sitewatch.Config{
+			Site: *s.Site, DB: s.Store.DB, Hello: s.Hello, LoadedAt: s.Boot.Began, FilesChanged: p.template.Replace, Changed: s.pool.SiteChanged, Log: p.Log,
+		})
+	})
+	return watch
 }
 
 func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Intent) error {
@@ -70,6 +87,9 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	beside.Go(func() { s.backlog.Run(ctx) })
 	beside.Go(func() { s.keepPublishing(ctx) })
 	beside.Go(func() { s.monitor.Run(ctx) })
+	if watch := p.watchSite(s); watch != nil {
+		beside.Go(func() { watch.Run(ctx) })
+	}
 	switch {
 	case p.Flush != nil:
 		p.Flush.Begin(target)

@@ -65,6 +65,7 @@ func Definitions(s *Settings) []Definition {
 		{Once, PoolFlag, "off", "run at most one job, then exit", toggle(&s.Once)},
 		{Handlers, PoolFlag, "", "a `DIR` of executable handlers", text(&s.Handlers)},
 		{Child, PoolFlag, "", "the worker program `BIN` (default: queuety-child beside the pool, then on PATH)", text(&s.Child)},
+		{"ISOLATION", PoolFlag, "auto", "`auto|job|worker`: a PHP process takes jobs for about a second, takes one job, or lasts as long as its worker", into(&s.Isolation, parseIsolation)},
 		{DrainTimeout, PoolFlag, "", "the `TIME` that running jobs get to finish in a drain (default: their own timeout)", duration(&s.DrainTimeout, second, 0)},
 		{"LEASE", PoolFlag, "30s", "the `TIME` for which a silent pool keeps its jobs", duration(&s.Lease, second, second)},
 		{"HOUSEKEEPING", PoolFlag, "1m", "the `TIME` between checks of schedules and deadlines", duration(&s.Housekeeping, second, 100*ms)},

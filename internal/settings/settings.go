@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // Settings is the effective configuration.
@@ -21,6 +22,7 @@ type Settings struct {
 
 	Path, URL, User, Bootstrap, PHP string
 	Handlers, Child                 string
+	Isolation                       sites.Isolation
 
 	DSN, DSNFile, DBPrefix, TablePrefix string
 	TableNames                          map[string]string

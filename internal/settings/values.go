@@ -15,6 +15,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 func into[T any](field *T, parse func(string) (T, error)) func(string) error {
@@ -48,6 +49,11 @@ func parseLevel(text string) (level slog.Level, err error) {
 	}
 	err = level.UnmarshalText([]byte(name))
 	return level, err
+}
+
+func parseIsolation(text string) (sites.Isolation, error) {
+	name, err := Choose(text, string(sites.Auto), string(sites.PerJob), string(sites.PerWorker))
+	return sites.Isolation(name), err
 }
 
 func toggle(field *bool) func(string) error {

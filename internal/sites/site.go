@@ -28,6 +28,9 @@ type Site struct {
 	UserIsGiven bool `json:"-"`
 	SkipPlugins Skip `json:"skip_plugins,omitzero"`
 	SkipThemes  Skip `json:"skip_themes,omitzero"`
+
+	// Template is the folder through which the pool's template is asked for a fork. Without it each process is a new one.
+	Template string `json:"template,omitempty"`
 }
 
 // Skip is the plugins or themes that are not to be loaded.

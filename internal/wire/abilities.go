@@ -3,6 +3,8 @@ package wire
 import (
 	"slices"
 	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // Ability is something that a child can do, and that a child of some other release cannot.
@@ -14,13 +16,15 @@ const (
 	QueuetyJobs Ability = "queuety_jobs"
 	// WPCLIBoot is to load WordPress as WP-CLI does, by every field of a Site.
 	WPCLIBoot Ability = "wp_cli_boot"
+	// PHPIsolation is to replace its PHP process as Start.Isolation says. Without it, a child keeps one for life.
+	PHPIsolation Ability = "php_isolation"
 )
 
 // Abilities is what a child says that it can do. A child of the first release says nothing.
 type Abilities []Ability
 
 // OwnAbilities is what a child of this build can do.
-func OwnAbilities() Abilities { return Abilities{QueuetyJobs, WPCLIBoot} }
+func OwnAbilities() Abilities { return Abilities{QueuetyJobs, WPCLIBoot, PHPIsolation} }
 
 // Has reports whether the child can do it.
 func (can Abilities) Has(ability Ability) bool {
@@ -65,8 +69,20 @@ func (s *Start) FitnessOf(can Abilities) Fitness {
 	switch {
 	case !can.Has(QueuetyJobs):
 		return Fitness{Refusal: "the worker program cannot take Queuety's jobs" + rebuild}
-	case s.Site == nil || s.Site.Path == "" || can.Has(WPCLIBoot):
+	case s.Site == nil:
 		return Fitness{}
+	case s.Isolation == sites.PerJob && !can.Has(PHPIsolation):
+		return Fitness{Refusal: "the worker program does not know --isolation, so jobs would share a PHP process" + rebuild}
+	case s.Site.Path != "" && !can.Has(WPCLIBoot):
+		return s.fitnessWithoutWPCLIBoot()
+	case s.Isolation == sites.Auto && !can.Has(PHPIsolation):
+		return Fitness{Warning: "the worker program keeps its PHP process for life, as under --isolation=worker" + rebuild}
+	}
+	return Fitness{}
+}
+
+func (s *Start) fitnessWithoutWPCLIBoot() Fitness {
+	switch {
 	case s.Site.Config != "":
 		return Fitness{Refusal: "the worker program does not know WP_CONFIG_PATH, so it would load another site" + rebuild}
 	case s.Site.UserIsGiven:

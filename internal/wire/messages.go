@@ -27,6 +27,8 @@ type Down struct {
 	// Stop says to finish the job, claim no other and exit.
 	Stop bool `json:"stop,omitempty"`
 	End  *End `json:"end,omitempty"`
+	// SiteChanged says that the PHP processes which have begun to boot by now are to get no more jobs.
+	SiteChanged bool `json:"site_changed,omitempty"`
 }
 
 // Start configures a child. It travels here so that no secret is in an argument or a variable.
@@ -37,6 +39,7 @@ type Start struct {
 	Budgets     jobs.Budgets      `json:"Budgets"`
 	HandlersDir string            `json:"HandlersDir"`
 	Site        *sites.Site       `json:"Site"`
+	Isolation   sites.Isolation   `json:"isolation,omitempty"`
 }
 
 // Offer is a job to claim, then others to try if another pool has taken it.
@@ -46,6 +49,10 @@ type Offer struct {
 	LogContext string `json:"context,omitempty"`
 	// Ceiling is the resident size at which this child would have used up the pool's headroom.
 	Ceiling int64 `json:"ceiling,omitempty"`
+	// Handler is that of the first job, so that PHP can be made ready for it before any row is locked.
+	Handler string `json:"handler,omitempty"`
+	// Frugal says that there is no room for a PHP process that is booted ahead.
+	Frugal bool `json:"frugal,omitempty"`
 }
 
 // End ends a running job: with a failure, or else with its attempt refunded.
@@ -71,11 +78,14 @@ type Up struct {
 	// Leaving gives the reason for a planned exit that the parent did not ask for.
 	Leaving string `json:"leaving,omitempty"`
 	Log     *Log   `json:"log,omitempty"`
+	// Renewing says that the child replaces its PHP process, and wants no offer until Renewed. One that is on its way is still answered.
+	Renewing bool    `json:"renewing,omitempty"`
+	Renewed  *Memory `json:"renewed,omitempty"`
 }
 
 // The reasons for Leaving. They are also reasons for an exit in the log and the metrics.
 const (
-	LostPHP   = "runner_lost" // its PHP process has died, or has lost a connection
+	LostPHP   = "runner_lost" // it has no PHP process that can be used
 	Signalled = "signalled"   // someone other than the parent has told it to stop
 )
 

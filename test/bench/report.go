@@ -70,7 +70,7 @@ func targets() []target {
 			target{figure: t.name + ": parent", unit: "MB", most: 30},
 			target{figure: t.name + ": child", unit: "MB", most: 15})
 	}
-	return all
+	return append(all, preforkTargets()...)
 }
 
 func (b *bench) median(figure string) (value float64, measured bool) {
@@ -93,7 +93,7 @@ func (t target) judge(value float64) (bound, verdict string) {
 	case t.least > 0:
 		bound = fmt.Sprint("≥ ", t.least)
 	case t.most > 0:
-		bound = fmt.Sprint("≤ ", t.most)
+		bound = "≤ " + threeDigits(t.most)
 	}
 	if value < t.least || t.most > 0 && value > t.most {
 		verdict = "MISSED"
@@ -127,5 +127,7 @@ func (b *bench) report() {
 	fmt.Println(out.Render())
 	if testbed.PluginDir() == "" {
 		fmt.Println("Left out: PHP handlers and the plugin's own pool, which need QUEUETY_PLUGIN_DIR.")
+	} else if testbed.WooCommerceDir() == "" {
+		fmt.Println("Left out: the shop, which needs QUEUETY_WOOCOMMERCE_DIR.")
 	}
 }

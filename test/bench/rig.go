@@ -19,6 +19,8 @@ type bench struct {
 	server   *testbed.Server
 	queues   map[string]*queue
 	figures  map[string][]float64
+	// releaseBinaries is built when a trial first needs it.
+	releaseBinaries testbed.Binaries
 }
 
 // newBench builds the binaries, unless it is given a directory of them.
@@ -59,6 +61,8 @@ type queue struct {
 	bench *bench
 	dir   string
 	site  *testbed.Site
+	// binaries is the build that startPool starts.
+	binaries testbed.Binaries
 	// address is where workers find the server.
 	address string
 	running []*testbed.Process
@@ -70,7 +74,7 @@ func (b *bench) queue(name string, withSite bool) (q *queue, fresh bool) {
 	}
 	db, err := b.server.NewDatabase()
 	must(err)
-	q = &queue{Database: db, bench: b, dir: filepath.Join(b.dir, db.Name), address: b.server.Address}
+	q = &queue{Database: db, bench: b, binaries: b.binaries, dir: filepath.Join(b.dir, db.Name), address: b.server.Address}
 	must(os.Mkdir(q.dir, 0o755))
 	if withSite {
 		q.site, err = testbed.NewSite(q.dir, db, "wp_", "")
@@ -116,7 +120,7 @@ func await(what string, fact func() bool) {
 // words is what a command needs to work on the queue.
 func (q *queue) words(more ...string) []string {
 	if q.site != nil {
-		return slices.Concat(more, q.site.Variables, []string{"--path=" + q.dir, "SITE_DB_HOST=" + q.address, q.mark()})
+		return slices.Concat(more, q.site.Variables, []string{"--path=" + q.dir, "TMPDIR=" + q.bench.dir, "SITE_DB_HOST=" + q.address, q.mark()})
 	}
 	return append(more, "QUEUETY_DSN="+q.DSN(q.address), "QUEUETY_HANDLERS="+string(q.bench.binaries), q.mark())
 }
@@ -129,7 +133,7 @@ func (q *queue) startPool(workers int, flags ...string) *testbed.Process {
 	if q.site == nil {
 		flags = append(flags, "QUEUETY_CHILD="+q.bench.binaries.Scripted())
 	}
-	cmd := testbed.Command(q.bench.binaries.Pool(), q.words(append(flags, fmt.Sprint("QUEUETY_WORKERS=", workers))...)...)
+	cmd := testbed.Command(q.binaries.Pool(), q.words(append(flags, fmt.Sprint("QUEUETY_WORKERS=", workers))...)...)
 	cmd.Stderr = log
 	pool, err := testbed.Start(cmd)
 	must(err)

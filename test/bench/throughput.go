@@ -80,7 +80,7 @@ func throughputTrials() (trials []trial) {
 			defer r.start(q)()
 			b.awaitQuietServer()
 			q.exec(swapTables)
-			done := q.completions(0.9 * float64(load.waiting))
+			done := q.completions(0.9*float64(load.waiting), window)
 			b.note(name, done.jobs/done.elapsed.Seconds())
 			if load == large {
 				b.note(name+": server's CPU", milliseconds(done.serverCPU)/done.jobs)
@@ -133,14 +133,14 @@ type work struct {
 	elapsed, serverCPU, allCPU time.Duration
 }
 
-// completions measures from the first completed job until there are most, or to the window's end.
-func (q *queue) completions(most float64) work {
+// completions measures from the first completed job until there are most, or for that span.
+func (q *queue) completions(most float64, span time.Duration) work {
 	const count = "SELECT COUNT(*) FROM {logs} WHERE event = 'completed'"
 	var first float64
 	await("the first job", func() bool { first = q.number(count); return first > 0 })
 	began, server, all := time.Now(), cpuTime(q.Server.PID()), machineCPU()
 	// A job leaves two log rows, and their highest id costs nothing to read.
-	for time.Since(began) < window && q.number("SELECT MAX(id) FROM {logs}") < 2*most {
+	for time.Since(began) < span && q.number("SELECT MAX(id) FROM {logs}") < 2*most {
 		time.Sleep(10 * time.Millisecond)
 	}
 	done := work{elapsed: time.Since(began), serverCPU: cpuTime(q.Server.PID()) - server, allCPU: machineCPU() - all}
@@ -155,7 +155,7 @@ func costPerJob(b *bench, _ string) {
 	defer goPool.start(q)()
 	commits, trips := q.status("Com_commit"), proxy.RoundTrips.Load()
 	q.exec(swapTables)
-	q.completions(9000)
+	q.completions(9000, window)
 	q.stop()
 	jobs := q.number("SELECT COUNT(*) FROM {logs} WHERE event = 'completed'")
 	b.note("commits per job", (q.status("Com_commit")-commits)/jobs)

@@ -13,7 +13,8 @@ import (
 )
 
 // standInBases makes two images from this machine's files, so that no registry is asked. That for Go
-// is only links into a /usr that the build mounts. The other has a shell, a handler and no /tmp.
+// is only links into a /usr that the build mounts. The other has a shell, a handler, no /tmp, and a
+// stand-in for the official images' builder of PHP extensions.
 const standInBases = `set -eu
 builder=$(buildah "$@" from scratch)
 root=$(buildah "$@" mount "$builder")
@@ -28,7 +29,10 @@ root=$(buildah "$@" mount "$base")
 cp --parents --dereference /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*') "$root"
 mkdir "$root/handlers"
 printf '#!/bin/sh\nwhile read -r name id rest; do [ "$name" != Uid: ] || echo "run by $id"; done </proc/self/status\n' >"$root/handlers/who"
+mkdir -p "$root/usr/local/bin"
+printf '#!/bin/sh\necho "$1" >/built\n' >"$root/usr/local/bin/docker-php-ext-install"
 chmod -R a+rX "$root"
+chmod 755 "$root/usr/local/bin/docker-php-ext-install"
 chmod 755 "$root/handlers/who"
 buildah "$@" commit --quiet "$base" bare`
 
@@ -70,4 +74,5 @@ func TestDeployImageBuildsAndRunsAJob(t *testing.T) {
 	q.contains(p.log(), `"version":"v9.9.9"`, `"min":2,"max":20,`)
 	q.equal("readiness", p.get("/readyz"), "200 ready")
 	q.contains(buildah(slices.Concat(run, config.Entrypoint, []string{"drain"})...), "Drained.")
+	q.equal("what was built, and what is left of the step", buildah(slices.Concat(run, []string{"/bin/sh", "-c", "read -r name </built; echo $name /tmp/add*"})...), "pcntl /tmp/add*")
 }

@@ -64,11 +64,6 @@ func (s *site) sees(expression string, words ...string) string {
 	return s.notes()[len(s.notes())-1]
 }
 
-// withINI adds lines to php.ini.
-func (s *site) withINI(lines ...string) {
-	s.with("PHP_INI_SCAN_DIR=:" + filepath.Dir(s.write("ini/test.ini", strings.Join(lines, "\n"))))
-}
-
 // addPluginsAndTheme activates the plugins "noisy" and "zoned" and the theme "plain". Each defines its name as a constant.
 func (s *site) addPluginsAndTheme() {
 	s.write("wp-content/plugins/noisy/noisy.php", `<?php define('NOISY', true);`)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // effect is what a fault may do to the work that it reaches.
@@ -83,8 +85,18 @@ var injectors = []injector{
 	{"clock back", 1, harmless, stepClockBack},
 }
 
+// siteInjectors need the plugin.
+var siteInjectors = []injector{
+	{"template killed", 3, harmless, killTemplate},
+	{"code touched", 2, harmless, touchCode},
+}
+
 func (s *soak) chosenInjectors() []injector {
-	return slices.DeleteFunc(slices.Clone(injectors), func(i injector) bool { return !s.faultKinds.MatchString(i.kind) })
+	all := slices.Clone(injectors)
+	if testbed.PluginDir() != "" {
+		all = append(all, siteInjectors...)
+	}
+	return slices.DeleteFunc(all, func(i injector) bool { return !s.faultKinds.MatchString(i.kind) })
 }
 
 // injectFaults deals the faults like cards. The first deck has one of each kind, so that a short run meets many.

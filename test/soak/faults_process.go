@@ -2,9 +2,11 @@ package main
 
 import (
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -39,6 +41,21 @@ func killChild(s *soak, f *fault, random *rand.Rand) error {
 		f.kill(workers[choice%len(workers)].PID)
 	}
 	return nil
+}
+
+// killTemplate is no excuse for anything: the judge knows of no job that it may touch.
+func killTemplate(s *soak, f *fault, random *rand.Rand) error {
+	sl := s.anySlot(random)
+	f.pools = sl.name()
+	for _, pid := range testbed.Templates(sl.pool.Process.Pid) {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	return nil
+}
+
+// touchCode has every pool replace its template and its PHP processes, as after a deploy.
+func touchCode(s *soak, _ *fault, _ *rand.Rand) error {
+	return os.Chtimes(filepath.Join(s.site.Dir, "wp-config.php"), time.Now(), time.Now())
 }
 
 func killParent(s *soak, f *fault, random *rand.Rand) error {

@@ -21,6 +21,7 @@ type options struct {
 	duration    time.Duration
 	seed        uint64
 	binariesDir string
+	isolation   string
 	faultKinds  *regexp.Regexp
 }
 
@@ -42,6 +43,7 @@ func main() {
 	flag.DurationVar(&o.duration, "duration", 2*time.Minute, "how long load and faults go on")
 	flag.Uint64Var(&o.seed, "seed", 0, "decides the jobs and the faults; 0 picks one")
 	flag.StringVar(&o.binariesDir, "binaries", "", "a `directory` with queuety-pool and scripted, to use in place of this checkout's")
+	flag.StringVar(&o.isolation, "isolation", "auto", "the pools' --isolation, with the plugin")
 	flag.Func("faults", "inject only the faults whose names match this `regexp`", func(text string) (err error) {
 		o.faultKinds, err = regexp.Compile(text)
 		return err

@@ -113,6 +113,18 @@ func Children(pid int) (children []procfs.ProcStat) {
 	return children
 }
 
+// Templates lists a pool's PHP templates. A fork has the same command line, and leads a session of its own.
+func Templates(pool int) (pids []int) {
+	for _, child := range Children(pool) {
+		process, _ := procfs.NewProc(child.PID)
+		arguments, _ := process.CmdLine()
+		if slices.Contains(arguments, "opcache.enable_cli=1") && child.Session != child.PID {
+			pids = append(pids, child.PID)
+		}
+	}
+	return pids
+}
+
 // Stat describes a process; the zero value is one that does not exist.
 func Stat(pid int) (stat procfs.ProcStat) {
 	if process, err := procfs.NewProc(pid); err == nil {

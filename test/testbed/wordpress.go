@@ -21,6 +21,21 @@ type Site struct {
 // PluginDir is the checkout of the plugin, or "".
 func PluginDir() string { return os.Getenv("QUEUETY_PLUGIN_DIR") }
 
+// WooCommerceDir is a copy of WooCommerce, or "".
+func WooCommerceDir() string { return os.Getenv("QUEUETY_WOOCOMMERCE_DIR") }
+
+// AddWooCommerce activates it beside the plugin.
+func (s *Site) AddWooCommerce() error {
+	if err := os.Symlink(WooCommerceDir(), filepath.Join(s.Dir, "wp-content/plugins/woocommerce")); err != nil {
+		return err
+	}
+	if _, err := s.Eval(`update_option('active_plugins', ['queuety/queuety.php', 'woocommerce/woocommerce.php']);`); err != nil {
+		return err
+	}
+	_, err := s.Eval("") // it installs itself
+	return err
+}
+
 // NewSite installs a site in dir, with the real plugin and the handlers of testdata/site.
 // constants is PHP that comes first in wp-config.php.
 func NewSite(dir string, db *Database, prefix, constants string) (*Site, error) {

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
@@ -47,7 +45,7 @@ func (e *executable) Run(task Task) Return {
 // runProgram runs the program on a job and returns its peak memory. When ctx ends, so do the program
 // and its process group, and the error is the context's cause.
 func runProgram(ctx context.Context, path string, job *jobs.Job, log *slog.Logger) (peakKB int64, err error) {
-	input, err := payloadFile(job.Payload)
+	input, err := proc.MemoryFile("payload", job.Payload) // so a program that never reads it blocks nobody
 	if err != nil {
 		return 0, fmt.Errorf("hand over the payload: %w", err)
 	}
@@ -83,20 +81,6 @@ func runProgram(ctx context.Context, path string, job *jobs.Job, log *slog.Logge
 		err = &jobs.Failure{Message: cmp.Or(complaint, process.Ending()), Class: jobs.ClassHandler, Trace: process.Ending()}
 	}
 	return process.PeakKB(), err
-}
-
-// payloadFile is a file in memory, so that a program which never reads its input blocks nobody.
-func payloadFile(payload []byte) (*os.File, error) {
-	fd, err := unix.MemfdCreate("payload", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), "payload")
-	if _, err := file.WriteAt(payload, 0); err != nil {
-		_ = file.Close()
-		return nil, err
-	}
-	return file, nil
 }
 
 func environment(job *jobs.Job) []string {

@@ -9,51 +9,66 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 )
 
 const (
-	// maxClasses bounds the classes that are remembered, whatever names are in the queue.
-	maxClasses = 1000
+	// maxHandlers bounds the handlers of which anything is remembered, whatever names are in the queue.
+	maxHandlers = 1000
 	// longestAsk bounds a request that runs no job, where the lease is longer.
 	longestAsk = 10 * time.Second
-	// connectionTrust is how long PHP's connections count as alive after a reply. No server drops an idle one sooner.
+	// connectionTrust is how long PHP's connections count as alive after a check. No server drops an idle one sooner.
 	connectionTrust = time.Second
 )
 
-// PHP runs the site's handlers through the plugin, in one resident process.
+// PHP runs the site's handlers through the plugin.
 type PHP struct {
-	*php.Keeper
+	*php.Succession
 	askTimeout     time.Duration
 	metOutageSince func(time.Time) bool
-	classes        map[string]handlers.Class
-	heap           int64
+	// classes is what describedIn has said of handlers. The next process may have other code.
+	classes     map[string]handlers.Class
+	describedIn *php.Process
+	// fatal is the handlers whose classes have killed PHP as they loaded, until their jobs have failed with that.
+	fatal map[string]*jobs.Failure
+	heap  int64
 }
 
 func newPHP(config Config) *PHP {
 	return &PHP{
-		Keeper:         &php.Keeper{Config: php.Config{Site: *config.Site, Adapter: plugin.Adapter, Log: config.Log}},
+		Succession:     php.NewSuccession(php.Config{Site: *config.Site, Adapter: plugin.Adapter, Log: config.Log}, config.Isolation),
 		askTimeout:     min(time.Duration(config.Lease), longestAsk),
 		metOutageSince: config.MetOutageSince,
 		classes:        map[string]handlers.Class{},
+		fatal:          map[string]*jobs.Failure{},
 	}
 }
 
 // Class is what Describe has found.
 func (p *PHP) Class(handler string) (class handlers.Class, known bool) {
+	if failure := p.fatal[handler]; failure != nil {
+		return handlers.Class{Fatal: failure}, true
+	}
 	class, known = p.classes[handler]
-	return class, known
+	return class, known && p.describedIn == p.Current()
 }
 
 // Describe has PHP load the class.
 func (p *PHP) Describe(handler string) {
-	if len(p.classes) >= maxClasses {
+	if p.describedIn != p.Current() || len(p.classes) >= maxHandlers {
 		clear(p.classes)
 	}
+	p.describedIn = p.Current()
+	clear(p.fatal)
 	reply, err := p.ask(plugin.Request{Op: plugin.OpDescribe, Handler: handler})
-	if failure, died := errors.AsType[*jobs.Failure](err); died {
-		p.classes[handler] = handlers.Class{Fatal: failure}
-	} else if err == nil {
-		p.classes[handler] = handlers.Class{Overrides: reply.Class}
+	failure, died := errors.AsType[*jobs.Failure](err)
+	switch {
+	case died:
+		p.fatal[handler] = failure
+	case err == nil && reply.Spoiled != "":
+		p.fatal[handler] = &jobs.Failure{Message: reply.Spoiled, Class: jobs.ClassHandler}
+	case err == nil:
+		p.classes[handler] = handlers.Class{Overrides: reply.Class, Missing: reply.Missing}
 	}
 }
 
@@ -62,7 +77,7 @@ func (p *PHP) Ready(handler string) bool {
 	if p.mayHaveLostConnection() {
 		p.Ping()
 	}
-	return p.Current() != nil || p.classes[handler].Fatal != nil
+	return p.Current() != nil || p.fatal[handler] != nil
 }
 
 // mayHaveLostConnection is for a child that has been busy with jobs of other kinds, which tell it nothing of PHP's connections.
@@ -75,26 +90,39 @@ func (p *PHP) mayHaveLostConnection() bool {
 }
 
 // ReadyForAny reports whether any handler is Ready.
-func (p *PHP) ReadyForAny() bool {
-	if p.Current() != nil {
-		return true
-	}
-	for handler := range p.classes {
-		if p.Ready(handler) {
-			return true
-		}
-	}
-	return false
-}
+func (p *PHP) ReadyForAny() bool { return p.Current() != nil || len(p.fatal) > 0 }
 
 // Run has the plugin run the job.
 func (p *PHP) Run(task Task) Return {
-	if fatal := p.classes[task.Handler.Name].Fatal; fatal != nil {
-		delete(p.classes, task.Handler.Name) // a deploy may mend it before the next attempt
+	if fatal := p.fatal[task.Handler.Name]; fatal != nil {
+		delete(p.fatal, task.Handler.Name) // a deploy may mend it before the next attempt
 		return failed(fatal)
 	}
+	began := proc.Now()
 	ran := task.Books.RunHandler(task.Run, task.Policy)
-	return Return{Ending: ran.Ending, Working: ran.Working, Wait: ran.Wait}
+	returned := Return{Ending: ran.Ending, Working: ran.Working, Wait: ran.Wait}
+	if returned.WentWrong() {
+		p.clearAwayAfter(task, returned, began)
+	}
+	return returned
+}
+
+// clearAwayAfter ends what a job that went wrong has left in a process that has survived it.
+func (p *PHP) clearAwayAfter(task Task, returned Return, began proc.Ticks) {
+	if process := p.Current(); process != nil {
+		process.KillDescendants(began)
+	}
+	if !p.Renews() {
+		return
+	}
+	p.BootAhead(0)
+	p.Spoil("its job has failed")
+	// After an outage the hooks wait until the job is settled, when the database is back.
+	if wasCutShort := returned.Cut != ""; !wasCutShort {
+		hooks, done := task.Books.TimeForShutdown(task.Run)
+		defer done()
+		p.EndCurrent(hooks)
+	}
 }
 
 // Ping has the process check its connections, which may have been dropped while it was idle. If so, it is no longer Current.
@@ -113,7 +141,7 @@ func (p *PHP) ask(request plugin.Request) (*plugin.Reply, error) {
 
 func (p *PHP) resident() int64 {
 	if process := p.Current(); process != nil {
-		return process.Resident()
+		return process.Size()
 	}
 	return 0
 }
@@ -121,7 +149,7 @@ func (p *PHP) resident() int64 {
 // lastHeap is the heap of the last process that was usable.
 func (p *PHP) lastHeap() int64 {
 	if process := p.Current(); process != nil {
-		p.heap = process.Heap()
+		p.heap = process.Condition().Heap
 	}
 	return p.heap
 }

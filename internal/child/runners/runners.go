@@ -22,8 +22,6 @@ import (
 type Runner interface {
 	// Class is what the handler's own code sets, if that is known. It is called with the job's row locked, so it must be quick.
 	Class(handler string) (class handlers.Class, known bool)
-	// Describe finds out a class that is not known.
-	Describe(handler string)
 	// Ready reports whether a job of the handler could start. If not, its attempt is given back.
 	Ready(handler string) bool
 	// Run runs the job, and returns once its code has returned or has been ended with the task's context.
@@ -54,14 +52,20 @@ type Return struct {
 	KeepsProcesses bool
 }
 
+// WentWrong reports whether the job has failed or was cut short, whether or not the plugin has made a result of that.
+func (r Return) WentWrong() bool {
+	return r.Result == nil || r.Result.Outcome == jobs.Retried || r.Result.Outcome == jobs.Buried
+}
+
 // Config is what a child's handlers are.
 type Config struct {
 	Go map[string]Func
 	// Dir holds the executables, if it is not empty.
-	Dir   string
-	Site  *sites.Site // nil without a site
-	Lease jobs.Lease
-	Log   *slog.Logger
+	Dir       string
+	Site      *sites.Site // nil without a site
+	Isolation sites.Isolation
+	Lease     jobs.Lease
+	Log       *slog.Logger
 	// MetOutageSince reports whether the child's own connection has failed since then.
 	MetOutageSince func(then time.Time) bool
 }
@@ -102,7 +106,6 @@ func (s *Set) Resolve(name string) (handlers.Handler, Runner) {
 type classless struct{}
 
 func (classless) Class(string) (handlers.Class, bool) { return handlers.Class{}, true }
-func (classless) Describe(string)                     {}
 func (classless) Ready(string) bool                   { return true }
 
 // unknown fails the jobs that nothing can run.

@@ -19,7 +19,7 @@ func (e *Exam) checkChild(site *sites.Site) {
 	if err == nil {
 		said, err = run(path)
 	}
-	fitness := (&wire.Start{Site: site}).FitnessOf(wire.AbilitiesIn(said))
+	fitness := (&wire.Start{Site: site, Isolation: e.Settings.Isolation}).FitnessOf(wire.AbilitiesIn(said))
 	switch {
 	case err != nil:
 		e.note("child", Fail, "%v", err)

@@ -51,29 +51,32 @@ func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, 
 	for _, warning := range found.Warnings {
 		e.note("wp-cli", Warn, "%s", warning)
 	}
-	heap := e.checkTarget(ctx, inputs, site, log)
+	loaded := e.checkTarget(ctx, inputs, site, log)
 	e.checkChild(site)
-	e.checkMemory(site != nil, heap)
+	e.checkMemory(site != nil, loaded)
 	e.checkSystemLimits()
 	return e
 }
 
-// checkTarget checks the site and the database, and returns the heap that the site loads to, if it does.
-func (e *Exam) checkTarget(ctx context.Context, inputs settings.Inputs, site *sites.Site, log *slog.Logger) (heap int64) {
+// checkTarget checks the site and the database, and returns what the site takes, if it loads.
+func (e *Exam) checkTarget(ctx context.Context, inputs settings.Inputs, site *sites.Site, log *slog.Logger) (loaded footprint) {
 	target, err := discovery.Discover(ctx, inputs, site, log)
 	switch {
 	case err != nil && site != nil:
 		e.note("site", Fail, "%v; mend that, then run doctor again", err)
-		return 0
+		return loaded
 	case err != nil:
 		e.note("database", Fail, "%v", err)
-		return 0
+		return loaded
 	}
 	defer target.Store.Close()
 	e.Settings = target.Settings
 	e.checkSite(target)
 	e.checkDatabase(ctx, target)
-	return target.Hello.Heap
+	if site != nil {
+		loaded = e.checkTemplate(ctx, target)
+	}
+	return loaded
 }
 
 func (e *Exam) checkSite(t *discovery.Target) {

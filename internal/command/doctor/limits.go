@@ -25,24 +25,35 @@ func (e *Exam) checkRoom(check string, room capacity.Room) {
 const (
 	parentSize = 32 << 20
 	childSize  = 16 << 20
-	phpSize    = 32 << 20
+	// A PHP process has this much beside its heap. A fork shares the most of that with the template.
+	newPHPSize, forkSize = 32 << 20, 8 << 20
 )
 
-func (e *Exam) checkMemory(hasSite bool, heap int64) {
+// memoryNeeded is the rule for sizing a container.
+func (e *Exam) memoryNeeded(hasSite bool, loaded footprint) int64 {
 	s := e.Settings
-	if heap >= s.MaxMemory {
-		e.note("worker memory", Warn, "the site loads to %d MB, so a worker is replaced after every job; raise QUEUETY_WORKER_MAX_MEMORY", heap>>20)
+	base, share, shares := parentSize+s.SystemHeadroom, s.MaxMemory+childSize, int64(s.MaxWorkers)
+	if !hasSite {
+		return base + shares*share
+	}
+	shares++ // the parent's own PHP, or processes that are booted ahead
+	if loaded.template == 0 {
+		return base + shares*(share+newPHPSize)
+	}
+	// After a deploy the old template stays for as long as its forks.
+	return base + 2*loaded.template + shares*(share+forkSize)
+}
+
+func (e *Exam) checkMemory(hasSite bool, loaded footprint) {
+	s := e.Settings
+	if loaded.heap >= s.MaxMemory {
+		e.note("worker memory", Warn, "the site loads to %d MB, so a worker is replaced after every job; raise QUEUETY_WORKER_MAX_MEMORY", loaded.heap>>20)
 	}
 	room := memory.NewReader("/").Read()
 	if s.MemoryLimit > 0 {
 		room = memory.Least(room, memory.UnderCap(s.MemoryLimit, 0))
 	}
-	share, spare := s.MaxMemory+childSize, int64(0)
-	if hasSite {
-		share += phpSize
-		spare = share // the parent's own PHP, or a replacement that is warming up
-	}
-	switch need := parentSize + s.SystemHeadroom + spare + int64(s.MaxWorkers)*share; {
+	switch need := e.memoryNeeded(hasSite, loaded); {
 	case !room.Known():
 		e.note("memory", Warn, "no limit can be read, so nothing guards memory; give --memory-limit")
 	case need > room.Limit:

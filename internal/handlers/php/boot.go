@@ -21,8 +21,21 @@ type Hello struct {
 	Heap       int64                      `json:"heap"`
 	// SiteInNetwork is the URL that selects the site, if it is one of a network.
 	SiteInNetwork string `json:"site_in_network"`
+	// EntryFiles are the few files of which a deploy or an update changes one, and Files all that the boot has loaded, if asked for.
+	EntryFiles []string `json:"entry_files"`
+	Files      []string `json:"files"`
+	// Activation is nil without WordPress.
+	Activation *Activation `json:"activation"`
 	// Adapter is what the adapter has found, in its own terms.
 	Adapter json.RawMessage `json:"adapter"`
+}
+
+// Activation is the tables that say which plugins and theme are active.
+type Activation struct {
+	Database string `json:"database"`
+	Options  string `json:"options"`
+	// NetworkOptions is empty outside a network.
+	NetworkOptions string `json:"network_options"`
 }
 
 // Database is a database as the site reaches it.

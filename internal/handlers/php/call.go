@@ -12,18 +12,28 @@ import (
 
 // Request is one operation for the adapter.
 type Request struct {
-	// Header is sent as a line of JSON, of which the host reads two keys. payload_size must give the length of
+	// Header is sent as a line of JSON, of which the host reads three keys. payload_size must give the length of
 	// Payload, if it has any. lock_name names a lock for $wpdb to hold, by which a dead job's connection is found.
+	// inquiry says that it only asks about the site, so that the process is not ended for what it leaves behind.
 	Header  any
 	Payload []byte
-	// JobID is the job that what PHP prints is logged under, or zero to leave that as it is.
+	// JobID is the job that it is for, under which what PHP prints is logged. It may be zero.
 	JobID uint64
+	// RunsNoSiteCode is for a request that only asks whether the process is well.
+	RunsNoSiteCode bool
+	// AtDeath gives the time for the site's shutdown hooks, should the request end PHP. Without it they get BriefShutdown.
+	AtDeath func() (hooks context.Context, done func())
 }
 
 // Condition is what the host adds to every reply. An adapter's reply type embeds it.
 type Condition struct {
-	Heap    int64 `json:"heap"`
-	Dropped bool  `json:"dropped"` // a connection is gone, so the process must be replaced
+	Heap int64 `json:"heap"`
+	// Dropped says that a connection is gone, or has a setting that cannot be undone. The process must be replaced.
+	Dropped bool `json:"dropped"`
+	// Spoiled is why else it must be, such as a call to wp_die().
+	Spoiled string `json:"spoiled"`
+	// Altered is how it differs from one that has just booted, though it still works.
+	Altered string `json:"altered"`
 }
 
 func (c Condition) condition() Condition { return c }
@@ -40,11 +50,8 @@ type message[Question, Reply any] struct {
 func Call[Reply interface{ condition() Condition }, Question, Answer any](
 	ctx context.Context, p *Process, request Request, answer func(*Question) Answer,
 ) (*Reply, error) {
-	stopWatching := context.AfterFunc(ctx, p.process.KillGroup)
-	defer stopWatching()
-	if request.JobID != 0 {
-		p.output.Begin(request.JobID)
-	}
+	p.noteUse(request)
+	stopWatching := p.endWith(ctx)
 	p.send(request.Header, request.Payload)
 	for {
 		m, err := receive[message[Question, Reply]](p)
@@ -53,13 +60,28 @@ func Call[Reply interface{ condition() Condition }, Question, Answer any](
 			p.send(answer(m.Question), nil)
 		case m.Reply != nil:
 			p.output.Flush()
-			condition, beingKilled := (*m.Reply).condition(), !stopWatching()
-			p.heap, p.spent = condition.Heap, condition.Dropped || beingKilled
-			p.checkedAt = time.Now()
+			p.condition, p.repliedAt = (*m.Reply).condition(), time.Now()
+			if beingEnded := !stopWatching(); beingEnded {
+				p.condition.Spoiled = "it was being ended as its job returned"
+			}
 			return m.Reply, nil
 		default:
-			return nil, p.causeOfDeath(ctx, m.Dying, err)
+			stopWatching()
+			return nil, p.causeOfDeath(ctx, request, m.Dying, err)
 		}
+	}
+}
+
+func (p *Process) noteUse(request Request) {
+	if p.firstUsedAt.IsZero() && !request.RunsNoSiteCode {
+		p.firstUsedAt = time.Now()
+	}
+	if request.JobID == 0 {
+		return
+	}
+	p.output.Begin(request.JobID)
+	if request.JobID != p.lastJobID {
+		p.jobsRun, p.lastJobID = p.jobsRun+1, request.JobID
 	}
 }
 
@@ -90,23 +112,42 @@ func receive[Message any](p *Process) (Message, error) {
 	return m, nil
 }
 
-// causeOfDeath kills what is left of the process. reported is the cause that PHP gave as it died, if it could.
-func (p *Process) causeOfDeath(ctx context.Context, reported *jobs.Failure, readErr error) error {
+// causeOfDeath returns once nothing is left of the process. reported is the cause that PHP gave before its shutdown hooks, if it could.
+func (p *Process) causeOfDeath(ctx context.Context, request Request, reported *jobs.Failure, readErr error) error {
+	interruption := context.Cause(ctx)
+	failure := reported
+	if reported != nil {
+		failure.Trace = p.output.Flush()
+		p.awaitHooksAtDeath(request)
+		p.kill()
+	} else {
+		failure = p.describeCrash(readErr)
+	}
+	if interruption != nil {
+		return interruption
+	}
+	return failure
+}
+
+func (p *Process) awaitHooksAtDeath(request Request) {
+	hooks, done := WithShutdownTimeout(context.Background(), BriefShutdown)
+	defer done()
+	if request.AtDeath != nil {
+		hooks, done = request.AtDeath()
+		defer done()
+	}
+	p.awaitHooks(hooks)
+}
+
+func (p *Process) describeCrash(readErr error) *jobs.Failure {
 	ending := fmt.Sprint(readErr)
-	if reported == nil {
-		select {
-		case <-p.process.Exited():
-			ending = p.process.Ending()
-		case <-time.After(exitLag):
-		}
+	select {
+	case <-p.process.Exited():
+		ending = p.process.Ending()
+	case <-time.After(2 * exitLag):
 	}
-	printed := p.kill()
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case reported != nil:
-		reported.Trace = printed
-		return reported
+	if p.jobsRun > 1 {
+		p.log.Error("PHP was killed, so any work that earlier jobs had left for shutdown is lost", "job", p.lastJobID, "earlier_jobs", p.jobsRun-1)
 	}
-	return &jobs.Failure{Message: "PHP died during the job: " + ending, Class: jobs.ClassCrash, Trace: printed}
+	return &jobs.Failure{Message: "PHP died during the job: " + ending, Class: jobs.ClassCrash, Trace: p.kill()}
 }

@@ -18,11 +18,6 @@ type Adapter struct {
 	Class string
 }
 
-// loader reads the code from the pipe, so that nothing is written to disk. Its comment is what
-// tells the process apart in a list of processes.
-const loader = `/* queuety-pool runner */ $queuety_pool = ['in' => fopen('php://fd/3', 'rb')];
-$queuety_pool += json_decode(fgets($queuety_pool['in']), true); eval($queuety_pool['main']);`
-
 // bootMessage is the first line to a process: the code, and the site to load with it.
 func bootMessage(config Config) any {
 	classes := map[string]string{}
@@ -33,6 +28,9 @@ func bootMessage(config Config) any {
 		"classes": classes,
 		"adapter": config.Adapter.Class,
 		"site":    config.Site,
+		// A fork starts out in the template's directory, which may be a release that has since been replaced.
+		"directory":  config.Site.WorkingDir(),
+		"list_files": config.ListFiles,
 	}
 }
 

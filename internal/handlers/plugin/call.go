@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -104,6 +105,7 @@ func (b *Bookkeeper) bootSite() (*php.Process, error) {
 func (b *Bookkeeper) converse(run *attempt.Run, process *php.Process, request Request, answer func(*Question) Answer) (*Reply, error) {
 	var underWay *Compensation
 	request.DeadCompensations = b.deadCompensations
+	request.atDeath = func() (context.Context, func()) { return b.TimeForShutdown(run) }
 	reply, err := Call(run, process, request, func(q *Question) Answer {
 		underWay = q.Compensation // any other question shows that the last one has returned
 		if underWay == nil {
@@ -120,6 +122,14 @@ func (b *Bookkeeper) converse(run *attempt.Run, process *php.Process, request Re
 		b.Failed(fmt.Errorf("%w: %s", dberr.ErrUnusable, reply.Refusal))
 	}
 	return reply, err
+}
+
+// TimeForShutdown ends a run, and begins one for the shutdown hooks of a PHP process that ends with it. They may be
+// the work of earlier jobs, so they get their own time, under this job's lease.
+func (b *Bookkeeper) TimeForShutdown(ended *attempt.Run) (hooks context.Context, done func()) {
+	ended.Stop()
+	run := b.Start(php.ShutdownTimeout(b.Policy.Timeout))
+	return run, run.Stop
 }
 
 // DeadCompensation is what to say of one that has killed PHP or run out of time.

@@ -30,7 +30,8 @@ func FindingsOf(process *php.Process) (findings Findings, err error) {
 
 // Call has the adapter do one operation. answer may be nil for one that asks nothing. Its errors are php.Call's.
 func Call(ctx context.Context, process *php.Process, request Request, answer func(*Question) Answer) (*Reply, error) {
-	call := php.Request{Header: &request}
+	request.Inquiry = request.Op == OpDescribe
+	call := php.Request{Header: &request, RunsNoSiteCode: request.Op == OpPing, AtDeath: request.atDeath}
 	if request.Job != nil {
 		request.PayloadSize = len(request.Job.Payload)
 		call.Payload, call.JobID = request.Job.Payload, request.Job.ID
@@ -60,6 +61,7 @@ type Request struct {
 	Handler     string        `json:"handler,omitempty"`
 	Job         *jobs.Job     `json:"job,omitempty"`
 	PayloadSize int           `json:"payload_size,omitempty"`
+	Inquiry     bool          `json:"inquiry,omitempty"`
 	Runtime     *Runtime      `json:"runtime,omitempty"`
 	LogContext  string        `json:"context,omitempty"`
 	Failure     *jobs.Failure `json:"failure,omitempty"`
@@ -74,6 +76,8 @@ type Request struct {
 	// GuessLocks is for a job whose holder did not note its middleware's locks. Those of OthersLocks are not its.
 	GuessLocks  bool     `json:"guess_locks,omitempty"`
 	OthersLocks []string `json:"others_locks,omitempty"`
+
+	atDeath func() (context.Context, func())
 }
 
 // Runtime is the effective policy, as the plugin's __queuety_runtime.
@@ -87,6 +91,7 @@ type Runtime struct {
 type Reply struct {
 	php.Condition
 	Class     jobs.Overrides `json:"class"`
+	Missing   bool           `json:"missing"` // the site has no such handler
 	Result    jobs.Result    `json:"result"`
 	Lost      bool           `json:"lost"`     // a Question was answered with Lost
 	Deferred  bool           `json:"deferred"` // rate-limiting middleware turned the job away

@@ -43,6 +43,11 @@ func NewOutput(stream string, log *slog.Logger) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
+	return FollowOutput(reader, writer, stream, log)
+}
+
+// FollowOutput starts reading a pipe that is open already, and whose reader does not block.
+func FollowOutput(reader, writer *os.File, stream string, log *slog.Logger) (*Output, error) {
 	raw, err := reader.SyscallConn()
 	if err != nil {
 		return nil, err

@@ -24,13 +24,21 @@ type Command struct {
 	BlockStopSignals bool
 }
 
-// Process is a started command.
+// Process is a started command, or a process that has been adopted.
 type Process struct {
 	PID     int
 	Started Ticks
 	exited  chan struct{}
 	status  unix.WaitStatus
 	peakKB  int64
+
+	// pidfd is set for an adopted process, whose real parent may have died without telling its status.
+	pidfd           *os.File
+	statusIsUnknown bool
+
+	// reaper.mu guards these.
+	mark            Mark
+	sharedWithForks int64
 }
 
 // reaper is the one place that waits: a wait on any pid would steal the status from a second one.
@@ -40,6 +48,8 @@ var reaper struct {
 	wake    chan os.Signal
 	mu      sync.Mutex
 	running map[int]*Process
+	adopted map[int]*Process
+	ownMark Mark
 	// held says that reaping is suspended, and missed that a process may have exited meanwhile.
 	held, missed bool
 }
@@ -49,7 +59,9 @@ var reaper struct {
 func Reap() {
 	reaper.once.Do(func() {
 		reaper.starts, reaper.wake = make(chan func()), make(chan os.Signal, 1)
-		reaper.running = map[int]*Process{}
+		reaper.mu.Lock()
+		reaper.running, reaper.adopted = map[int]*Process{}, map[int]*Process{}
+		reaper.mu.Unlock()
 		_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 		signal.Notify(reaper.wake, unix.SIGCHLD)
 		go func() {
@@ -158,8 +170,13 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 func (p *Process) Signal(sig unix.Signal) {
 	reaper.mu.Lock()
 	defer reaper.mu.Unlock()
-	if reaper.running[p.PID] == p {
+	switch p {
+	case reaper.running[p.PID]:
 		_ = unix.Kill(p.PID, sig)
+	case reaper.adopted[p.PID]:
+		// Someone else reaps it, so its pid may be another's at any time.
+		raw, _ := p.pidfd.SyscallConn()
+		_ = raw.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), sig, nil, 0) })
 	}
 }
 
@@ -169,7 +186,7 @@ func (p *Process) KillGroup() {
 	_ = unix.Kill(-p.PID, unix.SIGKILL)
 }
 
-// Succeeded reports whether the reaped process exited with status 0.
+// Succeeded reports whether the reaped process exited with status 0, as far as is known.
 func (p *Process) Succeeded() bool { return p.status.Exited() && p.status.ExitStatus() == 0 }
 
 // PeakKB is the largest resident size of the reaped process, or of one that it waited for.
@@ -177,6 +194,9 @@ func (p *Process) PeakKB() int64 { return p.peakKB }
 
 // Ending says how the reaped process ended.
 func (p *Process) Ending() string {
+	if p.statusIsUnknown {
+		return "its exit status is unknown"
+	}
 	if p.status.Signaled() {
 		return "killed by " + unix.SignalName(p.status.Signal())
 	}

@@ -26,7 +26,7 @@ type entry struct {
 	zombie               bool
 }
 
-// table is every visible process, by parent.
+// table is every visible process, under its parent, or under the process that answers for its mark.
 type table map[int][]entry
 
 func readTable() table {
@@ -36,26 +36,23 @@ func readTable() table {
 		return processes
 	}
 	names, _ := os.ReadDir("/proc")
+	entries, parentOf := make([]entry, 0, len(names)), make(map[int]int, len(names))
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name.Name()); err == nil {
 			if e, ok := readEntry(pid); ok {
-				processes[e.parent] = append(processes[e.parent], e)
+				entries, parentOf[pid] = append(entries, e), e.parent
 			}
 		}
+	}
+	Reparent(parentOf)
+	for _, e := range entries {
+		processes[parentOf[e.pid]] = append(processes[parentOf[e.pid]], e)
 	}
 	return processes
 }
 
 func readEntry(pid int) (entry, bool) {
-	// os.ReadFile would take three times the system calls, for every process of the machine.
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return entry{}, false
-	}
-	var buffer [1024]byte
-	n, _ := unix.Read(fd, buffer[:])
-	_ = unix.Close(fd)
-	stat := buffer[:max(n, 0)]
+	stat := readFile(pid, "stat")
 	// The command's name may hold anything, so fields count from its closing bracket.
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 	if len(fields) < 22 {
@@ -74,6 +71,26 @@ func readEntry(pid int) (entry, bool) {
 	}, true
 }
 
+// readFile reads one of a process's short files. os.ReadFile would take three times the system calls, for every process of the machine.
+func readFile(pid int, name string) []byte {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	buffer := make([]byte, 1024)
+	n, _ := unix.Read(fd, buffer)
+	_ = unix.Close(fd)
+	return buffer[:max(n, 0)]
+}
+
+// readNumber is one of the numbers in such a file, or zero.
+func readNumber(pid int, name string, index int) (n int64) {
+	if fields := bytes.Fields(readFile(pid, name)); index < len(fields) {
+		n, _ = strconv.ParseInt(string(fields[index]), 10, 64)
+	}
+	return n
+}
+
 func (t table) walk(root entry, visit func(entry)) {
 	visit(root)
 	for _, child := range t[root.pid] {
@@ -81,61 +98,8 @@ func (t table) walk(root entry, visit func(entry)) {
 	}
 }
 
-// Resident is the resident size of one process, in bytes.
-func Resident(pid int) int64 {
-	e, _ := readEntry(pid)
-	return e.resident
-}
-
-// Trees is the resident size of each of our children with its descendants, by pid.
-func Trees() map[int]int64 {
-	processes, sizes := readTable(), map[int]int64{}
-	for _, child := range processes[os.Getpid()] {
-		processes.walk(child, func(e entry) { sizes[child.pid] += e.resident })
-	}
-	return sizes
-}
-
-// Total is our own resident size with that of the trees.
-func Total(trees map[int]int64) int64 {
-	used := Resident(os.Getpid())
-	for _, size := range trees {
-		used += size
-	}
-	return used
-}
-
-// killTimeout bounds the wait for a process that cannot be killed: one of another user, or stuck in the kernel.
-const killTimeout = 5 * time.Second
-
-// KillStrays kills what a job has left: each child of ours, with its descendants, that began at or
-// after since and that Start did not start. Because we adopt orphans, leaving a group or a session
-// is no escape. It returns once they are dead.
-func KillStrays(since Ticks, spareOurSession bool) {
-	session, _ := unix.Getsid(0)
-	for deadline := time.Now().Add(killTimeout); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
-		processes, alive := readTable(), false
-		for _, child := range processes[os.Getpid()] {
-			spared := spareOurSession && child.session == session
-			isStray := child.started >= since && !startedByUs(child.pid)
-			if spared || !isStray {
-				continue
-			}
-			processes.walk(child, func(e entry) {
-				if !e.zombie {
-					alive = true
-					_ = unix.Kill(e.pid, unix.SIGKILL)
-				}
-			})
-		}
-		if !alive {
-			return
-		}
-	}
-}
-
-func startedByUs(pid int) bool {
-	reaper.mu.Lock()
-	defer reaper.mu.Unlock()
-	return reaper.running[pid] != nil
+// WaitedForCPU is how long the process has been kept from running by others.
+func (p *Process) WaitedForCPU() time.Duration {
+	const onRunQueue = 1
+	return time.Duration(readNumber(p.PID, "schedstat", onRunQueue))
 }

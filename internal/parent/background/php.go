@@ -102,13 +102,18 @@ func (l *lender) putBack(loan *Loan) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.busy, loan)
-	if l.stopping {
+	if l.stopping || !mayLinger(loan.keeper.Current()) {
 		l.shutDown(loan.keeper)
 		return
 	}
 	process := &idleProcess{keeper: loan.keeper}
 	process.linger = time.AfterFunc(linger, func() { l.shutDownIfIdle(process) })
 	l.idle = append(l.idle, process)
+}
+
+// mayLinger keeps steady work from holding on to one process, and so to old code and to what waits for its shutdown.
+func mayLinger(process *php.Process) bool {
+	return process != nil && process.Condition().Altered == "" && time.Since(process.Boot.Began) < process.Boot.Took+linger
 }
 
 func (l *lender) shutDownIfIdle(process *idleProcess) {

@@ -10,6 +10,8 @@ import (
 type Offer struct {
 	// IDs is the job, then those to try if another pool has been quicker.
 	IDs []uint64
+	// Handler is that of the first.
+	Handler string
 	// Estimate is for the first of them, and once one has been claimed, for that.
 	admission.Estimate
 

@@ -32,7 +32,7 @@ func (b *Backlog) Take(now time.Time) *Offer {
 	}
 	first := v.lane.entries[v.index]
 	ticket := b.gate.Issue(first.Candidate, first.rate)
-	offer := &Offer{IDs: []uint64{first.ID}, Estimate: ticket.Estimate, state: offered, ticket: ticket, lane: v.lane}
+	offer := &Offer{IDs: []uint64{first.ID}, Handler: first.Handler, Estimate: ticket.Estimate, state: offered, ticket: ticket, lane: v.lane}
 	if b.poolsCompete(now) && !b.gate.Limited(&first.Candidate) {
 		// Other pools read the same ids. With the followers named, a lost race costs no round trip.
 		for _, e := range v.lane.entries[v.index+1:] {

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 )
 
 // census is the visible processes at one moment. Both limits count each thread as a process.
@@ -16,6 +18,7 @@ type census struct {
 
 func takeCensus(root string) census {
 	c := census{threads: map[int]int{}, children: map[int][]int{}, byUser: map[int]int{}}
+	parentOf := map[int]int{}
 	entries, _ := os.ReadDir(filepath.Join(root, "proc"))
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
@@ -26,10 +29,12 @@ func takeCensus(root string) census {
 		if status == "" {
 			continue // it has just ended
 		}
-		threads, parent := numberAfter(status, "\nThreads:"), numberAfter(status, "\nPPid:")
-		c.threads[pid] = threads
+		c.threads[pid], parentOf[pid] = numberAfter(status, "\nThreads:"), numberAfter(status, "\nPPid:")
+		c.byUser[numberAfter(status, "\nUid:")] += c.threads[pid]
+	}
+	proc.Reparent(parentOf)
+	for pid, parent := range parentOf {
 		c.children[parent] = append(c.children[parent], pid)
-		c.byUser[numberAfter(status, "\nUid:")] += threads
 	}
 	return c
 }

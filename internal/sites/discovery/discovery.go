@@ -25,8 +25,10 @@ type Target struct {
 	Settings *settings.Settings
 	Site     *sites.Site // nil without a site
 	// Hello and Plugin are what the site has said of itself and of Queuety.
-	Hello    php.Hello
-	Plugin   plugin.Findings
+	Hello  php.Hello
+	Plugin plugin.Findings
+	// Boot is that of the process which has said so.
+	Boot     php.Boot
 	Database database.Location
 	Store    *store.Store
 }
@@ -68,7 +70,7 @@ func Transient(err error) bool {
 }
 
 func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
-	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: log})
+	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, ListFiles: true, Log: log})
 	boot, failedToBoot := errors.AsType[*php.BootError](err)
 	databaseMayBeWhy := failedToBoot && !boot.Refused && boot.Database != nil
 	if databaseMayBeWhy {
@@ -81,7 +83,7 @@ func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.
 		return err
 	}
 	process.Close()
-	t.Hello = process.Hello
+	t.Hello, t.Boot = process.Hello, process.Boot
 	t.Plugin, err = plugin.FindingsOf(process)
 	if err != nil {
 		return err

@@ -30,16 +30,16 @@ interface Adapter
      * An exception that escapes from here ends the process, as a fatal error does.
      *
      * @param array<string, mixed> $request The header that Go has sent, with the bytes that followed it as "payload".
-     *                                      The keys "payload_size" and "lock_name" are the host's: see php.Request.
-     * @return array<string, mixed> The reply, to which the host adds "heap" and "dropped".
+     *                                      The keys "payload_size", "lock_name" and "inquiry" are the host's: see php.Request.
+     * @return array<string, mixed> The reply, to which the host adds the fields of php.Condition.
      */
     public function handle(array $request): array;
 
     /**
-     * Is called after each request, to end any transaction that is open on a connection of the adapter's own.
-     * The host does that for $wpdb.
+     * Is called after each request that may have used a connection of the adapter's own, to end any transaction that is
+     * open on it, and to free its locks through a SessionState. The host does that for $wpdb.
      *
-     * @return bool False if such a connection is lost. Go then replaces the process.
+     * @return bool False if such a connection is lost, or unfit for another job. Go then replaces the process.
      */
     public function rollBack(): bool;
 }

@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
-/** The pipes to Go. A message is one line of JSON, and a request's payload follows its line as plain bytes. */
+/** The pipes or the socket to Go. A message is one line of JSON, and a request's payload follows its line as plain bytes. */
 final class Channel
 {
     private int $waitedNs = 0;
@@ -13,7 +13,7 @@ final class Channel
      * @param resource $in
      * @param resource $out
      */
-    public function __construct(private readonly mixed $in, private readonly mixed $out)
+    public function __construct(private readonly mixed $in, private readonly mixed $out, public readonly OwnProcess $process)
     {
     }
 
@@ -32,6 +32,7 @@ final class Channel
     /** @param array<string, mixed> $message */
     public function send(array $message): void
     {
+        $this->process->endIfFork(); // Go would take what a job's fork says for the job's own result
         $flags = JSON_INVALID_UTF8_SUBSTITUTE | JSON_PARTIAL_OUTPUT_ON_ERROR;
         fwrite($this->out, json_encode($message, $flags) . "\n");
     }

@@ -4,92 +4,137 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
-/** Keeps what one job leaves in the process from reaching the next. It notes the state to go back to when it is made. */
+use QueuetyPool\Leftovers\Caches;
+use QueuetyPool\Leftovers\FreshRoles;
+use QueuetyPool\Leftovers\PhpSettings;
+use QueuetyPool\Leftovers\Registrations;
+use QueuetyPool\Leftovers\WordPressSwitches;
+use QueuetyPool\Loading\ExitGuards;
+use Throwable;
+
+/**
+ * Keeps what one job leaves in the process from reaching the next: it undoes that, or tells Go to end the process.
+ * It notes the state to go back to when it is made.
+ */
 final class Cleanup
 {
-    private readonly int $bufferLevel;
-    private readonly string $directory;
-    private readonly string $timeZone;
+    /** Jobs that send nothing to the database are spared the round trips, for this long. Go's process.go has the same. */
+    private const UNCHECKED_NS = 100_000_000;
 
-    /** Null without WordPress. */
-    private readonly ?UserSnapshot $user;
+    private readonly int $bufferLevel;
+    private readonly PhpSettings $phpSettings;
+
+    /** Both are null without WordPress. */
+    private readonly ?WordPressSwitches $switches;
+    private readonly ?Registrations $registrations;
 
     private int $heapAfterLastRequest;
+    private int $checkedAtNs = 0;
+    private ?int $trafficAtCheck = null;
+
+    /** Go's php.Condition has their meanings. */
+    private ?string $spoiled = null;
+    private ?string $altered = null;
 
     public function __construct(private readonly Adapter $adapter, private readonly WordPressConnection $wordPressConnection)
     {
+        // A buffer that a plugin has opened for the page would hold back what jobs print.
+        self::closeOutputBuffers(toLevel: 0);
         $this->bufferLevel = ob_get_level();
-        $this->directory = (string) getcwd();
-        $this->timeZone = date_default_timezone_get();
-        $this->user = Site::hasWordPress() ? new UserSnapshot() : null;
+        if (Site::hasWordPress()) {
+            FreshRoles::install();
+        }
+        $this->switches = Site::hasWordPress() ? new WordPressSwitches() : null;
+        $this->registrations = Site::hasWordPress() ? new Registrations() : null;
+        $this->phpSettings = new PhpSettings();
         $this->heapAfterLastRequest = memory_get_usage(true);
     }
 
     /** What was cached since the last request may be stale by now, as other processes have written meanwhile. */
-    public function beforeRequest(): void
+    public function beforeRequest(bool $isWork): void
     {
-        self::emptyObjectCache();
+        Caches::forget();
+        if (!$isWork) {
+            Caches::touchServer();
+        } elseif (Site::hasWordPress()) {
+            FreshRoles::forget();
+            $user = wp_get_current_user();
+            $user->exists() && $user->for_site(get_current_blog_id()); // reads its rights again
+        }
     }
 
-    /** @return bool Whether the adapter's connections and that of WordPress are all alive. */
-    public function afterRequest(): bool
+    /**
+     * @param bool $isWork False for a request that only asks about the site.
+     * @return array{dropped: bool, spoiled: string|null, altered: string|null}
+     */
+    public function afterRequest(bool $isWork): array
     {
-        $this->closeOutputBuffers();
-        if (getcwd() !== $this->directory) {
-            @chdir($this->directory);
-        }
-        date_default_timezone_set($this->timeZone);
-        $connectionsAreAlive = $this->rollBack();
+        self::closeOutputBuffers($this->bufferLevel);
+        $connectionsAreAlive = $isWork && $this->maySkipConnections() ? true : $this->rollBack();
         if ($connectionsAreAlive) {
-            // This may query. A process that has lost a connection is replaced anyway.
-            $this->restoreBlogAndUser();
+            $this->restoreWordPress(); // a process that has lost a connection is replaced anyway
         }
-        self::emptyObjectCache();
+        $stuckSetting = $this->phpSettings->restore();
+        $registration = $this->registrations?->changes();
+        // What a handler's class does as it loads is part of the site, and would happen again in the next process.
+        if ($isWork) {
+            $this->altered ??= $stuckSetting ?? $registration ?? (ob_get_level() > $this->bufferLevel ? 'an output buffer' : null);
+            $this->spoiled ??= $this->wordPressConnection->isAsAtBoot() ? null : 'a job has changed the session of $wpdb';
+        }
+        if (Caches::hasGivenUpOnServer()) {
+            $this->altered ??= 'the object cache has no server';
+        }
+        $this->spoiled ??= ExitGuards::lastDeath();
+        Caches::forget();
         $this->collectGarbage();
-        return $connectionsAreAlive;
+        return ['dropped' => !$connectionsAreAlive, 'spoiled' => $this->spoiled, 'altered' => $this->altered];
     }
 
-    private function closeOutputBuffers(): void
+    /** The shutdown hooks of earlier jobs come next. They must not run inside this one's transaction, or on its blog. */
+    public function afterDeath(): void
     {
-        while (ob_get_level() > $this->bufferLevel) {
+        self::closeOutputBuffers($this->bufferLevel);
+        $this->adapter->rollBack();
+        if ($this->wordPressConnection->rollBack()) {
+            $this->restoreWordPress();
+        }
+        $this->phpSettings->restore();
+        Caches::forget();
+    }
+
+    private static function closeOutputBuffers(int $toLevel): void
+    {
+        while (ob_get_level() > $toLevel) {
             $closed = @ob_end_flush();
             if (!$closed) {
+                @ob_flush();
                 return; // a buffer can be opened so that it cannot be removed
             }
         }
+    }
+
+    private function maySkipConnections(): bool
+    {
+        $hasSentNothing = $this->trafficAtCheck !== null && $this->trafficAtCheck === Traffic::onAllConnections();
+        return $hasSentNothing && hrtime(true) - $this->checkedAtNs < self::UNCHECKED_NS;
     }
 
     /** @return bool Whether the connections are alive. */
     private function rollBack(): bool
     {
         $adapterIsConnected = $this->adapter->rollBack();
-        return $adapterIsConnected ? $this->wordPressConnection->rollBack() : false;
+        $wordPressIsConnected = $this->wordPressConnection->rollBack();
+        [$this->checkedAtNs, $this->trafficAtCheck] = [hrtime(true), Traffic::onAllConnections()];
+        return $adapterIsConnected && $wordPressIsConnected;
     }
 
-    private function restoreBlogAndUser(): void
+    /** This fires the site's hooks. The job has its result by now, and an error here must not change that. */
+    private function restoreWordPress(): void
     {
-        if ($this->user === null) {
-            return;
-        }
-        if (is_multisite()) {
-            while (ms_is_switched()) {
-                restore_current_blog();
-            }
-        }
-        $this->user->restore();
-    }
-
-    /** Empties this process's copy alone. What a persistent cache shares with other processes stays. */
-    private static function emptyObjectCache(): void
-    {
-        if (!function_exists('wp_cache_flush_runtime')) {
-            return;
-        }
-        $canFlushOwnCopy = !function_exists('wp_cache_supports') || wp_cache_supports('flush_runtime');
-        if ($canFlushOwnCopy) {
-            wp_cache_flush_runtime();
-        } elseif (isset($GLOBALS['wp_object_cache']->cache)) {
-            $GLOBALS['wp_object_cache']->cache = []; // where older drop-ins keep that copy
+        try {
+            $this->switches?->restore();
+        } catch (Throwable $error) {
+            $this->spoiled ??= "WordPress could not be restored: {$error->getMessage()}";
         }
     }
 

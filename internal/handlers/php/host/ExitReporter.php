@@ -12,8 +12,10 @@ final class ExitReporter
     private const FATAL_ERRORS = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
     private const SPARE_BYTES = 256 << 10;
 
-    private readonly int $pid;
-    private bool $isBooting = true;
+    /** Null while the site boots. */
+    private ?Cleanup $cleanup = null;
+
+    private bool $hasEarlierJobs = false;
     private bool $exitIsExpected = false;
 
     /** Freed at shutdown, so that there is room to report that memory has run out. */
@@ -21,16 +23,21 @@ final class ExitReporter
 
     public function __construct(private readonly Channel $channel, private readonly Site $site)
     {
-        $this->pid = self::currentPid();
         $this->spareMemory = str_repeat(' ', self::SPARE_BYTES);
         class_exists(ErrorText::class); // loads it now, while there is memory to compile it
         register_shutdown_function($this->reportUnexpectedExit(...));
     }
 
     /** From now on, a death is the failure of a job, and no longer that of the boot. */
-    public function bootHasEnded(): void
+    public function bootHasEnded(Cleanup $cleanup): void
     {
-        $this->isBooting = false;
+        $this->cleanup = $cleanup;
+    }
+
+    /** Says that the process has shutdown work which is not the running job's. */
+    public function jobHasEnded(): void
+    {
+        $this->hasEarlierJobs = true;
     }
 
     public function expectExit(): void
@@ -48,18 +55,33 @@ final class ExitReporter
     {
         $this->spareMemory = null;
         // A process that a job has forked inherits this shutdown function, and must not speak for the host.
-        if ($this->exitIsExpected || $this->isFork()) {
+        if ($this->channel->process->isFork()) {
+            $this->keepForkFromEarlierJobsWork();
+            return;
+        }
+        if ($this->exitIsExpected) {
             return;
         }
         ini_set('memory_limit', '-1');
         $fatalError = self::fatalError();
-        if ($this->isBooting) {
+        if ($this->cleanup === null) {
             $this->reportBootFailure($fatalError === null ? 'exit() was called' : self::describe($fatalError), refused: false);
-        } elseif ($fatalError === null) {
+            return;
+        }
+        if ($fatalError === null) {
             $this->reportDeath('exit() was called during the job', 'WorkerDied');
         } else {
             $isOutOfMemory = preg_match('/^(Allowed memory size|Out of memory)/', $fatalError['message']) === 1;
             $this->reportDeath(self::describe($fatalError), $isOutOfMemory ? 'OutOfMemory' : 'WorkerDied');
+        }
+        $this->cleanup->afterDeath();
+    }
+
+    /** This is the first shutdown function, and an exit here skips the others. The status stays the fork's own. */
+    private function keepForkFromEarlierJobsWork(): void
+    {
+        if ($this->hasEarlierJobs) {
+            exit;
         }
     }
 
@@ -94,20 +116,5 @@ final class ExitReporter
     private static function describe(array $error): string
     {
         return "PHP fatal error: {$error['message']} in {$error['file']}:{$error['line']}";
-    }
-
-    private function isFork(): bool
-    {
-        return self::currentPid() !== $this->pid;
-    }
-
-    /** Some hosting providers disable getmypid(). */
-    private static function currentPid(): int
-    {
-        if (function_exists('getmypid')) {
-            return getmypid();
-        }
-        clearstatcache(true); // a fork remembers where its parent's /proc/self led
-        return (int) @file_get_contents('/proc/self/stat');
     }
 }

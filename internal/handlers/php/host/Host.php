@@ -16,8 +16,12 @@ final class Host
     private readonly Cleanup $cleanup;
 
     /** @param class-string<Adapter> $adapterClass */
-    public function __construct(private readonly Channel $channel, public readonly Site $site, private readonly string $adapterClass)
-    {
+    public function __construct(
+        private readonly Channel $channel,
+        public readonly Site $site,
+        private readonly string $adapterClass,
+        private readonly bool $listsFiles,
+    ) {
         $this->exitReporter = new ExitReporter($channel, $site);
         date_default_timezone_set('UTC');
         self::setUpSignals();
@@ -35,9 +39,12 @@ final class Host
             'constants' => (object) $this->site->constants(),
             'php_version' => PHP_VERSION,
             'site_in_network' => SiteSelection::siteInNetwork(),
+            'entry_files' => SiteFiles::entryFiles($this->site),
+            'files' => $this->listsFiles ? get_included_files() : [],
+            'activation' => SiteFiles::activation(),
             'heap' => memory_get_usage(true),
         ]]);
-        $this->exitReporter->bootHasEnded();
+        $this->exitReporter->bootHasEnded($this->cleanup);
     }
 
     public function serve(): void
@@ -52,6 +59,7 @@ final class Host
             $this->channel->send(['reply' => $reply + ['heap' => memory_get_usage(true)]]);
         }
         $this->exitReporter->expectExit();
+        $this->cleanup->beforeRequest(isWork: true); // for the shutdown hooks
     }
 
     /**
@@ -60,13 +68,17 @@ final class Host
      */
     private function handle(array $request): array
     {
-        $this->cleanup->beforeRequest();
+        $isWork = empty($request['inquiry']) && $request['op'] !== 'ping';
+        $this->cleanup->beforeRequest($isWork);
         if (isset($request['lock_name'])) {
             $this->wordPressConnection->holdOwnerLock($request['lock_name']);
         }
         $reply = $this->adapter->handle($request);
-        $connectionsAreAlive = $this->cleanup->afterRequest();
-        return $reply + ['dropped' => !$connectionsAreAlive];
+        $this->channel->process->endIfFork(); // before it uses the job's connections
+        if ($isWork) {
+            $this->exitReporter->jobHasEnded();
+        }
+        return $reply + $this->cleanup->afterRequest($isWork);
     }
 
     /** Go decides when the process ends, so a signal that was sent to the whole pool must not end a job or cut its sleep() short. */
@@ -78,6 +90,8 @@ final class Host
         foreach ([SIGTERM, SIGINT, SIGQUIT, SIGHUP] as $signal) {
             pcntl_signal($signal, SIG_IGN);
         }
+        // By this Go ends a job that has run out of time, where the shutdown hooks of earlier jobs are still to run.
+        pcntl_signal(SIGUSR2, static fn (): never => exit(1), restart_syscalls: false);
         pcntl_async_signals(true); // lets an alarm fire that a job has set as its own timeout
     }
 }

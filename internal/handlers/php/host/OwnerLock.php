@@ -46,11 +46,20 @@ final class OwnerLock
         }
     }
 
+    /** Frees the named locks that a job has taken and kept. */
+    public function releaseAllOthers(): void
+    {
+        if ($this->owner !== null) {
+            $this->take(release: 'RELEASE_ALL_LOCKS(), ');
+        }
+    }
+
     /** @param string $release SQL that gives up the former lock in the same round trip. */
     private function take(string $release): void
     {
         try {
-            ($this->execute)("DO {$release}GET_LOCK('$this->owner $this->connectionName', 0)");
+            // The server may not have seen yet that the worker's last process has gone, so this waits for a moment.
+            ($this->execute)("DO {$release}GET_LOCK('$this->owner $this->connectionName', 1)");
         } catch (Throwable) {
             // Some clusters have no named locks, and a job is better run without one than not at all.
             // A connection that is lost shows at its next use.

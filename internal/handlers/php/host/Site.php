@@ -57,6 +57,12 @@ final class Site
         return $this->bootstrapFile() ?? WordPressFiles::prepareEntry($this->options['path'], $this->options['config'] ?? null);
     }
 
+    /** The same as it was named, before any link has been followed. */
+    public function unresolvedEntry(): string
+    {
+        return $this->bootstrapFile() ?? "{$this->options['path']}/wp-load.php";
+    }
+
     /** Some wp-config.php files load WordPress only for the web, since WP-CLI does that by itself. */
     public function stoppedAfterConfig(): bool
     {

@@ -5,6 +5,8 @@ declare(strict_types=1);
 namespace QueuetyPool;
 
 use mysqli;
+use mysqli_result;
+use RuntimeException;
 use Throwable;
 
 /**
@@ -14,17 +16,19 @@ use Throwable;
 final class WordPressConnection
 {
     private readonly OwnerLock $ownerLock;
+    private readonly SessionState $session;
 
     /** The connection that has the lock. WordPress makes another when it has lost one. */
     private ?mysqli $locked = null;
 
     private readonly bool $wasConnectedAtBoot;
-    private int $queryCountAtUnlock = 0;
+    private bool $isAsAtBoot = true;
 
     public function __construct()
     {
         $this->wasConnectedAtBoot = self::current() !== null;
-        $this->ownerLock = new OwnerLock('wpdb', fn (string $statement): mixed => @$this->locked?->query($statement));
+        $this->ownerLock = new OwnerLock('wpdb', self::query(...));
+        $this->session = new SessionState(self::query(...), Traffic::ofWordPress(...), $this->ownerLock);
     }
 
     public function holdOwnerLock(string $owner): void
@@ -38,7 +42,7 @@ final class WordPressConnection
     }
 
     /**
-     * Ends any transaction that a job has left open, and frees any tables that it has left locked.
+     * Ends any transaction that a job has left open, and frees whatever it has left locked.
      *
      * @return bool False if the connection is lost or closed.
      */
@@ -50,27 +54,30 @@ final class WordPressConnection
             return !$this->wasConnectedAtBoot;
         }
         $GLOBALS['wpdb']->queries = []; // under SAVEQUERIES it would grow for as long as the process lives
+        $hasBeenUsed = $this->session->hasBeenUsed();
         try {
-            // The rollback comes first, since either of the other statements would commit.
-            $rolledBack = @$connection->rollback();
-            if (!$rolledBack) {
-                return false;
-            }
-            $this->unlockTables($connection);
-            return @$connection->autocommit(true);
+            $isAlive = @$connection->rollback();
         } catch (Throwable) {
-            return false;
+            $isAlive = false;
         }
+        if ($isAlive && $hasBeenUsed) {
+            $this->isAsAtBoot = $this->session->release();
+        }
+        $this->session->noteCheck();
+        return $isAlive;
     }
 
-    /** A request in which $wpdb has made no query has locked nothing, and is spared the round trip. */
-    private function unlockTables(mysqli $connection): void
+    /** False once a job has left a setting, a temporary table or the like. */
+    public function isAsAtBoot(): bool
     {
-        $queryCount = $GLOBALS['wpdb']->num_queries;
-        if ($queryCount !== $this->queryCountAtUnlock) {
-            $this->queryCountAtUnlock = $queryCount;
-            @$connection->query('UNLOCK TABLES');
-        }
+        return $this->isAsAtBoot;
+    }
+
+    /** @return list<mixed> */
+    private static function query(string $statement): array
+    {
+        $result = @self::current()?->query($statement) ?: throw new RuntimeException('the statement has failed');
+        return $result instanceof mysqli_result ? $result->fetch_all() : [];
     }
 
     private static function current(): ?mysqli

@@ -9,6 +9,7 @@ use QueuetyPool\Channel;
 use QueuetyPool\Host;
 use QueuetyPool\Loading\LikeWpCli;
 use QueuetyPool\NoAdapter;
+use QueuetyPool\OwnProcess;
 use QueuetyPool\Site;
 
 spl_autoload_register(static function (string $class) use ($queuety_pool): void {
@@ -19,7 +20,7 @@ spl_autoload_register(static function (string $class) use ($queuety_pool): void 
 
 // This comes before any class is loaded, since an older PHP could not parse them.
 if (PHP_VERSION_ID < 80200) {
-    file_put_contents('php://fd/4', json_encode(['boot_failed' => [
+    fwrite($queuety_pool['out'], json_encode(['boot_failed' => [
         'message' => 'Queuety needs PHP 8.2 or later, and this is ' . PHP_VERSION,
         'refused' => true,
     ]]) . "\n");
@@ -34,10 +35,15 @@ if (!function_exists('ini_set')) {
     }
 }
 
+if ($queuety_pool['directory'] !== '') {
+    @chdir($queuety_pool['directory']);
+}
+
 $queuety_pool = new Host(
-    new Channel($queuety_pool['in'], fopen('php://fd/4', 'wb')),
+    new Channel($queuety_pool['in'], $queuety_pool['out'], new OwnProcess()),
     new Site($queuety_pool['site']),
     $queuety_pool['adapter'] ?: NoAdapter::class,
+    $queuety_pool['list_files'],
 );
 
 try {

@@ -50,6 +50,7 @@ final class PluginAdapter implements Adapter
     private readonly JobMemory $memory;
     private readonly JobOperations $jobs;
     private readonly Chores $chores;
+    private bool $hasWorked = false;
 
     public function __construct(Site $site, private readonly Channel $channel)
     {
@@ -100,6 +101,7 @@ final class PluginAdapter implements Adapter
         $began = $this->channel->workingNs();
         try {
             if (isset($request['lock_name'])) {
+                $this->hasWorked = true;
                 $this->connection->holdOwnerLock($request['lock_name']);
             }
             $reply = $this->dispatch($request);
@@ -113,7 +115,9 @@ final class PluginAdapter implements Adapter
 
     public function rollBack(): bool
     {
-        return $this->connection->rollBack();
+        $isAlive = $this->connection->tidy();
+        // What a class does as it loads would happen again in the next process, so its job runs first.
+        return $isAlive && ($this->connection->isAsAtBoot() || !$this->hasWorked);
     }
 
     /** It gets no rate limiter, admission, scheduler or batch manager, since the pool does the work of those. */
@@ -153,7 +157,7 @@ final class PluginAdapter implements Adapter
         return match ($request['op']) {
             'ping' => [],
             'rehearse' => ['faults' => Rehearsal::faults($this->connection)],
-            'describe' => ['class' => ClassSettings::of($request['handler'])],
+            'describe' => ['class' => ClassSettings::of($request['handler'] ?? ''), 'missing' => ClassSettings::isMissing($request['handler'] ?? '')],
             'run' => $this->jobs->run($request),
             'fail' => $this->jobs->fail($request),
             'conclude' => $this->jobs->conclude($request),

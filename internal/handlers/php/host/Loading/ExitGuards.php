@@ -9,6 +9,14 @@ use RuntimeException;
 /** Has WordPress throw where it would print a page and exit, so that the cause is known. */
 final class ExitGuards
 {
+    private static ?string $lastDeath = null;
+
+    /** Code calls wp_die() where it cannot go on, so no other job may follow in the process, even if the exception was caught. */
+    public static function lastDeath(): ?string
+    {
+        return self::$lastDeath;
+    }
+
     public static function install(SiteSelection $selection): void
     {
         $hooks = [
@@ -30,7 +38,8 @@ final class ExitGuards
             is_scalar($message) => (string) $message,
             default => '',
         };
-        throw new RuntimeException('wp_die(): ' . trim(preg_replace('/\s+/', ' ', strip_tags($html))));
+        self::$lastDeath = 'wp_die(): ' . trim(preg_replace('/\s+/', ' ', strip_tags($html)));
+        throw new RuntimeException(self::$lastDeath);
     }
 
     /**

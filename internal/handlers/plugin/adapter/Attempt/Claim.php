@@ -53,6 +53,12 @@ final class Claim
         ];
     }
 
+    /** The claim is the host's own process's. One that the job has forked must write nothing for it. */
+    public function endIfFork(): void
+    {
+        $this->channel->process->endIfFork();
+    }
+
     /** @throws Interruption If nothing more may be done for the job. */
     public function interruptIfOver(): void
     {

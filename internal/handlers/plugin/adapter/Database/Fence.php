@@ -39,6 +39,7 @@ final class Fence
     /** For a read or a plain insert, which needs no proof. It takes the longer way of write() only if it fails. */
     public function tryDirectly(Closure $statement): mixed
     {
+        $this->claim->endIfFork();
         try {
             return $statement();
         } catch (PDOException $error) {
@@ -84,6 +85,7 @@ final class Fence
 
     private function proveClaimAndConnect(bool $isRetry): void
     {
+        $this->claim->endIfFork();
         // First, since a transaction that the handler has left open could hold a row that Go's proof needs.
         $isConnected = $this->connection->rollBack();
         $this->claim->prove();

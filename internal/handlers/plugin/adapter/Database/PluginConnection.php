@@ -10,17 +10,22 @@ use Queuety\Connection;
 use QueuetyPool\Address;
 use QueuetyPool\OwnerLock;
 use QueuetyPool\Plugin\PrivateMembers;
+use QueuetyPool\SessionState;
+use QueuetyPool\Traffic;
 use Throwable;
 
 /** The plugin's own connection, with what the plugin lacks: it is in UTC, and can be made again when it is lost. */
 final class PluginConnection
 {
     private readonly OwnerLock $ownerLock;
+    private readonly SessionState $session;
+    private bool $isAsAtBoot = true;
 
     public function __construct(public readonly Connection $inner)
     {
         $this->ownerLock = new OwnerLock('plugin', fn (string $statement): mixed => $this->pdo()->exec($statement));
         $this->useUtc();
+        $this->session = new SessionState($this->runPlain(...), Traffic::besideWordPress(...), $this->ownerLock);
     }
 
     public function pdo(): PDO
@@ -55,19 +60,8 @@ final class PluginConnection
     /** The error of the last statement, if it failed and someone has caught that. */
     public function lastError(): ?PDOException
     {
-        $pdo = $this->pdo();
         // MySQL cannot prepare SHOW ERRORS, and trying to would replace the error.
-        $preparesOnServer = $pdo::class === PDO::class && !$pdo->getAttribute(PDO::ATTR_EMULATE_PREPARES);
-        if ($preparesOnServer) {
-            $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);
-        }
-        try {
-            $error = $pdo->query('SHOW ERRORS')->fetchAll()[0] ?? null;
-        } finally {
-            if ($preparesOnServer) {
-                $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, false);
-            }
-        }
+        $error = $this->runPlain('SHOW ERRORS')[0] ?? null;
         return $error === null ? null : new PDOException($error['Message'], (int) $error['Code']);
     }
 
@@ -98,12 +92,51 @@ final class PluginConnection
         }
     }
 
+    /**
+     * Does that once a request is over, and frees whatever the handler has left locked.
+     *
+     * @return bool False if the connection is lost.
+     */
+    public function tidy(): bool
+    {
+        $hasBeenUsed = $this->session->hasBeenUsed();
+        $isAlive = $this->rollBack();
+        if ($isAlive && $hasBeenUsed) {
+            $this->isAsAtBoot = $this->session->release();
+        }
+        $this->session->noteCheck();
+        return $isAlive;
+    }
+
+    /** False once a handler has left a setting, a temporary table or the like. */
+    public function isAsAtBoot(): bool
+    {
+        return $this->isAsAtBoot;
+    }
+
     /** Queuety::init() would do this too, but it forgets the site's handlers. */
     public function reconnect(): void
     {
         PrivateMembers::set(Connection::class, $this->inner, 'pdo', null); // the plugin connects at the next use
         $this->useUtc();
         $this->ownerLock->takeAgain();
+    }
+
+    /** @return list<array<string, mixed>> The rows of a statement that is sent as text, in one round trip. */
+    private function runPlain(string $statement): array
+    {
+        $pdo = $this->pdo();
+        $preparesOnServer = $pdo::class === PDO::class && !$pdo->getAttribute(PDO::ATTR_EMULATE_PREPARES);
+        if ($preparesOnServer) {
+            $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, true);
+        }
+        try {
+            return $pdo->query($statement)->fetchAll();
+        } finally {
+            if ($preparesOnServer) {
+                $pdo->setAttribute(PDO::ATTR_EMULATE_PREPARES, false);
+            }
+        }
     }
 
     private function useUtc(): void

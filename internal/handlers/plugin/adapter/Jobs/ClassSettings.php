@@ -22,6 +22,12 @@ final class ClassSettings
         };
     }
 
+    public static function isMissing(string $handler): bool
+    {
+        $isPluginsOwn = str_starts_with($handler, '__queuety_');
+        return !$isPluginsOwn && Queuety::registry()->class_name($handler) === null;
+    }
+
     /** @return array<string, mixed> */
     private static function ofJobClass(string $class): array
     {

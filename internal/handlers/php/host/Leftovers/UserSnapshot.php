@@ -2,7 +2,7 @@
 
 declare(strict_types=1);
 
-namespace QueuetyPool;
+namespace QueuetyPool\Leftovers;
 
 /** The current user and the HTML filters, as they were when this was made. */
 final class UserSnapshot

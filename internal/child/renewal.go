@@ -1,0 +1,149 @@
+package child
+
+import (
+	"context"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+)
+
+// This file replaces the child's PHP process between jobs. It does that only while it holds no claim, so that
+// neither the site's shutdown hooks nor a boot that fails can cost a job anything.
+
+func (c *child) renewsPHP() bool { return c.hasSite() && c.runners.PHP.Renews() }
+
+func (c *child) heedSiteChange() {
+	select {
+	case <-c.parent.siteChanged:
+		c.runners.PHP.Outdate()
+	default:
+	}
+}
+
+// needsPreparing reports whether a job of the handler must wait for prepare. It is quick, since the job's row is locked.
+func (c *child) needsPreparing(handler string) bool {
+	if c.preparedFor != nil && *c.preparedFor == handler {
+		return false
+	}
+	_, runner := c.runners.Resolve(handler)
+	_, isDescribed := runner.Class(handler)
+	return !isDescribed || c.needsNewPHP(handler)
+}
+
+// needsNewPHP also applies to a job of another kind, since what waits for shutdown would wait for that job too.
+func (c *child) needsNewPHP(handler string) bool {
+	if !c.renewsPHP() {
+		return false
+	}
+	c.heedSiteChange()
+	site := c.runners.PHP
+	pace, hasBeenSeen := c.paces[handler]
+	mayShare := hasBeenSeen && site.IsQuick(pace)
+	return site.IsDue() || site.FilesHaveChanged() || site.IsUsed() && !mayShare
+}
+
+// prepare gets a PHP process that is fit for a job of the handler, and has it load the class.
+func (c *child) prepare(handler string) {
+	c.preparedFor = &handler
+	if !c.hasSite() {
+		return
+	}
+	jobWasThereAt := time.Now()
+	if c.needsNewPHP(handler) {
+		c.renewPHP()
+	}
+	process := c.runners.PHP.Current()
+	isFit := c.tryPHP(handler)
+	// What a process lacks may have come since it booted, together with the job.
+	mayBeBehind := process != nil && process.Boot.Began.Before(jobWasThereAt)
+	if !isFit && mayBeBehind && c.renewsPHP() {
+		c.runners.PHP.Outdate()
+		c.renewPHP()
+		c.tryPHP(handler)
+	}
+}
+
+// tryPHP reports whether the process has its connections, and the handler's class if that is PHP.
+func (c *child) tryPHP(handler string) (isFit bool) {
+	site := c.runners.PHP
+	resolved, _ := c.runners.Resolve(handler)
+	if resolved.Kind == handlers.PHP {
+		site.Describe(handler)
+	} else {
+		site.Ping()
+	}
+	class, _ := site.Class(handler)
+	process := site.Current()
+	return process != nil && process.Condition().Altered == "" && !class.Missing
+}
+
+// afterJob sees to the next process. If the current one is due, the parent is to offer nothing until it has been replaced.
+func (c *child) afterJob() {
+	if !c.renewsPHP() {
+		return
+	}
+	if c.runners.PHP.IsUsed() {
+		c.runners.PHP.BootAhead(0) // the very next job may be one that shares no process
+	}
+	if c.runners.PHP.IsDue() {
+		c.sayRenewing()
+	}
+}
+
+// beforeJob has the next process ready when the job is expected to end. None waits beside a job of unknown length.
+func (c *child) beforeJob(handler handlers.Handler) {
+	if pace, hasBeenSeen := c.paces[handler.Name]; hasBeenSeen && handler.Kind == handlers.PHP {
+		c.runners.PHP.BootAhead(pace)
+	}
+}
+
+// tendIdlePHP replaces the process of an idle child if it is time to. It returns what to wait for before it is called again.
+func (c *child) tendIdlePHP() (due <-chan time.Time, nextHasBooted <-chan struct{}) {
+	if !c.renewsPHP() || c.hasLostSite {
+		return nil, nil
+	}
+	site := c.runners.PHP
+	hasIdledLongEnough := !time.Now().Before(site.IdleUntil())
+	if hasIdledLongEnough && !site.IsUsed() && !site.IsDue() {
+		// Nothing waits for its shutdown, so it serves until the next is ready.
+		site.BootAhead(0)
+		if booting := site.NextIsBooting(); booting != nil {
+			return nil, booting
+		}
+	}
+	if hasIdledLongEnough || site.IsDue() || c.saidRenewing {
+		c.renewPHP()
+	}
+	return time.After(time.Until(site.IdleUntil())), nil
+}
+
+func (c *child) sayRenewing() {
+	if !c.saidRenewing {
+		c.saidRenewing = true
+		c.parent.send(wire.Up{Renewing: true})
+	}
+}
+
+// renewPHP lets the process exit, and waits for the next. If the site does not load there is none, and the child will leave.
+func (c *child) renewPHP() {
+	c.sayRenewing()
+	working, done := context.WithCancel(context.Background())
+	defer done()
+	go c.everySecond(working, func() { c.parent.beat(0) })
+
+	c.endPHP()
+	if c.parent.stopped() {
+		return
+	}
+	if _, err := c.runners.PHP.Process(c.parent.stopping); err != nil {
+		c.hasLostSite = true
+		if !c.parent.stopped() {
+			c.parent.log.Warn("a new PHP process did not load the site, so the worker leaves", "error", jobs.CleanText(err.Error(), jobs.MaxErrorText))
+		}
+		return
+	}
+	c.saidRenewing = false
+	c.parent.send(wire.Up{Renewed: new(c.runners.Memory())})
+}

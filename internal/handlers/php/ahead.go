@@ -1,0 +1,99 @@
+package php
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/sites/changes"
+)
+
+// booted is a process with what tells whether it is still up to date.
+type booted struct {
+	*Process
+	entryFiles changes.Snapshot
+	// isOutdated says that one of those has changed since the boot began. They were last looked at at checkedAt.
+	isOutdated bool
+	checkedAt  time.Time
+}
+
+func boot(ctx context.Context, config Config) (*booted, error) {
+	process, err := Start(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	b := &booted{Process: process, entryFiles: changes.Take(process.Hello.EntryFiles), checkedAt: time.Now()}
+	b.isOutdated = len(b.entryFiles.ChangedSince(process.Boot.Began)) > 0
+	return b, nil
+}
+
+// filesTrust is how long the entry files count as unchanged, which spares a run of quick jobs the look.
+const filesTrust = 20 * time.Millisecond
+
+func (b *booted) filesHaveChanged() bool {
+	if !b.isOutdated && time.Since(b.checkedAt) > filesTrust {
+		b.isOutdated, b.checkedAt = b.entryFiles.Update() != "", time.Now()
+	}
+	return b.isOutdated
+}
+
+// bootAhead is a boot beside the worker's own goroutine.
+type bootAhead struct {
+	// hurry begins it now, if it is still waiting.
+	hurry  func()
+	cancel context.CancelFunc
+	// process is set once done is closed, unless the boot has failed or was cancelled.
+	done     chan struct{}
+	process  *booted
+	hasBegun chan struct{}
+}
+
+func bootAfter(wait time.Duration, config Config) *bootAhead {
+	ctx, cancel := context.WithCancel(context.Background())
+	hurried := make(chan struct{})
+	b := &bootAhead{hurry: sync.OnceFunc(func() { close(hurried) }), cancel: cancel, done: make(chan struct{}), hasBegun: make(chan struct{})}
+	go func() {
+		defer close(b.done)
+		select {
+		case <-ctx.Done():
+			return
+		case <-hurried:
+		case <-time.After(wait):
+		}
+		close(b.hasBegun)
+		b.process, _ = boot(ctx, config) // whoever needs the process boots again, and gets the error of that moment
+	}()
+	return b
+}
+
+// await returns the process, or nil if there is none. If ctx ends first, so does the boot.
+func (b *bootAhead) await(ctx context.Context) *booted {
+	b.hurry()
+	stopWatching := context.AfterFunc(ctx, b.cancel)
+	defer stopWatching()
+	<-b.done
+	return b.process
+}
+
+// discard lets a boot that has begun finish, since a plugin may be migrating its tables, and then lets the process leave.
+func (b *bootAhead) discard() {
+	patience := time.Duration(0)
+	if isClosed(b.hasBegun) {
+		patience = BriefShutdown
+	}
+	overdue := time.AfterFunc(patience, b.cancel)
+	defer overdue.Stop()
+	<-b.done
+	if b.process != nil {
+		b.process.Close()
+	}
+}
+
+func isClosed(channel <-chan struct{}) bool {
+	select {
+	case <-channel:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,121 @@
+package php
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+)
+
+const (
+	// BriefShutdown is how long the site's shutdown hooks may take where nobody gives them longer.
+	BriefShutdown = 5 * time.Second
+	// exitSignal has the host call exit() in the middle of a job, and exitGrace is how long it has to say so.
+	// PHP takes no signal while it waits for a query or a socket.
+	exitSignal = unix.SIGUSR2
+	exitGrace  = 500 * time.Millisecond
+)
+
+// ShutdownTimeout is what the shutdown hooks get, given the timeout of a job. Zero is no limit.
+func ShutdownTimeout(jobTimeout time.Duration) time.Duration {
+	if jobTimeout <= 0 {
+		return 0
+	}
+	return max(jobTimeout, BriefShutdown)
+}
+
+// WithShutdownTimeout bounds the shutdown hooks by ShutdownTimeout.
+func WithShutdownTimeout(ctx context.Context, jobTimeout time.Duration) (context.Context, context.CancelFunc) {
+	timeout := ShutdownTimeout(jobTimeout)
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("they ran past the timeout of %s", timeout))
+}
+
+// Close lets the process leave, and kills it if it lingers.
+func (p *Process) Close() {
+	ctx, cancel := WithShutdownTimeout(context.Background(), BriefShutdown)
+	defer cancel()
+	p.Shutdown(ctx)
+}
+
+// Shutdown lets the process leave, and gives the site's shutdown hooks until ctx ends. It reports whether they
+// had to be cut off. If not, what its jobs have left running in the background lives on, as it would after a request.
+func (p *Process) Shutdown(ctx context.Context) (cutOff bool) {
+	if p.jobsRun > 1 {
+		p.output.Begin(0) // what the hooks print is no one job's
+	}
+	wasAlive := !p.ended
+	_ = p.in.Close()
+	cutOff = p.awaitHooks(ctx)
+	if cutOff || !p.process.Succeeded() {
+		p.kill()
+	} else {
+		p.release()
+	}
+	if wasAlive && !cutOff && !p.process.Succeeded() && p.jobsRun > 0 {
+		p.log.Error("PHP did not exit normally, so work that jobs had left for shutdown may be lost", "how", p.process.Ending())
+	}
+	return cutOff
+}
+
+func (p *Process) awaitHooks(ctx context.Context) (cutOff bool) {
+	select {
+	case <-p.process.Exited():
+		return false
+	case <-ctx.Done():
+		p.log.Error("the site's shutdown hooks were cut off, so work that they had left is lost", "why", context.Cause(ctx).Error())
+		return true
+	}
+}
+
+// endWith ends the running job when ctx does, until stop is called. stop reports whether that has not begun.
+//
+// A job that runs out of time must not take with it what earlier jobs have left for shutdown, so PHP is first
+// asked to exit. Any other cause cannot wait: the lease is lapsing, memory is running out, or the pool must stop.
+func (p *Process) endWith(ctx context.Context) (stop func() bool) {
+	sharesProcess, stopped := p.jobsRun > 1, make(chan struct{})
+	stopWatching := context.AfterFunc(ctx, func() {
+		failure, failed := errors.AsType[*jobs.Failure](context.Cause(ctx))
+		if sharesProcess && failed && failure.Class == jobs.ClassTimeout {
+			p.process.Signal(exitSignal)
+			p.KillDescendants(0) // the job may be waiting for one
+			select {
+			case <-stopped:
+				return
+			case <-time.After(exitGrace):
+			}
+		}
+		p.process.KillGroup()
+	})
+	return func() bool {
+		close(stopped)
+		return stopWatching()
+	}
+}
+
+// KillDescendants kills what the process has started since then.
+func (p *Process) KillDescendants(since proc.Ticks) { p.process.KillDescendants(since) }
+
+// kill ends the process with its group, and returns the end of what it printed.
+func (p *Process) kill() string {
+	if !p.ended {
+		p.process.KillGroup()
+	}
+	<-p.process.Exited()
+	return p.release()
+}
+
+func (p *Process) release() (printed string) {
+	p.ended = true
+	printed = p.output.Flush()
+	p.output.Close()
+	closeAll(p.in, p.out)
+	return printed
+}

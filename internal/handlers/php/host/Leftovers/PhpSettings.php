@@ -1,0 +1,119 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool\Leftovers;
+
+use Closure;
+
+/** PHP's own switches, as they were when this was made. */
+final class PhpSettings
+{
+    /** @var array<string, array{Closure(): mixed, Closure(mixed): mixed}> How to read and to set each switch. */
+    private readonly array $switches;
+
+    /** @var array<string, mixed> */
+    private readonly array $atBoot;
+
+    public function __construct()
+    {
+        $this->switches = self::switches();
+        $this->atBoot = array_map(static fn (array $switch): mixed => $switch[0](), $this->switches);
+    }
+
+    /** @return string|null The name of a switch that cannot be set back, if there is one. */
+    public function restore(): ?string
+    {
+        $stuck = null;
+        foreach ($this->switches as $name => [$read, $write]) {
+            if ($read() === $this->atBoot[$name]) {
+                continue;
+            }
+            $write($this->atBoot[$name]);
+            if ($read() !== $this->atBoot[$name]) {
+                $stuck = $name;
+            }
+        }
+        mt_srand(); // a job may have chosen the seed
+        error_clear_last();
+        return $stuck;
+    }
+
+    /** @return array<string, array{Closure(): mixed, Closure(mixed): mixed}> Those whose functions this PHP has. */
+    private static function switches(): array
+    {
+        $cannotBeSet = static fn (): bool => false;
+        $switches = [
+            // First, since error_reporting() and others are kept there too.
+            'ini_get_all' => [static fn (): array => ini_get_all(null, false), self::setIni(...)],
+            'error_reporting' => [static fn (): int => error_reporting(), static fn (int $level): int => error_reporting($level)],
+            'getcwd' => [static fn (): mixed => getcwd(), static fn (mixed $directory): bool => @chdir((string) $directory)],
+            'date_default_timezone_get' => [date_default_timezone_get(...), date_default_timezone_set(...)],
+            'umask' => [static fn (): int => umask(), static fn (int $mask): int => umask($mask)],
+            'setlocale' => [static fn (): mixed => setlocale(LC_ALL, '0'), static fn (string $locale): mixed => setlocale(LC_ALL, $locale)],
+            'getenv' => [static fn (): array => getenv(), self::setEnvironment(...)],
+            'set_error_handler' => [self::errorHandler(...), static fn (): bool => restore_error_handler()],
+            'set_exception_handler' => [self::exceptionHandler(...), static fn (): bool => restore_exception_handler()],
+            'stream_context_get_default' => [static fn (): array => stream_context_get_options(stream_context_get_default()), $cannotBeSet],
+            'session_status' => [static fn (): int => session_status(), $cannotBeSet],
+            'mysqli_report' => [static fn (): int => (new \mysqli_driver())->report_mode, static fn (int $mode): bool => mysqli_report($mode)],
+            'pcntl_async_signals' => [static fn (): bool => pcntl_async_signals(), static fn (bool $on): bool => pcntl_async_signals($on)],
+        ];
+        // Each of these reads when it is called with no argument, and sets when it is called with one.
+        foreach (['libxml_use_internal_errors', 'mb_internal_encoding', 'mb_substitute_character', 'mb_detect_order', 'mb_language'] as $name) {
+            $switches[$name] = [static fn (): mixed => $name(), static fn (mixed $value): mixed => $name($value)];
+        }
+        $available = array_filter($switches, function_exists(...), ARRAY_FILTER_USE_KEY);
+        return $available + ['superglobals' => [self::superglobals(...), self::setSuperglobals(...)]];
+    }
+
+    /** @param array<string, string|null> $settings */
+    private static function setIni(array $settings): void
+    {
+        foreach (ini_get_all(null, false) as $name => $value) {
+            if ($value === $settings[$name]) {
+                continue;
+            }
+            // Only ini_restore() can make a setting null again.
+            $settings[$name] === null && function_exists('ini_restore') ? ini_restore($name) : @ini_set($name, $settings[$name]);
+        }
+    }
+
+    /** @param array<string, string> $variables */
+    private static function setEnvironment(array $variables): void
+    {
+        foreach (array_keys(array_diff_key(getenv(), $variables)) as $name) {
+            putenv((string) $name);
+        }
+        foreach (array_diff_assoc($variables, getenv()) as $name => $value) {
+            putenv("$name=$value");
+        }
+    }
+
+    /** PHP shows the handler only to whoever sets another. */
+    private static function errorHandler(): mixed
+    {
+        $handler = set_error_handler(null);
+        restore_error_handler();
+        return $handler;
+    }
+
+    private static function exceptionHandler(): mixed
+    {
+        $handler = set_exception_handler(null);
+        restore_exception_handler();
+        return $handler;
+    }
+
+    /** @return list<mixed> */
+    private static function superglobals(): array
+    {
+        return [$_SERVER, $_GET, $_POST, $_REQUEST, $_COOKIE, $_FILES, $_ENV];
+    }
+
+    /** @param list<mixed> $values */
+    private static function setSuperglobals(array $values): void
+    {
+        [$_SERVER, $_GET, $_POST, $_REQUEST, $_COOKIE, $_FILES, $_ENV] = $values;
+    }
+}

@@ -1,0 +1,49 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool;
+
+/** What Go watches, to learn that the site is no longer the one that this process has loaded. */
+final class SiteFiles
+{
+    private const DROP_INS = ['db.php', 'object-cache.php', 'sunrise.php'];
+
+    /**
+     * Links on the way to these are kept, so that moving one counts as a change. Some may not exist yet.
+     *
+     * @return list<string> The few files of which a deploy or an update changes one.
+     */
+    public static function entryFiles(Site $site): array
+    {
+        $files = [$site->unresolvedEntry()];
+        if (!Site::hasWordPress()) {
+            return $files;
+        }
+        $isConfig = static fn (string $file): bool => basename($file) === 'wp-config.php';
+        $inPlugins = static fn (mixed $plugin): string => WP_PLUGIN_DIR . "/$plugin";
+        $networkPlugins = is_multisite() ? array_keys((array) get_site_option('active_sitewide_plugins', [])) : [];
+        return array_values(array_unique([
+            ...$files,
+            ABSPATH . WPINC . '/version.php',
+            ABSPATH . '.maintenance',
+            ...array_filter(get_included_files(), $isConfig),
+            ...array_map(static fn (string $name): string => WP_CONTENT_DIR . "/$name", self::DROP_INS),
+            WPMU_PLUGIN_DIR,
+            ...wp_get_mu_plugins(),
+            ...array_map($inPlugins, [...array_values((array) get_option('active_plugins', [])), ...$networkPlugins]),
+            get_template_directory() . '/functions.php',
+            get_stylesheet_directory() . '/functions.php',
+        ]));
+    }
+
+    /** @return array<string, string>|null Go's php.Activation. */
+    public static function activation(): ?array
+    {
+        if (!Site::hasWordPress() || !defined('DB_NAME')) {
+            return null;
+        }
+        $wpdb = $GLOBALS['wpdb'];
+        return ['database' => (string) DB_NAME, 'options' => $wpdb->options, 'network_options' => is_multisite() ? $wpdb->sitemeta : ''];
+    }
+}

@@ -1,0 +1,75 @@
+package php
+
+import (
+	"errors"
+	"os"
+
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+)
+
+// blank is a PHP process that waits for its boot message.
+type blank struct {
+	process *proc.Process
+	in, out *os.File
+	output  *proc.Output
+}
+
+// launch has the template fork a process. Whatever keeps it from that, a new process does the same work.
+func launch(config Config) (blank, error) {
+	if config.Site.Template != "" {
+		forked, err := fork(config)
+		if err == nil {
+			return forked, nil
+		}
+		config.Log.Debug("PHP is started anew, since the template did not fork", "error", err.Error())
+	}
+	return spawn(config)
+}
+
+// Label tells our PHP apart in a list of processes.
+const Label = "queuety-pool runner"
+
+// Options is what each of our PHP processes is started with.
+func Options() []string { return []string{"-d", "zend.exception_ignore_args=1"} }
+
+// loader reads the code from the pipe, so that none is written to disk.
+const loader = `/* ` + Label + ` */ $queuety_pool = ['in' => fopen('php://fd/3', 'rb'), 'out' => fopen('php://fd/4', 'wb')];
+` + RunBootMessage
+
+// RunBootMessage is PHP that takes over once $queuety_pool has the streams "in" and "out".
+const RunBootMessage = `$queuety_pool += json_decode(fgets($queuety_pool['in']) ?: exit(0), true); eval($queuety_pool['main']);`
+
+func spawn(config Config) (b blank, err error) {
+	null, nullErr := os.Open(os.DevNull)
+	theirIn, ourIn, inErr := os.Pipe()
+	ourOut, theirOut, outErr := os.Pipe()
+	defer func() {
+		closeAll(null, theirIn, theirOut)
+		if err != nil {
+			closeAll(ourIn, ourOut)
+		}
+	}()
+	if err := errors.Join(nullErr, inErr, outErr); err != nil {
+		return b, err
+	}
+	output, err := proc.NewOutput("php", config.Log)
+	if err != nil {
+		return b, err
+	}
+	process, err := proc.Start(proc.Command{
+		Args: append(append([]string{config.Site.PHP}, Options()...), "-r", loader),
+		Env:  os.Environ(), Dir: config.Site.WorkingDir(), BlockStopSignals: true,
+		Files: []*os.File{null, output.Writer, output.Writer, theirIn, theirOut},
+	})
+	if err != nil {
+		output.Close()
+		return b, err
+	}
+	return blank{process: process, in: ourIn, out: ourOut, output: output}, nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}

@@ -1,0 +1,184 @@
+package php
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/sites"
+)
+
+const (
+	// shortestUse is how long a process takes jobs from its first, unless bootsPerUse boots take longer.
+	// Booting thus costs a tenth of the work at most.
+	shortestUse = time.Second
+	bootsPerUse = 10
+	// longestIdle is how long a process may wait for its first job. What it has read while booting grows stale.
+	longestIdle = time.Minute
+	// idleLead is how long before that its replacement begins to boot.
+	idleLead = 2 * time.Second
+)
+
+func useAfter(boot time.Duration) time.Duration { return max(shortestUse, bootsPerUse*boot) }
+
+// Succession is a worker's PHP processes, one after another. It says when the current one is due to end, and boots
+// the next ahead of need. One goroutine uses it.
+type Succession struct {
+	config    Config
+	isolation sites.Isolation
+	// Frugal says that there is no room for two processes at once.
+	Frugal bool
+
+	current *booted
+	next    *bootAhead
+	// quickestBoot is the shortest that a boot has been, unhindered.
+	quickestBoot time.Duration
+	// outdatedAt is when the site last changed, as far as we have been told.
+	outdatedAt time.Time
+}
+
+// NewSuccession starts no process.
+func NewSuccession(config Config, isolation sites.Isolation) *Succession {
+	return &Succession{config: config, isolation: isolation}
+}
+
+// Renews reports whether processes are replaced as the worker goes.
+func (s *Succession) Renews() bool { return s.isolation.Renews() }
+
+// Outdate says that the processes which have begun to boot by now are to get no more jobs.
+func (s *Succession) Outdate() { s.outdatedAt = time.Now() }
+
+// Current is the process if it is usable, else nil.
+func (s *Succession) Current() *Process {
+	if s.current != nil && s.current.Usable() {
+		return s.current.Process
+	}
+	return nil
+}
+
+// Process returns a usable process: the current one, else the next. One that is of no more use gets BriefShutdown.
+func (s *Succession) Process(ctx context.Context) (*Process, error) {
+	if current := s.Current(); current != nil {
+		return current, nil
+	}
+	if s.current != nil {
+		s.current.Close()
+	}
+	s.current = s.takeNext(ctx)
+	if s.current == nil {
+		var err error
+		if s.current, err = boot(ctx, s.config); err != nil {
+			return nil, err
+		}
+	}
+	if unhindered := s.current.Boot.Unhindered; s.quickestBoot == 0 || unhindered < s.quickestBoot {
+		s.quickestBoot = unhindered
+	}
+	return s.current.Process, nil
+}
+
+// takeNext returns the process that was booted ahead, if there is one that is still good.
+func (s *Succession) takeNext(ctx context.Context) *booted {
+	if s.next == nil {
+		return nil
+	}
+	next := s.next.await(ctx)
+	s.next = nil
+	if next != nil && (!next.Usable() || s.isStale(next) || next.filesHaveChanged()) {
+		next.Close()
+		return nil
+	}
+	return next
+}
+
+func (s *Succession) isStale(b *booted) bool {
+	return b.Boot.Began.Before(s.outdatedAt) || time.Since(b.Boot.Began) > longestIdle+b.Boot.Took
+}
+
+// BootAhead has the next process ready by the time that a job of that length has run.
+func (s *Succession) BootAhead(jobLength time.Duration) {
+	if !s.Renews() || s.Frugal || s.current == nil {
+		return
+	}
+	wait := jobLength - 2*s.current.Boot.Took
+	if s.next == nil {
+		s.next = bootAfter(wait, s.config)
+	} else if wait <= 0 {
+		s.next.hurry()
+	}
+}
+
+// IsQuick reports whether a job of that length may share a process.
+func (s *Succession) IsQuick(jobLength time.Duration) bool {
+	return s.current != nil && jobLength < bootsPerUse*s.current.Boot.Took
+}
+
+// IsUsed reports whether the current process has worked for a job.
+func (s *Succession) IsUsed() bool { return s.current != nil && s.current.jobsRun > 0 }
+
+// IsDue reports whether the current process must end before any job starts.
+func (s *Succession) IsDue() bool {
+	if s.Current() == nil {
+		return true
+	}
+	if !s.Renews() {
+		return false
+	}
+	hasHadItsJob := s.IsUsed() && (s.isolation == sites.PerJob || s.current.condition.Altered != "")
+	hasHadItsTime := !s.current.firstUsedAt.IsZero() && time.Since(s.current.firstUsedAt) >= useAfter(s.current.Boot.Took)
+	return hasHadItsJob || hasHadItsTime || s.isStale(s.current)
+}
+
+// FilesHaveChanged reports whether the current process has code that a deploy or an update has replaced.
+// The parent looks at more files, but a job may come before it does.
+func (s *Succession) FilesHaveChanged() bool {
+	return s.Renews() && s.current != nil && s.current.filesHaveChanged()
+}
+
+// IdleUntil is when the current process is to be replaced if no job comes. A boot that was slow for want of CPU
+// lengthens its use only while jobs keep coming, so an idle worker does not hold back what waits for shutdown.
+func (s *Succession) IdleUntil() time.Time {
+	switch {
+	case s.current == nil:
+		return time.Time{}
+	case s.current.firstUsedAt.IsZero():
+		return s.current.Boot.Began.Add(s.current.Boot.Took + longestIdle - idleLead)
+	}
+	return s.current.firstUsedAt.Add(useAfter(s.quickestBoot))
+}
+
+// Spoil keeps the current process from being given any more work.
+func (s *Succession) Spoil(why string) {
+	if s.Current() != nil {
+		s.current.condition.Spoiled = why
+	}
+}
+
+// NextIsBooting is closed once the next process has booted or has failed to. It is nil if none is being booted.
+func (s *Succession) NextIsBooting() <-chan struct{} {
+	if s.next == nil || isClosed(s.next.done) {
+		return nil
+	}
+	return s.next.done
+}
+
+// EndCurrent lets the current process leave, if there is one, and gives the site's shutdown hooks until ctx ends.
+func (s *Succession) EndCurrent(ctx context.Context) (cutOff bool) {
+	if s.current == nil {
+		return false
+	}
+	if why := cmp.Or(s.current.condition.Spoiled, s.current.condition.Altered); why != "" {
+		s.config.Log.Debug("a PHP process ends early", "why", why, "job", s.current.lastJobID)
+	}
+	cutOff = s.current.Shutdown(ctx)
+	s.current = nil
+	return cutOff
+}
+
+// DiscardNext lets the process go that has been booted ahead, if there is one.
+func (s *Succession) DiscardNext() {
+	if s.next != nil {
+		s.next.discard()
+		s.next = nil
+	}
+}

@@ -1,0 +1,86 @@
+package proc
+
+import (
+	"math/rand/v2"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Mark says whose a process is, where ancestry does not: a fork that another process has made for us is
+// not our descendant, and neither are its orphans.
+//
+// It is kept as the process's limit on file locks. Linux has not enforced that since 2.4.25, and all that
+// the process starts inherits it, whatever becomes of its session, its environment or its descriptors.
+type Mark uint64
+
+// NewMark returns a mark that no other process has.
+func NewMark() Mark { return Mark(rand.Uint64()>>1 | 1) }
+
+// MarkAdoptedWith gives one mark to all that we adopt from now on, so that our own parent can find them too.
+func MarkAdoptedWith(mark Mark) {
+	reaper.mu.Lock()
+	defer reaper.mu.Unlock()
+	reaper.ownMark = mark
+}
+
+// AnswersFor has the processes with that mark count as descendants of this one, for as long as it lives.
+func (p *Process) AnswersFor(mark Mark) {
+	reaper.mu.Lock()
+	defer reaper.mu.Unlock()
+	p.mark = mark
+}
+
+func setMark(pid int, mark Mark) error {
+	var limit unix.Rlimit
+	if err := unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit); err != nil {
+		return err
+	}
+	limit.Cur = uint64(mark)
+	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, &limit, nil)
+}
+
+// markOf is zero for a process that is gone, or another user's.
+func markOf(pid int) Mark {
+	var limit unix.Rlimit
+	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
+	return Mark(limit.Cur)
+}
+
+// Reparent changes a map from each process to its parent, so that a marked process lies below the one that answers for it.
+func Reparent(parentOf map[int]int) {
+	answersFor, adopted := knownMarks()
+	if len(answersFor) == 0 {
+		return
+	}
+	marks := make(map[int]Mark, len(parentOf))
+	for pid := range parentOf {
+		marks[pid] = markOf(pid)
+	}
+	for pid, parent := range parentOf {
+		root, isKnown := answersFor[marks[pid]]
+		parentIsUnmarked := marks[parent] != marks[pid]
+		switch {
+		case adopted[pid]:
+			parentOf[pid] = os.Getpid()
+		case isKnown && parentIsUnmarked:
+			parentOf[pid] = root
+		}
+	}
+}
+
+// knownMarks returns the process that answers for each mark, and those that we have adopted.
+func knownMarks() (answersFor map[Mark]int, adopted map[int]bool) {
+	reaper.mu.Lock()
+	defer reaper.mu.Unlock()
+	answersFor, adopted = map[Mark]int{}, map[int]bool{}
+	for pid, p := range reaper.running {
+		answersFor[p.mark] = pid
+	}
+	for pid, p := range reaper.adopted {
+		answersFor[p.mark], adopted[pid] = pid, true
+	}
+	answersFor[reaper.ownMark] = os.Getpid()
+	delete(answersFor, 0)
+	return answersFor, adopted
+}
