@@ -52,7 +52,7 @@ func TestRunnersDeathIsRecordedWithItsCause(t *testing.T) {
 		q.addPHP(`ini_set('memory_limit', '16M'); str_repeat('x', 64 << 20);`):                "OutOfMemory",
 		q.addPHP(`posix_kill(getmypid(), SIGKILL);`):                                          "killed by SIGKILL",
 		q.addPHP(`$pair = stream_socket_pair(1, 1, 0); fread($pair[0], 1);`):                  "Timeout",
-		q.addPHP(`file_put_contents('php://fd/4', "garbage\n"); sleep(600);`):                 "something else than a message",
+		q.addPHP(`array_map(fn ($stream) => @fwrite($stream, "garbage\n"), get_resources('stream')); sleep(600);`):                 "something else than a message",
 		q.addPHP(`exec('sleep 600 > /dev/null & echo $! > stray'); fclose(STDERR); exit(1);`): "exit() was called",
 	}
 	good := q.addPHP("")
@@ -109,8 +109,8 @@ func TestShutdownWorkGetsAsLongAsAJobAndIsNeverCutInSilence(t *testing.T) {
 	t.Run("another worker takes over", func(t *testing.T) {
 		q := newStandIn(t)
 		p := q.start()
-		q.awaitState(q.addPHP(waitsAtShutdown+`file_put_contents('child', posix_getppid() . "\n");`), "completed 1")
-		q.kill(q.awaitPID("child"), syscall.SIGTERM)
+		q.awaitState(q.addPHP(waitsAtShutdown), "completed 1")
+		q.kill(p.workers()[0], syscall.SIGTERM)
 		q.await("the hook", func() bool { return q.read("waited") != "" })
 		q.awaitState(q.addPHP(""), "completed 1")
 		q.open("go")

@@ -87,22 +87,28 @@ func TestForkIsLikeANewProcess(t *testing.T) {
 func TestTemplateMayDieAtAnyMoment(t *testing.T) {
 	q := newLongLived(t)
 	q.with("TMPDIR=" + q.path("handlers"))
-	p := q.start("--workers=2", "--isolation=job")
+	p := q.start("--workers=2", "--isolation=job", "--log-level=debug")
 	long := q.addPHP(notePID + `while (!is_file('go')) { usleep(5000); }`)
 	q.await("the long job", func() bool { return len(q.pids()) == 1 })
-	for range 10 {
+	for round := range 12 {
+		// Two in three are killed as they start.
+		if round%3 == 0 {
+			q.await("a template that has started", func() bool {
+				return strings.Contains(p.log(), fmt.Sprintf(`"PHP template started","pid":%d`, p.template()))
+			})
+		}
 		for range 3 {
 			q.addPHP("")
 		}
 		old := p.template()
-		q.kill(old, syscall.SIGKILL)
+		_ = syscall.Kill(old, syscall.SIGKILL) // one that is tried first may have left by itself
 		p.awaitTemplateOtherThan(old)
 	}
 	q.open("go")
 	q.awaitState(long, "completed 1")
 	q.awaitEmpty()
-	q.equal("rows, and workers that have left", []any{q.tally(), p.metric("worker_exits_total")}, "[completed 1 31 0]")
-	q.awaitValue("posix_getppid()", fmt.Sprint(p.template()))
+	q.equal("rows, and workers that have left", []any{q.tally(), p.metric("worker_exits_total")}, "[completed 1 37 0]")
+	q.await("forks again", func() bool { return q.evaluate("posix_getppid()") == fmt.Sprint(p.template()) })
 
 	folders, _ := filepath.Glob(q.path("handlers/queuety-pool-*"))
 	old := p.template()

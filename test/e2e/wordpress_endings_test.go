@@ -297,7 +297,7 @@ func TestWordPressConnectionLostDuringOtherJobsCostsTheNextNoAttempt(t *testing.
 			s.php(dispatch)
 			s.exec("CREATE TABLE claimants (id BIGINT)")
 			s.exec("CREATE TRIGGER note_claimant AFTER UPDATE ON {jobs} FOR EACH ROW INSERT INTO claimants VALUES (CONNECTION_ID())")
-			p := s.start("--child=" + binaries.Scripted())
+			p := s.start("--child="+binaries.Scripted(), "--isolation=worker") // so that both PHP jobs have one process
 			s.awaitStart(between, 1)
 			for id := range strings.SplitSeq(s.query(test.connections), "; ") {
 				s.exec("KILL " + id)

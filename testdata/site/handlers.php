@@ -43,7 +43,7 @@ function act(string $name, array $script): void
         'fatal' => trigger_error('fatal as scripted', E_USER_ERROR),
         'memory' => ini_set('memory_limit', '100M') . str_repeat('x', 200 << 20),
         'kill' => posix_kill(getmypid(), SIGKILL),
-        'kill-child' => posix_kill(posix_getppid(), SIGKILL) && sleep(600),
+        'kill-child' => posix_kill(worker_pid(), SIGKILL) && sleep(600),
         'socket' => fread(($pair = stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0))[0], count($pair)),
         'transaction' => $GLOBALS['wpdb']->query('BEGIN') . add_option('uncommitted', 1) . sleep(600),
     };

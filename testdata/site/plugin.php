@@ -4,6 +4,8 @@
 
 declare(strict_types=1);
 
+require_once __DIR__ . '/../worker.php';
+
 spl_autoload_register(static function (string $class): void {
     if ($class === 'Probe\Unloadable') {
         trigger_error('this class cannot be loaded', E_USER_ERROR);

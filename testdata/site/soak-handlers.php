@@ -75,7 +75,7 @@ final class Run
             'Job' => ExecutionContext::job_id() ?? 0,
             'Part' => "$this->work.$this->part",
             'PID' => getmypid(),
-            'Parent' => posix_getppid(),
+            'Parent' => \Probe\worker_pid(),
             'Pool' => getenv('LEDGER_POOL'),
             'At' => (new DateTimeImmutable())->format('Y-m-d\TH:i:s.uP'),
             'IdleSince' => self::$idleSince->format('Y-m-d\TH:i:s.uP'),

@@ -15,7 +15,7 @@ import (
 
 const (
 	// The pause after a template that has failed to start doubles.
-	firstRetryPause, longestRetryPause = time.Second, time.Minute
+	firstRetryPause, longestRetryPause = 50 * time.Millisecond, time.Minute
 	// The pause between two replacements of a full cache grows, since the site may not fit at all.
 	firstFullPause, longestFullPause = 2 * time.Second, time.Hour
 )
