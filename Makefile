@@ -81,15 +81,17 @@ test-host: wordpress
 	cd test && $(TEST) -tags host ./host
 
 test-wordpress: wordpress
+	@test -z "$$QUEUETY_REDIS_CACHE_DIR" || scripts/need redis
 	@test -n "$$QUEUETY_PLUGIN_DIR" || { echo 'Set QUEUETY_PLUGIN_DIR to a checkout of Queuety that has its autoloader.' >&2; exit 2; }
 	cd test && $(TEST) -tags wordpress -run WordPress ./e2e
 	@test -n "$$QUEUETY_WP_CLI" || echo 'Left out: the comparison with wp queuety work. Set QUEUETY_WP_CLI to that program.'
 	@test -n "$$QUEUETY_WOOCOMMERCE_DIR" || echo 'Left out: the shop. Set QUEUETY_WOOCOMMERCE_DIR, on a WordPress that it supports.'
+	@test -n "$$QUEUETY_REDIS_CACHE_DIR" || echo 'Left out: Redis. Set QUEUETY_REDIS_CACHE_DIR to the plugin Redis Object Cache.'
 
 test-mysql: deps
 	set -e; servers=$$(scripts/find-mysql $(MYSQL)); cd test; for server in $$servers; do QUEUETY_TEST_MYSQLD=$$server $(TEST) ./e2e; done
 
-test-cgroup:
+test-cgroup: wordpress
 	@scripts/need database guest
 	@scripts/unpack-package "$$(apt-cache depends linux-image-amd64 | grep -om1 'linux-image-[0-9].*')" .cache/kernel
 	go -C test test -count=1 -v -tags cgroup ./cgroup

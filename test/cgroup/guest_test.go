@@ -5,7 +5,9 @@ package cgroup
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,10 +22,12 @@ const binaries testbed.Binaries = "/queuety"
 // pod is a pool in a container of a pod with a memory limit, where one OOM kills everything.
 type pod struct {
 	*testing.T
-	db          *testbed.Database
-	dir, cgroup string
-	pidsMax     string
-	pool        *testbed.Process
+	db                 *testbed.Database
+	dir, cgroup        string
+	pidsMax, memoryMax string
+	// site is the words that make a pool load WordPress, if it is to.
+	site []string
+	pool *testbed.Process
 }
 
 func TestInGuest(t *testing.T) {
@@ -36,14 +40,16 @@ func TestInGuest(t *testing.T) {
 	}
 	defer server.Close()
 	for name, scenario := range map[string]func(*pod){
-		"only the workers that fit":    onlyThoseThatFit,
-		"the pod's limit on processes": processesAreNotUsedUp,
-		"a leak in Go":                 func(p *pod) { leakIsEnded(p, "go") },
-		"a leak in an executable":      func(p *pod) { leakIsEnded(p, "scripted") },
-		"unguarded, the kernel kills":  unguardedLeakKillsThePod,
+		"only the workers that fit":                    onlyThoseThatFit,
+		"the pod's limit on processes":                 processesAreNotUsedUp,
+		"a leak in Go":                                 func(p *pod) { leakIsEnded(p, "go") },
+		"a leak in an executable":                      func(p *pod) { leakIsEnded(p, "scripted") },
+		"PHP in a container that is sized by the rule": sizedByTheRule,
+		"a leak in PHP":                                leakInPHPIsEnded,
+		"unguarded, the kernel kills":                  unguardedLeakKillsThePod,
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := &pod{T: t, dir: t.TempDir(), pidsMax: "max"}
+			p := &pod{T: t, dir: t.TempDir(), pidsMax: "max", memoryMax: "300M"}
 			p.db, err = server.NewQueue()
 			p.must(err)
 			scenario(p)
@@ -135,11 +141,17 @@ func (p *pod) await(what string, fact func() bool) {
 	}
 }
 
+func (p *pod) command(words ...string) *exec.Cmd {
+	return testbed.Command(binaries.Pool(), slices.Concat(words, p.site, []string{
+		"--child=" + binaries.Scripted(), "--handlers=" + string(binaries), "QUEUETY_DSN=" + p.db.DSN(p.db.Server.Address), script.DirVariable + "=" + p.dir,
+	})...)
+}
+
 func (p *pod) start(words ...string) {
 	var err error
 	p.cgroup, err = os.MkdirTemp("/sys/fs/cgroup", "pod")
 	p.must(err)
-	p.write(p.cgroup, "memory.max", "300M")
+	p.write(p.cgroup, "memory.max", p.memoryMax)
 	p.write(p.cgroup, "memory.oom.group", "1")
 	p.write(p.cgroup, "pids.max", p.pidsMax)
 	p.write(p.cgroup, "cgroup.subtree_control", "+memory +pids")
@@ -148,8 +160,7 @@ func (p *pod) start(words ...string) {
 	p.must(err)
 	defer func() { _ = container.Close() }()
 
-	cmd := testbed.Command(binaries.Pool(), append(words, "--child="+binaries.Scripted(), "--handlers="+string(binaries),
-		"QUEUETY_DSN="+p.db.DSN(p.db.Server.Address), script.DirVariable+"="+p.dir)...)
+	cmd := p.command(words...)
 	cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(container.Fd())
 	cmd.Stderr, err = os.Create(p.dir + "/log")
 	p.must(err)
@@ -169,5 +180,5 @@ func (p *pod) finish(completed int) {
 	if p.pool.Stop(); !p.spared() || !p.pool.ProcessState.Success() {
 		p.Fatalf("the pool ended with %v\n%s", p.pool.ProcessState, read(p.cgroup, "memory.events"))
 	}
-	p.Logf("no OOM kill; the pod's peak was %s bytes of 314572800", strings.TrimSpace(read(p.cgroup, "memory.peak")))
+	p.Logf("no OOM kill; the pod's peak was %s bytes of %s", strings.TrimSpace(read(p.cgroup, "memory.peak")), p.memoryMax)
 }

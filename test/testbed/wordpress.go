@@ -21,6 +21,11 @@ type Site struct {
 // PluginDir is the checkout of the plugin, or "".
 func PluginDir() string { return os.Getenv("QUEUETY_PLUGIN_DIR") }
 
+// WordPressDir is the WordPress that sites are made of.
+func WordPressDir() string {
+	return cmp.Or(os.Getenv("QUEUETY_WORDPRESS_DIR"), filepath.Join(Root(), ".cache/wordpress/usr/share/wordpress"))
+}
+
 // WooCommerceDir is a copy of WooCommerce, or "".
 func WooCommerceDir() string { return os.Getenv("QUEUETY_WOOCOMMERCE_DIR") }
 
@@ -71,7 +76,7 @@ func NewPlainSite(dir string, db *Database) (*Site, error) {
 
 // layOutSite puts the files of WordPress and a wp-config.php in dir.
 func layOutSite(dir string, db *Database, prefix, constants string) (*Site, error) {
-	core := cmp.Or(os.Getenv("QUEUETY_WORDPRESS_DIR"), filepath.Join(Root(), ".cache/wordpress/usr/share/wordpress"))
+	core := WordPressDir()
 	files, _ := filepath.Glob(filepath.Join(core, "wp-*.php"))
 	if len(files) == 0 {
 		return nil, errors.New("this needs WordPress (`make wordpress`)")

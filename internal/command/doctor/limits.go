@@ -36,12 +36,11 @@ func (e *Exam) memoryNeeded(hasSite bool, loaded footprint) int64 {
 	if !hasSite {
 		return base + shares*share
 	}
-	shares++ // the parent's own PHP, or processes that are booted ahead
+	shares++ // for what comes and goes: a replacement, the parent's own PHP, processes booted ahead, or a template that has been replaced
 	if loaded.template == 0 {
 		return base + shares*(share+newPHPSize)
 	}
-	// After a deploy the old template stays for as long as its forks.
-	return base + 2*loaded.template + shares*(share+forkSize)
+	return base + loaded.template + shares*(share+forkSize)
 }
 
 func (e *Exam) checkMemory(hasSite bool, loaded footprint) {

@@ -67,7 +67,7 @@ func forkOnce(config Config) (b blank, err error) {
 		return b, err
 	}
 	channel := os.NewFile(uintptr(toFork), "php")
-	return blank{process: process, in: channel, out: channel, output: output}, nil
+	return blank{process: process, in: channel, out: channel, output: output, isFork: true}, nil
 }
 
 // makeOutput uses a pipe and not the socket, since a job could not open a socket as /dev/stderr.

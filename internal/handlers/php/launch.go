@@ -12,6 +12,7 @@ type blank struct {
 	process *proc.Process
 	in, out *os.File
 	output  *proc.Output
+	isFork  bool
 }
 
 // launch has the template fork a process. Whatever keeps it from that, a new process does the same work.
@@ -32,7 +33,7 @@ const Label = "queuety-pool runner"
 // Options is what each of our PHP processes is started with.
 func Options() []string { return []string{"-d", "zend.exception_ignore_args=1"} }
 
-// loader reads the code from the pipe, so that none is written to disk.
+// loader reads the code from the pipe, so that it needs no folder to write to.
 const loader = `/* ` + Label + ` */ $queuety_pool = ['in' => fopen('php://fd/3', 'rb'), 'out' => fopen('php://fd/4', 'wb')];
 ` + RunBootMessage
 

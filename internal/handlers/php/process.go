@@ -71,7 +71,7 @@ func Start(ctx context.Context, config Config) (*Process, error) {
 	defer cancel()
 	stopWatching := context.AfterFunc(ctx, p.process.KillGroup)
 	defer stopWatching()
-	p.send(bootMessage(config), nil)
+	p.send(bootMessage(config, p.isFork), nil)
 	answer, err := receive[bootAnswer](p)
 	if answer.Hello != nil {
 		p.Hello, p.condition.Heap = *answer.Hello, answer.Hello.Heap

@@ -33,6 +33,8 @@ type Succession struct {
 	next    *bootAhead
 	// quickestBoot is the shortest that a boot has been, unhindered.
 	quickestBoot time.Duration
+	// recentCost is about the longest that a recent process took to boot and to exit.
+	recentCost time.Duration
 	// outdatedAt is when the site last changed, as far as we have been told.
 	outdatedAt time.Time
 }
@@ -113,6 +115,12 @@ func (s *Succession) IsQuick(jobLength time.Duration) bool {
 	return s.current != nil && jobLength < bootsPerUse*s.current.Boot.Took
 }
 
+// bootCost is the current process's boot, or up to twice that where recent ones have cost more. On a busy
+// machine one quick boot is luck, and going by it would give booting more than its tenth.
+func (s *Succession) bootCost() time.Duration {
+	return min(max(s.recentCost, s.current.Boot.Took), 2*s.current.Boot.Took)
+}
+
 // IsUsed reports whether the current process has worked for a job.
 func (s *Succession) IsUsed() bool { return s.current != nil && s.current.jobsRun > 0 }
 
@@ -125,7 +133,7 @@ func (s *Succession) IsDue() bool {
 		return false
 	}
 	hasHadItsJob := s.IsUsed() && (s.isolation == sites.PerJob || s.current.condition.Altered != "")
-	hasHadItsTime := !s.current.firstUsedAt.IsZero() && time.Since(s.current.firstUsedAt) >= useAfter(s.current.Boot.Took)
+	hasHadItsTime := !s.current.firstUsedAt.IsZero() && time.Since(s.current.firstUsedAt) >= useAfter(s.bootCost())
 	return hasHadItsJob || hasHadItsTime || s.isStale(s.current)
 }
 
@@ -170,7 +178,9 @@ func (s *Succession) EndCurrent(ctx context.Context) (cutOff bool) {
 	if why := cmp.Or(s.current.condition.Spoiled, s.current.condition.Altered); why != "" {
 		s.config.Log.Debug("a PHP process ends early", "why", why, "job", s.current.lastJobID)
 	}
+	began := time.Now()
 	cutOff = s.current.Shutdown(ctx)
+	s.recentCost = max(s.current.Boot.Took+time.Since(began), s.recentCost-s.recentCost/8)
 	s.current = nil
 	return cutOff
 }

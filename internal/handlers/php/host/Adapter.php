@@ -7,7 +7,7 @@ namespace QueuetyPool;
 /**
  * Runs the jobs of one source, such as a plugin's queue, in the site that the host has loaded. NoAdapter is the smallest.
  *
- * Go names the adapter in a php.Adapter, and talks to it with php.Call. The code comes down a pipe, so none of it can
+ * Go names the adapter in a php.Adapter, and talks to it with php.Call. The code may come down a pipe, so none of it can
  * require another file: give each class a namespace and a file of its own name, and the host loads it when it is used.
  * A database connection of the adapter's own needs an OwnerLock, or a killed job's statement would go on running.
  */

@@ -40,7 +40,7 @@ final class Host
             'php_version' => PHP_VERSION,
             'site_in_network' => SiteSelection::siteInNetwork(),
             'entry_files' => SiteFiles::entryFiles($this->site),
-            'files' => $this->listsFiles ? get_included_files() : [],
+            'files' => $this->listsFiles ? SiteFiles::loaded() : [],
             'activation' => SiteFiles::activation(),
             'heap' => memory_get_usage(true),
         ]]);

@@ -37,6 +37,12 @@ final class SiteFiles
         ]));
     }
 
+    /** @return list<string> All the files that have been loaded, but for the host's own. */
+    public static function loaded(): array
+    {
+        return array_values(array_filter(get_included_files(), static fn (string $file): bool => dirname($file) !== dirname(__FILE__)));
+    }
+
     /** @return array<string, string>|null Go's php.Activation. */
     public static function activation(): ?array
     {

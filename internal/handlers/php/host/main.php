@@ -13,8 +13,10 @@ use QueuetyPool\OwnProcess;
 use QueuetyPool\Site;
 
 spl_autoload_register(static function (string $class) use ($queuety_pool): void {
-    if (isset($queuety_pool['classes'][$class])) {
-        eval($queuety_pool['classes'][$class]);
+    if (isset($queuety_pool['class_files'][$class])) {
+        require $queuety_pool['class_files'][$class];
+    } elseif (isset($queuety_pool['classes'][$class])) {
+        eval(substr($queuety_pool['classes'][$class], strlen('<?php')));
     }
 });
 

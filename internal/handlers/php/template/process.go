@@ -33,6 +33,9 @@ var opcacheSettings = []string{
 	"save_comments=1", "enable_file_override=0", "file_cache=", "file_cache_only=0", "restrict_api=", "jit_buffer_size=0",
 }
 
+// keepModules spares each fork the unloading of PHP's extensions as it exits. template.php hides it from jobs.
+const keepModules = "ZEND_DONT_UNLOAD_MODULES=1"
+
 // report is a line from the template.
 type report struct {
 	// Obstacle and NotBlank come in place of a first report, from a PHP that cannot be a template.
@@ -91,7 +94,7 @@ func startWith(site sites.Site, requests string, log *slog.Logger, options []str
 	}
 	started, err := proc.Start(proc.Command{
 		Args: slices.Concat([]string{site.PHP}, commonOptions(site), options),
-		Env:  os.Environ(), Dir: site.WorkingDir(), BlockStopSignals: true,
+		Env:  append(os.Environ(), keepModules), Dir: site.WorkingDir(), BlockStopSignals: true,
 		Files: []*os.File{script, theirOutput, theirOutput, theirControl, script},
 	})
 	closeAll(theirControl, theirOutput)

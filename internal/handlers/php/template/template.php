@@ -42,6 +42,7 @@ final class Template
             $this->tell(['obstacle' => $obstacle ?? '', 'not_blank' => !$isBlank]);
             exit(1);
         }
+        self::hideOwnVariable();
         $this->requests = fopen($requestsPath, 'r+b'); // with a writer of its own, the pipe never ends
         stream_set_blocking($this->requests, false);
         pcntl_signal(SIGCHLD, static fn (): bool => true, restart_syscalls: false);
@@ -80,6 +81,15 @@ final class Template
         array_map(fclose(...), array_filter($streams));
         self::$standardStreams = [fopen('/dev/null', 'rb'), fopen('/dev/null', 'wb'), fopen('/dev/null', 'wb')];
         return true;
+    }
+
+    /** PHP puts it back before it would unload its extensions. */
+    private static function hideOwnVariable(): void
+    {
+        unset($_SERVER['ZEND_DONT_UNLOAD_MODULES'], $_ENV['ZEND_DONT_UNLOAD_MODULES']);
+        if (function_exists('putenv')) {
+            putenv('ZEND_DONT_UNLOAD_MODULES');
+        }
     }
 
     /** @return string In a fork, the name that it was asked for under. */
