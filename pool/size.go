@@ -111,7 +111,7 @@ func (p *Pool) spawn(now time.Time) (err error) {
 		return err
 	}
 	start := p.config.Start
-	start.Owner = c.owner
+	start.Owner, start.Frugal = c.owner, start.Site != nil && !p.hasRoomToBootAhead(now)
 	c.process.send(wire.Down{Start: &start})
 	p.children = append(p.children, c)
 	p.sampler.noteChange()

@@ -113,6 +113,7 @@ func (c *child) boot(funcs map[string]runners.Func) error {
 	})
 	if c.hasSite() {
 		proc.MarkAdoptedWith(proc.Mark(c.config.Owner))
+		c.runners.PHP.Frugal = c.config.Frugal
 		if _, err := c.runners.PHP.Process(c.parent.stopping); err != nil {
 			session.Close()
 			return err

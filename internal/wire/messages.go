@@ -40,6 +40,8 @@ type Start struct {
 	HandlersDir string            `json:"HandlersDir"`
 	Site        *sites.Site       `json:"Site"`
 	Isolation   sites.Isolation   `json:"isolation,omitempty"`
+	// Frugal is that of an Offer, until the first.
+	Frugal bool `json:"frugal,omitempty"`
 }
 
 // Offer is a job to claim, then others to try if another pool has taken it.

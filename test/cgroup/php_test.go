@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/queuety-pool/queuety-pool/store"
@@ -17,7 +18,7 @@ func (p *pod) addSite() {
 	site, err := testbed.NewPlainSite(p.dir, p.db)
 	p.must(err)
 	p.write(p.dir, "wp-content/mu-plugins/standin.php", "<?php require '"+testbed.Root()+"/testdata/standin.php';")
-	p.site = append(site.Variables, "--path="+p.dir, "QUEUETY_WORKER_MAX_JOBS=1000",
+	p.site = append(slices.Clone(site.Variables), "--path="+p.dir, "QUEUETY_WORKER_MAX_JOBS=1000",
 		fmt.Sprintf(`STANDIN_DATABASE=[%q,%q,%q,%q,"wp_"]`, p.db.Server.Address, testbed.User, testbed.Password, p.db.Name))
 }
 

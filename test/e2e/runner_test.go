@@ -47,13 +47,13 @@ func TestRunnerIsResidentAndReportsItsSite(t *testing.T) {
 func TestRunnersDeathIsRecordedWithItsCause(t *testing.T) {
 	q := newStandIn(t)
 	causes := map[uint64]string{
-		q.addPHP(`exit(0);`):                                                                  "exit() was called",
-		q.addPHP(`trigger_error('boom', E_USER_ERROR);`):                                      "PHP fatal error: boom",
-		q.addPHP(`ini_set('memory_limit', '16M'); str_repeat('x', 64 << 20);`):                "OutOfMemory",
-		q.addPHP(`posix_kill(getmypid(), SIGKILL);`):                                          "killed by SIGKILL",
-		q.addPHP(`$pair = stream_socket_pair(1, 1, 0); fread($pair[0], 1);`):                  "Timeout",
-		q.addPHP(`array_map(fn ($stream) => @fwrite($stream, "garbage\n"), get_resources('stream')); sleep(600);`):                 "something else than a message",
-		q.addPHP(`exec('sleep 600 > /dev/null & echo $! > stray'); fclose(STDERR); exit(1);`): "exit() was called",
+		q.addPHP(`exit(0);`):                                                                                       "exit() was called",
+		q.addPHP(`trigger_error('boom', E_USER_ERROR);`):                                                           "PHP fatal error: boom",
+		q.addPHP(`ini_set('memory_limit', '16M'); str_repeat('x', 64 << 20);`):                                     "OutOfMemory",
+		q.addPHP(`posix_kill(getmypid(), SIGKILL);`):                                                               "killed by SIGKILL",
+		q.addPHP(`$pair = stream_socket_pair(1, 1, 0); fread($pair[0], 1);`):                                       "Timeout",
+		q.addPHP(`array_map(fn ($stream) => @fwrite($stream, "garbage\n"), get_resources('stream')); sleep(600);`): "something else than a message",
+		q.addPHP(`exec('sleep 600 > /dev/null & echo $! > stray'); fclose(STDERR); exit(1);`):                      "exit() was called",
 	}
 	good := q.addPHP("")
 	q.run("flush", "QUEUETY_MAX_EXECUTION_TIME=3")

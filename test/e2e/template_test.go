@@ -272,6 +272,7 @@ func TestDoctorSaysWhetherProcessesAreForksAndWhatThatCosts(t *testing.T) {
 	for ini, cause := range map[string]string{
 		"disable_functions=pcntl_fork": "disable_functions has pcntl_fork",
 		"opcache.enable=0":             "opcache.enable is off",
+		"open_basedir=/":               "open_basedir is set",
 		"apc.enable_cli=1":             "apc.enable_cli is on",
 	} {
 		q.withINI(ini)

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 )
@@ -171,17 +170,9 @@ func TestWordPressAdviceOnCronIsTrue(t *testing.T) {
 }
 
 func TestWordPressShopsGatewaysAreReadyBeforeTheFirstJob(t *testing.T) {
-	wooCommerce := os.Getenv("QUEUETY_WOOCOMMERCE_DIR")
-	if wooCommerce == "" {
-		t.Skip("QUEUETY_WOOCOMMERCE_DIR does not name WooCommerce")
-	}
-	s := newSite(t)
-	s.withINI(`sendmail_path="cat >> ` + s.path("mail") + ` #"`)
-	s.must(os.Symlink(wooCommerce, s.path("wp-content/plugins/woocommerce")))
-	s.php(`update_option('active_plugins', ['queuety/queuety.php', 'woocommerce/woocommerce.php']);
-		update_option('woocommerce_cod_settings', ['enabled' => 'yes']); update_option('woocommerce_bacs_settings', ['enabled' => 'yes']);
+	s := newShop(t)
+	s.php(`update_option('woocommerce_cod_settings', ['enabled' => 'yes']); update_option('woocommerce_bacs_settings', ['enabled' => 'yes']);
 		update_option('woocommerce_bacs_accounts', [['account_name' => 'Shop', 'account_number' => '', 'bank_name' => '', 'sort_code' => '', 'iban' => 'DE00SHOP', 'bic' => '']]);`)
-	s.php("") // WooCommerce installs itself
 	const order = `$product = new WC_Product_Simple(); $product->set_regular_price(5); $product->save();
 		$order = wc_create_order(); $order->add_product($product); $order->set_billing_email('buyer@site.test'); $order->calculate_totals();`
 	s.addPHP(order + `$order->set_payment_method('cod'); $order->save(); $order->payment_complete(); Probe\note($order->get_status());`)

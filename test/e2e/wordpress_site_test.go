@@ -24,6 +24,17 @@ func newSite(t *testing.T) *site {
 	return siteOn(t, server, "wp_", "")
 }
 
+// newShop is a site with WooCommerce, whose mail goes to a file.
+func newShop(t *testing.T) *site {
+	if testbed.WooCommerceDir() == "" {
+		t.Skip("QUEUETY_WOOCOMMERCE_DIR does not name WooCommerce")
+	}
+	s := newSite(t)
+	s.withINI(`sendmail_path="cat >> ` + s.path("mail") + ` #"`)
+	s.must(s.wp.AddWooCommerce())
+	return s
+}
+
 func siteOn(t *testing.T, on *testbed.Server, prefix, constants string) *site {
 	s := &site{queue: emptyQueue(t, on)}
 	var err error

@@ -132,10 +132,11 @@ type event struct {
 }
 
 type reply struct {
-	Heap    int64
-	Dropped bool
-	Value   json.RawMessage
-	Error   string
+	Heap             int64
+	Dropped          bool
+	Spoiled, Altered string
+	Value            json.RawMessage
+	Error            string
 }
 
 type request struct {

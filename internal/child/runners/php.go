@@ -117,12 +117,20 @@ func (p *PHP) clearAwayAfter(task Task, returned Return, began proc.Ticks) {
 	}
 	p.BootAhead(0)
 	p.Spoil("its job has failed")
-	// After an outage the hooks wait until the job is settled, when the database is back.
-	if wasCutShort := returned.Cut != ""; !wasCutShort {
-		hooks, done := task.Books.TimeForShutdown(task.Run)
-		defer done()
-		p.EndCurrent(hooks)
+	if exitMayWait(task.Job, returned) {
+		return
 	}
+	hooks, done := task.Books.TimeForShutdown(task.Run)
+	defer done()
+	p.EndCurrent(hooks)
+}
+
+// exitMayWait reports whether the job is better settled first. Otherwise its process is gone before a retry or a callback can start.
+func exitMayWait(job *jobs.Job, returned Return) bool {
+	// The database may still be away, and the shutdown hooks need it.
+	wasCutShort := returned.Cut != ""
+	nothingFollows := returned.Result != nil && returned.Result.Outcome == jobs.Buried && job.BatchID == 0
+	return wasCutShort || nothingFollows
 }
 
 // Ping has the process check its connections, which may have been dropped while it was idle. If so, it is no longer Current.

@@ -25,7 +25,7 @@ final class OwnProcess
         if (!$this->isFork()) {
             return;
         }
-        error_log('a process that the job had forked came out of the handler, and was ended; it should call exit()');
+        @file_put_contents('php://stderr', "a process that the job had forked came out of the handler, and was ended; it should call exit()\n");
         // An ordinary exit would run the site's shutdown hooks, and close the connections that it shares with the job.
         if (function_exists('posix_kill')) {
             posix_kill(self::currentPid(), SIGKILL);

@@ -37,7 +37,7 @@ if (!function_exists('ini_set')) {
     }
 }
 
-if ($queuety_pool['directory'] !== '') {
+if ($queuety_pool['directory'] !== '' && function_exists('chdir')) {
     @chdir($queuety_pool['directory']);
 }
 

@@ -11,7 +11,10 @@ namespace QueuetyPool;
 
 final class Template
 {
-    private const FUNCTIONS = ['pcntl_fork', 'pcntl_waitpid', 'pcntl_signal', 'pcntl_signal_dispatch', 'posix_setsid', 'stream_socket_client'];
+    private const FUNCTIONS = [
+        'pcntl_fork', 'pcntl_waitpid', 'pcntl_signal', 'pcntl_signal_dispatch', 'posix_setsid',
+        'stream_socket_client', 'stream_select', 'opcache_get_status',
+    ];
 
     /** A file is cached only if its last change is this many seconds old. A second change in the same second would not show. */
     private const SETTLED_SECONDS = 2;
@@ -55,12 +58,13 @@ final class Template
     private static function obstacle(): ?string
     {
         $missing = array_filter(self::FUNCTIONS, static fn (string $name): bool => !function_exists($name));
-        $hasOpcache = function_exists('opcache_get_status') && opcache_get_status(false) !== false;
         return match (true) {
             !extension_loaded('pcntl') => 'PHP lacks the pcntl extension',
             !extension_loaded('posix') => 'PHP lacks the posix extension',
+            !extension_loaded('Zend OPcache') => 'PHP lacks the OPcache extension',
             $missing !== [] => 'disable_functions has ' . implode(', ', $missing),
-            !$hasOpcache => 'OPcache is not installed, or opcache.enable is off',
+            opcache_get_status(false) === false => 'opcache.enable is off',
+            ini_get('open_basedir') !== '' => 'open_basedir is set, and keeps PHP from the pool\'s folder',
             // Forks would share its entries, and one that is killed while it holds APCu's lock would block all the others.
             function_exists('apcu_enabled') && apcu_enabled() => 'apc.enable_cli is on, and processes must not share APCu',
             default => null,
@@ -79,7 +83,7 @@ final class Template
         // The first stream of each name has the descriptor itself. Where that is closed already, this fails.
         $streams = [@fopen('php://stdin', 'rb'), @fopen('php://stdout', 'wb'), @fopen('php://stderr', 'wb')];
         array_map(fclose(...), array_filter($streams));
-        self::$standardStreams = [fopen('/dev/null', 'rb'), fopen('/dev/null', 'wb'), fopen('/dev/null', 'wb')];
+        self::$standardStreams = [@fopen('/dev/null', 'rb'), @fopen('/dev/null', 'wb'), @fopen('/dev/null', 'wb')];
         return true;
     }
 

@@ -9,6 +9,8 @@ use Closure;
 /** PHP's own switches, as they were when this was made. */
 final class PhpSettings
 {
+    private const DEEPEST_STACK = 100;
+
     /** @var array<string, array{Closure(): mixed, Closure(mixed): mixed}> How to read and to set each switch. */
     private readonly array $switches;
 
@@ -52,8 +54,8 @@ final class PhpSettings
             'umask' => [static fn (): int => umask(), static fn (int $mask): int => umask($mask)],
             'setlocale' => [static fn (): mixed => setlocale(LC_ALL, '0'), static fn (string $locale): mixed => setlocale(LC_ALL, $locale)],
             'getenv' => [static fn (): array => getenv(), self::setEnvironment(...)],
-            'set_error_handler' => [self::errorHandler(...), static fn (): bool => restore_error_handler()],
-            'set_exception_handler' => [self::exceptionHandler(...), static fn (): bool => restore_exception_handler()],
+            'set_error_handler' => [self::errorHandler(...), self::popUntil(self::errorHandler(...), 'restore_error_handler')],
+            'set_exception_handler' => [self::exceptionHandler(...), self::popUntil(self::exceptionHandler(...), 'restore_exception_handler')],
             'stream_context_get_default' => [static fn (): array => stream_context_get_options(stream_context_get_default()), $cannotBeSet],
             'session_status' => [static fn (): int => session_status(), $cannotBeSet],
             'mysqli_report' => [static fn (): int => (new \mysqli_driver())->report_mode, static fn (int $mode): bool => mysqli_report($mode)],
@@ -103,6 +105,16 @@ final class PhpSettings
         $handler = set_exception_handler(null);
         restore_exception_handler();
         return $handler;
+    }
+
+    /** Handlers are a stack, on which a job may have put several. It may also have taken off the one that is wanted. */
+    private static function popUntil(Closure $top, string $pop): Closure
+    {
+        return static function (mixed $wanted) use ($top, $pop): void {
+            for ($popped = 0; $popped < self::DEEPEST_STACK && $top() !== $wanted; $popped++) {
+                $pop();
+            }
+        };
     }
 
     /** @return list<mixed> */
