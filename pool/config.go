@@ -51,6 +51,8 @@ type MemoryConfig struct {
 	Read func(last memory.Reading, measureTrees bool) memory.Reading
 	// Reserve is the headroom that must stay free.
 	Reserve int64
+	// SiteSize is the size of a PHP process that has loaded the site, and SiteHeap the heap in that. They stand in until a child has been measured.
+	SiteSize, SiteHeap int64
 	// MaxPerChild is what a child may grow to, and JobHeadroom how much of that a job should leave free.
 	MaxPerChild, JobHeadroom int64
 }

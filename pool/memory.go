@@ -17,14 +17,13 @@ const (
 	leastFall = 1 << 20
 	// pressureLasts keeps a pool that has just retired children for memory from spawning them again.
 	pressureLasts = 3 * time.Second
-	// Until a child has been measured, it is taken to use this much, and a site this much more.
-	guessedChild, guessedSite = 12 << 20, 56 << 20
+	// Until a child has been measured, it is taken to use this much beside its PHP.
+	guessedChild = 12 << 20
 )
 
 // memoryGuard is what the loop knows of memory, and the arithmetic on it. What the loop does about it is in pressure.go.
 type memoryGuard struct {
 	MemoryConfig
-	hasSite bool
 
 	last memory.Reading
 	// fresh is what the last child to start has said of itself.
@@ -83,17 +82,12 @@ func (m *memoryGuard) ceiling(c *child) int64 {
 	return max(m.sizeOf(c), c.fresh.Resident) + max(m.last.Bytes-m.margin(), leastMargin)
 }
 
-func (m *memoryGuard) guess() int64 {
-	if m.hasSite {
-		return guessedChild + guessedSite
-	}
-	return guessedChild
-}
+func (m *memoryGuard) guess() int64 { return guessedChild + m.SiteSize }
 
 // share is what one child may grow to: its limit, and what it uses besides PHP's heap.
 func (m *memoryGuard) share() int64 {
 	overhead := max(m.fresh.Resident-m.fresh.Memory.PHP, 0)
-	return m.MaxPerChild + cmp.Or(overhead, m.guess())
+	return m.MaxPerChild + cmp.Or(overhead, max(m.guess()-m.SiteHeap, guessedChild))
 }
 
 // tooFull reports whether a job's usual peak fits a fresh child and not this one.

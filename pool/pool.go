@@ -47,7 +47,7 @@ type Pool struct {
 func New(config Config) *Pool {
 	p := &Pool{config: config, events: make(chan event, 64), stopped: make(chan struct{})}
 	p.launch = p.startProcess
-	p.memory = memoryGuard{MemoryConfig: config.Memory, hasSite: config.Start.Site != nil}
+	p.memory = memoryGuard{MemoryConfig: config.Memory}
 	p.sampler.due = time.NewTimer(0)
 	p.drain.done = make(chan struct{})
 	return p

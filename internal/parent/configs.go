@@ -53,8 +53,10 @@ func (s *services) poolConfig() pool.Config {
 	config := pool.Config{
 		Size:  scaler.Policy{Min: set.MinWorkers, Max: set.MaxWorkers, IdleGrace: set.IdleGrace},
 		Lease: s.lease(), OneJob: set.Once, MaxJobs: set.MaxJobs,
-		Memory: pool.MemoryConfig{Read: limits.Read, Reserve: set.SystemHeadroom, MaxPerChild: set.MaxMemory, JobHeadroom: set.MemoryHeadroom},
-		Start:  wire.Start{Database: s.Database, Policy: set.Policy(), Budgets: set.Budgets, HandlersDir: s.handlers.Dir, Site: s.Site, Isolation: set.Isolation},
+		Memory: pool.MemoryConfig{
+			Read: limits.Read, Reserve: set.SystemHeadroom, MaxPerChild: set.MaxMemory, JobHeadroom: set.MemoryHeadroom, SiteSize: s.Size, SiteHeap: s.Hello.Heap,
+		},
+		Start: wire.Start{Database: s.Database, Policy: set.Policy(), Budgets: set.Budgets, HandlersDir: s.handlers.Dir, Site: s.Site, Isolation: set.Isolation},
 	}
 	if set.Given(settings.DrainTimeout) {
 		config.DrainTimeout = &set.DrainTimeout

@@ -27,8 +27,9 @@ type Target struct {
 	// Hello and Plugin are what the site has said of itself and of Queuety.
 	Hello  php.Hello
 	Plugin plugin.Findings
-	// Boot is that of the process which has said so.
+	// Boot and Size are those of the process which has said so.
 	Boot     php.Boot
+	Size     int64
 	Database database.Location
 	Store    *store.Store
 }
@@ -82,8 +83,8 @@ func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.
 	if err != nil {
 		return err
 	}
+	t.Hello, t.Boot, t.Size = process.Hello, process.Boot, process.Size()
 	process.Close()
-	t.Hello, t.Boot = process.Hello, process.Boot
 	t.Plugin, err = plugin.FindingsOf(process)
 	if err != nil {
 		return err
