@@ -19,6 +19,8 @@ type drain struct {
 	done   chan struct{}
 	// thenExit says that the pool ends once it has drained. A drain that the control socket asks for waits for its signal.
 	thenExit bool
+	// hasKilled says that the children which outstayed the abort have been killed.
+	hasKilled bool
 }
 
 func (d *drain) begun() bool   { return !d.beganAt.IsZero() }
@@ -88,9 +90,18 @@ func (p *Pool) enforceDrainTimeout(now time.Time) {
 		p.abort(now, "the drain timeout has passed")
 	}
 	if p.drain.aborted() && now.Sub(p.drain.abortedAt) > abortTimeout {
-		for _, c := range p.children {
-			c.process.kill()
-		}
+		p.killWhatIsLeft()
+	}
+}
+
+func (p *Pool) killWhatIsLeft() {
+	mayCutHooks := len(p.children) > 0 && p.config.Start.Site != nil
+	if mayCutHooks && !p.drain.hasKilled {
+		p.config.Log.Error("workers that have not left are killed; the site's shutdown hooks were cut off, so work that they had left is lost", "workers", len(p.children))
+	}
+	p.drain.hasKilled = true
+	for _, c := range p.children {
+		c.process.kill()
 	}
 }
 

@@ -51,6 +51,7 @@ func (c *child) prepare(handler string) {
 		return
 	}
 	jobWasThereAt := time.Now()
+	defer c.restIfQuietSince(jobWasThereAt)
 	if c.needsNewPHP(handler) {
 		c.renewPHP()
 	}
@@ -119,6 +120,13 @@ func (c *child) tendIdlePHP() (due <-chan time.Time, nextHasBooted <-chan struct
 	return time.After(time.Until(site.IdleUntil())), nil
 }
 
+// restIfQuietSince finds out, without a complaint, whether the server has dropped our connection while we waited for PHP.
+func (c *child) restIfQuietSince(then time.Time) {
+	if time.Since(then) > c.holder.Lease.NetworkTimeout()/2 && !c.parent.stopped() {
+		_ = c.holder.Session.Rest()
+	}
+}
+
 func (c *child) sayRenewing() {
 	if !c.saidRenewing {
 		c.saidRenewing = true
@@ -129,6 +137,7 @@ func (c *child) sayRenewing() {
 // renewPHP lets the process exit, and waits for the next. If the site does not load there is none, and the child will leave.
 func (c *child) renewPHP() {
 	c.sayRenewing()
+	defer c.restIfQuietSince(time.Now())
 	working, done := context.WithCancel(context.Background())
 	defer done()
 	go c.everySecond(working, func() { c.parent.beat(0) })

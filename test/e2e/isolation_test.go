@@ -149,6 +149,28 @@ func TestShutdownWorkThatIsLostIsLogged(t *testing.T) {
 	q.contains(log, "earlier jobs had left for shutdown is lost")
 }
 
+func TestHookThatSkipsTheWorkOfOtherJobsIsLogged(t *testing.T) {
+	onEachPHP(t, func(q *queue) {
+		const skipped = "before all its shutdown hooks had run"
+		q.withSlowBoot()
+		for _, exits := range []bool{false, true} {
+			q.addPHP(fmt.Sprintf(`register_shutdown_function(fn () => %t && exit);`, exits))
+			q.addPHP(atShutdown("second"))
+			_, log, _ := q.try("", "flush")
+			q.equal("it is logged", strings.Contains(log, skipped), exits)
+		}
+	})
+}
+
+func TestDrainTimeoutThatCutsHooksOffSaysSo(t *testing.T) {
+	q := newLongLived(t)
+	p := q.start("--drain-timeout=100ms")
+	q.awaitState(q.addPHP(`register_shutdown_function(fn () => sleep(600));`), "completed 1")
+	p.stop()
+	q.contains(p.log(), "shutdown hooks were cut off")
+	q.awaitNoProcesses()
+}
+
 func TestSlowExitIsWorkThatHoldsUpNoOtherJob(t *testing.T) {
 	q := newLongLived(t)
 	p := q.start("--min-workers=1", "--max-workers=2", "--control="+q.path("control"))

@@ -133,7 +133,7 @@ func TestShutdownWorkGetsAsLongAsAJobAndIsNeverCutInSilence(t *testing.T) {
 
 func TestRunnerNeedsNoFunctionThatHostsDisable(t *testing.T) {
 	q := newStandIn(t)
-	q.write("ini/host.ini", "disable_functions=getmypid,posix_getpid,ini_set,putenv,readlink,exec,proc_open")
+	q.write("ini/host.ini", "disable_functions=getmypid,posix_getpid,ini_set,putenv,readlink,exec,proc_open,umask,ini_get_all,error_log,opcache_get_status")
 	forks, exits := q.addPHP(`pcntl_fork() === 0 ? exit(0) : pcntl_wait($status);`), q.addPHP(`exit(0);`)
 	q.run("flush", "PHP_INI_SCAN_DIR=:"+q.path("ini"))
 	q.equal("the job whose fork exits", q.state(forks), "completed 1")

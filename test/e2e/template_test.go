@@ -172,6 +172,20 @@ func TestChangedCodeIsUsedWithoutASignal(t *testing.T) {
 	})
 }
 
+func TestLinkBetweenReleasesThatShareTheirFilesIsFollowed(t *testing.T) {
+	q := newLongLived(t)
+	q.write("one/library.php", "<?php const VERSION = 1;")
+	q.write("two/library.php", "<?php const VERSION = 2;")
+	q.must(os.Link(q.write("one/boot.php", loadsStandIn+`require __DIR__ . '/library.php';`), q.path("two/boot.php")))
+	q.must(os.Symlink("one", q.path("current")))
+	p := q.start("QUEUETY_BOOTSTRAP=" + q.path("current/boot.php"))
+	p.awaitIdle(1)
+	q.must(os.Symlink("two", q.path("next")))
+	q.must(os.Rename(q.path("next"), q.path("current")))
+	p.awaitLog("the site has changed")
+	q.equal("the version", q.evaluate("VERSION"), 2)
+}
+
 func TestBrokenDeploySpendsNoAttemptAndTurnsThePoolUnready(t *testing.T) {
 	q := newLongLived(t)
 	q.withOwnBootstrap("")
@@ -185,7 +199,7 @@ func TestBrokenDeploySpendsNoAttemptAndTurnsThePoolUnready(t *testing.T) {
 	q.awaitState(running, "completed 1")
 	p.awaitMetric(`worker_exits_total{reason="runner_lost"`, 2)
 	q.equal("the job that came after", q.state(waiting), "pending 0")
-	q.contains(p.log(), "syntax error")
+	q.contains(p.log(), "syntax error", "boot.php:1")
 
 	q.withOwnBootstrap("")
 	q.awaitState(waiting, "completed 1")
@@ -206,6 +220,7 @@ func TestCacheThatIsFullOrResetIsReplaced(t *testing.T) {
 	for i := range 300 {
 		q.writeOld(fmt.Sprint("many/", i, ".php"), "<?php")
 	}
+	q.contains(q.run("doctor", "QUEUETY_BOOTSTRAP="+q.write("all.php", loadsStandIn+`array_map(fn ($file) => require $file, glob('many/*.php'));`)), "not fit OPcache")
 	p := q.start()
 	first := p.template()
 	q.equal("the cache is full", q.evaluate(`array_map(fn ($file) => require $file, glob('many/*.php')) ? opcache_get_status(false)['cache_full'] : 0`), true)
@@ -278,4 +293,12 @@ func TestDoctorSaysWhetherProcessesAreForksAndWhatThatCosts(t *testing.T) {
 		q.withINI(ini)
 		q.contains(report(), "pre-fork warn", cause, "a boot takes")
 	}
+}
+
+func TestIdleProcessIsReplacedByOneThatHasBootedBesideIt(t *testing.T) {
+	q := newLongLived(t)
+	q.withOwnBootstrap(`file_put_contents('hooks', 'boot ', FILE_APPEND);` + atShutdown("exit"))
+	p := q.start()
+	q.awaitHooks("boot exit boot boot exit") // the first is the parent's
+	q.equal("workers that have left", p.metric("worker_exits_total"), 0)
 }

@@ -141,6 +141,22 @@ func TestWordPressShopsWebhookIsQueuedWhileTheWorkerStays(t *testing.T) {
 	s.equal("workers that have left", p.metric("worker_exits_total"), 0)
 }
 
+func TestWordPressShopsCustomerAndCartEndWithTheirJob(t *testing.T) {
+	s := newShop(t)
+	s.write("wp-content/mu-plugins/slow.php", "<?php usleep(500000);") // so that all these jobs count as quick
+	const product = `$product = new WC_Product_Simple(); $product->set_regular_price(5); $product->save();`
+	const looks = product + `wc_get_price_including_tax($product); $GLOBALS['jobs'] = ($GLOBALS['jobs'] ?? 0) + 1;
+		Probe\note(json_encode([$GLOBALS['jobs'], WC()->customer?->is_vat_exempt() ?? false, count(WC()->cart->cart_contents ?? [])]));`
+	s.addPHP(looks)
+	s.addPHP(looks)
+	s.addPHP(product + `wc_load_cart(); WC()->cart->add_to_cart($product->get_id());`)
+	s.addPHP(looks)
+	s.addPHP(`wc_load_cart(); WC()->customer->set_is_vat_exempt(true);`)
+	s.addPHP(looks)
+	s.run("flush")
+	s.equal("each job's place in its process, exemption and cart", strings.ReplaceAll(strings.Join(s.notes(), " "), "handler ", ""), "[1,false,0] [2,false,0] [1,false,0] [1,false,0]")
+}
+
 func TestWordPressJobsShareNoAPCu(t *testing.T) {
 	inEachIsolation(t, func(s *site) {
 		s.withINI("apc.enable_cli=1")

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
@@ -151,6 +152,8 @@ type host struct {
 	boot   event
 	input  io.Writer
 	output *json.Decoder
+	// stop returns once the process has exited.
+	stop func()
 }
 
 const (
@@ -171,11 +174,12 @@ func (s *site) launch(adapter string, options sites.Site) *host {
 	output, err := cmd.StdoutPipe()
 	s.must(err)
 	s.must(cmd.Start())
-	s.Cleanup(func() {
+	h := &host{site: s, input: input, output: json.NewDecoder(output)}
+	h.stop = sync.OnceFunc(func() {
 		_ = input.Close()
 		s.must(cmd.Wait())
 	})
-	h := &host{site: s, input: input, output: json.NewDecoder(output)}
+	s.Cleanup(h.stop)
 	h.boot = h.next()
 	return h
 }

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/queuety-pool/queuety-pool/internal/sites"
@@ -25,6 +26,7 @@ func TestHostRestoresEverySwitchAndKeepsTheProcess(t *testing.T) {
 		wpdb + `->show_errors();`:                             wpdb + `->show_errors`,
 		`$GLOBALS['post'] = get_post(1);`:                     `get_the_ID()`,
 		`query_posts('p=1');`:                                 `is_single()`,
+		wpdb + `->set_prefix('other_');`:                      wpdb + `->options`,
 		`set_current_screen('edit');`:                         `is_admin()`,
 		`$GLOBALS['wp_current_filter'][] = 'the_title';`:      `current_filter()`,
 		`$GLOBALS['locale'] = 'de_DE';`:                       `get_locale()`,
@@ -71,6 +73,8 @@ func TestHostSaysWhatItCannotRestore(t *testing.T) {
 		`define('WP_IMPORTING', true);`:                                            "altered: WP_IMPORTING",
 		`add_shortcode('mine', 'trim');`:                                           "altered: $shortcode_tags",
 		`stream_context_set_default(['ssl' => ['verify_peer' => false]]);`:         "altered: stream_context_get_default",
+		`stream_wrapper_unregister('data');`:                                       "altered: stream_get_wrappers",
+		`$GLOBALS['wp_rewrite']->permalink_structure = '/a/%post_id%';`:            "altered: $wp_rewrite",
 		`ob_start(null, 0, 0);`:                                                    "altered: an output buffer",
 		`try { wp_die('no more'); } catch (Throwable) {}`:                          "spoiled: wp_die(): no more",
 		wpdb + `->query('SET foreign_key_checks = 0');`:                            "spoiled: a job has changed the session of $wpdb",
@@ -128,4 +132,20 @@ func TestHostRunsShutdownHooksOutsideADeadJobsTransaction(t *testing.T) {
 	death := h.send(request{Op: "run", Code: `wp_set_current_user(1); ` + wpdb + `->query('BEGIN'); add_option('of_the_dead_job', 1); exit;`}).Death
 	s.equal("it has died", death != nil, true)
 	s.equal("the options", s.start(withAdapter, sites.Site{}).sees(`[get_option('of_the_hook'), get_option('of_the_dead_job')]`), `["0",false]`)
+}
+
+func TestHostRunsShutdownHooksOnAConnectionThatNoLaterJobHasChanged(t *testing.T) {
+	s := newSite(t)
+	for i, change := range []string{"->select('information_schema');", "->query('SET SESSION TRANSACTION READ ONLY');", "->close();", "->dbh->close();"} {
+		for j, ending := range []string{"", "exit;"} {
+			option := fmt.Sprint("of_hook_", i, j)
+			h := s.start(withAdapter, sites.Site{})
+			h.run(`add_action('shutdown', fn () => add_option('` + option + `', 'written'));`)
+			h.send(request{Op: "run", Code: wpdb + change + ending})
+			h.stop()
+			var written int
+			s.must(s.db.QueryRow("SELECT COUNT(*) FROM wp_options WHERE option_name = ?", option).Scan(&written))
+			s.equal("options that the hook has written after "+change+ending, written, 1)
+		}
+	}
 }

@@ -23,8 +23,12 @@ type footprint struct {
 func (e *Exam) checkTemplate(ctx context.Context, t *discovery.Target) footprint {
 	trial, err := template.Try(ctx, *t.Site)
 	if err == nil {
-		e.note("pre-fork", OK, "PHP processes are forks of a template: a boot takes %s and %d MB of heap, and they share %d MB",
-			trial.Boot.Took.Round(time.Millisecond), trial.Heap>>20, trial.Size>>20)
+		result, advice := OK, ""
+		if trial.IsFull {
+			result, advice = Warn, "; the site does not fit OPcache, so "+template.EnlargeCache
+		}
+		e.note("pre-fork", result, "PHP processes are forks of a template: a boot takes %s and %d MB of heap, and they share %d MB%s",
+			trial.Boot.Took.Round(time.Millisecond), trial.Heap>>20, trial.Size>>20, advice)
 		return footprint{heap: trial.Heap, template: trial.Size}
 	}
 	if _, siteFails := errors.AsType[*php.BootError](err); siteFails {

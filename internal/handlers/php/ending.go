@@ -48,21 +48,31 @@ func (p *Process) Close() {
 // Shutdown lets the process leave, and gives the site's shutdown hooks until ctx ends. It reports whether they
 // had to be cut off. If not, what its jobs have left running in the background lives on, as it would after a request.
 func (p *Process) Shutdown(ctx context.Context) (cutOff bool) {
+	if p.ended {
+		return false
+	}
 	if p.jobsRun > 1 {
 		p.output.Begin(0) // what the hooks print is no one job's
 	}
-	wasAlive := !p.ended
-	_ = p.in.Close()
-	cutOff = p.awaitHooks(ctx)
-	if cutOff || !p.process.Succeeded() {
+	p.endRequests()
+	if cutOff = p.awaitHooks(ctx); cutOff {
 		p.kill()
-	} else {
+		return true
+	}
+	last, _ := receive[struct {
+		HooksHaveRun bool `json:"hooks_have_run"`
+	}](p)
+	// A hook that exits ends a request in the same way, so that is news only where it has skipped another job's.
+	endedEarly := !p.process.Succeeded() && p.jobsRun > 0 || !last.HooksHaveRun && p.jobsRun > 1
+	if endedEarly {
+		p.log.Error("PHP ended before all its shutdown hooks had run, so work that jobs had left to them may be lost", "how", p.process.Ending())
+	}
+	if p.process.Succeeded() {
 		p.release()
+	} else {
+		p.kill()
 	}
-	if wasAlive && !cutOff && !p.process.Succeeded() && p.jobsRun > 0 {
-		p.log.Error("PHP did not exit normally, so work that jobs had left for shutdown may be lost", "how", p.process.Ending())
-	}
-	return cutOff
+	return false
 }
 
 func (p *Process) awaitHooks(ctx context.Context) (cutOff bool) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 )
 
@@ -13,6 +15,15 @@ type blank struct {
 	in, out *os.File
 	output  *proc.Output
 	isFork  bool
+}
+
+// endRequests has the process leave. What it still says can be read.
+func (b blank) endRequests() {
+	if !b.isFork {
+		_ = b.in.Close()
+	} else if socket, err := b.in.SyscallConn(); err == nil {
+		_ = socket.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
+	}
 }
 
 // launch has the template fork a process. Whatever keeps it from that, a new process does the same work.

@@ -2,6 +2,7 @@
 package changes
 
 import (
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +13,8 @@ import (
 type identity struct {
 	device, inode uint64
 	changedAtNS   int64
+	// folder tells apart the releases of a deploy that shares unchanged files between them as hard links.
+	folder uint64
 }
 
 func identify(path string) identity {
@@ -19,7 +22,11 @@ func identify(path string) identity {
 	if unix.Stat(path, &info) != nil {
 		return identity{}
 	}
-	return identity{device: info.Dev, inode: info.Ino, changedAtNS: info.Ctim.Nano()}
+	file := identity{device: info.Dev, inode: info.Ino, changedAtNS: info.Ctim.Nano()}
+	if info.Nlink > 1 && unix.Stat(filepath.Dir(path), &info) == nil {
+		file.folder = info.Ino
+	}
+	return file
 }
 
 // Snapshot is some files as they were, by path.

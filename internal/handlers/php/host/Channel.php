@@ -34,7 +34,7 @@ final class Channel
     {
         $this->process->endIfFork(); // Go would take what a job's fork says for the job's own result
         $flags = JSON_INVALID_UTF8_SUBSTITUTE | JSON_PARTIAL_OUTPUT_ON_ERROR;
-        fwrite($this->out, json_encode($message, $flags) . "\n");
+        @fwrite($this->out, json_encode($message, $flags) . "\n");
     }
 
     /**

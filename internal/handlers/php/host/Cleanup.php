@@ -29,6 +29,7 @@ final class Cleanup
     private readonly ?Registrations $registrations;
 
     private int $heapAfterLastRequest;
+    private int $jobsBegun = 0;
     private int $checkedAtNs = 0;
     private ?int $trafficAtCheck = null;
 
@@ -53,13 +54,12 @@ final class Cleanup
     /** What was cached since the last request may be stale by now, as other processes have written meanwhile. */
     public function beforeRequest(bool $isWork): void
     {
-        Caches::forget();
-        if (!$isWork) {
+        if ($isWork) {
+            $this->jobsBegun++;
+            $this->forgetStaleState();
+        } else {
+            Caches::forget();
             Caches::touchServer();
-        } elseif (Site::hasWordPress()) {
-            FreshRoles::forget();
-            $user = wp_get_current_user();
-            $user->exists() && $user->for_site(get_current_blog_id()); // reads its rights again
         }
     }
 
@@ -94,12 +94,35 @@ final class Cleanup
     public function afterDeath(): void
     {
         self::closeOutputBuffers($this->bufferLevel);
-        $this->adapter->rollBack();
-        if ($this->wordPressConnection->rollBack()) {
-            $this->restoreWordPress();
+        $this->rollBack();
+        $this->beforeShutdown();
+    }
+
+    /** Where jobs have shared the process, the hooks of one must not run on a connection that another has changed. */
+    public function beforeShutdown(): void
+    {
+        if ($this->isShared()) {
+            $this->wordPressConnection->renewIfUnfit();
         }
+        $this->restoreWordPress();
         $this->phpSettings->restore();
+        $this->forgetStaleState();
+    }
+
+    /** Whether more than one job has begun in this process. */
+    public function isShared(): bool
+    {
+        return $this->jobsBegun > 1;
+    }
+
+    private function forgetStaleState(): void
+    {
         Caches::forget();
+        if (Site::hasWordPress()) {
+            FreshRoles::forget();
+            $user = wp_get_current_user();
+            $user->exists() && $user->for_site(get_current_blog_id()); // reads its rights again
+        }
     }
 
     private static function closeOutputBuffers(int $toLevel): void

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
+use Error;
 use Throwable;
 
 /** Tells Go why the process ends, unless Go has asked it to: a site that does not load, a fatal error, or exit(). */
@@ -15,7 +16,6 @@ final class ExitReporter
     /** Null while the site boots. */
     private ?Cleanup $cleanup = null;
 
-    private bool $hasEarlierJobs = false;
     private bool $exitIsExpected = false;
 
     /** Freed at shutdown, so that there is room to report that memory has run out. */
@@ -34,12 +34,6 @@ final class ExitReporter
         $this->cleanup = $cleanup;
     }
 
-    /** Says that the process has shutdown work which is not the running job's. */
-    public function jobHasEnded(): void
-    {
-        $this->hasEarlierJobs = true;
-    }
-
     public function expectExit(): void
     {
         $this->exitIsExpected = true;
@@ -47,7 +41,9 @@ final class ExitReporter
 
     public function failBoot(Throwable $error): never
     {
-        $this->reportBootFailure($error->getMessage(), refused: $error instanceof Refusal);
+        // An Error, such as one of syntax, does not say where the fault is.
+        $place = $error instanceof Error ? " in {$error->getFile()}:{$error->getLine()}" : '';
+        $this->reportBootFailure($error->getMessage() . $place, refused: $error instanceof Refusal);
         exit(1);
     }
 
@@ -80,7 +76,7 @@ final class ExitReporter
     /** This is the first shutdown function, and an exit here skips the others. The status stays the fork's own. */
     private function keepForkFromEarlierJobsWork(): void
     {
-        if ($this->hasEarlierJobs) {
+        if ($this->cleanup?->isShared()) {
             exit;
         }
     }

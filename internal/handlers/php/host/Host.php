@@ -59,7 +59,9 @@ final class Host
             $this->channel->send(['reply' => $reply + ['heap' => memory_get_usage(true)]]);
         }
         $this->exitReporter->expectExit();
-        $this->cleanup->beforeRequest(isWork: true); // for the shutdown hooks
+        $this->cleanup->beforeShutdown();
+        // This is the last in line. A hook that exits or throws skips all after it, and Go then misses this word.
+        register_shutdown_function(fn (): mixed => $this->channel->process->isFork() || $this->channel->send(['hooks_have_run' => true]));
     }
 
     /**
@@ -75,9 +77,6 @@ final class Host
         }
         $reply = $this->adapter->handle($request);
         $this->channel->process->endIfFork(); // before it uses the job's connections
-        if ($isWork) {
-            $this->exitReporter->jobHasEnded();
-        }
         return $reply + $this->cleanup->afterRequest($isWork);
     }
 

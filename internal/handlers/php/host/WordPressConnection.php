@@ -73,6 +73,25 @@ final class WordPressConnection
         return $this->isAsAtBoot;
     }
 
+    /** Gives $wpdb a new connection, if a job has closed or changed the one that it has. */
+    public function renewIfUnfit(): void
+    {
+        $isClosed = $this->wasConnectedAtBoot && !$this->isOpen();
+        if ($isClosed || !$this->isAsAtBoot) {
+            $GLOBALS['wpdb']->dbh = null;
+            $GLOBALS['wpdb']->db_connect(false);
+        }
+    }
+
+    private function isOpen(): bool
+    {
+        try {
+            return self::current()?->thread_id !== null;
+        } catch (Throwable) {
+            return false;
+        }
+    }
+
     /** @return list<mixed> */
     private static function query(string $statement): array
     {

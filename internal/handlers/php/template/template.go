@@ -23,6 +23,9 @@ const (
 // WithoutTemplate is what to say of a pool that has none, before the cause.
 const WithoutTemplate = "each PHP process compiles the site for itself, which takes several times the CPU and about twice the memory"
 
+// EnlargeCache is what to do about a cache that is full.
+const EnlargeCache = "raise opcache.memory_consumption and opcache.max_accelerated_files"
+
 // Keeper keeps a template running.
 type Keeper struct {
 	site sites.Site
@@ -131,7 +134,7 @@ func (k *Keeper) follow(p *process, replaced chan struct{}) {
 		switch {
 		case isClosed(replaced):
 		case latest.IsFull && time.Since(began) > k.fullPause:
-			k.log.Warn("OPcache is full, so the PHP template is replaced; if this recurs, raise opcache.memory_consumption and opcache.max_accelerated_files")
+			k.log.Warn("OPcache is full, so the PHP template is replaced; if this recurs, " + EnlargeCache)
 			k.fullPause = min(4*k.fullPause, longestFullPause)
 			k.replace()
 		case latest.AwaitsReset && !latest.IsFull, !hasRequestPipe(k.site.Template):

@@ -18,6 +18,8 @@ type Trial struct {
 	Heap int64
 	// Size is the template's, with that cache.
 	Size int64
+	// IsFull says that the site's code does not fit the cache.
+	IsFull bool
 }
 
 // Try starts a template and boots the site in its forks. The error says why that does not work.
@@ -44,15 +46,15 @@ func Try(ctx context.Context, site sites.Site) (trial Trial, err error) {
 		fork.Close()
 		trial.Boot, trial.Heap = fork.Boot, fork.Hello.Heap
 	}
-	trial.Size = proc.Resident(p.PID) + p.latestCacheSize()
+	latest := p.latestReport()
+	trial.Size, trial.IsFull = proc.Resident(p.PID)+latest.CacheBytes, latest.IsFull
 	return trial, nil
 }
 
-// latestCacheSize reads the reports that have piled up.
-func (p *process) latestCacheSize() int64 {
-	var latest report
+// latestReport reads those that have piled up.
+func (p *process) latestReport() (latest report) {
 	_ = p.control.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
 	for p.reports.Decode(&latest) == nil {
 	}
-	return latest.CacheBytes
+	return latest
 }

@@ -117,7 +117,11 @@ final class PluginAdapter implements Adapter
     {
         $isAlive = $this->connection->tidy();
         // What a class does as it loads would happen again in the next process, so its job runs first.
-        return $isAlive && ($this->connection->isAsAtBoot() || !$this->hasWorked);
+        $isUnfit = !$this->connection->isAsAtBoot() && $this->hasWorked;
+        if ($isAlive && $isUnfit) {
+            $this->connection->renewForShutdown();
+        }
+        return $isAlive && !$isUnfit;
     }
 
     /** It gets no rate limiter, admission, scheduler or batch manager, since the pool does the work of those. */

@@ -57,6 +57,7 @@ final class PhpSettings
             'set_error_handler' => [self::errorHandler(...), self::popUntil(self::errorHandler(...), 'restore_error_handler')],
             'set_exception_handler' => [self::exceptionHandler(...), self::popUntil(self::exceptionHandler(...), 'restore_exception_handler')],
             'stream_context_get_default' => [static fn (): array => stream_context_get_options(stream_context_get_default()), $cannotBeSet],
+            'stream_get_wrappers' => [static fn (): array => stream_get_wrappers(), $cannotBeSet],
             'session_status' => [static fn (): int => session_status(), $cannotBeSet],
             'mysqli_report' => [static fn (): int => (new \mysqli_driver())->report_mode, static fn (int $mode): bool => mysqli_report($mode)],
             'pcntl_async_signals' => [static fn (): bool => pcntl_async_signals(), static fn (bool $on): bool => pcntl_async_signals($on)],

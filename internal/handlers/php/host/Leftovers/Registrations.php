@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace QueuetyPool\Leftovers;
 
 /**
- * What code can add to WordPress, or take from it, for the rest of a request. None of it can be undone safely,
+ * What code can add to WordPress, take from it or change in it, for the rest of a request. None of it can be undone safely,
  * since the code that did it may remember that. So this only says that a job has changed some.
  */
 final class Registrations
@@ -53,6 +53,17 @@ final class Registrations
         foreach (self::GLOBALS as $name) {
             $others["\$$name"] = $GLOBALS[$name] ?? null;
         }
-        return $others;
+        return $others + ['$wp_rewrite' => $GLOBALS['wp_rewrite']->permalink_structure] + self::shopper();
+    }
+
+    /** @return array<string, mixed> WooCommerce has one customer for the whole request, whose cart and address decide prices. */
+    private static function shopper(): array
+    {
+        $shop = did_action('woocommerce_init') > 0 && function_exists('WC') ? WC() : null;
+        $shopper = [];
+        foreach (['customer', 'cart', 'session'] as $name) {
+            $shopper["WC()->$name"] = (array) ($shop->$name ?? null);
+        }
+        return $shopper + ['the fees of WC()->cart' => $shop?->cart?->get_fees()];
     }
 }

@@ -31,6 +31,8 @@ final class WordPressSwitches
     /** @var array<string, bool> */
     private array $ofWpdb = [];
 
+    private readonly string $tablePrefix;
+    private readonly string $basePrefix;
     private readonly UserSnapshot $user;
 
     public function __construct()
@@ -44,6 +46,8 @@ final class WordPressSwitches
         foreach (self::OF_WPDB as $name) {
             $this->ofWpdb[$name] = $GLOBALS['wpdb']->$name;
         }
+        $this->tablePrefix = $GLOBALS['wpdb']->prefix;
+        $this->basePrefix = $GLOBALS['wpdb']->base_prefix;
         $this->user = new UserSnapshot();
     }
 
@@ -52,6 +56,10 @@ final class WordPressSwitches
     {
         while (is_multisite() && ms_is_switched()) {
             restore_current_blog();
+        }
+        if ($GLOBALS['wpdb']->prefix !== $this->tablePrefix) {
+            $GLOBALS['wpdb']->set_blog_id(is_multisite() ? get_current_blog_id() : 0);
+            $GLOBALS['wpdb']->set_prefix($this->basePrefix);
         }
         if (is_locale_switched()) {
             restore_current_locale();

@@ -108,6 +108,17 @@ final class PluginConnection
         return $isAlive;
     }
 
+    /** A shutdown hook may dispatch a job, and must not do so in a session that a handler has changed. */
+    public function renewForShutdown(): void
+    {
+        PrivateMembers::set(Connection::class, $this->inner, 'pdo', null);
+        try {
+            $this->useUtc();
+        } catch (Throwable) {
+            // The plugin connects at its next use.
+        }
+    }
+
     /** False once a handler has left a setting, a temporary table or the like. */
     public function isAsAtBoot(): bool
     {
