@@ -21,6 +21,8 @@ final class Cleanup
     /** Jobs that send nothing to the database are spared the round trips, for this long. Go's process.go has the same. */
     private const UNCHECKED_NS = 100_000_000;
 
+    private const GROWTH_TO_COLLECT = 4 << 20;
+
     private readonly int $bufferLevel;
     private readonly PhpSettings $phpSettings;
 
@@ -28,7 +30,7 @@ final class Cleanup
     private readonly ?WordPressSwitches $switches;
     private readonly ?Registrations $registrations;
 
-    private int $heapAfterLastRequest;
+    private int $heapAfterCollection;
     private int $jobsBegun = 0;
     private int $checkedAtNs = 0;
     private ?int $trafficAtCheck = null;
@@ -48,7 +50,7 @@ final class Cleanup
         $this->switches = Site::hasWordPress() ? new WordPressSwitches() : null;
         $this->registrations = Site::hasWordPress() ? new Registrations() : null;
         $this->phpSettings = new PhpSettings();
-        $this->heapAfterLastRequest = memory_get_usage(true);
+        $this->heapAfterCollection = memory_get_usage(true);
     }
 
     /** What was cached since the last request may be stale by now, as other processes have written meanwhile. */
@@ -161,13 +163,14 @@ final class Cleanup
         }
     }
 
-    /** Collecting is slow, so it is done only after a request that has grown the heap. */
+    /** Collecting walks all of the site's objects, so it waits until the heap has grown by enough. */
     private function collectGarbage(): void
     {
-        if (memory_get_usage(true) > $this->heapAfterLastRequest) {
+        if (memory_get_usage(true) > $this->heapAfterCollection + self::GROWTH_TO_COLLECT) {
             gc_collect_cycles();
             gc_mem_caches();
+            $this->heapAfterCollection = memory_get_usage(true);
         }
-        $this->heapAfterLastRequest = memory_get_usage(true);
+        $this->heapAfterCollection = min($this->heapAfterCollection, memory_get_usage(true));
     }
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
@@ -33,8 +34,25 @@ var opcacheSettings = []string{
 	"save_comments=1", "enable_file_override=0", "file_cache=", "file_cache_only=0", "restrict_api=", "jit_buffer_size=0",
 }
 
-// keepModules spares each fork the unloading of PHP's extensions as it exits. template.php hides it from jobs.
-const keepModules = "ZEND_DONT_UNLOAD_MODULES=1"
+// environment has what makes a fork cheaper. template.php hides those variables from jobs.
+func environment() []string {
+	variables := append(os.Environ(), "ZEND_DONT_UNLOAD_MODULES=1") // a fork that exits need not unload PHP's extensions
+	// A heap in transparent huge pages takes far fewer page faults. PHP would prefer reserved ones, of which
+	// a fork that gets none dies, so this is only for a machine that has none.
+	if !hasReservedHugePages() {
+		variables = append(variables, "USE_ZEND_ALLOC_HUGE_PAGES=1")
+	}
+	return variables
+}
+
+func hasReservedHugePages() bool {
+	system, err := procfs.NewDefaultFS()
+	if err != nil {
+		return true
+	}
+	memory, err := system.Meminfo()
+	return err != nil || memory.HugePagesTotal != nil && *memory.HugePagesTotal > 0
+}
 
 // report is a line from the template.
 type report struct {
@@ -94,7 +112,7 @@ func startWith(site sites.Site, requests string, log *slog.Logger, options []str
 	}
 	started, err := proc.Start(proc.Command{
 		Args: slices.Concat([]string{site.PHP}, commonOptions(site), options),
-		Env:  append(os.Environ(), keepModules), Dir: site.WorkingDir(), BlockStopSignals: true,
+		Env:  environment(), Dir: site.WorkingDir(), BlockStopSignals: true,
 		Files: []*os.File{script, theirOutput, theirOutput, theirControl, script},
 	})
 	closeAll(theirControl, theirOutput)

@@ -45,7 +45,7 @@ final class Template
             $this->tell(['obstacle' => $obstacle ?? '', 'not_blank' => !$isBlank]);
             exit(1);
         }
-        self::hideOwnVariable();
+        self::hideOwnVariables();
         $this->requests = fopen($requestsPath, 'r+b'); // with a writer of its own, the pipe never ends
         stream_set_blocking($this->requests, false);
         pcntl_signal(SIGCHLD, static fn (): bool => true, restart_syscalls: false);
@@ -87,12 +87,12 @@ final class Template
         return true;
     }
 
-    /** PHP puts it back before it would unload its extensions. */
-    private static function hideOwnVariable(): void
+    /** They are those of process.go. PHP puts them back before it would unload its extensions. */
+    private static function hideOwnVariables(): void
     {
-        unset($_SERVER['ZEND_DONT_UNLOAD_MODULES'], $_ENV['ZEND_DONT_UNLOAD_MODULES']);
-        if (function_exists('putenv')) {
-            putenv('ZEND_DONT_UNLOAD_MODULES');
+        foreach (['ZEND_DONT_UNLOAD_MODULES', 'USE_ZEND_ALLOC_HUGE_PAGES'] as $name) {
+            unset($_SERVER[$name], $_ENV[$name]);
+            function_exists('putenv') && putenv($name);
         }
     }
 
