@@ -21,7 +21,7 @@ const (
 	thisBuild    = "this build"
 	firstRelease = "the release"
 	// phpWindow is long enough for the processes of both to be replaced in it.
-	phpWindow = 15 * time.Second
+	phpWindow = 30 * time.Second
 )
 
 // siteKind is WordPress with Queuety, alone or with WooCommerce.
@@ -73,10 +73,14 @@ func preforkTrials() (trials []trial) {
 			}
 		}
 	}
+	if slices.Contains(siteKinds(), shop) {
+		trials = append(trials, trial{name: webhookFigure, site: true, run: untilWebhook})
+	}
 	return trials
 }
 
-func preforkTargets() (all []target) {
+func preforkTargets() []target {
+	all := []target{{figure: webhookFigure, unit: "ms", most: 2000}}
 	for _, kind := range siteKinds() {
 		for _, t := range []target{
 			{figure: "PSS of six, idle", unit: "MB", most: 0.5},

@@ -13,6 +13,8 @@ const (
 	// Booting thus costs a tenth of the work at most.
 	shortestUse = time.Second
 	bootsPerUse = 10
+	// crowdingWeight is how often a boot's wait for a CPU counts towards its length.
+	crowdingWeight = 4
 	// longestIdle is how long a process may wait for its first job. What it has read while booting grows stale.
 	longestIdle = time.Minute
 	// idleLead is how long before that its replacement begins to boot.
@@ -33,8 +35,6 @@ type Succession struct {
 	next    *bootAhead
 	// quickestBoot is the shortest that a boot has been, unhindered.
 	quickestBoot time.Duration
-	// recentCost is about the longest that a recent process took to boot and to exit.
-	recentCost time.Duration
 	// outdatedAt is when the site last changed, as far as we have been told.
 	outdatedAt time.Time
 }
@@ -115,10 +115,11 @@ func (s *Succession) IsQuick(jobLength time.Duration) bool {
 	return s.current != nil && jobLength < bootsPerUse*s.current.Boot.Took
 }
 
-// bootCost is the current process's boot, or up to twice that where recent ones have cost more. On a busy
-// machine one quick boot is luck, and going by it would give booting more than its tenth.
+// bootCost is the length of the current process's boot, and more if that had to wait for a CPU. A boot gets a larger
+// share of a crowded machine than jobs do, which wait for the database too, so it would take more than its tenth.
 func (s *Succession) bootCost() time.Duration {
-	return min(max(s.recentCost, s.current.Boot.Took), 2*s.current.Boot.Took)
+	boot := s.current.Boot
+	return boot.Unhindered + crowdingWeight*(boot.Took-boot.Unhindered)
 }
 
 // IsUsed reports whether the current process has worked for a job.
@@ -178,9 +179,7 @@ func (s *Succession) EndCurrent(ctx context.Context) (cutOff bool) {
 	if why := cmp.Or(s.current.condition.Spoiled, s.current.condition.Altered); why != "" {
 		s.config.Log.Debug("a PHP process ends early", "why", why, "job", s.current.lastJobID)
 	}
-	began := time.Now()
 	cutOff = s.current.Shutdown(ctx)
-	s.recentCost = max(s.current.Boot.Took+time.Since(began), s.recentCost-s.recentCost/8)
 	s.current = nil
 	return cutOff
 }
