@@ -105,8 +105,8 @@ func TestOnlyHandlersSeenToBeQuickGetAUsedProcess(t *testing.T) {
 		q.add(job{Handler: handler, Payload: fmt.Appendf(nil, `{"eval":%q}`, `$GLOBALS['jobs'][] = '`+handler+`';
 			file_put_contents('seen', implode('+', $GLOBALS['jobs']) . ' ', FILE_APPEND);`+code)}, do{})
 	}
-	// It lasts twelve times as long as this process has taken to boot, at the least.
-	const slow = `usleep((int) (12e6 * (microtime(true) - $_SERVER['REQUEST_TIME_FLOAT'])));`
+	// It lasts forty times as long as this process has taken to boot, which no later boot will make look quick.
+	const slow = `usleep((int) (40e6 * (microtime(true) - $_SERVER['REQUEST_TIME_FLOAT'])));`
 	add("slow", slow)
 	add("quick", "")
 	add("quick", "")
