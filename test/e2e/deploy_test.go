@@ -77,7 +77,11 @@ func TestDeployManifestsPassAServerSideDryRun(t *testing.T) {
 
 func TestDeployMemoryIsWhatDoctorAsksFor(t *testing.T) {
 	q := newStandIn(t)
+	// The files must also serve a PHP that cannot fork, which needs the most.
+	q.withINI("opcache.enable=0")
 	need := regexp.MustCompile(`6 workers need (\d+) MB`).FindStringSubmatch(q.run("doctor", "--max-workers=6"))[1]
+	q.withINI("")
+	q.contains(strings.Join(strings.Fields(q.run("doctor", "--max-workers=6", "--memory-limit="+need)), " "), "pre-fork ok", "memory ok")
 	q.contains(q.deployFile("kubernetes/deployment.yaml"), "memory: "+need+"Mi")
 	q.contains(q.deployFile("compose.yaml"), "mem_limit: "+need+"m")
 	q.contains(q.deployFile("systemd/queuety-pool.service"), "MemoryMax="+need+"M")

@@ -29,11 +29,11 @@ root=$(buildah "$@" mount "$base")
 cp --parents --dereference /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*') "$root"
 mkdir "$root/handlers"
 printf '#!/bin/sh\nwhile read -r name id rest; do [ "$name" != Uid: ] || echo "run by $id"; done </proc/self/status\n' >"$root/handlers/who"
-mkdir -p "$root/usr/local/bin"
-printf '#!/bin/sh\necho "$1" >/built\n' >"$root/usr/local/bin/docker-php-ext-install"
+printf '#!/bin/sh\necho "$1" >/built\n' >"$root/bin/docker-php-ext-install"
 chmod -R a+rX "$root"
-chmod 755 "$root/usr/local/bin/docker-php-ext-install"
+chmod 755 "$root/bin/docker-php-ext-install"
 chmod 755 "$root/handlers/who"
+buildah "$@" config --env PATH=/usr/local/bin:/bin "$base"
 buildah "$@" commit --quiet "$base" bare`
 
 func TestDeployImageBuildsAndRunsAJob(t *testing.T) {
