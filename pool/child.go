@@ -25,6 +25,8 @@ type child struct {
 	offer     *backlog.Offer
 	offeredAt time.Time
 	job       *currentJob
+	// lastSource is that of its last offer, or the one that it was started for.
+	lastSource jobs.Source
 
 	jobsRun, quota int
 	logContext     string // the last that it was sent
@@ -59,6 +61,11 @@ type process interface {
 func (c *child) booting() bool { return c.state == booting }
 func (c *child) idle() bool    { return c.state == idle }
 func (c *child) running() bool { return c.state == running }
+
+// isBootedFor says that it needs no other kind of PHP process for a job of the source.
+func (c *child) isBootedFor(source jobs.Source) bool {
+	return c.lastSource.HasHookJobs() == source.HasHookJobs()
+}
 
 // free says that it does nothing at all.
 func (c *child) free() bool { return c.idle() && !c.renewing }
@@ -114,7 +121,7 @@ func (c *child) tellToStop() {
 // endJob orders the running job ended: as a failure, or with nil, with its attempt refunded.
 func (c *child) endJob(failure *jobs.Failure) {
 	if c.running() && !c.beingCutShort() {
-		c.job.end = &wire.End{JobID: c.job.ID, Failure: failure}
+		c.job.end = &wire.End{Source: c.job.Source, JobID: c.job.ID, Failure: failure}
 		c.process.send(wire.Down{End: c.job.end})
 	}
 }

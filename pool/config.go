@@ -57,14 +57,15 @@ type MemoryConfig struct {
 	MaxPerChild, JobHeadroom int64
 }
 
-// Backlog is where jobs come from. *backlog.Backlog describes the methods.
+// Backlog is where jobs come from. *rota.Rota describes the methods.
 type Backlog interface {
 	Changed() <-chan struct{}
 	Contact() backlog.Contact
 	Startable(now time.Time, limit int) (count int, known bool)
 	Exhausted(now, since time.Time) bool
+	Expected(now time.Time) jobs.Sources
 
-	Take(now time.Time) *backlog.Offer
+	Take(now time.Time, after *backlog.Offer) *backlog.Offer
 	Resolve(now time.Time, offer *backlog.Offer, event backlog.Event)
 
 	Follow(now time.Time, finished *jobs.Finished, hurry bool)

@@ -63,7 +63,11 @@ func (p *Pool) abort(now time.Time, why string) {
 		return
 	}
 	p.drain.abortedAt = now
-	p.config.Log.Warn("ending the running jobs; their attempts are refunded", "why", why, "running", p.count((*child).running))
+	message := "ending the running jobs; their attempts are refunded"
+	if p.config.Start.Hooks != nil {
+		message = "ending the running jobs; Queuety's get their attempts back, and actions and events fail"
+	}
+	p.config.Log.Warn(message, "why", why, "running", p.count((*child).running))
 	p.config.Background.Abort()
 	for _, c := range p.children {
 		c.endJob(nil)

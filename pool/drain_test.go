@@ -67,7 +67,7 @@ func TestDrainTimeoutRefundsTheJobAndThenKillsItsChild(t *testing.T) {
 	w.expect("then it is killed", worker.killed)
 	w.settle()
 	death := <-w.deaths
-	w.expect("the parent refunds the job", death.Started == 1 && death.Ending == jobs.Ending{} && w.pool.finished(w.now))
+	w.expect("the parent refunds the job", death.Started.ID == 1 && death.Ending == jobs.Ending{} && w.pool.finished(w.now))
 }
 
 func TestJobThatIsClaimedAfterAnAbortIsEndedAtOnce(t *testing.T) {

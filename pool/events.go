@@ -32,6 +32,7 @@ type (
 	signalled   struct{ intent signals.Intent }
 	drainAsked  struct{}
 	siteChanged struct{}
+	gaveUp      struct{ why error }
 	statusAsked struct{ answer chan<- Status }
 
 	backlogChanged struct{}
@@ -46,6 +47,7 @@ func (orphanSettled) isEvent()  {}
 func (signalled) isEvent()      {}
 func (drainAsked) isEvent()     {}
 func (siteChanged) isEvent()    {}
+func (gaveUp) isEvent()         {}
 func (statusAsked) isEvent()    {}
 func (backlogChanged) isEvent() {}
 func (readingDue) isEvent()     {}
@@ -66,6 +68,8 @@ func (p *Pool) handle(now time.Time, e event) {
 		p.beginDrain(now)
 	case siteChanged:
 		p.renewPHP()
+	case gaveUp:
+		p.giveUp(now, e.why)
 	case statusAsked:
 		e.answer <- p.fullStatus(now)
 	case backlogChanged: // there is only to reconcile

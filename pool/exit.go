@@ -69,10 +69,13 @@ func (p *Pool) onBootFailure(now time.Time, why string) {
 // death says what to record for the claim that a dead child may have left.
 func (c *child) death(now time.Time, e exit) jobs.Death {
 	death := jobs.Death{Owner: c.owner}
+	if c.offer != nil {
+		death.Sources = append(death.Sources, c.offer.Source)
+	}
 	if c.job == nil {
 		return death
 	}
-	death.Started = c.job.ID
+	death.Sources, death.Started = append(death.Sources, c.job.Source), new(c.job.Ref())
 	if c.beingCutShort() {
 		death.Ending = jobs.Ending{Failure: c.job.end.Failure, Result: c.job.end.Result}
 		return death

@@ -22,7 +22,7 @@ type fakeJobs struct {
 	room     backlog.Room
 }
 
-func (f *fakeJobs) Take(time.Time) *backlog.Offer {
+func (f *fakeJobs) Take(time.Time, *backlog.Offer) *backlog.Offer {
 	if len(f.pending) == 0 || f.contact.IsZero() {
 		return nil
 	}
@@ -51,6 +51,7 @@ func (f *fakeJobs) Startable(_ time.Time, limit int) (int, bool) {
 	return max(min(len(f.pending), limit), 0), !f.contact.IsZero()
 }
 
+func (f *fakeJobs) Expected(time.Time) jobs.Sources      { return jobs.Sources{jobs.Queuety} }
 func (f *fakeJobs) Contact() backlog.Contact             { return backlog.Contact{Since: f.contact} }
 func (f *fakeJobs) SetRoom(room backlog.Room)            { f.room = room }
 func (*fakeJobs) Changed() <-chan struct{}               { return nil }

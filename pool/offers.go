@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"slices"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -11,30 +12,37 @@ import (
 // logContextLife is how long the reading in log rows is used before a new one is taken.
 const logContextLife = 100 * time.Millisecond
 
-// offerJobs gives idle children work. The oldest come first, so that the youngest can go idle and leave.
+// offerJobs gives idle children work.
 func (p *Pool) offerJobs(now time.Time) {
-	for _, c := range p.children {
-		if !c.free() {
-			continue
-		}
-		p.offerTo(now, c)
-		noJobCanStart := c.idle()
-		if noJobCanStart {
+	for slices.ContainsFunc(p.children, (*child).free) {
+		offer := p.takeJob(now, nil)
+		if offer == nil {
 			return
 		}
+		p.offerTo(now, p.freeChildFor(offer.Source), offer)
 	}
 }
 
-// offerTo offers the next job, if one can start. A child that is too full for it is retired instead.
-func (p *Pool) offerTo(now time.Time, c *child) {
+// freeChildFor prefers a child whose PHP is booted for the source. The oldest come first, so that the youngest can go idle and leave.
+func (p *Pool) freeChildFor(source jobs.Source) *child {
+	i := slices.IndexFunc(p.children, func(c *child) bool { return c.free() && c.isBootedFor(source) })
+	if i < 0 {
+		i = slices.IndexFunc(p.children, (*child).free)
+	}
+	return p.children[i]
+}
+
+// takeJob is nil if no job can start. after is the offer whose job the child has just run, if any.
+func (p *Pool) takeJob(now time.Time, after *backlog.Offer) *backlog.Offer {
 	atMaximum := p.count((*child).takesPlace) >= p.config.Size.Max
 	if atMaximum || p.hasHadItsOneJob() {
-		return
+		return nil
 	}
-	offer := p.config.Backlog.Take(now)
-	if offer == nil {
-		return
-	}
+	return p.config.Backlog.Take(now, after)
+}
+
+// offerTo offers a job. A child that is too full for it is retired instead.
+func (p *Pool) offerTo(now time.Time, c *child, offer *backlog.Offer) {
 	// While replacements fail to start, a full child is better than none.
 	if p.memory.tooFull(c, offer.Estimate) && !p.restarts.failing() {
 		p.config.Backlog.Resolve(now, offer, backlog.Withdrawn{})
@@ -43,7 +51,7 @@ func (p *Pool) offerTo(now time.Time, c *child) {
 		return
 	}
 
-	message := &wire.Offer{IDs: offer.IDs, Ceiling: p.memory.ceiling(c)}
+	message := &wire.Offer{Source: offer.Source, Terms: offer.Terms, IDs: offer.IDs, Ceiling: p.memory.ceiling(c)}
 	if p.config.Start.Site != nil {
 		message.Handler, message.Frugal = offer.Handler, !p.hasRoomToBootAhead(now)
 	}
@@ -52,7 +60,7 @@ func (p *Pool) offerTo(now time.Time, c *child) {
 		c.logContext, message.LogContext = logContext, logContext
 	}
 	c.move(gotOffer)
-	c.offer, c.offeredAt, c.heardAt = offer, now, now
+	c.offer, c.offeredAt, c.heardAt, c.lastSource = offer, now, now, offer.Source
 	c.process.send(wire.Down{Offer: message})
 	p.sampler.noteChange()
 }
@@ -83,7 +91,9 @@ func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
 		c.retire(now, reasonShortage) // under a backlog it would never go idle
 	}
 	if !c.retiring() && !c.renewing {
-		p.offerTo(now, c)
+		if offer := p.takeJob(now, c.job.offer); offer != nil {
+			p.offerTo(now, c, offer)
+		}
 	}
 	if c.state == settling {
 		c.process.send(wire.Down{Offer: &wire.Offer{}}) // it is to settle alone

@@ -60,7 +60,7 @@ func (p *Pool) killFrozen(c *child, silence time.Duration) {
 		c.reason = reasonFrozen
 	}
 	if c.job != nil && !c.beingCutShort() {
-		c.job.end = &wire.End{JobID: c.job.ID}
+		c.job.end = &wire.End{Source: c.job.Source, JobID: c.job.ID}
 		// In an outage the silence is the database's, and the attempt is refunded.
 		wellSince := p.databaseWellSince()
 		databaseWasWell := !wellSince.IsZero() && wellSince.Before(c.heardAt)

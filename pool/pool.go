@@ -5,6 +5,7 @@
 package pool
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -135,6 +136,9 @@ func (p *Pool) drainIfOutOfWork(now time.Time) {
 		p.drainAndExit(now)
 	}
 }
+
+// GiveUp drains the pool, and has Run fail.
+func (p *Pool) GiveUp(why error) { p.post(context.Background(), gaveUp{why}) }
 
 func (p *Pool) giveUp(now time.Time, why error) {
 	p.failure = why

@@ -66,7 +66,7 @@ func (p *Pool) endLargest() {
 		Message: fmt.Sprintf("ended to keep the pool from running out of memory: its worker used %d MB of a share of %d MB, with %d MB left under %s",
 			used>>20, m.share()>>20, m.last.Bytes>>20, m.last.Source),
 	}
-	p.config.Log.Error("ending the largest job", "job", largest.job.ID, "handler", largest.job.Handler, "why", failure.Message)
+	p.config.Log.Error("ending the largest job", "source", largest.job.Source.Name(), "job", largest.job.ID, "handler", largest.job.Handler, "why", failure.Message)
 	largest.endJob(failure)
 }
 

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
+	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 )
 
 // Status is a pool at one moment.
@@ -16,8 +18,19 @@ type Status struct {
 	Reason                        string // for the target
 	Unready                       string // why the pool cannot take work; empty if it can
 	Headroom                      memory.Headroom
-	Running                       map[uint64]time.Duration // how long each job has run, by id
+	Running                       map[jobs.Ref]time.Duration // how long each job has run
 	History                       []SizeSample
+}
+
+// The reasons for being unready that keep no job from starting soon.
+const (
+	firstWorkerStarts = health.Starting
+	memoryIsShort     = "memory is short"
+)
+
+// IsFit reports whether the pool can be expected to start jobs.
+func (s Status) IsFit() bool {
+	return s.Unready == "" || s.Unready == firstWorkerStarts || s.Unready == memoryIsShort
 }
 
 // SizeSample is a second of a pool's recent past.
@@ -42,10 +55,10 @@ func (p *Pool) Status(ctx context.Context) (Status, error) {
 
 func (p *Pool) fullStatus(now time.Time) Status {
 	status := p.status(now)
-	status.History, status.Running = slices.Clone(p.size.history), map[uint64]time.Duration{}
+	status.History, status.Running = slices.Clone(p.size.history), map[jobs.Ref]time.Duration{}
 	for _, c := range p.children {
 		if c.job != nil {
-			status.Running[c.job.ID] = now.Sub(c.job.startedAt)
+			status.Running[c.job.Ref()] = now.Sub(c.job.startedAt)
 		}
 	}
 	return status
@@ -72,7 +85,7 @@ func (p *Pool) status(now time.Time) Status {
 	case p.drain.begun():
 		status.Reason, status.Target = "draining", 0
 	case p.memory.refusing:
-		status.Reason = "memory is short"
+		status.Reason = memoryIsShort
 	}
 	status.Unready = p.whyUnready(now, status.Idle+status.Busy == 0)
 	return status
@@ -90,9 +103,9 @@ func (p *Pool) whyUnready(now time.Time, noChildIsReady bool) string {
 	case p.restarts.failing() && (noChildIsReady || p.siteIsBroken()):
 		return "workers fail to start; see the log"
 	case noChildIsReady && awaitsFirstChild:
-		return "the first worker is starting"
+		return firstWorkerStarts
 	case p.memory.underPressure(now):
-		return "memory is short"
+		return memoryIsShort
 	}
 	return ""
 }

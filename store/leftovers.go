@@ -1,50 +1,13 @@
 package store
 
 import (
-	"database/sql"
-	"fmt"
 	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety"
 )
 
-// This file ends what a killed PHP process leaves in the server: its statements, and its middleware's locks.
-
-// LockName is the start of the named locks that PHP's two connections hold while they work for a claim's
-// owner. By those, any pool finds them, and no id is stored that a restart could give to another.
-func LockName(owner uint64) string { return fmt.Sprintf("queuety-pool %d", owner) }
-
-// KillConnectionsOf kills the connections that work for an owner, and reports whether there were any.
-// They may take a moment to go.
-func (s *Session) KillConnectionsOf(owner uint64) (found bool, err error) {
-	err = s.transact(func() (err error) {
-		found, err = s.killConnectionsOf(owner)
-		if err != nil {
-			return err
-		}
-		return s.conn.Rollback()
-	})
-	return found, err
-}
-
-func (s *Session) killConnectionsOf(owner uint64) (found bool, err error) {
-	var plugin, wpdb sql.NullInt64
-	if _, err := s.conn.One(`SELECT IS_USED_LOCK(?), IS_USED_LOCK(?)`, []any{LockName(owner) + " plugin", LockName(owner) + " wpdb"}, &plugin, &wpdb); err != nil {
-		return false, err
-	}
-	for _, connection := range []sql.NullInt64{plugin, wpdb} {
-		if !connection.Valid {
-			continue
-		}
-		found = true
-		err := s.conn.ExecText(fmt.Sprint("KILL ", connection.Int64))
-		if err != nil && !dberr.UnknownConnection(err) {
-			return true, err
-		}
-	}
-	return found, nil
-}
+// This file frees the locks that a killed PHP process's middleware has left.
 
 const lockNote = "lock "
 

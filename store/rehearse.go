@@ -34,13 +34,7 @@ func (s *Session) RehearseAll(poolTablesExist bool) error {
 	if err := s.rehearse(queuety.ForEveryJob, queuety.ForSomeJobs); err != nil {
 		return err
 	}
-	return s.transact(func() error {
-		// The server checks the privilege as it prepares the statement, which is never run.
-		if _, err := s.conn.Prepare("CREATE TABLE " + poolTables[0]); err != nil {
-			return fmt.Errorf("make the pool's tables: %w", err)
-		}
-		return nil
-	})
+	return s.rehearseCreating(poolTables[0])
 }
 
 func (s *Session) rehearse(lists ...[]queuety.Rehearsal) error {

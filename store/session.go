@@ -1,10 +1,6 @@
 package store
 
 import (
-	"sync"
-	"time"
-
-	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sources"
@@ -13,11 +9,7 @@ import (
 // Session is one holder's own connection, and the one claim that it may hold.
 // Each method is one transaction. After an error the same call may be made again, safely.
 type Session struct {
-	owner uint64
-	lease jobs.Lease
-
-	mu    sync.Mutex
-	conn  *client.Conn
+	connection
 	table sources.Table
 	held  *claim
 	doubt *doubt
@@ -46,37 +38,7 @@ func (s *Store) Session(owner uint64) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Session{owner: owner, lease: s.lease, conn: conn, table: s.Source.Table(conn)}, nil
-}
-
-// Close closes the connection. A claim that is still held is left to expire.
-func (s *Session) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.conn.Close()
-}
-
-// Rest connects if need be, and lets the connection stay idle until the next transaction.
-func (s *Session) Rest() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.conn.Rest()
-}
-
-// Owner is the key of the session's claim.
-func (s *Session) Owner() uint64 { return s.owner }
-
-// MetOutageSince reports whether the database has been away or read-only since then, as far as this session has seen.
-func (s *Session) MetOutageSince(then time.Time) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.conn.MetOutageSince(then)
-}
-
-func (s *Session) transact(work func() error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.conn.Transact(work)
+	return &Session{connection: connection{owner: owner, lease: s.lease, conn: conn}, table: s.Source.Table(conn)}, nil
 }
 
 // underClaim runs work and commits it, if the held claim still stands. That also renews the claim.
@@ -112,11 +74,6 @@ func (s *Session) Touch() error {
 		return s.conn.Commit()
 	})
 }
-
-// leaseEnd is when a claim that is written now expires. Its argument is Session.expiry.
-const leaseEnd = "NOW(3) + INTERVAL ? MICROSECOND"
-
-func (s *Session) expiry() int64 { return s.lease.Expiry().Microseconds() }
 
 // extend renews a claim, or the one that a commit in doubt may have put in its place.
 func (s *Session) extend(c *claim, outcome jobs.Outcome) error {

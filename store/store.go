@@ -1,6 +1,6 @@
 // Package store adds jobs to the queue, and keeps the pool's claims on them.
 //
-// Programs use [Dispatch], to add a job inside their own transaction. Store and Session are the
+// Programs use [Dispatch], to add a job inside their own transaction. The stores and sessions are the
 // pool's own: they are opened with internal types, so they cannot be used from another module.
 package store
 
@@ -12,7 +12,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety"
 )
 
-// Store is the pool's own tables, and the source of jobs that they hold claims on.
+// Store is the pool's own tables, and Queuety's jobs, which they hold claims on.
 type Store struct {
 	DB     *client.DB
 	Source sources.Source
@@ -20,8 +20,6 @@ type Store struct {
 }
 
 // Open prepares a store. It connects on first use.
-//
-// This is where the source is chosen, for the parent, the children and the commands alike.
 func Open(location database.Location) (*Store, error) {
 	db, err := client.Open(location)
 	if err != nil {

@@ -41,7 +41,7 @@ func machinesCommand() *cobra.Command {
 }
 
 func viewCommand(name, short string, draw view) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: exactly(0)}
+	cmd := withSources(&cobra.Command{Use: name, Short: short, Args: exactly(0)})
 	run := cmd.Flags().String("run", "", "only the run of this `NAME` (default: every run)")
 	watch := cmd.Flags().Bool("watch", false, "draw it again every second")
 	cmd.RunE = onQueue(func(ctx context.Context, s *session) error {

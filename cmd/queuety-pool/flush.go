@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
@@ -14,10 +15,14 @@ import (
 // flush counts what a flush does, and draws it beside the pool's loop, which must not wait for a terminal.
 type flush struct {
 	completed, retried, buried atomic.Int64
-	stop, stopped              chan struct{}
+	// failed is the actions and events, which are neither retried nor buried.
+	failed        atomic.Int64
+	stop, stopped chan struct{}
 }
 
-func (f *flush) total() int64 { return f.completed.Load() + f.retried.Load() + f.buried.Load() }
+func (f *flush) total() int64 {
+	return f.completed.Load() + f.retried.Load() + f.buried.Load() + f.failed.Load()
+}
 
 func (f *flush) Begin(target *discovery.Target) {
 	f.stop, f.stopped = make(chan struct{}), make(chan struct{})
@@ -50,6 +55,8 @@ func (f *flush) Finished(job jobs.Finished) {
 		f.completed.Add(1)
 	case job.Outcome == jobs.Retried:
 		f.retried.Add(1)
+	case job.Outcome == jobs.Buried && job.Job.Source.HasHookJobs():
+		f.failed.Add(1)
 	case job.Outcome == jobs.Buried:
 		f.buried.Add(1)
 	}
@@ -58,7 +65,11 @@ func (f *flush) Finished(job jobs.Finished) {
 func (f *flush) End(target *discovery.Target) {
 	close(f.stop)
 	<-f.stopped
-	_ = say("Flushed %d jobs: %d completed, %d to be retried, %d buried.", f.total(), f.completed.Load(), f.retried.Load(), f.buried.Load())
+	summary := fmt.Sprintf("Flushed %d jobs: %d completed, %d to be retried, %d buried", f.total(), f.completed.Load(), f.retried.Load(), f.buried.Load())
+	if target.Hooks != nil {
+		summary += fmt.Sprintf(", %d actions or events failed", f.failed.Load())
+	}
+	_ = say("%s.", summary)
 	left, err := backlogOf(target)
 	if err != nil {
 		_ = say("What is left could not be counted: %v", err)

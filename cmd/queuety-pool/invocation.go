@@ -58,9 +58,13 @@ func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 		secrets[name] = os.Getenv(name)
 		_ = os.Unsetenv(name)
 	}
-	in = &invocation{inputs: settings.Inputs{
-		Flags: map[string]string{}, Getenv: func(name string) string { return cmp.Or(secrets[name], os.Getenv(name)) },
-	}}
+	isForQueuetyAlone := cmd.Flags().Lookup("sources") == nil
+	in = &invocation{inputs: settings.Inputs{Flags: map[string]string{}, Getenv: func(name string) string {
+		if name == "QUEUETY_SOURCES" && isForQueuetyAlone {
+			return ""
+		}
+		return cmp.Or(secrets[name], os.Getenv(name))
+	}}}
 	cmd.Flags().Visit(func(flag *pflag.Flag) { in.inputs.Flags[flag.Name] = flag.Value.String() })
 	in.inputs.Fallbacks, _ = cmd.Flags().GetStringArray(settings.FallbackFlag) // not every command has it
 	in.settings, err = settings.Load(in.inputs)
@@ -100,8 +104,11 @@ func onQueue(run func(context.Context, *session) error) func(*cobra.Command, []s
 	return onTarget(func(ctx context.Context, s *session) error {
 		check, cancel := context.WithTimeout(ctx, connectTime)
 		defer cancel()
-		if err := s.Store.Prepare(check); err != nil {
+		if err := s.Prepare(check); err != nil {
 			return err
+		}
+		if s.LacksWantedActions() {
+			s.log.Warn(discovery.NoActionScheduler)
 		}
 		return run(ctx, s)
 	})
@@ -127,7 +134,7 @@ func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []
 			return err
 		}
 		s := &session{Target: target, log: in.log, args: args, format: format}
-		defer s.Store.Close()
+		defer s.Close()
 		return run(cmd.Context(), s)
 	}
 }
@@ -137,7 +144,7 @@ func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []
 func siteFor(cmd *cobra.Command, given *settings.Settings) (*sites.Site, error) {
 	runsSiteCode := cmd.Name() == "recover"
 	databaseIsGiven := given.Given(settings.DBPrefix) && given.DSN+given.DSNFile != ""
-	if databaseIsGiven && !runsSiteCode {
+	if databaseIsGiven && !runsSiteCode && !given.Sources.HaveHookJobs() {
 		return nil, nil
 	}
 	found, err := discovery.FindSite(given)
@@ -145,6 +152,12 @@ func siteFor(cmd *cobra.Command, given *settings.Settings) (*sites.Site, error) 
 		found.Site.User = ""
 	}
 	return found.Site, err
+}
+
+// withSources lets a command work on actions and events too.
+func withSources(cmd *cobra.Command) *cobra.Command {
+	addSettings(cmd.Flags(), settings.PoolFlag, settings.Sources)
+	return cmd
 }
 
 func withFormat(cmd *cobra.Command) *cobra.Command {

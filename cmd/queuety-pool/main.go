@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/version"
 	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
@@ -33,9 +34,10 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "queuety-pool",
 		Short: "A pre-fork supervisor with an adaptive process pool, for Queuety's job queue in MySQL",
-		Long: "Runs the jobs of a Queuety queue in a pool of worker processes. With no command it runs the pool.\n" +
+		Long: "Runs the jobs of a Queuety queue in a pool of worker processes, and with --sources those of\n" +
+			"Action Scheduler and WP-Cron. With no command it runs the pool.\n" +
 			"Each flag of the pool is also a variable: --max-workers is QUEUETY_MAX_WORKERS.",
-		Example: "  queuety-pool --min-workers=2 --max-workers=6",
+		Example: "  queuety-pool --sources=all --min-workers=2 --max-workers=6",
 		Version: version.String(), SilenceErrors: true, SilenceUsage: true, RunE: work,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -44,6 +46,12 @@ func newRoot() *cobra.Command {
 			return nil
 		},
 	}
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "source" {
+			return "sources"
+		}
+		return pflag.NormalizedName(name)
+	})
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return settings.Errorf("%w", err) })
 	addSettings(root.PersistentFlags(), settings.CommonFlag)
 	addSettings(root.Flags(), settings.PoolFlag)

@@ -8,30 +8,41 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
+func report(cmd *cobra.Command) *cobra.Command { return withSources(withFormat(cmd)) }
+
+// labelled leaves out the columns that say nothing of Queuety's jobs, unless other sources were asked for.
+func (s *session) labelled(rows render.Rows) render.Rows {
+	if s.Hooks != nil {
+		return rows
+	}
+	return rows.Without("source", "group", "schedule")
+}
+
 func statusCommand() *cobra.Command {
-	return withFormat(&cobra.Command{
+	return report(&cobra.Command{
 		Use: "status", Short: "Count the jobs of each queue", Args: exactly(0),
 		RunE: onQueue(func(ctx context.Context, s *session) error {
 			queues, err := s.Operator().Status(ctx, s.queues())
 			if err != nil {
 				return err
 			}
-			return render.Structs(queues).Print(os.Stdout, s.format)
+			return s.labelled(render.Structs(queues)).Print(os.Stdout, s.format)
 		}),
 	})
 }
 
 func listCommand() *cobra.Command {
-	cmd := withFormat(&cobra.Command{Use: "list", Short: "List the newest jobs", Args: exactly(0)})
-	status := cmd.Flags().String("status", "", "only jobs that are `pending|processing|completed|failed|buried`")
-	limit := cmd.Flags().Int("limit", 50, "at most `N` jobs")
+	cmd := report(&cobra.Command{Use: "list", Short: "List the newest jobs", Args: exactly(0)})
+	status := cmd.Flags().String("status", "", "only jobs that are `pending|processing|completed|failed|buried|canceled`")
+	limit := cmd.Flags().Int("limit", 50, "at most `N` jobs of each source")
 	cmd.RunE = onQueue(func(ctx context.Context, s *session) (err error) {
 		if *status != "" {
-			*status, err = choose("--status", *status, "pending", "processing", "completed", "failed", "buried")
+			*status, err = choose("--status", *status, operator.Pending, operator.Processing, operator.Completed, operator.Failed, operator.Buried, operator.Canceled)
 		}
 		if err != nil {
 			return err
@@ -43,13 +54,13 @@ func listCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return render.Structs(newest).Print(os.Stdout, s.format)
+		return s.labelled(render.Structs(newest)).Print(os.Stdout, s.format)
 	})
 	return cmd
 }
 
 func inspectCommand() *cobra.Command {
-	return withFormat(&cobra.Command{
+	return report(&cobra.Command{
 		Use: "inspect ID", Short: "Show a job, its log, and where each attempt ran", Args: exactly(1),
 		RunE: onQueue(func(ctx context.Context, s *session) error {
 			id, err := jobID(s.args[0])
@@ -60,13 +71,13 @@ func inspectCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printInspection(inspection, s.format)
+			return printInspection(s, inspection)
 		}),
 	})
 }
 
-func printInspection(inspection operator.Inspection, format string) error {
-	job := render.Structs([]operator.Job{inspection.Job})
+func printInspection(s *session, inspection operator.Inspection) error {
+	job, format := s.labelled(render.Structs([]operator.Job{inspection.Job})), s.format
 	if format != render.Table {
 		job.Data = inspection // only JSON has room for the log
 		return job.Print(os.Stdout, format)
@@ -77,5 +88,8 @@ func printInspection(inspection operator.Inspection, format string) error {
 		}
 	}
 	fmt.Println()
+	if inspection.Source != jobs.Queuety.Name() {
+		return render.Structs(inspection.Logs, "created_at", "event").Print(os.Stdout, format)
+	}
 	return render.Structs(inspection.Logs, "created_at", "event", "attempt", "duration_ms", "memory_peak_kb", "error_message", "context").Print(os.Stdout, format)
 }

@@ -31,7 +31,7 @@ func poolCommands() []*cobra.Command {
 	addSettings(workCmd.Flags(), settings.PoolFlag)
 	addSettings(flushCmd.Flags(), settings.PoolFlag)
 	addSettings(drainCmd.Flags(), settings.PoolFlag, settings.Control)
-	addSettings(recoverCmd.Flags(), settings.PoolFlag, settings.Handlers)
+	addSettings(recoverCmd.Flags(), settings.PoolFlag, settings.Handlers, settings.Sources)
 	return []*cobra.Command{workCmd, flushCmd, drainCmd, recoverCmd}
 }
 

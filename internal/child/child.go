@@ -24,8 +24,11 @@ import (
 type child struct {
 	parent  *link
 	config  *wire.Start
-	holder  attempt.Holder
 	runners *runners.Set
+	// session and holder are for Queuety's jobs. hooks is nil in a pool that has no others.
+	session *store.Session
+	holder  attempt.Holder
+	hooks   *hookWork
 
 	// logContext and ceiling are those of the last offer that had them.
 	logContext string
@@ -74,7 +77,7 @@ func serve(parent *link, funcs map[string]runners.Func) error {
 		parent.send(wire.Up{BootFailed: jobs.CleanText(err.Error(), jobs.MaxErrorText)})
 		return nil
 	}
-	defer c.holder.Session.Close()
+	defer c.disconnect()
 	defer c.shutDownSite()
 	// If the parent has died, nobody else would end what jobs have left running.
 	defer proc.KillStrays(0, false)
@@ -96,26 +99,31 @@ func (c *child) boot(funcs map[string]runners.Func) error {
 	if err != nil {
 		return err
 	}
-	session, err := queue.Session(c.config.Owner)
-	if err != nil {
+	if c.session, err = queue.Session(c.config.Owner); err != nil {
 		return err
 	}
-	if err := session.Rest(); err != nil {
-		return fmt.Errorf("connect to the database: %w", err)
-	}
 	c.holder = attempt.Holder{
-		Session: session, Lease: lease, Policy: c.config.Policy, Log: log,
+		Claim: c.session, Lease: lease, Policy: c.config.Policy, Log: log,
 		Alive: c.parent.beat, Failed: c.parent.complain, GivesUp: c.givesUp,
 	}
 	c.runners = runners.New(runners.Config{
 		Go: funcs, Dir: c.config.HandlersDir, Site: c.config.Site, Isolation: c.config.Isolation,
-		Lease: lease, Log: log, MetOutageSince: session.MetOutageSince,
+		Lease: lease, Log: log, MetOutageSince: c.session.MetOutageSince,
 	})
+	if c.config.Hooks != nil {
+		if err := c.openHookSession(); err != nil {
+			return err
+		}
+		c.runners.PHP.Serve(c.config.Hooks.First)
+	}
+	if err := c.sessionInUse().Rest(); err != nil {
+		return fmt.Errorf("connect to the database: %w", err)
+	}
 	if c.hasSite() {
 		proc.MarkAdoptedWith(proc.Mark(c.config.Owner))
 		c.runners.PHP.Frugal = c.config.Frugal
-		if _, err := c.runners.PHP.Process(c.parent.stopping); err != nil {
-			session.Close()
+		if err := c.bootPHP(); err != nil {
+			c.disconnect()
 			return err
 		}
 	}
@@ -124,6 +132,36 @@ func (c *child) boot(funcs map[string]runners.Func) error {
 		Can: wire.OwnAbilities(), GoHandlers: slices.Collect(maps.Keys(funcs)), Resident: resident, Memory: c.runners.Memory(),
 	}})
 	return nil
+}
+
+// session is what the two kinds have in common.
+type session interface {
+	attempt.Claim
+	InDoubt() bool
+	Rest() error
+}
+
+// sessionInUse is that of the source which the child has last been made ready for. The other is at rest, or has never connected.
+func (c *child) sessionInUse() session {
+	if c.hooks != nil && !c.runners.PHP.Serves(jobs.Queuety) {
+		return c.hooks.session
+	}
+	return c.session
+}
+
+// serve has the child turn to the jobs of a source.
+func (c *child) serve(source jobs.Source) {
+	if c.hooks != nil && !c.runners.PHP.Serves(source) {
+		_ = c.sessionInUse().Rest()
+		c.runners.PHP.Serve(source)
+	}
+}
+
+func (c *child) disconnect() {
+	c.session.Close()
+	if c.hooks != nil {
+		c.hooks.session.Close()
+	}
 }
 
 func (c *child) hasSite() bool { return c.runners.PHP != nil }

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -16,15 +18,27 @@ type commit struct {
 	declined bool
 }
 
+// report tells the parent what it has done for the last job, which may be nil, and for the offer.
+func (done commit) report(last *unsettled, offer *wire.Offer) *wire.Report {
+	report := &wire.Report{Answered: len(offer.IDs) > 0, Deferred: done.Deferred, Declined: done.declined && done.Claimed == nil}
+	if last != nil {
+		report.Finished = last.account(done.Recorded)
+	}
+	if done.Claimed != nil {
+		report.Claimed = &done.Claimed.Candidate
+	}
+	return report
+}
+
 // commit outlasts the database: it holds a result, or a commit in doubt, until the step goes through
-// or it is of no use to wait.
-func (c *child) commit(step store.Step) (done commit, err error) {
-	session, since := c.holder.Session, time.Now()
+// or it is of no use to wait. advance tries the step once.
+func (c *child) commit(session session, result *jobs.Result, hasOffer bool, advance func(withOffer bool) (store.Committed, error)) (done commit, err error) {
+	since := time.Now()
 	for failures := 0; ; failures++ {
-		if len(step.Offer) > 0 && c.mustDecline(step, failures) {
-			step.Offer, done.declined = nil, true
+		if hasOffer && c.mustDecline(result, failures) {
+			hasOffer, done.declined = false, true
 		}
-		nothingToDo := len(step.Offer) == 0 && step.Result == nil && !session.InDoubt()
+		nothingToDo := !hasOffer && result == nil && !session.InDoubt()
 		if nothingToDo {
 			if err != nil {
 				time.Sleep(c.holder.PauseAfter(err)) // or the job would be offered again at once
@@ -33,15 +47,15 @@ func (c *child) commit(step store.Step) (done commit, err error) {
 		}
 
 		done.began = time.Now()
-		done.Committed, err = session.Advance(step)
+		done.Committed, err = advance(hasOffer)
 		if err == nil {
 			return done, nil
 		}
 		c.parent.complain(err)
-		if len(step.Offer) == 0 && c.givesUp(err, since) {
+		if !hasOffer && c.givesUp(err, since) {
 			return done, err
 		}
-		if failures > 0 && step.Result != nil {
+		if failures > 0 && result != nil {
 			_ = session.Renew() // the job's row may be locked for long while the database is well
 			c.parent.beat(0)
 		}
@@ -49,11 +63,11 @@ func (c *child) commit(step store.Step) (done commit, err error) {
 	}
 }
 
-func (c *child) mustDecline(step store.Step, failures int) bool {
+func (c *child) mustDecline(result *jobs.Result, failures int) bool {
 	// The first failure may be a connection that was closed long ago. After the second, one bad row
 	// must not keep the result from being written.
 	keepsFailing := failures > 1
-	handsOver := step.Result != nil && step.Result.HandOver != 0
+	handsOver := result != nil && result.HandOver != 0
 	lacksPHP := c.hasSite() && !c.runners.PHP.ReadyForAny()
 	return keepsFailing || handsOver || lacksPHP || c.parent.stopped()
 }

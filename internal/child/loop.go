@@ -20,6 +20,13 @@ type unsettled struct {
 	wait time.Duration
 }
 
+func (u *unsettled) resultOrNil() *jobs.Result {
+	if u == nil {
+		return nil
+	}
+	return &u.result
+}
+
 // awaitOffer returns the next offer that has a job, or nil when the child should leave. It sends the
 // database nothing but one statement, which keeps the server from dropping the quiet connection.
 func (c *child) awaitOffer() *wire.Offer {
@@ -48,11 +55,10 @@ func (c *child) awaitOffer() *wire.Offer {
 		case <-c.parent.siteChanged:
 			c.runners.PHP.Outdate()
 		case <-rest.C:
-			_ = c.holder.Session.Rest() // the next offer connects again
+			_ = c.sessionInUse().Rest() // the next offer connects again
 		case offer := <-c.parent.offers:
 			if len(offer.IDs) > 0 {
 				c.takeTerms(offer)
-				c.prepare(offer.Handler) // also since PHP may have lost a connection while it was idle
 				return offer
 			}
 		}
@@ -91,7 +97,11 @@ func (c *child) work(offer *wire.Offer) error {
 		if last != nil {
 			began = time.Now() // the shared commit has been charged to the job that it settled
 		}
-		last, err = c.run(job, claimedAt)
+		if job.Source.HasHookJobs() {
+			last, err = c.runHook(job, claimedAt)
+		} else {
+			last, err = c.runQueuety(job, claimedAt)
+		}
 		if err != nil {
 			return err
 		}
@@ -105,36 +115,72 @@ func (c *child) work(offer *wire.Offer) error {
 
 // advance settles the last job, if there is one, and claims from the offer. It tells the parent what came of both.
 func (c *child) advance(last *unsettled, offer *wire.Offer) (job *jobs.Job, claimedAt time.Time, err error) {
-	step := store.Step{Offer: offer.IDs, LogContext: c.logContext, Budgets: c.config.Budgets, Inspect: c.inspect}
-	if last != nil {
-		step.Result = &last.result
+	if last != nil && c.mayShareCommit(last, offer) {
+		return c.advanceIn(last.job.Source, last, offer)
 	}
-	done, err := c.commit(step)
+	if last != nil {
+		if _, _, err := c.advanceIn(last.job.Source, last, &wire.Offer{}); err != nil {
+			return nil, claimedAt, err
+		}
+	}
+	// An action that has been freed comes before the one that the parent has offered meanwhile.
+	wouldOvertake := last != nil && last.job.Source == offer.Source && offer.Source == jobs.Actions && last.result.Outcome == jobs.Unstarted
+	if wouldOvertake || !c.prepareFor(offer) {
+		c.parent.send(wire.Up{Report: &wire.Report{Answered: true, Declined: true}})
+		return nil, claimedAt, nil
+	}
+	return c.advanceIn(offer.Source, nil, offer)
+}
+
+func (c *child) mayShareCommit(last *unsettled, offer *wire.Offer) bool {
+	switch {
+	case len(offer.IDs) == 0:
+		return true
+	case offer.Source.HasHookJobs():
+		return last.job.Source.HasHookJobs() && last.result.Outcome != jobs.Unstarted && c.isReadyForHook(offer)
+	}
+	return !last.job.Source.HasHookJobs()
+}
+
+// prepareFor gets PHP ready, also since it may have lost a connection while it was idle. It reports whether to try a claim.
+func (c *child) prepareFor(offer *wire.Offer) bool {
+	if offer.Source.HasHookJobs() {
+		return c.prepareForHook(offer)
+	}
+	c.serve(jobs.Queuety)
+	c.prepare(offer.Handler)
+	return c.servesQueuety()
+}
+
+func (c *child) advanceIn(source jobs.Source, last *unsettled, offer *wire.Offer) (*jobs.Job, time.Time, error) {
+	if source.HasHookJobs() {
+		return c.advanceHooks(last, offer)
+	}
+	return c.advanceQueuety(last, offer)
+}
+
+func (c *child) advanceQueuety(last *unsettled, offer *wire.Offer) (job *jobs.Job, claimedAt time.Time, err error) {
+	done, err := c.commit(c.session, last.resultOrNil(), len(offer.IDs) > 0, func(withOffer bool) (store.Committed, error) {
+		step := store.Step{Result: last.resultOrNil(), LogContext: c.logContext, Budgets: c.config.Budgets, Inspect: c.inspect}
+		if withOffer {
+			step.Offer = offer.IDs
+		}
+		return c.session.Advance(step)
+	})
 	c.preparedFor = nil
 	if err != nil {
-		if last != nil {
-			c.abandonUnwritten(last)
-		}
-		return nil, claimedAt, fmt.Errorf("leaving with a claim in doubt or a result unwritten: %w", err)
+		return nil, claimedAt, c.leaveUnwritten(last, err)
 	}
 	c.holder.LogUnlogged(done.Committed)
 
-	report := &wire.Report{}
-	if last != nil {
-		report.Finished = last.account(done.Recorded)
-	}
+	report := done.report(last, offer)
 	if last != nil && last.wait > 0 {
 		c.parent.send(wire.Up{Report: &wire.Report{Deferred: &jobs.Deferral{Job: last.job.Candidate, Reason: jobs.RateLimited, Wait: last.wait}}})
 	}
 	if done.Deferred != nil && done.Deferred.Reason == jobs.Undescribed {
-		c.parent.send(wire.Up{Report: report})
-		return c.prepareAndClaim(done.Deferred.Job)
-	}
-	report.Answered, report.Deferred = len(offer.IDs) > 0, done.Deferred
-	if done.Claimed != nil {
-		report.Claimed = &done.Claimed.Candidate
-	} else {
-		report.Declined = done.declined
+		// PHP is got ready now that no row is locked and no claim is held, and the job is tried again.
+		c.parent.send(wire.Up{Report: &wire.Report{Finished: report.Finished}})
+		return c.advance(nil, &wire.Offer{IDs: []uint64{done.Deferred.Job.ID}, Handler: done.Deferred.Job.Handler})
 	}
 	c.parent.send(wire.Up{Report: report})
 	return done.Claimed, done.began, nil
@@ -153,19 +199,16 @@ func (c *child) inspect(job *jobs.Job) (jobs.Rate, jobs.Reason) {
 	return c.holder.Policy.For(job, class.Overrides).Rate, ""
 }
 
-// prepareAndClaim gets PHP ready for a job, now that no row is locked and no claim is held, and tries it again.
-func (c *child) prepareAndClaim(job jobs.Candidate) (*jobs.Job, time.Time, error) {
-	c.prepare(job.Handler)
-	return c.advance(nil, &wire.Offer{IDs: []uint64{job.ID}})
-}
-
-// abandonUnwritten leaves the result for the parent to write. One that hands the claim over, the parent works out anew.
-func (c *child) abandonUnwritten(last *unsettled) {
-	end := &wire.End{JobID: last.job.ID, Unwritten: true}
-	if last.result.HandOver == 0 {
-		end.Result = &last.result
+// leaveUnwritten leaves the result, if there is one, for the parent to write. One that hands the claim over, the parent works out anew.
+func (c *child) leaveUnwritten(last *unsettled, why error) error {
+	if last != nil {
+		end := &wire.End{Source: last.job.Source, JobID: last.job.ID, Unwritten: true}
+		if last.result.HandOver == 0 {
+			end.Result = &last.result
+		}
+		c.parent.send(wire.Up{Abandon: end})
 	}
-	c.parent.send(wire.Up{Abandon: end})
+	return fmt.Errorf("leaving with a claim in doubt or a result unwritten: %w", why)
 }
 
 func (u *unsettled) account(recorded bool) *jobs.Finished {

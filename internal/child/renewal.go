@@ -2,9 +2,11 @@ package child
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
@@ -29,17 +31,17 @@ func (c *child) needsPreparing(handler string) bool {
 	}
 	_, runner := c.runners.Resolve(handler)
 	_, isDescribed := runner.Class(handler)
-	return !isDescribed || c.needsNewPHP(handler)
+	return !isDescribed || c.needsNewPHP(work{jobs.Queuety, handler})
 }
 
 // needsNewPHP also applies to a job of another kind, since what waits for shutdown would wait for that job too.
-func (c *child) needsNewPHP(handler string) bool {
+func (c *child) needsNewPHP(kind work) bool {
 	if !c.renewsPHP() {
-		return false
+		return c.hooks != nil && c.runners.PHP.IsDue() // even so, one process cannot serve every source
 	}
 	c.heedSiteChange()
 	site := c.runners.PHP
-	pace, hasBeenSeen := c.paces[handler]
+	pace, hasBeenSeen := c.paces[kind]
 	mayShare := hasBeenSeen && site.IsQuick(pace)
 	return site.IsDue() || site.FilesHaveChanged() || site.IsUsed() && !mayShare
 }
@@ -52,8 +54,11 @@ func (c *child) prepare(handler string) {
 	}
 	jobWasThereAt := time.Now()
 	defer c.restIfQuietSince(jobWasThereAt)
-	if c.needsNewPHP(handler) {
+	if c.needsNewPHP(work{jobs.Queuety, handler}) {
 		c.renewPHP()
+	}
+	if !c.servesQueuety() {
+		return
 	}
 	process := c.runners.PHP.Current()
 	isFit := c.tryPHP(handler)
@@ -62,8 +67,22 @@ func (c *child) prepare(handler string) {
 	if !isFit && mayBeBehind && c.renewsPHP() {
 		c.runners.PHP.Outdate()
 		c.renewPHP()
-		c.tryPHP(handler)
+		if c.servesQueuety() {
+			c.tryPHP(handler)
+		}
 	}
+}
+
+func (c *child) servesQueuety() bool { return !c.hasSite() || c.runners.PHP.Serves(jobs.Queuety) }
+
+// bootPHP gets a process. Where the plugin has gone and the pool has other sources, that is one for those.
+func (c *child) bootPHP() error {
+	_, err := c.runners.PHP.Process(c.parent.stopping)
+	if boot, failed := errors.AsType[*php.BootError](err); failed && boot.Refused && c.hooks != nil && c.servesQueuety() {
+		c.serve(jobs.Cron)
+		_, err = c.runners.PHP.Process(c.parent.stopping)
+	}
+	return err
 }
 
 // tryPHP reports whether the process has its connections, and the handler's class if that is PHP.
@@ -93,9 +112,9 @@ func (c *child) afterJob() {
 	}
 }
 
-// beforeJob has the next process ready when the job is expected to end. None waits beside a job of unknown length.
-func (c *child) beforeJob(handler handlers.Handler) {
-	if pace, hasBeenSeen := c.paces[handler.Name]; hasBeenSeen && handler.Kind == handlers.PHP {
+// bootAheadOf has the next process ready when the job is expected to end. None waits beside a job of unknown length.
+func (c *child) bootAheadOf(kind work) {
+	if pace, hasBeenSeen := c.paces[kind]; hasBeenSeen {
 		c.runners.PHP.BootAhead(pace)
 	}
 }
@@ -123,7 +142,7 @@ func (c *child) tendIdlePHP() (due <-chan time.Time, nextHasBooted <-chan struct
 // restIfQuietSince finds out, without a complaint, whether the server has dropped our connection while we waited for PHP.
 func (c *child) restIfQuietSince(then time.Time) {
 	if time.Since(then) > c.holder.Lease.NetworkTimeout()/2 && !c.parent.stopped() {
-		_ = c.holder.Session.Rest()
+		_ = c.sessionInUse().Rest()
 	}
 }
 
@@ -146,7 +165,7 @@ func (c *child) renewPHP() {
 	if c.parent.stopped() {
 		return
 	}
-	if _, err := c.runners.PHP.Process(c.parent.stopping); err != nil {
+	if err := c.bootPHP(); err != nil {
 		c.hasLostSite = true
 		if !c.parent.stopped() {
 			c.parent.log.Warn("a new PHP process did not load the site, so the worker leaves", "error", jobs.CleanText(err.Error(), jobs.MaxErrorText))

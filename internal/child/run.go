@@ -18,12 +18,11 @@ import (
 
 var errHandlerStuck = errors.New("a handler did not return after its context had ended")
 
-// run runs a claimed job to its result. It fails only when the child must leave the job to the parent.
-func (c *child) run(job *jobs.Job, claimedAt time.Time) (*unsettled, error) {
+// runQueuety runs a claimed job to its result. It fails only when the child must leave the job to the parent.
+func (c *child) runQueuety(job *jobs.Job, claimedAt time.Time) (*unsettled, error) {
 	handler, runner := c.runners.Resolve(job.Handler)
 	ready := runner.Ready(job.Handler) // first, since it may take time
-	claimMayHaveExpired := time.Since(claimedAt) >= time.Duration(c.holder.Lease)
-	if !ready || c.parent.stopped() || claimMayHaveExpired {
+	if !ready || c.mayNotStart(claimedAt) {
 		return &unsettled{job: job, result: jobs.Result{Outcome: jobs.Unstarted}}, nil
 	}
 
@@ -35,10 +34,13 @@ func (c *child) run(job *jobs.Job, claimedAt time.Time) (*unsettled, error) {
 	stopObeying := c.obey(a)
 	defer stopObeying()
 
-	c.beforeJob(handler)
+	kind := work{job.Source, job.Handler}
+	if handler.Kind == handlers.PHP {
+		c.bootAheadOf(kind)
+	}
 	returned := runHandler(runner, task)
 	if hasRun := returned.Wait == 0; hasRun {
-		c.paces.note(job.Handler, returned.Working)
+		c.paces.note(kind, returned.Working)
 	}
 	if returned.Stuck {
 		c.parent.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: returned.Failure}})
@@ -55,8 +57,13 @@ func (c *child) run(job *jobs.Job, claimedAt time.Time) (*unsettled, error) {
 	return &unsettled{job: job, result: result, working: returned.Working, wait: returned.Wait}, nil
 }
 
+func (c *child) mayNotStart(claimedAt time.Time) bool {
+	claimMayHaveExpired := time.Since(claimedAt) >= time.Duration(c.holder.Lease)
+	return claimMayHaveExpired || c.parent.stopped()
+}
+
 func (c *child) bookkeeper(a *attempt.Attempt, handler handlers.Handler, class handlers.Class) *plugin.Bookkeeper {
-	books := &plugin.Bookkeeper{Attempt: a, Kind: handler.Kind, Class: class, LogContext: c.logContext}
+	books := &plugin.Bookkeeper{Attempt: a, Session: c.session, Kind: handler.Kind, Class: class, LogContext: c.logContext}
 	if c.hasSite() {
 		books.Host = c.runners.PHP
 	}
@@ -87,16 +94,16 @@ func runHandler(runner runners.Runner, task runners.Task) (returned runners.Retu
 func (c *child) obey(a *attempt.Attempt) (stop func()) {
 	stopFollowing := c.parent.orders.follow(func(end *wire.End) {
 		switch {
-		case end.JobID != a.Job.ID: // it was meant for a job that has ended since
+		case end.Source != a.Job.Source || end.JobID != a.Job.ID: // it was meant for a job that has ended since
 		case end.Failure != nil:
 			a.Interrupt(end.Failure)
 		default:
 			a.Release()
 		}
 	})
-	ceiling := c.ceiling
+	ceiling, lifetime := c.ceiling, a.Lifetime()
 	stopGuarding := context.AfterFunc(c.parent.alive, func() {
-		guardMemory(a.Lifetime(), a.Interrupt, ceiling, "ended to keep memory from running out after the pool's parent had died")
+		guardMemory(lifetime, a.Interrupt, ceiling, "ended to keep memory from running out after the pool's parent had died")
 	})
 	return func() {
 		stopGuarding()

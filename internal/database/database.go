@@ -12,6 +12,8 @@ type Location struct {
 	Login  *Login     `json:"login,omitempty"`
 	Tables Tables     `json:"Tables"`
 	Lease  jobs.Lease `json:"Lease"`
+	// WordPress is set if hook jobs are in this database.
+	WordPress *WordPress `json:"wordpress,omitempty"`
 }
 
 // Tables holds full table names.

@@ -18,6 +18,8 @@ type Policy struct {
 	MaxAttempts int           `json:"MaxAttempts"`
 	Backoff     Backoff       `json:"Backoff"`
 	Rate        Rate          `json:"Rate"`
+	// Timeouts is the operator's for single handlers.
+	Timeouts Rules[time.Duration] `json:"timeouts,omitempty"`
 }
 
 // Overrides is what a handler's class or a payload's __queuety_runtime sets, under the plugin's keys.
@@ -28,10 +30,13 @@ type Overrides struct {
 	RateLimit      []int64 `json:"rate_limit"`
 }
 
-// For applies, in the plugin's order, the job's column, its class and its payload.
+// For applies, in the plugin's order, the job's column, its class and its payload. The operator's timeout replaces that of the class.
 func (p Policy) For(job *Job, class Overrides) Policy {
 	p.MaxAttempts = job.MaxAttempts
 	p.apply(class)
+	if rule, found := p.Timeouts.For(job.Handler, ""); found {
+		p.Timeout = rule.Value
+	}
 	if bytes.Contains(job.Payload, []byte(`"__queuety_runtime"`)) {
 		var payload struct {
 			Runtime Overrides `json:"__queuety_runtime"`

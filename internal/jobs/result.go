@@ -162,8 +162,10 @@ func (r *Result) Account(job *Job, recorded bool) Finished {
 // Death is a child that has exited while it may have held a claim.
 type Death struct {
 	Owner uint64
+	// Sources is those of the job that it had and of the job that it was offered.
+	Sources Sources
 	// Started is the job whose handler it had started, if any. Any other claim of its is refunded.
-	Started uint64
+	Started *Ref
 	// Ending is what to record for that job.
 	Ending Ending
 }

@@ -12,16 +12,32 @@ import (
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
-// Operator works on one database. Where a method takes queues, none means all of them.
+// Config is what an operator works on.
+type Config struct {
+	Store *store.Store
+	// Hooks is nil if Sources never has hook jobs.
+	Hooks *store.Hooks
+	// Sources returns those to report on. Only Queuety's jobs can be changed.
+	Sources func() jobs.Sources
+	// Budgets decides which jobs count as over budget.
+	Budgets jobs.Budgets
+}
+
+// Operator works on one site. Where a method takes queues, they narrow Queuety's jobs, and none means all of them.
 type Operator struct {
 	store   *store.Store
 	db      *client.DB
-	budgets jobs.Budgets
+	sources func() jobs.Sources
+	readers map[jobs.Source]reader
 }
 
-// New makes an operator. The budgets decide which jobs count as over budget.
-func New(s *store.Store, budgets jobs.Budgets) *Operator {
-	return &Operator{store: s, db: s.DB, budgets: budgets}
+// New makes an operator.
+func New(config Config) *Operator {
+	return &Operator{store: config.Store, db: config.Store.DB, sources: config.Sources, readers: map[jobs.Source]reader{
+		jobs.Queuety: queuetyReader{config.Store.DB, config.Budgets},
+		jobs.Actions: actionReader{config.Hooks},
+		jobs.Cron:    eventReader{config.Hooks},
+	}}
 }
 
 func unknownJob(id uint64) error { return fmt.Errorf("job %d does not exist", id) }

@@ -3,6 +3,7 @@ package parent
 import (
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/operator/web"
@@ -13,8 +14,11 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/parent/chores"
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
+	"github.com/queuety-pool/queuety-pool/internal/parent/lines"
 	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
+	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/pool"
 	"github.com/queuety-pool/queuety-pool/scaler"
@@ -25,7 +29,27 @@ import (
 // leastProbeInterval keeps a WORKER_SLEEP of zero from spinning.
 const leastProbeInterval = 5 * time.Millisecond
 
-func (s *services) backlogConfig() backlog.Config {
+func (s *services) probeEvery() time.Duration {
+	// A site may have set a long sleep for the plugin's workers. The pool still notices demand at its scale interval.
+	return max(min(s.Settings.Probe, max(s.Settings.ScaleInterval, time.Second)), leastProbeInterval)
+}
+
+// linesConfig and upkeepConfig leave out the parts that join them.
+func (s *services) linesConfig(poolKey uint64) lines.Config {
+	return lines.Config{
+		Claims: s.Hooks, Pool: poolKey, Parallel: s.Settings.Parallel, Timeouts: s.Settings.Timeouts,
+		ProbeEvery: s.probeEvery(), Timeout: s.lease().NetworkTimeout(), Observer: s.observer, Log: s.log,
+	}
+}
+
+func (s *services) upkeepConfig() upkeep.Config {
+	return upkeep.Config{
+		Wanted: s.Settings.Sources.Sources, Serving: s.Sources, HasDefaultQueue: s.HasDefaultQueue(), Every: s.Settings.Housekeeping,
+		Machine: s.observer.publisher.Name(), DB: s.Hooks.DB, Background: s.background, AdmitQueuety: s.AdmitQueuety, Log: s.log,
+	}
+}
+
+func (s *services) backlogConfig(changed chan<- struct{}) backlog.Config {
 	set := s.Settings
 	gate := admission.Config{
 		Budgets: set.Budgets, HasSite: s.Site != nil, UseProfiles: set.Admission, ProfileWindow: set.ProfileWindow, ProfileTTL: set.ProfileTTL,
@@ -34,11 +58,9 @@ func (s *services) backlogConfig() backlog.Config {
 	if set.Once && set.Timeout > 0 {
 		gate.FinishBy = time.Now().Add(set.Timeout - set.TimeHeadroom)
 	}
-	// A site may have set a long sleep for the plugin's workers. The pool still notices demand at its scale interval.
-	probeEvery := min(set.Probe, max(set.ScaleInterval, time.Second))
 	return backlog.Config{
 		Finder: s.Store.Source.Finder(), Queues: set.Queues, MaxChildren: set.MaxWorkers,
-		ProbeEvery: max(probeEvery, leastProbeInterval), Timeout: s.lease().NetworkTimeout(),
+		ProbeEvery: s.probeEvery(), Changed: changed, Timeout: s.lease().NetworkTimeout(),
 		Admission: gate, Handlers: s.handlers, Observer: s.observer, Log: s.log,
 	}
 }
@@ -74,12 +96,38 @@ func (s *services) systemLimits() []capacity.Limit {
 	}
 }
 
+// ShapeOf says how many connections a pool on the target takes.
+func ShapeOf(t *discovery.Target) health.Shape {
+	return health.Shape{HasSite: t.Site != nil, HasBothKinds: t.Hooks != nil && t.Sources.Has(jobs.Queuety)}
+}
+
 func (s *services) healthConfig() health.Config {
-	return health.Config{Store: s.Store, Lease: s.lease(), HasSite: s.Site != nil, Log: s.log}
+	return health.Config{Store: s.Store, Hooks: s.Hooks, HasQueuety: s.hasQueuety, Lease: s.lease(), Shape: ShapeOf(s.Target), Log: s.log}
+}
+
+// lanes is the queues that the pool was asked to serve, with each source of hook jobs as one more.
+func (s *services) lanes() (names []string) {
+	for _, source := range s.Settings.Sources.Sources {
+		switch {
+		case source == jobs.Queuety && s.Sources.Has(source):
+			names = append(names, s.Settings.Queues...)
+		case source != jobs.Queuety && s.Hooks != nil:
+			names = append(names, source.Name())
+		}
+	}
+	return names
+}
+
+// sourcesIfSeveral is nil for a pool that can have no source but Queuety.
+func (s *services) sourcesIfSeveral() func() jobs.Sources {
+	if s.Hooks == nil {
+		return nil
+	}
+	return s.sources
 }
 
 func (s *services) fleetConfig(version string, began time.Time) fleet.Config {
-	return fleet.Config{Store: s.Store, Run: s.Settings.Run, Queues: s.Settings.Queues, Version: version, Began: began}
+	return fleet.Config{Store: s.Store, Run: s.Settings.Run, Queues: s.lanes(), Sources: s.sourcesIfSeveral(), Version: version, Began: began}
 }
 
 func (s *services) backgroundConfig() background.Config {
@@ -88,7 +136,7 @@ func (s *services) backgroundConfig() background.Config {
 
 func (s *services) recoveryConfig(failed func(error)) recovery.Config {
 	return recovery.Config{
-		Store: s.Store, Background: s.background, Handlers: s.handlers,
+		Store: s.Store, Hooks: s.Hooks, HasQueuety: s.hasQueuety, Background: s.background, Handlers: s.handlers,
 		Lease: s.lease(), Policy: s.Settings.Policy(), StaleTimeout: s.Settings.StaleTimeout,
 		LogContext: func() string { return s.observer.publisher.LogContext(nil) }, Finished: s.observer.Finished, Failed: failed, Log: s.log,
 	}
@@ -96,11 +144,11 @@ func (s *services) recoveryConfig(failed func(error)) recovery.Config {
 
 func (s *services) choresConfig(orphans *recovery.Recovery) chores.Config {
 	return chores.Config{
-		Store: s.Store, Background: s.background, Recovery: orphans,
+		Store: s.Store, Background: s.background, Recovery: orphans, HasQueuety: s.hasQueuety,
 		Every: s.Settings.Housekeeping, Lease: s.lease(), JobTimeout: s.Settings.Timeout, Log: s.log,
 	}
 }
 
 func (s *services) webQueue() web.Queue {
-	return web.Queue{Operator: s.Operator(), Names: s.Settings.Queues, Machine: s.observer.publisher.Name(), Run: s.Settings.Run}
+	return web.Queue{Operator: s.OperatorOf(s.sources), Names: s.Settings.Queues, Machine: s.observer.publisher.Name(), Run: s.Settings.Run}
 }

@@ -69,8 +69,8 @@ func (p *parent) connectOnce(ctx context.Context, site *sites.Site) (*discovery.
 	}
 	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
 	defer cancel()
-	if err := target.Store.Prepare(ctx); err != nil {
-		target.Store.Close()
+	if err := target.Prepare(ctx); err != nil {
+		target.Close()
 		return nil, err
 	}
 	return target, nil

@@ -3,6 +3,7 @@ package parent
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
@@ -29,6 +30,14 @@ func (o *observer) Finished(job jobs.Finished) {
 	if o.progress != nil {
 		o.progress.Finished(job)
 	}
+	if job.Job.Source.HasHookJobs() {
+		o.logHookJob(job)
+	} else {
+		o.logQueuetyJob(job)
+	}
+}
+
+func (o *observer) logQueuetyJob(job jobs.Finished) {
 	level, message := slog.LevelDebug, "job "+string(job.Outcome)
 	switch {
 	case job.Refused:
@@ -40,7 +49,29 @@ func (o *observer) Finished(job jobs.Finished) {
 	case job.Outcome == jobs.Released:
 		level = slog.LevelInfo
 	}
-	pairs := []any{"job", job.Job.ID, "handler", job.Job.Handler, "queue", job.Job.Queue, "attempt", job.Attempt, "took", job.Working}
+	o.logJob(level, message, job, "queue", job.Job.Queue, "attempt", job.Attempt)
+}
+
+func (o *observer) logHookJob(job jobs.Finished) {
+	kind := "event"
+	switch {
+	case job.Job.ID == jobs.SweepID:
+		kind = "sweep"
+	case job.Job.Source == jobs.Actions:
+		kind = "action"
+	}
+	level, message := slog.LevelDebug, kind+" "+string(job.Outcome)
+	switch {
+	case job.Refused:
+		level, message = slog.LevelWarn, "the "+kind+" was taken over while it ran"
+	case job.Outcome == jobs.Buried:
+		level, message = slog.LevelError, kind+" failed"
+	}
+	o.logJob(level, message, job)
+}
+
+func (o *observer) logJob(level slog.Level, message string, job jobs.Finished, more ...any) {
+	pairs := slices.Concat([]any{"source", job.Job.Source.Name(), "job", job.Job.ID, "handler", job.Job.Handler}, more, []any{"took", job.Working})
 	if job.Error != "" {
 		pairs = append(pairs, "error", jobs.CleanText(job.Error, loggedError))
 	}

@@ -58,7 +58,7 @@ type parent struct {
 func Run(options Options) error {
 	runtime.GOMAXPROCS(1) // the parent is one loop, and a second processor only adds wake-ups
 	intents := signals.Watch()
-	p := &parent{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues, options.Version), waiting: "starting"}
+	p := &parent{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues, options.Settings.Sources.Sources, options.Version), waiting: "starting"}
 	found, err := discovery.FindSite(p.Settings)
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func Run(options Options) error {
 	if target == nil {
 		return err
 	}
-	defer target.Store.Close()
+	defer target.Close()
 	return p.supervise(target, intents)
 }
 

@@ -3,6 +3,7 @@ package parent
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers"
@@ -23,11 +24,14 @@ type services struct {
 	handlers   *handlers.Catalog
 	observer   *observer
 	background *background.Work
+	// serving is the wanted sources that the site has now.
+	serving atomic.Pointer[jobs.Sources]
 }
 
 // newServices starts sending webhooks.
 func newServices(target *discovery.Target, handlersDir string, options Options, counts *metrics.Metrics, began time.Time) *services {
 	s := &services{Target: target, log: options.Log, handlers: &handlers.Catalog{Dir: handlersDir, HasSite: target.Site != nil}}
+	s.serving.Store(&target.Sources)
 	listeners := func(ctx context.Context) (map[string][]string, error) { return queuety.Webhooks(ctx, target.Store.DB) }
 	s.observer = &observer{
 		Metrics: counts, log: s.log, progress: options.Flush,
@@ -37,11 +41,15 @@ func newServices(target *discovery.Target, handlersDir string, options Options, 
 	return s
 }
 
+func (s *services) sources() jobs.Sources { return *s.serving.Load() }
+
+func (s *services) hasQueuety() bool { return s.sources().Has(jobs.Queuety) }
+
 func (s *services) lease() jobs.Lease { return s.Database.Lease }
 
 // Recover settles, now, the stale rows and expired claims of the queues, or of all. Of the options it uses Log and Version.
 func Recover(ctx context.Context, target *discovery.Target, queues []string, options Options) (total int, err error) {
-	s := newServices(target, target.Settings.Handlers, options, metrics.New(nil, options.Version), time.Now())
+	s := newServices(target, target.Settings.Handlers, options, metrics.New(nil, nil, options.Version), time.Now())
 	defer s.observer.webhooks.Close(ctx)
 	defer s.background.Close()
 	return recovery.New(s.recoveryConfig(func(error) {})).Now(ctx, queues)

@@ -7,12 +7,17 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/parent/chores"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
+	"github.com/queuety-pool/queuety-pool/internal/parent/lines"
 	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
+	"github.com/queuety-pool/queuety-pool/internal/parent/rota"
 	"github.com/queuety-pool/queuety-pool/internal/parent/sitewatch"
+	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/pool"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
@@ -29,21 +34,28 @@ const (
 type supervisor struct {
 	*services
 	pool     *pool.Pool
-	backlog  *backlog.Backlog
+	backlog  *rota.Rota
+	upkeep   *upkeep.Upkeep // nil without hook jobs
 	monitor  *health.Monitor
 	recovery *recovery.Recovery
 }
 
 func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
 	s := &supervisor{services: newServices(target, p.handlersDir, p.Options, p.metrics, p.began)}
-	s.backlog, s.monitor = backlog.New(s.backlogConfig()), health.New(s.healthConfig())
+	config := s.poolConfig()
+	backlogs := rota.Config{Changed: make(chan struct{}, 1), Observer: s.observer}
+	backlogs.Queuety = backlog.New(s.backlogConfig(backlogs.Changed))
+	if s.Hooks != nil {
+		config.Start.Hooks = &wire.Hooks{Database: s.HookDatabase, Pool: jobs.NewKey()}
+		backlogs.Lines = s.addHookJobs(config.Start.Hooks.Pool, backlogs.Changed, p.Flush == nil && !s.Settings.Once)
+	}
+	s.backlog, s.monitor = rota.New(backlogs, s.Sources), health.New(s.healthConfig())
 	within(briefTimeout, s.monitor.CountConnections)
 	s.recovery = recovery.New(s.recoveryConfig(func(err error) {
 		s.observer.DatabaseError()
 		s.monitor.Failed(err.Error(), dberr.Permanent(err))
 	}))
 
-	config := s.poolConfig()
 	config.Flush, config.Program, config.Log = p.Flush != nil, p.program, p.Log
 	config.Backlog, config.Background, config.Database, config.Observer = s.backlog, s.background, s.monitor, s.observer
 	config.Limits = append(s.systemLimits(), s.monitor)
@@ -55,6 +67,30 @@ func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
 	return s
 }
 
+// addHookJobs makes their backlog, and the upkeep that tells it what the site has.
+func (s *supervisor) addHookJobs(poolKey uint64, changed chan<- struct{}, poolLasts bool) *lines.Lines {
+	ofLines, ofUpkeep := s.linesConfig(poolKey), s.upkeepConfig()
+	ofLines.Changed, ofLines.Doubt = changed, func() { s.upkeep.Doubt() }
+	ofUpkeep.Lines, ofUpkeep.Lasts = lines.New(ofLines), poolLasts
+	ofUpkeep.Serve = func(sources jobs.Sources) {
+		s.serving.Store(&sources)
+		s.backlog.Serve(sources)
+	}
+	ofUpkeep.IsFit = func(ctx context.Context) bool {
+		status, err := s.pool.Status(ctx)
+		return err == nil && status.IsFit()
+	}
+	s.upkeep = upkeep.New(ofUpkeep)
+	return ofUpkeep.Lines
+}
+
+func (s *supervisor) siteChanged() {
+	s.pool.SiteChanged()
+	if s.upkeep != nil {
+		s.upkeep.SiteChanged()
+	}
+}
+
 // watchSite returns nil if no process would be replaced for a change.
 func (p *parent) watchSite(s *supervisor) (watch *sitewatch.Watch) {
 	if s.Site == nil || !s.Settings.Isolation.Renews() {
@@ -62,7 +98,7 @@ func (p *parent) watchSite(s *supervisor) (watch *sitewatch.Watch) {
 	}
 	within(briefTimeout, func(ctx context.Context) {
 		watch = sitewatch.New(ctx, sitewatch.Config{
-			Site: *s.Site, DB: s.Store.DB, Hello: s.Hello, LoadedAt: s.Boot.Began, FilesChanged: p.template.Replace, Changed: s.pool.SiteChanged, Log: p.Log,
+			Site: *s.Site, DB: s.Store.DB, Hello: s.Hello, LoadedAt: s.Boot.Began, FilesChanged: p.template.Replace, Changed: s.siteChanged, Log: p.Log,
 		})
 	})
 	return watch
@@ -78,8 +114,7 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	if p.server != nil {
 		p.server.Attach(s.webQueue())
 	}
-	p.Log.Info("pool started", "version", p.Version, "machine", s.observer.publisher.Name(), "queues", strings.Join(s.Settings.Queues, ","),
-		"min", s.Settings.MinWorkers, "max", s.Settings.MaxWorkers, "table", s.Database.Tables.Jobs)
+	s.announce(p.Version)
 	s.warnOfCron()
 
 	ctx, stop := context.WithCancel(context.Background())
@@ -90,10 +125,17 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	if watch := p.watchSite(s); watch != nil {
 		beside.Go(func() { watch.Run(ctx) })
 	}
+	if s.upkeep != nil {
+		beside.Go(func() {
+			if err := s.upkeep.Run(); err != nil {
+				s.pool.GiveUp(err)
+			}
+		})
+	}
 	switch {
 	case p.Flush != nil:
 		p.Flush.Begin(target)
-		s.recovery.FinishHandedOver(s.Settings.Queues)
+		s.recovery.BeginForFlush(s.Settings.Queues)
 	case !s.Settings.Once:
 		s.startPeriodicWork()
 	}
@@ -117,6 +159,17 @@ func awaitStop(intents <-chan signals.Intent) {
 	}
 }
 
+func (s *supervisor) announce(version string) {
+	pairs := []any{"version", version, "machine", s.observer.publisher.Name(), "sources", strings.Join(s.Sources.Names(), ",")}
+	if s.hasQueuety() {
+		pairs = append(pairs, "queues", strings.Join(s.Settings.Queues, ","), "table", s.Database.Tables.Jobs)
+	}
+	s.log.Info("pool started", append(pairs, "min", s.Settings.MinWorkers, "max", s.Settings.MaxWorkers)...)
+	if s.LacksWantedActions() {
+		s.log.Warn(discovery.NoActionScheduler)
+	}
+}
+
 func (s *supervisor) warnOfCron() {
 	hasOtherHandlers := s.handlers.Dir != "" || s.Settings.Child != ""
 	if hasOtherHandlers && s.SharesQueueWithCron() {
@@ -129,7 +182,9 @@ func (s *supervisor) warnOfCron() {
 
 func (s *supervisor) startPeriodicWork() {
 	databaseAnswers := func() bool { return s.backlog.Contact().Answers() }
-	go s.background.Repeat(s.recovery.Periodic(s.Settings.Queues), databaseAnswers)
+	for _, watch := range s.recovery.Periodic(s.Settings.Queues) {
+		go s.background.Repeat(watch, databaseAnswers)
+	}
 	go s.background.Repeat(chores.Periodic(s.choresConfig(s.recovery)), databaseAnswers)
 }
 

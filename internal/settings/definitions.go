@@ -59,6 +59,9 @@ func Definitions(s *Settings) []Definition {
 		{"LOG_FORMAT", CommonFlag, "", "`json|text` (default: text on a terminal)", choice(&s.LogFormat, "json", "text")},
 		{LogLevel, CommonFlag, "info", "`debug|info|warn|error`", into(&s.LogLevel, parseLevel)},
 
+		{Sources, PoolFlag, "queuety", "a `LIST` of queuety, actions (Action Scheduler) and cron (WP-Cron), or all: whichever the site has", into(&s.Sources, ParseSources)},
+		{Parallel, PoolFlag, "", "`NAME=N,…`: N actions or events of that hook, or of group:SLUG, may run at once; * matches any text", into(&s.Parallel, parseParallel)},
+		{"TIMEOUTS", PoolFlag, "", "`NAME=TIME,…`: the timeout of that hook or handler (default for actions and events: 1h)", into(&s.Timeouts, parseTimeouts)},
 		{Workers, PoolFlag, "1", "a fixed pool of `N` workers", count(&s.Workers, 1, largestPool)},
 		{MinWorkers, PoolFlag, "", "an adaptive pool of at least `N` workers (default 1)", count(&s.MinWorkers, 0, largestPool)},
 		{MaxWorkers, PoolFlag, "", "an adaptive pool of at most `N` workers", count(&s.MaxWorkers, 1, largestPool)},
@@ -75,7 +78,7 @@ func Definitions(s *Settings) []Definition {
 		{"RUN", PoolFlag, "default", "a `NAME` for this run in the fleet view", label(&s.Run)},
 		{"REPORTING", PoolFlag, "5s", "the `TIME` between two readings for the fleet view", duration(&s.Reporting, second, 100*ms)},
 
-		{"WORKER_SLEEP", PluginConstant, "0.05", "", duration(&s.Probe, second, 0)},
+		{WorkerSleep, PluginConstant, "0.05", "", duration(&s.Probe, second, 0)},
 		{"WORKER_MAX_JOBS", PluginConstant, "1000", "", count(&s.MaxJobs, 1, math.MaxInt32)},
 		{"WORKER_MAX_MEMORY", PluginConstant, "128", "", size(&s.MaxMemory, 1)},
 		{"WORKER_POOL_SCALE_INTERVAL", PluginConstant, "5", "", duration(&s.ScaleInterval, second, 0)},

@@ -8,6 +8,9 @@ type Name string
 // The settings that code asks about by name: where they came from, or how to cite them. For a value it reads a field of Settings.
 const (
 	Queue        Name = "QUEUE"
+	Sources      Name = "SOURCES"
+	Parallel     Name = "PARALLEL"
+	WorkerSleep  Name = "WORKER_SLEEP"
 	Path         Name = "PATH"
 	URL          Name = "URL"
 	User         Name = "USER"

@@ -16,6 +16,10 @@ import (
 
 // Settings is the effective configuration.
 type Settings struct {
+	Sources  SourceChoice
+	Parallel jobs.Rules[int]
+	Timeouts jobs.Rules[time.Duration]
+
 	Queues                          []string
 	Workers, MinWorkers, MaxWorkers int
 	Once                            bool
@@ -82,6 +86,9 @@ type Error struct{ error }
 // Errorf makes an Error.
 func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, args...)} }
 
+// sleepWithHookJobs keeps an idle pool's statements as few as before, though it has two probes to make.
+const sleepWithHookJobs = 100 * time.Millisecond
+
 // Load resolves and checks every setting.
 func Load(inputs Inputs) (*Settings, error) {
 	s := &Settings{TableNames: map[string]string{}, Values: map[Name]Value{}}
@@ -103,6 +110,9 @@ func Load(inputs Inputs) (*Settings, error) {
 		if origin := s.Values[pair[0]].Origin; origin != Default && origin == s.Values[pair[1]].Origin {
 			return nil, Errorf("%s and %s contradict each other; give one of them", s.Cite(pair[0]), s.Cite(pair[1]))
 		}
+	}
+	if s.Sources.HaveHookJobs() && !s.Given(WorkerSleep) {
+		s.Probe, s.Values[WorkerSleep] = sleepWithHookJobs, Value{fmt.Sprint(sleepWithHookJobs.Seconds()), Default}
 	}
 	if s.outranks(DSN, DSNFile) {
 		s.DSNFile = ""
@@ -195,4 +205,6 @@ func constantText(raw json.RawMessage) string {
 }
 
 // Policy is what applies to a job whose class and payload say nothing.
-func (s *Settings) Policy() jobs.Policy { return jobs.Policy{Timeout: s.Timeout, Backoff: s.Backoff} }
+func (s *Settings) Policy() jobs.Policy {
+	return jobs.Policy{Timeout: s.Timeout, Backoff: s.Backoff, Timeouts: s.Timeouts}
+}

@@ -182,10 +182,7 @@ func parseTablePrefix(text string) (string, error) {
 
 func parseBudgets(text string) (map[string]int64, error) {
 	budgets := map[string]int64{}
-	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
-		if strings.TrimSpace(field) == "" {
-			continue
-		}
+	for _, field := range listItems(text) {
 		name, number, _ := strings.Cut(field, "=")
 		budget, err := strconv.ParseInt(strings.TrimSpace(number), 10, 32)
 		name = strings.TrimSpace(name)

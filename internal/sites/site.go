@@ -28,6 +28,8 @@ type Site struct {
 	UserIsGiven bool `json:"-"`
 	SkipPlugins Skip `json:"skip_plugins,omitzero"`
 	SkipThemes  Skip `json:"skip_themes,omitzero"`
+	// GuardsCron has each change to WP-Cron's events made under a lock, for a pool whose processes change them side by side.
+	GuardsCron bool `json:"guards_cron,omitempty"`
 
 	// Template is the folder through which the pool's template is asked for a fork. Without it each process is a new one.
 	Template string `json:"template,omitempty"`

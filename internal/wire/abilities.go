@@ -18,13 +18,19 @@ const (
 	WPCLIBoot Ability = "wp_cli_boot"
 	// PHPIsolation is to replace its PHP process as Start.Isolation says. Without it, a child keeps one for life.
 	PHPIsolation Ability = "php_isolation"
+	// HookJobs is to claim and run Action Scheduler's actions and WP-Cron's events.
+	HookJobs Ability = "hook_jobs"
+	// HandlerTimeouts is to apply Policy.Timeouts.
+	HandlerTimeouts Ability = "handler_timeouts"
 )
 
 // Abilities is what a child says that it can do. A child of the first release says nothing.
 type Abilities []Ability
 
 // OwnAbilities is what a child of this build can do.
-func OwnAbilities() Abilities { return Abilities{QueuetyJobs, WPCLIBoot, PHPIsolation} }
+func OwnAbilities() Abilities {
+	return Abilities{QueuetyJobs, WPCLIBoot, PHPIsolation, HookJobs, HandlerTimeouts}
+}
 
 // Has reports whether the child can do it.
 func (can Abilities) Has(ability Ability) bool {
@@ -69,6 +75,10 @@ func (s *Start) FitnessOf(can Abilities) Fitness {
 	switch {
 	case !can.Has(QueuetyJobs):
 		return Fitness{Refusal: "the worker program cannot take Queuety's jobs" + rebuild}
+	case s.Hooks != nil && !can.Has(HookJobs):
+		return Fitness{Refusal: "the worker program does not know --sources, so it cannot run actions or events" + rebuild}
+	case len(s.Policy.Timeouts) > 0 && !can.Has(HandlerTimeouts):
+		return Fitness{Refusal: "the worker program does not know --timeouts" + rebuild}
 	case s.Site == nil:
 		return Fitness{}
 	case s.Isolation == sites.PerJob && !can.Has(PHPIsolation):

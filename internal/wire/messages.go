@@ -42,6 +42,17 @@ type Start struct {
 	Isolation   sites.Isolation   `json:"isolation,omitempty"`
 	// Frugal is that of an Offer, until the first.
 	Frugal bool `json:"frugal,omitempty"`
+	// Hooks is set in a pool that may offer actions and events.
+	Hooks *Hooks `json:"hooks,omitempty"`
+}
+
+// Hooks is what a child needs for hook jobs.
+type Hooks struct {
+	Database database.Location `json:"database"`
+	// Pool is the key by which the parent tells its own children's claims.
+	Pool uint64 `json:"pool"`
+	// First is the source that the child's first PHP process is to be booted for.
+	First jobs.Source `json:"first"`
 }
 
 // Offer is a job to claim, then others to try if another pool has taken it.
@@ -55,10 +66,14 @@ type Offer struct {
 	Handler string `json:"handler,omitempty"`
 	// Frugal says that there is no room for a PHP process that is booted ahead.
 	Frugal bool `json:"frugal,omitempty"`
+	// Source is that of the jobs. If they are hook jobs, all have the one Handler, and Terms is set.
+	Source jobs.Source     `json:"source,omitempty"`
+	Terms  *jobs.HookTerms `json:"terms,omitempty"`
 }
 
 // End ends a running job: with a failure, or else with its attempt refunded.
 type End struct {
+	Source  jobs.Source   `json:"source,omitempty"`
 	JobID   uint64        `json:"job_id"`
 	Failure *jobs.Failure `json:"failure,omitempty"`
 	// Result is that of an abandoned job which had one.

@@ -21,7 +21,7 @@ const (
 	connectionTrust = time.Second
 )
 
-// PHP runs the site's handlers through the plugin.
+// PHP runs the site's handlers through the plugin. hooks.go has what its processes do for actions and events.
 type PHP struct {
 	*php.Succession
 	askTimeout     time.Duration
@@ -31,6 +31,7 @@ type PHP struct {
 	describedIn *php.Process
 	// fatal is the handlers whose classes have killed PHP as they loaded, until their jobs have failed with that.
 	fatal map[string]*jobs.Failure
+	hooks hookState
 	heap  int64
 }
 

@@ -19,7 +19,11 @@ func (e *Exam) checkChild(site *sites.Site) {
 	if err == nil {
 		said, err = run(path)
 	}
-	fitness := (&wire.Start{Site: site, Isolation: e.Settings.Isolation}).FitnessOf(wire.AbilitiesIn(said))
+	start := wire.Start{Site: site, Isolation: e.Settings.Isolation, Policy: e.Settings.Policy()}
+	if site != nil && site.GuardsCron {
+		start.Hooks = &wire.Hooks{}
+	}
+	fitness := start.FitnessOf(wire.AbilitiesIn(said))
 	switch {
 	case err != nil:
 		e.note("child", Fail, "%v", err)

@@ -12,6 +12,8 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
@@ -46,6 +48,15 @@ func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
 		e.note("cluster", Warn, "this is a Galera node, and locks are not shared between nodes; point every pool and the site at the same one")
 	}
 	e.checkConnections(ctx, t)
+	if t.Hooks != nil {
+		e.checkHookTables(ctx, t, server)
+	}
+	if t.Sources.Has(jobs.Queuety) {
+		e.checkQueuetysTables(ctx, t, server)
+	}
+}
+
+func (e *Exam) checkQueuetysTables(ctx context.Context, t *discovery.Target, server client.Server) {
 	version, err := t.Store.SchemaVersion(ctx)
 	err = cmp.Or(t.Store.Check(ctx), err)
 	switch {
@@ -68,7 +79,7 @@ func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
 
 func (e *Exam) checkConnections(ctx context.Context, t *discovery.Target) {
 	limit, err := t.Store.DB.ConnectionLimit(ctx)
-	need := health.Connections(t.Settings.MaxWorkers, t.Site != nil)
+	need := parent.ShapeOf(t).Connections(t.Settings.MaxWorkers)
 	sum := fmt.Sprintf("the pool needs up to %d, and %d of %s=%d are free", need, limit.Available, limit.Name, limit.Most)
 	switch forSite := health.ForVisitors(limit); {
 	case err != nil:
@@ -89,13 +100,17 @@ func (e *Exam) checkClaims(t *discovery.Target, poolTablesExist bool) {
 		defer session.Close()
 		err = session.RehearseAll(poolTablesExist)
 	}
+	e.noteRehearsal("claims", "claim, renew, log and settle", err)
+}
+
+func (e *Exam) noteRehearsal(check, tried string, err error) {
 	switch {
 	case err == nil:
-		e.note("claims", OK, "a worker can claim, renew, log and settle")
+		e.note(check, OK, "a worker can %s", tried)
 	case dberr.Locked(err):
-		e.note("claims", Warn, "the tables are locked, as by a dump; run doctor again when that is over")
+		e.note(check, Warn, "the tables are locked, as by a dump; run doctor again when that is over")
 	default:
-		e.note("claims", Fail, "a worker cannot %v", err)
+		e.note(check, Fail, "a worker cannot %v", err)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
@@ -69,9 +70,10 @@ func (e *Exam) checkTarget(ctx context.Context, inputs settings.Inputs, site *si
 		e.note("database", Fail, "%v", err)
 		return loaded
 	}
-	defer target.Store.Close()
+	defer target.Close()
 	e.Settings = target.Settings
 	e.checkSite(target)
+	e.checkSources(ctx, target)
 	e.checkDatabase(ctx, target)
 	if site != nil {
 		loaded = e.checkTemplate(ctx, target)
@@ -84,7 +86,11 @@ func (e *Exam) checkSite(t *discovery.Target) {
 		e.note("site", OK, "none: PHP jobs fail, and workflows and batches are left alone; give --path if there are any")
 		return
 	}
-	loads := fmt.Sprintf("%s%s loads Queuety %s on PHP %s", t.Site.Path, t.Site.Bootstrap, t.Plugin.Version, t.Hello.PHPVersion)
+	what := "WordPress"
+	if t.Sources.Has(jobs.Queuety) {
+		what = "Queuety " + t.Plugin.Version
+	}
+	loads := fmt.Sprintf("%s%s loads %s on PHP %s", t.Site.Path, t.Site.Bootstrap, what, t.Hello.PHPVersion)
 	if t.Hello.SiteInNetwork != "" {
 		loads += ", for the network's site " + t.Hello.SiteInNetwork
 	}

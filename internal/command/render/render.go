@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/table"
@@ -25,6 +26,21 @@ type Rows struct {
 	Columns []string
 	Cells   [][]any
 	Data    any
+}
+
+// Without drops those of the columns that it has. Data stays whole.
+func (r Rows) Without(columns ...string) Rows {
+	for _, column := range columns {
+		at := slices.Index(r.Columns, column)
+		if at < 0 {
+			continue
+		}
+		r.Columns = slices.Delete(r.Columns, at, at+1)
+		for i, cells := range r.Cells {
+			r.Cells[i] = slices.Delete(cells, at, at+1)
+		}
+	}
+	return r
 }
 
 // Print writes the listing.

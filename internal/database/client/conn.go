@@ -152,6 +152,15 @@ func (c *Conn) Prepare(query string) (*sql.Stmt, error) {
 
 // Exec runs a statement and returns how many rows it matched.
 func (c *Conn) Exec(query string, args ...any) (matched int64, err error) {
+	return c.exec(query, args, sql.Result.RowsAffected)
+}
+
+// Insert adds a row and returns the id that the server has given it.
+func (c *Conn) Insert(query string, args ...any) (id int64, err error) {
+	return c.exec(query, args, sql.Result.LastInsertId)
+}
+
+func (c *Conn) exec(query string, args []any, answer func(sql.Result) (int64, error)) (int64, error) {
 	stmt, err := c.Prepare(query)
 	if err != nil {
 		return 0, err
@@ -160,7 +169,7 @@ func (c *Conn) Exec(query string, args ...any) (matched int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return result.RowsAffected()
+	return answer(result)
 }
 
 // One scans the only row of a query, and reports whether there was one.

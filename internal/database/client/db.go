@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 type DB struct {
 	Queries
 	Tables database.Tables
+	// WordPress is nil unless hook jobs are in this database.
+	WordPress *database.WordPress
 
 	pool   *sql.DB
 	config *mysql.Config
@@ -47,7 +50,7 @@ func Open(location database.Location) (*DB, error) {
 	if err := config.Apply(mysql.Charset("utf8mb4", "utf8mb4_unicode_ci")); err != nil {
 		return nil, fmt.Errorf("set the character set: %w", err)
 	}
-	db, err := open(config, location.Tables)
+	db, err := open(config, location.Tables, location.WordPress)
 	if err != nil {
 		return nil, err
 	}
@@ -56,17 +59,21 @@ func Open(location database.Location) (*DB, error) {
 	return db, nil
 }
 
-func open(config *mysql.Config, tables database.Tables) (*DB, error) {
+func open(config *mysql.Config, tables database.Tables, wordPress *database.WordPress) (*DB, error) {
 	pool, err := openDB(config, "")
 	if err != nil {
 		return nil, err
 	}
-	return &DB{Queries: Queries{on: pool, names: tableNames(tables)}, Tables: tables, pool: pool, config: config}, nil
+	return &DB{Queries: Queries{on: pool, names: tableNames(tables, wordPress)}, Tables: tables, WordPress: wordPress, pool: pool, config: config}, nil
 }
 
-func tableNames(tables database.Tables) *strings.Replacer {
+func tableNames(tables database.Tables, wordPress *database.WordPress) *strings.Replacer {
+	names := tables.ByKind()
+	if wordPress != nil {
+		maps.Copy(names, wordPress.ByKind())
+	}
 	var pairs []string
-	for kind, name := range tables.ByKind() {
+	for kind, name := range names {
 		pairs = append(pairs, "{"+kind+"}", sqltext.QuoteName(name))
 	}
 	for _, kind := range []string{"claims", "limits", "machines", "schema"} {
@@ -80,7 +87,7 @@ func tableNames(tables database.Tables) *strings.Replacer {
 func (db *DB) ForLargePayloads() (*DB, error) {
 	config := db.config.Clone()
 	config.MaxAllowedPacket = 0
-	return open(config, db.Tables)
+	return open(config, db.Tables, db.WordPress)
 }
 
 // Close closes the shared connections. Each Conn is closed on its own.

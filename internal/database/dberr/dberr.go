@@ -15,6 +15,7 @@ var ErrUnusable = errors.New("database unusable")
 // The server's error numbers that are asked for one by one.
 const (
 	staleSnapshot   = 1020
+	duplicateKey    = 1062
 	syntaxError     = 1064
 	unknownThread   = 1094
 	noSuchTable     = 1146
@@ -91,6 +92,9 @@ func Crowded(err error) bool { return is(err, crowded...) }
 
 // BadContent reports whether the server objects to what one row holds, and would take another.
 func BadContent(err error) bool { return is(err, contents...) }
+
+// Duplicate reports whether a unique key already has that value.
+func Duplicate(err error) bool { return is(err, duplicateKey) }
 
 // MissingTable reports whether a statement named a table that does not exist.
 func MissingTable(err error) bool { return is(err, noSuchTable) }

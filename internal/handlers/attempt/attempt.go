@@ -12,7 +12,6 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
-	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // The causes that end a job without its having failed.
@@ -21,10 +20,17 @@ var (
 	ErrReleased    = errors.New("the pool is stopping")
 )
 
+// Claim is a holder's session, of either kind that package store has.
+type Claim interface {
+	Renew() error
+	Touch() error
+	KillConnectionsOf(owner uint64) (found bool, err error)
+}
+
 // Holder is whoever holds claims.
 type Holder struct {
-	Session *store.Session
-	Lease   jobs.Lease
+	Claim Claim
+	Lease jobs.Lease
 	// Policy applies to a job whose class and payload say nothing.
 	Policy jobs.Policy
 	Log    *slog.Logger
@@ -61,6 +67,15 @@ func (h *Holder) Begin(ctx context.Context, job *jobs.Job, claimedAt time.Time) 
 
 // Release ends whatever runs for the job, and lets nothing more start. Its attempt is given back.
 func (a *Attempt) Release() { a.cancel(ErrReleased) }
+
+// Revive lets code start for the job again after a Release. Nothing else may be using the attempt.
+func (a *Attempt) Revive() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if errors.Is(context.Cause(a.ctx), ErrReleased) {
+		a.ctx, a.cancel = context.WithCancelCause(context.Background())
+	}
+}
 
 // Interrupt ends the code that runs for the job just now, if any: its handler, a hook or a callback.
 func (a *Attempt) Interrupt(cause error) {

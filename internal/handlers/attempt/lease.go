@@ -50,13 +50,15 @@ func (a *Attempt) renewOnSchedule() {
 	err := a.Renew()
 	switch {
 	case errors.Is(err, jobs.ErrClaimLost):
+		a.mu.Lock()
+		defer a.mu.Unlock()
 		a.cancel(err)
 		return
 	case err != nil:
 		a.Log.Debug("lease not renewed", "job", a.Job.ID, "error", err.Error())
 		next /= 4
 	default:
-		_ = a.Session.Touch() // the claim stands without it
+		_ = a.Claim.Touch() // the claim stands without it
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -68,7 +70,7 @@ func (a *Attempt) renewOnSchedule() {
 // Renew tries once to extend the lease.
 func (a *Attempt) Renew() error {
 	began := time.Now()
-	err := a.Session.Renew()
+	err := a.Claim.Renew()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {

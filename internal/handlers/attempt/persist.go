@@ -79,7 +79,7 @@ func (a *Attempt) EndStatements(owner uint64) {
 	for {
 		var anyLeft bool
 		err := a.Persist(func() (err error) {
-			anyLeft, err = a.Session.KillConnectionsOf(owner)
+			anyLeft, err = a.Claim.KillConnectionsOf(owner)
 			if dberr.Permanent(err) {
 				why = err.Error()
 				return nil // another account's statement can only be waited for

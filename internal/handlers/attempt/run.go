@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -42,6 +43,14 @@ func (r *Run) Stop() {
 	if !a.leaseIsFresh() {
 		a.Alive(0) // the parent is about to end the job for us
 	}
+}
+
+// TimeForShutdown ends a run, and begins one for the shutdown hooks of a PHP process that ends with it. They may be
+// the work of earlier jobs, so they get their own time, under this job's lease.
+func (a *Attempt) TimeForShutdown(ended *Run) (hooks context.Context, done func()) {
+	ended.Stop()
+	run := a.Start(php.ShutdownTimeout(a.Policy.Timeout))
+	return run, run.Stop
 }
 
 // SetTimeout gives the code that long from now. Zero is no limit.

@@ -17,8 +17,8 @@ type Request struct {
 	// inquiry says that it only asks about the site, so that the process is not ended for what it leaves behind.
 	Header  any
 	Payload []byte
-	// JobID is the job that it is for, under which what PHP prints is logged. It may be zero.
-	JobID uint64
+	// Job is the job that it is for, under which what PHP prints is logged. It may be zero.
+	Job jobs.Ref
 	// RunsNoSiteCode is for a request that only asks whether the process is well.
 	RunsNoSiteCode bool
 	// AtDeath gives the time for the site's shutdown hooks, should the request end PHP. Without it they get BriefShutdown.
@@ -76,12 +76,16 @@ func (p *Process) noteUse(request Request) {
 	if p.firstUsedAt.IsZero() && !request.RunsNoSiteCode {
 		p.firstUsedAt = time.Now()
 	}
-	if request.JobID == 0 {
+	if request.Job == (jobs.Ref{}) {
 		return
 	}
-	p.output.Begin(request.JobID)
-	if request.JobID != p.lastJobID {
-		p.jobsRun, p.lastJobID = p.jobsRun+1, request.JobID
+	if request.Job.Source.HasHookJobs() {
+		p.output.Begin(request.Job.ID, "source", request.Job.Source.Name())
+	} else {
+		p.output.Begin(request.Job.ID)
+	}
+	if request.Job != p.lastJob {
+		p.jobsRun, p.lastJob = p.jobsRun+1, request.Job
 	}
 }
 
@@ -147,7 +151,7 @@ func (p *Process) describeCrash(readErr error) *jobs.Failure {
 	case <-time.After(2 * exitLag):
 	}
 	if p.jobsRun > 1 {
-		p.log.Error("PHP was killed, so any work that earlier jobs had left for shutdown is lost", "job", p.lastJobID, "earlier_jobs", p.jobsRun-1)
+		p.log.Error("PHP was killed, so any work that earlier jobs had left for shutdown is lost", "job", p.lastJob.ID, "earlier_jobs", p.jobsRun-1)
 	}
 	return &jobs.Failure{Message: "PHP died during the job: " + ending, Class: jobs.ClassCrash, Trace: p.kill()}
 }

@@ -25,6 +25,8 @@ type Adapter struct {
 	Files embed.FS
 	// Class is the full name of the one that implements the interface in host/Adapter.php.
 	Class string
+	// DoingCron has the site boot as for wp-cron.php, which plugins can tell.
+	DoingCron bool
 }
 
 // code is the classes of the host and of one adapter.
@@ -117,9 +119,10 @@ func writeSettled(path, text, draftFolder string) error {
 func bootMessage(config Config, isFork bool) any {
 	main, _ := hostFiles.ReadFile("host/main.php")
 	message := map[string]any{
-		"main":    strings.TrimPrefix(string(main), "<?php"),
-		"adapter": config.Adapter.Class,
-		"site":    config.Site,
+		"main":       strings.TrimPrefix(string(main), "<?php"),
+		"adapter":    config.Adapter.Class,
+		"site":       config.Site,
+		"doing_cron": config.Adapter.DoingCron,
 		// A fork starts out in the template's directory, which may be a release that has since been replaced.
 		"directory":  config.Site.WorkingDir(),
 		"list_files": config.ListFiles,

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
@@ -40,10 +41,10 @@ type Process struct {
 	// condition is that of the last reply, which came at repliedAt.
 	condition Condition
 	repliedAt time.Time
-	// firstUsedAt is when it first ran the site's code for us, and lastJobID the last of the jobsRun jobs that it has worked for.
+	// firstUsedAt is when it first ran the site's code for us, and lastJob the last of the jobsRun jobs that it has worked for.
 	firstUsedAt time.Time
 	jobsRun     int
-	lastJobID   uint64
+	lastJob     jobs.Ref
 	// ended says that it has been told to end, or killed.
 	ended bool
 }

@@ -47,6 +47,18 @@ func NewSuccession(config Config, isolation sites.Isolation) *Succession {
 // Renews reports whether processes are replaced as the worker goes.
 func (s *Succession) Renews() bool { return s.isolation.Renews() }
 
+// Adapter is the one that processes are booted with.
+func (s *Succession) Adapter() Adapter { return s.config.Adapter }
+
+// Use changes that. A process that has another is then due, under any isolation.
+func (s *Succession) Use(adapter Adapter) {
+	if adapter != s.config.Adapter {
+		s.config.Adapter = adapter
+		s.DiscardNext()
+		s.Spoil("the next job is of another source")
+	}
+}
+
 // Outdate says that the processes which have begun to boot by now are to get no more jobs.
 func (s *Succession) Outdate() { s.outdatedAt = time.Now() }
 
@@ -177,7 +189,7 @@ func (s *Succession) EndCurrent(ctx context.Context) (cutOff bool) {
 		return false
 	}
 	if why := cmp.Or(s.current.condition.Spoiled, s.current.condition.Altered); why != "" {
-		s.config.Log.Debug("a PHP process ends early", "why", why, "job", s.current.lastJobID)
+		s.config.Log.Debug("a PHP process ends early", "why", why, "job", s.current.lastJob.ID)
 	}
 	cutOff = s.current.Shutdown(ctx)
 	s.current = nil

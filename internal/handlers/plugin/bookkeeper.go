@@ -22,8 +22,9 @@ type Host interface {
 // Bookkeeper takes one attempt through the plugin's bookkeeping, and remembers how far that has come.
 type Bookkeeper struct {
 	*attempt.Attempt
-	Host Host // nil without a site
-	Kind handlers.Kind
+	Session *store.Session
+	Host    Host // nil without a site
+	Kind    handlers.Kind
 	// Class is what is known of the handler's class. If that is nothing, PHP is asked when it matters.
 	Class handlers.Class
 	// LogContext is the JSON for the log rows that the plugin writes itself.

@@ -124,13 +124,5 @@ func (b *Bookkeeper) converse(run *attempt.Run, process *php.Process, request Re
 	return reply, err
 }
 
-// TimeForShutdown ends a run, and begins one for the shutdown hooks of a PHP process that ends with it. They may be
-// the work of earlier jobs, so they get their own time, under this job's lease.
-func (b *Bookkeeper) TimeForShutdown(ended *attempt.Run) (hooks context.Context, done func()) {
-	ended.Stop()
-	run := b.Start(php.ShutdownTimeout(b.Policy.Timeout))
-	return run, run.Stop
-}
-
 // DeadCompensation is what to say of one that has killed PHP or run out of time.
 const DeadCompensation = "a compensation died, and is not run again; the others go on"

@@ -34,7 +34,7 @@ func Call(ctx context.Context, process *php.Process, request Request, answer fun
 	call := php.Request{Header: &request, RunsNoSiteCode: request.Op == OpPing, AtDeath: request.atDeath}
 	if request.Job != nil {
 		request.PayloadSize = len(request.Job.Payload)
-		call.Payload, call.JobID = request.Job.Payload, request.Job.ID
+		call.Payload, call.Job = request.Job.Payload, request.Job.Ref()
 	}
 	return php.Call[Reply](ctx, process, call, answer)
 }

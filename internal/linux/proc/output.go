@@ -32,6 +32,7 @@ type Output struct {
 	resumed      *sync.Cond
 	held, closed bool
 	jobID        uint64
+	jobLabels    []any
 	spent        int
 	line, tail   []byte
 	buffer       [16 << 10]byte
@@ -105,7 +106,7 @@ func (o *Output) emit() {
 	if text := bytes.TrimRight(o.line, "\r"); len(text) > 0 {
 		pairs := []any{"stream", o.stream, "text", string(text)}
 		if o.jobID != 0 {
-			pairs = append(pairs, "job", o.jobID)
+			pairs = append(append(pairs, "job", o.jobID), o.jobLabels...)
 		}
 		o.log.Info("output", pairs...)
 	}
@@ -123,11 +124,11 @@ func (o *Output) Hold() {
 	o.held = !o.closed
 }
 
-// Begin credits what follows to a job, with a fresh allowance.
-func (o *Output) Begin(jobID uint64) {
+// Begin credits what follows to a job, with a fresh allowance. The labels are further pairs for its lines.
+func (o *Output) Begin(jobID uint64, labels ...any) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.jobID, o.spent, o.tail = jobID, 0, o.tail[:0]
+	o.jobID, o.jobLabels, o.spent, o.tail = jobID, labels, 0, o.tail[:0]
 	o.held = false
 	o.resumed.Broadcast()
 }

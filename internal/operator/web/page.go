@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/docker/go-units"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/pool"
 )
@@ -23,10 +25,13 @@ var assets embed.FS
 //go:embed page.html.tmpl
 var pageSource string
 
+var sourceTitles = map[string]string{jobs.Queuety.Name(): "Queuety", jobs.Actions.Name(): "Action Scheduler", jobs.Cron.Name(): "WP-Cron"}
+
 var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"bytes":   func(n int64) string { return units.BytesSize(float64(n)) },
 	"seconds": func(n int64) string { return (time.Duration(n) * time.Second).String() },
 	"reading": readable,
+	"source":  func(name string) string { return sourceTitles[name] },
 }).Parse(pageSource))
 
 // activity is what the page shows of the database, besides the backlog.
@@ -104,9 +109,14 @@ func (p page) Outline(busy bool) string {
 // ChartSeconds is the time that the chart spans.
 func (p page) ChartSeconds() int64 { return max(int64(len(p.Status.History)), 60) }
 
+// HasHookJobs reports whether there are sources to tell apart.
+func (p page) HasHookJobs() bool {
+	return slices.ContainsFunc(p.Queues, func(q operator.QueueStatus) bool { return q.Source != jobs.Queuety.Name() })
+}
+
 // Age is how long a job has run, if it runs in this pool.
 func (p page) Age(job operator.RunningJob) string {
-	if age, ours := p.Status.Running[job.ID]; ours {
+	if age, ours := p.Status.Running[job.Ref]; ours {
 		return age.Round(100 * time.Millisecond).String()
 	}
 	return "elsewhere"

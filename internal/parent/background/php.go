@@ -31,9 +31,10 @@ type idleProcess struct {
 	linger *time.Timer
 }
 
-// Loan is one user's PHP process, which is found or booted when it is first needed. It is a plugin.Host.
+// Loan is one user's PHP process, which is found or booted when it is first needed. It is a plugin.Host or a hooks.Host.
 type Loan struct {
 	lender    *lender
+	adapter   php.Adapter
 	interrupt func(error)
 	keeper    *php.Keeper // nil until it is needed
 	endTurn   func()
@@ -41,8 +42,8 @@ type Loan struct {
 }
 
 // LendPHP makes a loan, which must be given back. interrupt must end what the borrower has the process run.
-func (w *Work) LendPHP(interrupt func(error)) *Loan {
-	return &Loan{lender: w.php, interrupt: interrupt}
+func (w *Work) LendPHP(adapter php.Adapter, interrupt func(error)) *Loan {
+	return &Loan{lender: w.php, adapter: adapter, interrupt: interrupt}
 }
 
 // Process returns a usable process.
@@ -71,6 +72,9 @@ func (l *Loan) ping(ctx context.Context) {
 	}
 }
 
+// isForPlugin picks out the processes that may linger. The others are booted to see the site as it is now.
+func (l *Loan) isForPlugin() bool { return l.adapter == plugin.Adapter }
+
 // GiveBack ends the loan.
 func (l *Loan) GiveBack() {
 	if l.keeper != nil {
@@ -83,8 +87,8 @@ func (l *lender) take(loan *Loan) *php.Keeper {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.busy[loan] = true
-	if len(l.idle) == 0 {
-		return &php.Keeper{Config: php.Config{Site: *l.config.Site, Adapter: plugin.Adapter, Log: l.config.Log}}
+	if len(l.idle) == 0 || !loan.isForPlugin() {
+		return &php.Keeper{Config: php.Config{Site: *l.config.Site, Adapter: loan.adapter, Log: l.config.Log}}
 	}
 	last := l.idle[len(l.idle)-1]
 	l.idle = l.idle[:len(l.idle)-1]
@@ -102,7 +106,7 @@ func (l *lender) putBack(loan *Loan) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.busy, loan)
-	if l.stopping || !mayLinger(loan.keeper.Current()) {
+	if l.stopping || !loan.isForPlugin() || !mayLinger(loan.keeper.Current()) {
 		l.shutDown(loan.keeper)
 		return
 	}

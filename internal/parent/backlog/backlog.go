@@ -32,8 +32,10 @@ type Config struct {
 	ProbeEvery, Timeout time.Duration
 	Admission           admission.Config
 	Handlers            *handlers.Catalog
-	Observer            Observer
-	Log                 *slog.Logger
+	// Changed is signalled when there may be something new to take.
+	Changed  chan<- struct{}
+	Observer Observer
+	Log      *slog.Logger
 }
 
 // Observer hears what the backlog meets. Its methods must not block.
@@ -48,7 +50,8 @@ type Backlog struct {
 	// lowWater is how many startable jobs are kept in hand, and page how many one read fetches.
 	lowWater, page int
 	// changed wakes the pool, and wake the reader.
-	changed, wake chan struct{}
+	changed chan<- struct{}
+	wake    chan struct{}
 
 	mu    sync.Mutex
 	gate  *admission.Gate
@@ -88,7 +91,7 @@ func (c Contact) Answers() bool { return !c.Since.IsZero() }
 func New(config Config) *Backlog {
 	lowWater := max(64, config.MaxChildren)
 	b := &Backlog{
-		config: config, lowWater: lowWater, page: 2 * lowWater, changed: make(chan struct{}, 1), wake: make(chan struct{}, 1),
+		config: config, lowWater: lowWater, page: 2 * lowWater, changed: config.Changed, wake: make(chan struct{}, 1),
 		gate: admission.New(config.Admission), taken: takenJobs{}, holes: map[uint64]time.Time{},
 	}
 	for _, name := range config.Queues {
@@ -105,15 +108,12 @@ func (b *Backlog) laneOf(position int, c *jobs.Candidate) *lane {
 	return b.lanes[position*levels+sources.TopLevel-sources.Level(c)]
 }
 
-func signal(c chan struct{}) {
+func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
 	}
 }
-
-// Changed signals when there may be something new to take.
-func (b *Backlog) Changed() <-chan struct{} { return b.changed }
 
 // Contact is how the reads are going.
 func (b *Backlog) Contact() Contact {

@@ -86,3 +86,10 @@ func (r *reader) fail(err error) {
 	r.contact = Contact{Refusal: refusal}
 	signal(r.changed)
 }
+
+// loseContact has the next Run start afresh.
+func (b *Backlog) loseContact() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.contact = Contact{}
+}

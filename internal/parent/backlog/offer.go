@@ -6,8 +6,11 @@ import (
 )
 
 // Offer is a job in flight: from when it is picked for a child until its result is written.
-// The backlog alone changes it, in Take and Resolve.
+// The backlog that has made it alone changes it, in Take and Resolve.
 type Offer struct {
+	Source jobs.Source
+	// Terms is set for hook jobs, whose offers are those of package lines.
+	Terms *jobs.HookTerms
 	// IDs is the job, then those to try if another pool has been quicker.
 	IDs []uint64
 	// Handler is that of the first.

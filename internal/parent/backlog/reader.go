@@ -27,8 +27,9 @@ type reader struct {
 	refused     *failedQuery // the statement that the database refuses, if it does
 }
 
-// Run keeps the backlog up to date until ctx ends. It outlasts the database.
+// Run keeps the backlog up to date until ctx ends. It outlasts the database. It may then be called again.
 func (b *Backlog) Run(ctx context.Context) {
+	defer b.loseContact()
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	beside.Go(func() { b.readProfiles(ctx) })

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/background"
 	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
@@ -30,8 +31,10 @@ type Config struct {
 	Background *background.Work
 	// Recovery runs a batch's callbacks by the path of any job's, which outlasts a cut.
 	Recovery *recovery.Recovery
-	Every    time.Duration
-	Lease    jobs.Lease
+	// HasQueuety reports whether the pool serves that source now. Without it there is only the fleet to prune.
+	HasQueuety func() bool
+	Every      time.Duration
+	Lease      jobs.Lease
 	// JobTimeout is what the site's code gets for one row. Zero is no limit.
 	JobTimeout time.Duration
 	Log        *slog.Logger
@@ -55,7 +58,7 @@ func (h *housekeeping) pass(ctx context.Context) error {
 	look, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	pruneErr := h.prune(look)
-	if !h.Background.HasSite() {
+	if !h.Background.HasSite() || !h.HasQueuety() {
 		return pruneErr
 	}
 	due, err := h.findDue(look)
@@ -79,10 +82,12 @@ func (h *housekeeping) prune(ctx context.Context) error {
 	if time.Since(h.prunedAt) <= pruneEvery {
 		return nil
 	}
-	_, fleetErr := h.Store.PruneFleet(ctx, fleetMemory)
-	limitsErr := h.Store.PruneLimits(ctx)
+	_, err := h.Store.PruneFleet(ctx, fleetMemory)
+	if h.HasQueuety() {
+		err = errors.Join(err, h.Store.PruneLimits(ctx))
+	}
 	h.prunedAt = time.Now()
-	return errors.Join(fleetErr, limitsErr)
+	return err
 }
 
 func (h *housekeeping) findDue(ctx context.Context) (queuety.Chores, error) {
@@ -108,7 +113,7 @@ func (h *housekeeping) do(id uint64, work func(*chore) error) error {
 	}
 	defer end()
 	c := &chore{Config: h.Config, id: id}
-	c.php = h.Background.LendPHP(c.interrupt)
+	c.php = h.Background.LendPHP(plugin.Adapter, c.interrupt)
 	defer c.php.GiveBack()
 	return work(c)
 }

@@ -23,9 +23,11 @@ import (
 
 // Config is how a pool describes itself.
 type Config struct {
-	Store   *store.Store
-	Run     string
-	Queues  []string
+	Store  *store.Store
+	Run    string
+	Queues []string
+	// Sources returns those that the pool serves now. It is nil in a pool that has only Queuety.
+	Sources func() jobs.Sources
 	Version string
 	Began   time.Time
 }
@@ -37,6 +39,8 @@ type Publisher struct {
 
 	mu    sync.Mutex
 	tally store.Tally
+	// bySource is the jobs and failures of each source since the pool began, as pairs of the reading.
+	bySource map[string]int64
 
 	// unanswered is a write that may or may not have landed. It is repeated under the same id.
 	unanswered *store.Tally
@@ -46,7 +50,7 @@ type Publisher struct {
 // NewPublisher makes the publisher of this process.
 func NewPublisher(config Config) *Publisher {
 	host, _ := os.Hostname()
-	return &Publisher{config: config, name: host + ":" + strconv.Itoa(os.Getpid())}
+	return &Publisher{config: config, name: host + ":" + strconv.Itoa(os.Getpid()), bySource: map[string]int64{}}
 }
 
 // Name is what this machine calls itself.
@@ -60,8 +64,10 @@ func (p *Publisher) Count(job jobs.Finished) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.tally.Jobs++
+	p.bySource[job.Job.Source.Name()+"_jobs"]++
 	if job.Outcome != jobs.Completed {
 		p.tally.Failed++
+		p.bySource[job.Job.Source.Name()+"_failed"]++
 	}
 	p.tally.WorkingUS += job.Working.Microseconds()
 	p.tally.WaitingUS += job.Waiting.Microseconds()
@@ -88,6 +94,18 @@ func (p *Publisher) reading(status *pool.Status) map[string]any {
 	return pairs
 }
 
+func (p *Publisher) addSources(pairs map[string]any) {
+	if p.config.Sources == nil {
+		return
+	}
+	pairs["sources"] = strings.Join(p.config.Sources().Names(), ",")
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for name, count := range p.bySource {
+		pairs[name] = count
+	}
+}
+
 // LogContext is the JSON for a job's log rows: where it ran, and how that machine was. status may be nil.
 func (p *Publisher) LogContext(status *pool.Status) string {
 	text, _ := json.Marshal(map[string]any{"machine": p.name, "run": p.config.Run, "reading": p.reading(status)})
@@ -96,7 +114,9 @@ func (p *Publisher) LogContext(status *pool.Status) string {
 
 // Publish writes the work since the last write, and a new reading. One goroutine at a time may call it.
 func (p *Publisher) Publish(ctx context.Context, status *pool.Status) error {
-	reading, _ := json.Marshal(p.reading(status))
+	pairs := p.reading(status)
+	p.addSources(pairs)
+	reading, _ := json.Marshal(pairs)
 	row := store.FleetRow{Machine: p.name, Run: p.config.Run, Queues: strings.Join(p.config.Queues, ","), Reading: reading}
 	if p.unanswered != nil {
 		row.Tally = *p.unanswered

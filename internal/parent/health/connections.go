@@ -15,23 +15,33 @@ const (
 	parentsPHP     = 2 // one for chores, and one for the jobs of the dead
 )
 
-func perChild(hasSite bool) int {
-	if hasSite {
+// Shape is what decides how many connections a pool takes.
+type Shape struct {
+	HasSite bool
+	// HasBothKinds says that it runs Queuety's jobs and hook jobs, for each of which a child has a session.
+	HasBothKinds bool
+}
+
+func (s Shape) perChild() int {
+	switch {
+	case s.HasBothKinds:
+		return 2 + perPHP
+	case s.HasSite:
 		return 1 + perPHP
 	}
 	return 1
 }
 
-func besideTheStore(hasSite bool) int {
-	if hasSite {
+func (s Shape) besideTheStore() int {
+	if s.HasSite {
 		return parentSessions + parentsPHP*perPHP
 	}
 	return parentSessions
 }
 
 // Connections is the most that a pool opens as a rule: the parent's, each child's, and those of one warming replacement.
-func Connections(children int, hasSite bool) int {
-	return client.Connections + besideTheStore(hasSite) + (children+1)*perChild(hasSite)
+func (s Shape) Connections(children int) int {
+	return client.Connections + s.besideTheStore() + (children+1)*s.perChild()
 }
 
 // ForVisitors is how many connections the pool leaves free, beyond those that the site is using.
@@ -77,12 +87,12 @@ func (m *Monitor) CountConnections(ctx context.Context) {
 		return
 	}
 	ofStore := client.Connections
-	if limit.Most < Connections(1, m.config.HasSite)+ForVisitors(limit) {
+	if limit.Most < m.config.Shape.Connections(1)+ForVisitors(limit) {
 		m.config.Store.DB.Economise()
 		ofStore = client.FewestConnections
 	}
-	spare := limit.Available - ofStore - besideTheStore(m.config.HasSite) - ForVisitors(limit)
-	each := perChild(m.config.HasSite)
+	spare := limit.Available - ofStore - m.config.Shape.besideTheStore() - ForVisitors(limit)
+	each := m.config.Shape.perChild()
 	m.room = capacity.Room{
 		Resource: "connections", Children: (m.children*each + spare) / each,
 		Why: fmt.Sprintf("%s is %d, a worker takes %d, and %d are left for the site", limit.Name, limit.Most, each, ForVisitors(limit)),

@@ -30,10 +30,14 @@ type Trouble struct {
 
 // Config is what a monitor watches.
 type Config struct {
-	Store   *store.Store
-	Lease   jobs.Lease
-	HasSite bool
-	Log     *slog.Logger
+	Store *store.Store
+	// Hooks is nil in a pool that has no hook jobs.
+	Hooks *store.Hooks
+	// HasQueuety reports whether the pool serves that source now.
+	HasQueuety func() bool
+	Lease      jobs.Lease
+	Shape      Shape
+	Log        *slog.Logger
 }
 
 // Monitor is a pool.Database, and a capacity.Limit for connections.
@@ -50,9 +54,12 @@ type Monitor struct {
 	connections
 }
 
+// Starting is the trouble before the first rehearsal.
+const Starting = "the first worker is starting"
+
 // New makes a monitor; Run starts it.
 func New(config Config) *Monitor {
-	return &Monitor{config: config, suspect: make(chan struct{}, 1), rehearsed: Trouble{Why: "the first worker is starting"}}
+	return &Monitor{config: config, suspect: make(chan struct{}, 1), rehearsed: Trouble{Why: Starting}}
 }
 
 // Run rehearses until ctx ends: now and then, and as soon as a child has met an error.
@@ -76,16 +83,14 @@ func (m *Monitor) Run(ctx context.Context) {
 	}
 }
 
-// rehearse uses a new connection, as the next child will. Privileges and logins are checked only then.
+// rehearse uses new connections, as the next child will. Privileges and logins are checked only then.
 func (m *Monitor) rehearse(ctx context.Context) error {
-	session, err := m.config.Store.Session(0)
-	if err != nil {
-		return err
-	}
 	answer := make(chan error, 1)
 	go func() {
-		err := session.Rehearse()
-		session.Close()
+		err := m.rehearseQueuety()
+		if err == nil {
+			err = m.rehearseHooks()
+		}
 		answer <- err
 	}()
 	select {
@@ -94,6 +99,30 @@ func (m *Monitor) rehearse(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err() // a session's statements cannot be cancelled, and must not delay the exit
 	}
+}
+
+func (m *Monitor) rehearseQueuety() error {
+	if !m.config.HasQueuety() {
+		return nil
+	}
+	session, err := m.config.Store.Session(0)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	return session.Rehearse()
+}
+
+func (m *Monitor) rehearseHooks() error {
+	if m.config.Hooks == nil {
+		return nil
+	}
+	session, err := m.config.Hooks.Session(0, 0)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	return session.Rehearse()
 }
 
 func (m *Monitor) conclude(err error) {

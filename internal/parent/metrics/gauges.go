@@ -31,11 +31,12 @@ func (m *Metrics) Handler(status pool.Status, backlog []operator.QueueStatus) ht
 		gauge("memory_headroom_bytes", "How much more memory the pool may use.").WithLabelValues().Set(float64(room.Bytes))
 		gauge("memory_limit_bytes", "The limit that leaves the least headroom.").WithLabelValues().Set(float64(room.Limit))
 	}
-	claimable := gauge("backlog_claimable", "Jobs that are due and not blocked.", "queue")
-	oldest := gauge("backlog_oldest_seconds", "How long the oldest claimable job has been due.", "queue")
+	claimable := gauge("backlog_claimable", "Jobs that are due and not blocked.", m.queueLabels()...)
+	oldest := gauge("backlog_oldest_seconds", "How long the oldest claimable job has been due.", m.queueLabels()...)
 	for _, queue := range backlog {
-		claimable.WithLabelValues(m.label(queue.Queue)).Set(float64(queue.Claimable))
-		age := oldest.WithLabelValues(m.label(queue.Queue))
+		labels := m.labelsOf(queue.Source, queue.Queue)
+		claimable.WithLabelValues(labels...).Set(float64(queue.Claimable))
+		age := oldest.WithLabelValues(labels...)
 		if queue.OldestS != nil {
 			age.Set(float64(*queue.OldestS))
 		}

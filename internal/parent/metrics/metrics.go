@@ -15,25 +15,27 @@ const namespace = "queuety"
 
 // Metrics counts what happens in a pool.
 type Metrics struct {
-	registry                         *prometheus.Registry
-	queues                           []string
+	registry *prometheus.Registry
+	queues   []string
+	// hasSources says that a queue's series have the label source too, as they do in a pool that may run hook jobs.
+	hasSources                       bool
 	version                          string
 	jobs, deferrals, exits, refusals *prometheus.CounterVec
 	duration, wait                   *prometheus.HistogramVec
 	databaseErrors                   prometheus.Counter
 }
 
-// New makes the metrics of a pool on the queues.
-func New(queues []string, version string) *Metrics {
-	m := &Metrics{registry: prometheus.NewRegistry(), queues: queues, version: version}
+// New makes the metrics of a pool on the queues and the sources.
+func New(queues []string, sources jobs.Sources, version string) *Metrics {
+	m := &Metrics{registry: prometheus.NewRegistry(), queues: queues, hasSources: sources.HaveHookJobs(), version: version}
 	with := promauto.With(m.registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
 	}
 	histogram := func(name, help string, buckets ...float64) *prometheus.HistogramVec {
-		return with.NewHistogramVec(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets}, []string{"queue"})
+		return with.NewHistogramVec(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets}, m.queueLabels())
 	}
-	m.jobs = counter("jobs_total", "Attempts that have ended, by outcome.", "queue", "outcome")
+	m.jobs = counter("jobs_total", "Attempts that have ended, by outcome.", append(m.queueLabels(), "outcome")...)
 	m.deferrals = counter("deferrals_total", "Jobs that were due and were held back.", "reason")
 	m.exits = counter("worker_exits_total", "Workers that have exited.", "reason")
 	m.refusals = counter("spawn_refusals_total", "Times that the pool began refusing to grow.", "reason")
@@ -41,12 +43,14 @@ func New(queues []string, version string) *Metrics {
 	m.duration = histogram("job_duration_seconds", "Time inside the handler.", .001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300, 1800)
 	m.wait = histogram("job_wait_seconds", "Time from due to claimed, in whole seconds.", 0, 1, 2, 5, 15, 60, 300, 1800, 7200)
 	// An alert on an increase misses the first one of a series that did not exist before it.
-	for _, queue := range queues {
-		for _, outcome := range []jobs.Outcome{jobs.Completed, jobs.Retried, jobs.Buried, jobs.Released, refused} {
-			m.jobs.WithLabelValues(queue, string(outcome))
+	for _, source := range sources {
+		if source.HasHookJobs() {
+			m.beginSeries(m.labelsOf(source.Name(), ""), jobs.Completed, jobs.Buried, refused)
+			continue
 		}
-		m.duration.WithLabelValues(queue)
-		m.wait.WithLabelValues(queue)
+		for _, queue := range queues {
+			m.beginSeries(m.labelsOf(source.Name(), queue), jobs.Completed, jobs.Retried, jobs.Buried, jobs.Released, refused)
+		}
 	}
 	for _, resource := range []string{"memory", "processes", "descriptors", "connections"} {
 		m.refusals.WithLabelValues(resource)
@@ -59,6 +63,32 @@ func New(queues []string, version string) *Metrics {
 
 const refused jobs.Outcome = "refused"
 
+func (m *Metrics) beginSeries(queue []string, outcomes ...jobs.Outcome) {
+	for _, outcome := range outcomes {
+		m.jobs.WithLabelValues(append(queue, string(outcome))...)
+	}
+	m.duration.WithLabelValues(queue...)
+	m.wait.WithLabelValues(queue...)
+}
+
+func (m *Metrics) queueLabels() []string {
+	if m.hasSources {
+		return []string{"source", "queue"}
+	}
+	return []string{"queue"}
+}
+
+// labelsOf has the values of queueLabels. A source of hook jobs is one queue, under its own name.
+func (m *Metrics) labelsOf(source, queue string) []string {
+	switch {
+	case source != jobs.Queuety.Name():
+		return []string{source, source}
+	case m.hasSources:
+		return []string{source, m.label(queue)}
+	}
+	return []string{m.label(queue)}
+}
+
 // label is the pool's own spelling of a queue's name, which the table matches loosely.
 func (m *Metrics) label(queue string) string {
 	if i := slices.IndexFunc(m.queues, func(ours string) bool { return jobs.Fold(ours) == jobs.Fold(queue) }); i >= 0 {
@@ -69,17 +99,17 @@ func (m *Metrics) label(queue string) string {
 
 // Finished counts an attempt.
 func (m *Metrics) Finished(job jobs.Finished) {
-	queue, outcome := m.label(job.Job.Queue), job.Outcome
+	queue, outcome := m.labelsOf(job.Job.Source.Name(), job.Job.Queue), job.Outcome
 	switch {
 	case job.Refused:
 		outcome = refused
 	case outcome == jobs.Unstarted:
 		return
 	case outcome.Spent():
-		m.duration.WithLabelValues(queue).Observe(job.Working.Seconds())
-		m.wait.WithLabelValues(queue).Observe(float64(job.QueuedS))
+		m.duration.WithLabelValues(queue...).Observe(job.Working.Seconds())
+		m.wait.WithLabelValues(queue...).Observe(float64(job.QueuedS))
 	}
-	m.jobs.WithLabelValues(queue, string(outcome)).Inc()
+	m.jobs.WithLabelValues(append(queue, string(outcome))...).Inc()
 }
 
 // Deferred counts a deferral.

@@ -19,7 +19,11 @@ import (
 
 // Config is what recovery works with.
 type Config struct {
-	Store      *store.Store
+	Store *store.Store
+	// Hooks is nil in a pool that has no hook jobs.
+	Hooks *store.Hooks
+	// HasQueuety reports whether the pool serves that source now.
+	HasQueuety func() bool
 	Background *background.Work
 	Handlers   *handlers.Catalog
 	Lease      jobs.Lease
@@ -45,15 +49,54 @@ func New(config Config) *Recovery {
 	return &Recovery{config: config, turns: config.Background.NewTurns()}
 }
 
-// Periodic watches the claims on the queues' jobs, and settles those that go unrenewed for a whole lease.
-func (r *Recovery) Periodic(queues []string) background.Periodic {
-	// That is our own lease, or the holder's where that shows to be longer.
-	w := &watch{Recovery: r, queues: queues, allowed: func(claim store.Orphan) time.Duration { return max(r.config.Lease.Expiry(), claim.Left) }}
-	return background.Periodic{Every: r.config.Lease.Renew(), Skip: w.forget, Do: func(ctx context.Context) error {
-		orphans, err := w.look(ctx)
-		r.Adopt(ctx, orphans)
-		return err
-	}}
+// ledger is one of the two tables of claims.
+type ledger struct {
+	claims    func(context.Context) ([]store.Orphan, error)
+	renewable func(context.Context, []uint64) ([]uint64, error)
+	// stale lists the orphans that have no claim.
+	stale  func(context.Context) ([]store.Orphan, error)
+	settle func(store.Orphan) (*jobs.Finished, error)
+}
+
+// queuetyLedger is for the jobs of the queues, or of all. It is empty while the pool does not serve Queuety.
+func (r *Recovery) queuetyLedger(queues []string) ledger {
+	config := &r.config
+	return ledger{
+		claims: func(ctx context.Context) ([]store.Orphan, error) {
+			if !config.HasQueuety() {
+				return nil, nil
+			}
+			return config.Store.Claims(ctx, queues, config.Background.HasSite())
+		},
+		stale: func(ctx context.Context) ([]store.Orphan, error) {
+			if !config.HasQueuety() {
+				return nil, nil
+			}
+			return config.Store.StaleRows(ctx, queues, config.Background.HasSite(), config.StaleTimeout)
+		},
+		renewable: config.Store.Renewable, settle: r.settleOthers,
+	}
+}
+
+func (r *Recovery) ledgers(queues []string) []ledger {
+	if r.config.Hooks == nil {
+		return []ledger{r.queuetyLedger(queues)}
+	}
+	return []ledger{r.queuetyLedger(queues), r.hookLedger()}
+}
+
+// Periodic watches the claims on the queues' jobs and on hook jobs, and settles those that go unrenewed for a whole lease.
+func (r *Recovery) Periodic(queues []string) (watches []background.Periodic) {
+	for _, claims := range r.ledgers(queues) {
+		// That is our own lease, or the holder's where that shows to be longer.
+		w := &watch{Recovery: r, ledger: claims, allowed: func(claim store.Orphan) time.Duration { return max(r.config.Lease.Expiry(), claim.Left) }}
+		watches = append(watches, background.Periodic{Every: r.config.Lease.Renew(), Skip: w.forget, Do: func(ctx context.Context) error {
+			orphans, err := w.look(ctx)
+			r.adopt(ctx, orphans, claims.settle)
+			return err
+		}})
+	}
+	return watches
 }
 
 // Adoptions is the settling of some orphans.
@@ -72,8 +115,12 @@ func (a *Adoptions) Wait() (settled int, err error) {
 	return int(a.settled.Load()), err
 }
 
-// Adopt settles orphans that are not our own children's, and returns once the last has been begun.
+// Adopt settles orphans of Queuety's that are not our own children's, and returns once the last has been begun.
 func (r *Recovery) Adopt(ctx context.Context, orphans []store.Orphan) *Adoptions {
+	return r.adopt(ctx, orphans, r.settleOthers)
+}
+
+func (r *Recovery) adopt(ctx context.Context, orphans []store.Orphan, settle func(store.Orphan) (*jobs.Finished, error)) *Adoptions {
 	adoptions := &Adoptions{}
 	for _, orphan := range orphans {
 		endTurn, err := r.turns.Take(ctx)
@@ -88,7 +135,7 @@ func (r *Recovery) Adopt(ctx context.Context, orphans []store.Orphan) *Adoptions
 		adoptions.underWay.Go(func() {
 			defer endWork()
 			defer endTurn()
-			finished, err := r.settleOthers(orphan)
+			finished, err := settle(orphan)
 			if err != nil {
 				adoptions.failure.Store(&err)
 			}
@@ -101,8 +148,9 @@ func (r *Recovery) Adopt(ctx context.Context, orphans []store.Orphan) *Adoptions
 	return adoptions
 }
 
-// FinishHandedOver begins to finish the jobs that a pool has left for the next, and recovers nothing else.
-func (r *Recovery) FinishHandedOver(queues []string) {
+// BeginForFlush begins to finish the jobs that a pool has left for the next. Of Queuety's it recovers nothing else.
+// An expired claim on a hook job it settles too, since that would hold up its line for every later flush.
+func (r *Recovery) BeginForFlush(queues []string) {
 	work := r.config.Background
 	endWork, allowed := work.Begin()
 	if !allowed {
@@ -112,8 +160,11 @@ func (r *Recovery) FinishHandedOver(queues []string) {
 		defer endWork()
 		ctx, cancel := context.WithTimeout(work.UntilStop, r.config.Lease.NetworkTimeout())
 		defer cancel()
-		claims, _ := r.config.Store.Claims(ctx, queues, work.HasSite()) // the backlog reports a database that fails
+		claims, _ := r.queuetyLedger(queues).claims(ctx) // the backlog reports a database that fails
 		r.Adopt(work.UntilStop, slices.DeleteFunc(claims, func(claim store.Orphan) bool { return !claim.HandedOver }))
+		if r.config.Hooks != nil {
+			_, _ = r.settleExpired(work.UntilStop, r.hookLedger())
+		}
 	}()
 }
 
@@ -123,7 +174,17 @@ const briefWatch = 2500 * time.Millisecond
 // Now settles the stale rows and the expired claims of the queues, or of all. It watches those
 // claims for a moment first, since a step of the clock or a dump's locks make healthy ones look expired.
 func (r *Recovery) Now(ctx context.Context, queues []string) (total int, err error) {
-	w := &watch{Recovery: r, queues: queues, allowed: func(claim store.Orphan) time.Duration {
+	for _, claims := range r.ledgers(queues) {
+		settled, err := r.settleExpired(ctx, claims)
+		if total += settled; err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+func (r *Recovery) settleExpired(ctx context.Context, claims ledger) (total int, err error) {
+	w := &watch{Recovery: r, ledger: claims, allowed: func(claim store.Orphan) time.Duration {
 		if claim.Left >= 0 {
 			return math.MaxInt64
 		}
@@ -135,7 +196,7 @@ func (r *Recovery) Now(ctx context.Context, queues []string) (total int, err err
 		if err != nil {
 			return total, err
 		}
-		settled, err := r.Adopt(ctx, orphans).Wait()
+		settled, err := r.adopt(ctx, orphans, claims.settle).Wait()
 		total += settled
 		switch {
 		case err != nil:

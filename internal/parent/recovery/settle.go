@@ -14,20 +14,31 @@ import (
 )
 
 // SettleChild settles what a dead child of ours held, however long the database takes. It is nil if that was nothing.
-func (r *Recovery) SettleChild(death jobs.Death) *jobs.Finished {
-	s := &settlement{Recovery: r, orphan: store.Orphan{Owner: death.Owner}, ourOwn: true}
-	finished, _ := s.run(func(job *jobs.Job) jobs.Ending {
-		if job.ID != death.Started {
+func (r *Recovery) SettleChild(death jobs.Death) (finished *jobs.Finished) {
+	endingOf := func(job *jobs.Job) jobs.Ending {
+		if death.Started == nil || job.Ref() != *death.Started {
 			return jobs.Ending{Result: &jobs.Result{Outcome: jobs.Unstarted}}
 		}
 		return death.Ending
-	})
+	}
+	// It had one claim at most, and may have been on its way from one kind to the other.
+	s := &settlement{Recovery: r, orphan: store.Orphan{Owner: death.Owner}, ourOwn: true}
+	if death.Sources.HaveHookJobs() {
+		finished, _ = s.runHook(endingOf)
+	}
+	if death.Sources.Has(jobs.Queuety) && !s.holdsClaim {
+		finished, _ = s.run(endingOf)
+	}
 	return finished
 }
 
 // settleOthers settles a job that another pool, or one of the plugin's workers, has left.
 func (r *Recovery) settleOthers(orphan store.Orphan) (*jobs.Finished, error) {
-	var ending jobs.Ending
+	s := &settlement{Recovery: r, orphan: orphan}
+	return s.run(func(*jobs.Job) jobs.Ending { return r.endingOf(orphan) })
+}
+
+func (r *Recovery) endingOf(orphan store.Orphan) (ending jobs.Ending) {
 	switch {
 	case orphan.HandedOver: // it has not failed
 	case orphan.IsStaleRow():
@@ -36,8 +47,7 @@ func (r *Recovery) settleOthers(orphan store.Orphan) (*jobs.Finished, error) {
 	default:
 		ending.Failure = &jobs.Failure{Class: jobs.ClassCrash, Message: "the job's pool went silent, and its lease expired"}
 	}
-	s := &settlement{Recovery: r, orphan: orphan}
-	return s.run(func(*jobs.Job) jobs.Ending { return ending })
+	return ending
 }
 
 // settlement takes over one claim, and ends it.
@@ -52,6 +62,13 @@ type settlement struct {
 	buryingRefused bool
 }
 
+func (s *settlement) holder(claim attempt.Claim) *attempt.Holder {
+	return &attempt.Holder{
+		Claim: claim, Lease: s.config.Lease, Policy: s.config.Policy, Log: s.config.Log,
+		Alive: func(time.Duration) {}, Failed: s.config.Failed, GivesUp: s.givesUp,
+	}
+}
+
 func (s *settlement) run(endingOf func(*jobs.Job) jobs.Ending) (*jobs.Finished, error) {
 	config, work := &s.config, s.config.Background
 	session, err := config.Store.Session(jobs.NewKey())
@@ -59,10 +76,7 @@ func (s *settlement) run(endingOf func(*jobs.Job) jobs.Ending) (*jobs.Finished, 
 		return nil, err
 	}
 	defer session.Close()
-	holder := &attempt.Holder{
-		Session: session, Lease: config.Lease, Policy: config.Policy, Log: config.Log,
-		Alive: func(time.Duration) {}, Failed: config.Failed, GivesUp: s.givesUp,
-	}
+	holder := s.holder(session)
 
 	var adopted *sources.Attempt
 	var adoptedAt time.Time
@@ -79,10 +93,10 @@ func (s *settlement) run(endingOf func(*jobs.Job) jobs.Ending) (*jobs.Finished, 
 	s.holdsClaim = true
 	a := holder.Begin(work.UntilAbort, adopted.Job, adoptedAt)
 	defer a.End()
-	books := &plugin.Bookkeeper{Attempt: a, Kind: config.Handlers.Resolve(a.Job.Handler).Kind, LogContext: logContext}
+	books := &plugin.Bookkeeper{Attempt: a, Session: session, Kind: config.Handlers.Resolve(a.Job.Handler).Kind, LogContext: logContext}
 	books.TakeOver(s.orphan, adopted.Written)
 	if work.HasSite() {
-		loan := work.LendPHP(a.Interrupt)
+		loan := work.LendPHP(plugin.Adapter, a.Interrupt)
 		defer loan.GiveBack()
 		books.Host = loan
 	}
@@ -102,19 +116,23 @@ func finish(books *plugin.Bookkeeper, ending jobs.Ending) (*jobs.Finished, error
 	if err != nil {
 		return nil, err
 	}
-	// An abort ends the site's code, and not this write.
+	return commit(books.Attempt, &result, ending, func() (store.Committed, error) { return books.Session.Advance(store.Step{Result: &result}) })
+}
+
+// commit has advance write the result, and accounts for it. An abort ends the site's code, and not this write.
+func commit(a *attempt.Attempt, result *jobs.Result, ending jobs.Ending, advance func() (store.Committed, error)) (*jobs.Finished, error) {
 	var committed store.Committed
-	err = books.Retry(context.Background(), func() (err error) {
-		committed, err = books.Session.Advance(store.Step{Result: &result})
+	err := a.Retry(context.Background(), func() (err error) {
+		committed, err = advance()
 		return err
 	})
-	books.LogUnlogged(committed, "job", books.Job.ID)
+	a.LogUnlogged(committed, "job", a.Job.ID)
 	// A row that the plugin or an operator has moved leaves only its claim to drop.
 	settledHere := committed.Recorded && result.HandOver == 0
 	if err != nil || !settledHere {
 		return nil, err
 	}
-	finished := result.Account(books.Job, true)
+	finished := result.Account(a.Job, true)
 	if ending.Failure != nil {
 		finished.Working = ending.Failure.Duration
 	}

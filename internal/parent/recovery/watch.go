@@ -11,7 +11,7 @@ import (
 // clock and not the database's, and counts only the time in which it could have written them itself.
 type watch struct {
 	*Recovery
-	queues []string
+	ledger
 	// allowed is how long a claim may be seen unrenewed.
 	allowed func(store.Orphan) time.Duration
 
@@ -41,7 +41,7 @@ func (w *watch) look(ctx context.Context) ([]store.Orphan, error) {
 	var stale []store.Orphan
 	err := w.countUnrenewed(ctx)
 	if err == nil {
-		stale, err = w.config.Store.StaleRows(ctx, w.queues, w.config.Background.HasSite(), w.config.StaleTimeout)
+		stale, err = w.stale(ctx)
 	}
 	if err != nil {
 		w.forget()
@@ -59,14 +59,14 @@ func (w *watch) look(ctx context.Context) ([]store.Orphan, error) {
 // countUnrenewed adds the time since the last look to each claim that could have been renewed in it, and was not.
 func (w *watch) countUnrenewed(ctx context.Context) error {
 	began := time.Now()
-	claims, err := w.config.Store.Claims(ctx, w.queues, w.config.Background.HasSite())
+	claims, err := w.claims(ctx)
 	if err != nil {
 		return err
 	}
 	var renewable []uint64
 	unchanged := w.updateSuspects(claims)
 	if len(unchanged) > 0 {
-		renewable, err = w.config.Store.Renewable(ctx, unchanged)
+		renewable, err = w.renewable(ctx, unchanged)
 		if err != nil {
 			return err
 		}

@@ -15,10 +15,14 @@ const (
 		"remove that call, and its __queuety_cron_ schedules"
 )
 
-// SharesQueueWithCron reports whether WP-Cron takes jobs from a queue of this pool's.
+// HasDefaultQueue reports whether the pool's queues include the one that the plugin's own event takes jobs from.
+func (t *Target) HasDefaultQueue() bool {
+	return slices.ContainsFunc(t.Settings.Queues, func(queue string) bool { return jobs.Fold(queue) == "default" })
+}
+
+// SharesQueueWithCron reports whether WP-Cron takes jobs from a queue of this pool's. It takes none where the pool runs it.
 func (t *Target) SharesQueueWithCron() bool {
-	isDefault := func(queue string) bool { return jobs.Fold(queue) == "default" }
-	return t.Plugin.CronTakesJobs && slices.ContainsFunc(t.Settings.Queues, isDefault)
+	return t.Plugin.CronTakesJobs && t.HasDefaultQueue() && !t.Sources.Has(jobs.Cron)
 }
 
 // ReplacesCron reports whether the site turns its recurring events into the plugin's schedules.

@@ -11,6 +11,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database"
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -32,6 +33,13 @@ type Target struct {
 	Size     int64
 	Database database.Location
 	Store    *store.Store
+
+	// Sources is those of the wanted ones that the site has.
+	Sources jobs.Sources
+	// These are set where hook jobs are wanted and there is a WordPress. WordPress is what that has said.
+	WordPress    *hooks.Findings
+	HookDatabase database.Location
+	Hooks        *store.Hooks
 }
 
 // Discover boots the site, if there is one, and opens the store.
@@ -44,8 +52,13 @@ func Discover(ctx context.Context, inputs settings.Inputs, site *sites.Site, log
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{Settings: given, Site: site, Database: database.Location{DSN: dsn}}
+	t := &Target{Settings: given, Site: site, Sources: jobs.Sources{jobs.Queuety}, Database: database.Location{DSN: dsn}}
 	t.Database.Tables, t.Database.Lease = t.Settings.Tables(), jobs.Lease(t.Settings.Lease)
+	if site == nil || site.Path == "" {
+		if err := checkWithoutWordPress(given); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case site != nil:
 		if err := t.askSite(ctx, inputs, log); err != nil {
@@ -54,12 +67,18 @@ func Discover(ctx context.Context, inputs settings.Inputs, site *sites.Site, log
 	case t.Database.DSN == "":
 		return nil, settings.Errorf("no database: run this in a WordPress directory, or give --path, --bootstrap, --dsn or --dsn-file")
 	}
-	t.Store, err = store.Open(t.Database)
-	return t, err
+	return t, t.open()
 }
 
 // Operator asks and changes the target's queue.
-func (t *Target) Operator() *operator.Operator { return operator.New(t.Store, t.Settings.Budgets) }
+func (t *Target) Operator() *operator.Operator {
+	return t.OperatorOf(func() jobs.Sources { return t.Sources })
+}
+
+// OperatorOf is Operator for sources that may come and go.
+func (t *Target) OperatorOf(sources func() jobs.Sources) *operator.Operator {
+	return operator.New(operator.Config{Store: t.Store, Hooks: t.Hooks, Sources: sources, Budgets: t.Settings.Budgets})
+}
 
 // Transient reports whether an error from Discover, or from the store's first use, may pass by itself.
 func Transient(err error) bool {
@@ -71,40 +90,61 @@ func Transient(err error) bool {
 }
 
 func (t *Target) askSite(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
-	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, ListFiles: true, Log: log})
+	wanted := t.Settings.Sources
+	if !wanted.HaveHookJobs() || t.Site.Path == "" {
+		return t.askPlugin(ctx, inputs, log)
+	}
+	if err := t.askWordPress(ctx, inputs, log); err != nil {
+		return err
+	}
+	if wanted.NeedsQueuety() || t.Sources.Has(jobs.Queuety) {
+		return t.askPlugin(ctx, inputs, log)
+	}
+	if t.Database.DSN == "" {
+		locate(&t.Database, t.WordPress.Database)
+	}
+	return t.checkPrefixIsTheSites()
+}
+
+func (t *Target) askPlugin(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
+	process, err := t.boot(ctx, plugin.Adapter, inputs, log)
+	if err != nil {
+		return err
+	}
+	if t.Plugin, err = plugin.FindingsOf(process); err != nil {
+		return err
+	}
+	if t.Database.DSN == "" {
+		locate(&t.Database, t.Plugin.Database)
+	}
+	t.Database.Tables = t.Plugin.Tables
+	return t.Settings.CheckTables(t.Plugin.Tables, t.Plugin.Database.Prefix, t.Plugin.TablePrefix)
+}
+
+// boot loads the site, and takes in what any adapter's process says of it. The process that it returns has been closed.
+func (t *Target) boot(ctx context.Context, adapter php.Adapter, inputs settings.Inputs, log *slog.Logger) (*php.Process, error) {
+	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: adapter, ListFiles: true, Log: log})
 	boot, failedToBoot := errors.AsType[*php.BootError](err)
 	databaseMayBeWhy := failedToBoot && !boot.Refused && boot.Database != nil
 	if databaseMayBeWhy {
 		// WordPress says the same of an outage and of a wrong password; the server does not.
 		if cause := ping(ctx, boot.Database); cause != nil {
-			return fmt.Errorf("the site did not load: %w", cause)
+			return nil, fmt.Errorf("the site did not load: %w", cause)
 		}
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	t.Hello, t.Boot, t.Size = process.Hello, process.Boot, process.Size()
 	process.Close()
-	t.Plugin, err = plugin.FindingsOf(process)
-	if err != nil {
-		return err
-	}
-	inputs.Constants = t.Hello.Constants
-	t.Settings, err = settings.Load(inputs)
-	if err != nil {
-		return err
-	}
-	if t.Database.DSN == "" {
-		t.Database.Login = &t.Plugin.Database.Login
-		t.Database.DSN = client.DSNOf(t.Database.Login)
-	}
 	if t.Site.URL == "" && t.Hello.SiteInNetwork != "" {
 		pinned := *t.Site
 		pinned.URL, pinned.URLIsFound = t.Hello.SiteInNetwork, true
 		t.Site = &pinned
 	}
-	t.Database.Tables = t.Plugin.Tables
-	return t.Settings.CheckTables(t.Plugin.Tables, t.Plugin.Database.Prefix, t.Plugin.TablePrefix)
+	inputs.Constants = t.Hello.Constants
+	t.Settings, err = settings.Load(inputs)
+	return process, err
 }
 
 func ping(ctx context.Context, given *php.Database) error {

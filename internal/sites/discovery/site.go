@@ -49,7 +49,7 @@ func FindSite(s *settings.Settings) (found Found, err error) {
 		return Found{}, settings.Errorf("the site needs PHP, and %q cannot be run; install php-cli and php-mysql, or give --php", s.PHP)
 	}
 	found.Site.PHP, _ = filepath.Abs(interpreter)
-	found.Site.URL = s.URL
+	found.Site.URL, found.Site.GuardsCron = s.URL, s.Sources.HaveHookJobs() && found.Site.Path != ""
 	found.Site.User, found.Site.UserIsGiven = cmp.Or(s.User, found.Site.User), s.User != ""
 	return found, nil
 }

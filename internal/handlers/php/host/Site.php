@@ -47,6 +47,9 @@ final class Site
             SkipSettings::skipTheme($this->options['skip_themes']);
         }
         ExitGuards::install($this->selection);
+        if (!empty($this->options['guards_cron'])) {
+            CronOption::guard();
+        }
         // Booting a worker is no visit, and must not set WP-Cron off.
         EarlyHook::add('plugins_loaded', static fn (): bool => remove_action('init', 'wp_cron'), PHP_INT_MAX);
     }

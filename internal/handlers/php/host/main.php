@@ -41,6 +41,10 @@ if ($queuety_pool['directory'] !== '' && function_exists('chdir')) {
     @chdir($queuety_pool['directory']);
 }
 
+if ($queuety_pool['doing_cron']) {
+    define('DOING_CRON', true);
+}
+
 $queuety_pool = new Host(
     new Channel($queuety_pool['in'], $queuety_pool['out'], new OwnProcess()),
     new Site($queuety_pool['site']),

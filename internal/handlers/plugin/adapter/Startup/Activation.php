@@ -15,13 +15,20 @@ final class Activation
     public static function check(Site $site): void
     {
         if (!class_exists(Queuety::class)) {
-            throw new Refusal(self::whyPluginIsMissing($site));
+            throw new Refusal(self::whyPluginIsMissing($site) . self::otherSources($site));
         }
         try {
             Queuety::connection();
         } catch (Throwable) {
-            throw new Refusal('Queuety is loaded and not initialised: is the plugin active, or was Queuety::init() called?');
+            throw new Refusal(
+                'Queuety is loaded and not initialised: is the plugin active, or was Queuety::init() called?' . self::otherSources($site),
+            );
         }
+    }
+
+    private static function otherSources(Site $site): string
+    {
+        return $site->bootstrapFile() === null ? '. For Action Scheduler and WP-Cron without Queuety, give --sources=all' : '';
     }
 
     private static function whyPluginIsMissing(Site $site): string

@@ -13,30 +13,14 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety"
 )
 
-// QueueStatus counts the jobs of one queue.
-type QueueStatus struct {
-	Queue      string `json:"queue"`
-	Pending    int64  `json:"pending"`
-	Claimable  int64  `json:"claimable"`
-	Delayed    int64  `json:"delayed"`
-	OverBudget int64  `json:"over_budget"`
-	Processing int64  `json:"processing"`
-	Completed  int64  `json:"completed"`
-	Failed     int64  `json:"failed"`
-	Buried     int64  `json:"buried"`
-	Paused     bool   `json:"paused"`
-	OldestS    *int64 `json:"oldest_s"` // how long the oldest claimable job has been due
-}
-
-// Status counts the jobs of the named queues, or of all. It reads every row's index entry.
-func (o *Operator) Status(ctx context.Context, queues []string) ([]QueueStatus, error) {
-	statuses, err := o.Backlog(ctx, queues)
+func (r queuetyReader) status(ctx context.Context, queues []string) ([]QueueStatus, error) {
+	statuses, err := r.backlog(ctx, queues)
 	if err != nil {
 		return nil, err
 	}
 	ours, args := queuety.InQueues(queues)
 	board := newBoard(statuses)
-	err = o.db.Each(ctx, `SELECT j.queue, j.status, COUNT(*) FROM {jobs} j WHERE `+ours+` AND j.status <> 'pending'
+	err = r.db.Each(ctx, `SELECT j.queue, j.status, COUNT(*) FROM {jobs} j WHERE `+ours+` AND j.status <> 'pending'
 		GROUP BY j.queue, j.status`, args, func(rows *sql.Rows) error {
 		var queue, status string
 		var count int64
@@ -45,13 +29,13 @@ func (o *Operator) Status(ctx context.Context, queues []string) ([]QueueStatus, 
 		}
 		q := board.of(queue)
 		switch status {
-		case "processing":
+		case Processing:
 			q.Processing += count
-		case "completed":
+		case Completed:
 			q.Completed += count
-		case "failed":
+		case Failed:
 			q.Failed += count
-		case "buried":
+		case Buried:
 			q.Buried += count
 		}
 		return nil
@@ -59,15 +43,14 @@ func (o *Operator) Status(ctx context.Context, queues []string) ([]QueueStatus, 
 	return board.sorted(), err
 }
 
-// Backlog is Status for the pending jobs alone, so its cost does not grow with the history.
-func (o *Operator) Backlog(ctx context.Context, queues []string) ([]QueueStatus, error) {
+func (r queuetyReader) backlog(ctx context.Context, queues []string) ([]QueueStatus, error) {
 	board := newBoard(nil)
 	for _, queue := range queues {
 		board.of(queue)
 	}
 	ours, queueArgs := queuety.InQueues(queues)
-	over, args := overBudget(o.budgets)
-	err := o.db.Each(ctx, `SELECT j.queue, IF(`+over+`, 'over', IF(`+queuety.Claimable+`, 'claimable', IF(j.available_at > NOW(), 'delayed', ''))) AS state,
+	over, args := overBudget(r.budgets)
+	err := r.db.Each(ctx, `SELECT j.queue, IF(`+over+`, 'over', IF(`+queuety.Claimable+`, 'claimable', IF(j.available_at > NOW(), 'delayed', ''))) AS state,
 		COUNT(*), COALESCE(TIMESTAMPDIFF(SECOND, MIN(j.available_at), NOW()), 0)
 		FROM {jobs} j WHERE `+ours+` AND j.status = 'pending' GROUP BY j.queue, state`, append(args, queueArgs...), func(rows *sql.Rows) error {
 		var queue, state string
@@ -88,7 +71,7 @@ func (o *Operator) Backlog(ctx context.Context, queues []string) ([]QueueStatus,
 	if err != nil {
 		return nil, err
 	}
-	err = o.db.Each(ctx, `SELECT j.queue FROM {queue_states} j WHERE j.paused AND `+ours, queueArgs, func(rows *sql.Rows) error {
+	err = r.db.Each(ctx, `SELECT j.queue FROM {queue_states} j WHERE j.paused AND `+ours, queueArgs, func(rows *sql.Rows) error {
 		var queue string
 		err := rows.Scan(&queue)
 		board.of(queue).Paused = true
@@ -126,7 +109,7 @@ func newBoard(statuses []QueueStatus) board {
 
 func (b board) of(queue string) *QueueStatus {
 	if b[jobs.Fold(queue)] == nil {
-		b[jobs.Fold(queue)] = &QueueStatus{Queue: queue}
+		b[jobs.Fold(queue)] = &QueueStatus{Queue: queue, Source: jobs.Queuety.Name()}
 	}
 	return b[jobs.Fold(queue)]
 }

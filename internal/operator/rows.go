@@ -1,13 +1,41 @@
 package operator
 
 import (
-	"context"
 	"encoding/json"
 
-	"github.com/queuety-pool/queuety-pool/internal/sources/queuety"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
-// JobSummary is a job in a list. Here and below, a nil pointer is NULL.
+// This file has the rows of the reports. They use Queuety's words for every source, and a nil pointer is NULL.
+// A source of hook jobs is one queue, of its own name, and a hook is a handler.
+
+// The statuses of a job. Only an action can be canceled, and only one of Queuety's jobs buried.
+const (
+	Pending    = "pending"
+	Processing = "processing"
+	Completed  = "completed"
+	Failed     = "failed"
+	Buried     = "buried"
+	Canceled   = "canceled"
+)
+
+// QueueStatus counts the jobs of one queue.
+type QueueStatus struct {
+	Queue      string `json:"queue"`
+	Pending    int64  `json:"pending"`
+	Claimable  int64  `json:"claimable"`
+	Delayed    int64  `json:"delayed"`
+	OverBudget int64  `json:"over_budget"`
+	Processing int64  `json:"processing"`
+	Completed  int64  `json:"completed"`
+	Failed     int64  `json:"failed"`
+	Buried     int64  `json:"buried"`
+	Paused     bool   `json:"paused"`
+	OldestS    *int64 `json:"oldest_s"` // how long the oldest claimable job has been due
+	Source     string `json:"source"`
+}
+
+// JobSummary is a job in a list.
 type JobSummary struct {
 	ID        uint64 `json:"id"`
 	Queue     string `json:"queue"`
@@ -16,18 +44,7 @@ type JobSummary struct {
 	Attempts  int64  `json:"attempts"`
 	Priority  int64  `json:"priority"`
 	CreatedAt string `json:"created_at"`
-}
-
-// List returns the newest jobs, of one status or of any.
-func (o *Operator) List(ctx context.Context, queues []string, status string, limit int) ([]JobSummary, error) {
-	where, args := queuety.InQueues(queues)
-	if status != "" {
-		where, args = where+" AND j.status = ?", append(args, status)
-	}
-	return collect(ctx, o.db, `SELECT id, queue, handler, status, attempts, priority, created_at FROM {jobs} j
-		WHERE `+where+` ORDER BY id DESC LIMIT ?`, append(args, limit), func(j *JobSummary) []any {
-		return []any{&j.ID, &j.Queue, &j.Handler, &j.Status, &j.Attempts, &j.Priority, &j.CreatedAt}
-	})
+	Source    string `json:"source"`
 }
 
 // Job is a job's whole row.
@@ -54,6 +71,10 @@ type Job struct {
 	Heartbeat   *MaybeJSON `json:"heartbeat_data"`
 	Error       *string    `json:"error_message"`
 	Payload     string     `json:"payload"`
+	Source      string     `json:"source"`
+	// ActionGroup is an action's group, and Schedule the name of an event's recurrence.
+	ActionGroup *string `json:"group,omitempty"`
+	Schedule    *string `json:"schedule,omitempty"`
 }
 
 // LogEntry is one of a job's log rows.
@@ -74,26 +95,21 @@ type Inspection struct {
 	Logs []LogEntry `json:"logs"`
 }
 
-// Inspect returns all that is stored of a job.
-func (o *Operator) Inspect(ctx context.Context, id uint64) (Inspection, error) {
-	var j Job
-	found, err := o.db.One(ctx, `SELECT id, queue, handler, status, priority, attempts, max_attempts, created_at, available_at,
-		reserved_at, completed_at, failed_at, workflow_id, step_index, depends_on, batch_id, concurrency_group,
-		concurrency_limit, cost_units, heartbeat_data, error_message, payload FROM {jobs} WHERE id = ?`, []any{id},
-		&j.ID, &j.Queue, &j.Handler, &j.Status, &j.Priority, &j.Attempts, &j.MaxAttempts, &j.CreatedAt, &j.AvailableAt,
-		&j.ReservedAt, &j.CompletedAt, &j.FailedAt, &j.WorkflowID, &j.StepIndex, &j.DependsOn, &j.BatchID, &j.Group,
-		&j.GroupLimit, &j.Cost, &j.Heartbeat, &j.Error, &j.Payload)
-	if err != nil {
-		return Inspection{}, err
-	}
-	if !found {
-		return Inspection{}, unknownJob(id)
-	}
-	logs, err := collect(ctx, o.db, `SELECT created_at, event, attempt, duration_ms, memory_peak_kb, error_class, error_message, context
-		FROM {logs} WHERE job_id = ? ORDER BY id`, []any{id}, func(e *LogEntry) []any {
-		return []any{&e.CreatedAt, &e.Event, &e.Attempt, &e.DurationMS, &e.MemoryPeakKB, &e.ErrorClass, &e.Error, &e.Context}
-	})
-	return Inspection{Job: j, Logs: logs}, err
+// RunningJob is a job in processing, in any pool or in one of the site's own runners.
+type RunningJob struct {
+	jobs.Ref
+	Queue, Handler string
+	Attempt        int
+	// Heartbeat is the JSON of its last heartbeat, if there is one and it is short.
+	Heartbeat []byte
+}
+
+// Burial is a job that has been given up.
+type Burial struct {
+	jobs.Ref       // its ID is zero if the log row names no job
+	Queue, Handler string
+	Error          string // its start
+	AgoS           int64
 }
 
 // MaybeJSON is a column that is meant to hold JSON. Not every server or table enforces that.

@@ -1,0 +1,145 @@
+package child
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// This file is loop.go and run.go for actions and events, which have a session and a PHP adapter of their own.
+
+// hookWork is what a child keeps for them.
+type hookWork struct {
+	session *store.HookSession
+	holder  attempt.Holder
+	// terms is that of the job that is claimed.
+	terms jobs.HookTerms
+	// refusal is why the last try to get PHP ready for one has failed, so that it is logged once.
+	refusal string
+}
+
+func (c *child) openHookSession() error {
+	claims, err := store.OpenHooks(c.config.Hooks.Database)
+	if err != nil {
+		return err
+	}
+	session, err := claims.Session(c.config.Owner, c.config.Hooks.Pool)
+	if err != nil {
+		return err
+	}
+	c.hooks = &hookWork{session: session, holder: c.holder}
+	c.hooks.holder.Claim = session
+	return nil
+}
+
+// advanceHooks is advanceQueuety for hook jobs. PHP must be ready for the offer.
+func (c *child) advanceHooks(last *unsettled, offer *wire.Offer) (job *jobs.Job, claimedAt time.Time, err error) {
+	done, err := c.commit(c.hooks.session, last.resultOrNil(), len(offer.IDs) > 0, func(withOffer bool) (store.Committed, error) {
+		if !withOffer {
+			return c.hooks.session.Advance(last.resultOrNil(), nil)
+		}
+		return c.hooks.session.Advance(last.resultOrNil(), &store.HookOffer{Source: offer.Source, IDs: offer.IDs, Hook: offer.Handler, HookTerms: *offer.Terms})
+	})
+	if err != nil {
+		return nil, claimedAt, c.leaveUnwritten(last, err)
+	}
+	if done.Claimed != nil {
+		c.hooks.terms = *offer.Terms
+	}
+	c.parent.send(wire.Up{Report: done.report(last, offer)})
+	return done.Claimed, done.began, nil
+}
+
+// isReadyForHook reports whether a job of the offer could start at once.
+func (c *child) isReadyForHook(offer *wire.Offer) bool {
+	site := c.runners.PHP
+	return !c.needsNewPHP(workOf(offer)) && site.HasCallback(offer.Handler) && (!needsOpenQueue(offer) || site.QueueIsOpen())
+}
+
+// needsOpenQueue is false for a sweep, in which Action Scheduler's runner opens it.
+func needsOpenQueue(offer *wire.Offer) bool { return offer.Terms.Store != nil }
+
+// prepareForHook gets a PHP process that is fit for the offer's jobs, and reports whether it has. No claim may be held.
+func (c *child) prepareForHook(offer *wire.Offer) (isReady bool) {
+	site, began := c.runners.PHP, time.Now()
+	defer c.restIfQuietSince(began)
+	c.serve(offer.Source)
+	if c.needsNewPHP(workOf(offer)) {
+		c.renewPHP()
+	}
+	process := site.Current()
+	hasCallback := site.DescribeHook(offer.Handler) || offer.IDs[0] == jobs.SweepID
+	// A callback that a process lacks may have come since it booted, together with the job.
+	mayBeBehind := process != nil && process.Boot.Began.Before(began.Add(-offer.Terms.KnownFor))
+	hasLostConnection := site.Current() == nil || process.Condition().Altered != "" && mayBeBehind && site.Renews()
+	if !c.hasLostSite && (hasLostConnection || !hasCallback && mayBeBehind) {
+		site.Outdate()
+		c.renewPHP()
+		site.DescribeHook(offer.Handler)
+	}
+	if site.Current() != nil && needsOpenQueue(offer) && !site.QueueIsOpen() {
+		return c.openQueue()
+	}
+	return site.Current() != nil
+}
+
+// openQueue runs the site's listeners while no action is claimed, so that a broken one fails none.
+func (c *child) openQueue() (isOpen bool) {
+	working, done := context.WithCancel(c.parent.stopping)
+	defer done()
+	go c.everySecond(working, func() { c.parent.beat(0) })
+	err := c.runners.PHP.OpenQueue(working, c.config.Policy.Timeout)
+	if err == nil {
+		c.hooks.refusal = ""
+		return true
+	}
+	if why := jobs.CleanText(err.Error(), jobs.MaxErrorText); why != c.hooks.refusal && !c.parent.stopped() {
+		c.hooks.refusal = why
+		c.parent.log.Error("a listener of action_scheduler_before_process_queue fails, so no action can start", "error", why)
+	}
+	return false
+}
+
+// runHook is runQueuety for a hook job.
+func (c *child) runHook(claimed *jobs.Job, claimedAt time.Time) (*unsettled, error) {
+	site := c.runners.PHP
+	process := site.Current()
+	if process == nil || c.mayNotStart(claimedAt) {
+		return &unsettled{job: claimed, result: jobs.Result{Outcome: jobs.Unstarted}}, nil
+	}
+	job := &hooks.Job{Attempt: c.hooks.holder.Begin(context.Background(), claimed, claimedAt), Session: c.hooks.session, Host: site, Terms: c.hooks.terms}
+	defer job.End()
+	kind := work{claimed.Source, claimed.Handler}
+	c.bootAheadOf(kind)
+
+	stopObeying := c.obey(job.Attempt)
+	began, beganInTicks := time.Now(), proc.Now()
+	ending := job.Run(process)
+	took := time.Since(began)
+	stopObeying()
+	c.paces.note(kind, took)
+	if ending.RanSiteCodeInVain() {
+		process.KillDescendants(beganInTicks)
+		proc.KillStrays(beganInTicks, false)
+	}
+
+	job.Revive() // an action that the pool has ended must still be failed
+	result, err := job.Finish(ending)
+	if err != nil {
+		c.parent.send(wire.Up{Abandon: &wire.End{Source: claimed.Source, JobID: claimed.ID, Failure: ending.Failure, Result: ending.Result(), Unwritten: true}})
+		return nil, fmt.Errorf("leaving with a result unwritten: %w", err)
+	}
+	if ending.RanSiteCodeInVain() && site.Renews() {
+		site.BootAhead(0)
+		site.Spoil("its job has failed")
+	}
+	claimed.QueuedSeconds = int64(c.hooks.terms.Late.Seconds())
+	return &unsettled{job: claimed, result: result, working: took}, nil
+}

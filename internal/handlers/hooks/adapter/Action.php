@@ -1,0 +1,137 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool\Hooks;
+
+use ActionScheduler;
+use ActionScheduler_Action;
+use ActionScheduler_Store;
+use Throwable;
+
+/** An action that Go has claimed. Action Scheduler does all that is written for it, so that its rows and hooks are the usual ones. */
+final class Action
+{
+    private const FATAL_ERROR = '/^PHP fatal error: (?<message>.*) in (?<file>.*):(?<line>\d+)$/s';
+
+    public function __construct(private readonly int $id, private readonly int $claim, private readonly Report $report)
+    {
+    }
+
+    public function run(string $hook): void
+    {
+        Fence::around(function (Fence $fence) use ($hook): void {
+            if (!$this->isOurs()) {
+                return;
+            }
+            $this->report->missing = !has_action($hook);
+            // A callback of ours would hide from Action Scheduler that the hook has none.
+            $atStart = $this->report->missing ? [] : [$hook => $fence->lift(...)];
+            TemporaryHooks::around($atStart + $this->listeners(), PHP_INT_MIN, function (): void {
+                ActionScheduler::runner()->process_action($this->id, ActionQueue::CONTEXT);
+            });
+        });
+    }
+
+    /**
+     * Fails an action whose process could not, as Action Scheduler does after a fatal error, and keeps its recurrence, which that does not.
+     *
+     * @param array{message: string} $failure
+     */
+    public function bury(array $failure): void
+    {
+        if (!$this->isOurs()) {
+            return;
+        }
+        $isUnfinished = in_array($this->status(), [ActionScheduler_Store::STATUS_PENDING, ActionScheduler_Store::STATUS_RUNNING], true);
+        if ($isUnfinished) {
+            ActionScheduler::store()->mark_failure($this->id);
+        }
+        // The site's listeners come last, since one of them may be what kills PHP.
+        try {
+            $this->recur(mayHaveRecurred: !$isUnfinished);
+        } finally {
+            if ($this->status() === ActionScheduler_Store::STATUS_FAILED) {
+                $this->announceDeath($failure['message']);
+            }
+        }
+    }
+
+    /** Finishes an action whose callbacks have returned, and whose process could not write that. */
+    public function complete(): void
+    {
+        if (!$this->isOurs()) {
+            return;
+        }
+        $isUnfinished = $this->status() === ActionScheduler_Store::STATUS_RUNNING;
+        if ($isUnfinished) {
+            ActionScheduler::store()->mark_complete($this->id);
+        }
+        $this->recur(mayHaveRecurred: !$isUnfinished);
+    }
+
+    private function isOurs(): bool
+    {
+        return Findings::hasActionScheduler() && ActionScheduler::store()->get_claim_id($this->id) === $this->claim;
+    }
+
+    private function status(): ?string
+    {
+        return ActionScheduler::store()->get_status($this->id);
+    }
+
+    /** @return array<string, callable> The action's callbacks may run other actions, which are none of the report's business. */
+    private function listeners(): array
+    {
+        $failWith = fn (string $prefix): callable => function (mixed $id, mixed $error = null) use ($prefix): void {
+            if ((int) $id === $this->id && $error instanceof Throwable) {
+                $this->report->fail($error, $prefix);
+            }
+        };
+        return [
+            'action_scheduler_after_execute' => function (mixed $id): void {
+                $this->report->returned = $this->report->returned || (int) $id === $this->id;
+            },
+            'action_scheduler_failed_execution' => $failWith(''),
+            'action_scheduler_failed_validation' => $failWith(''),
+            'action_scheduler_failed_fetch_action' => $failWith('the action is corrupt: '),
+        ];
+    }
+
+    private function recur(bool $mayHaveRecurred): void
+    {
+        $action = ActionScheduler::store()->fetch_action($this->id);
+        $recurs = $action->get_schedule()?->is_recurring() && $this->status() !== ActionScheduler_Store::STATUS_CANCELED;
+        if (!$recurs || ($mayHaveRecurred && $this->hasSuccessor($action))) {
+            return;
+        }
+        // Only the runner knows when a hook has failed too often to recur, and it keeps that to itself.
+        $id = $this->id;
+        (fn (): mixed => $this->schedule_next_instance($action, $id))->call(ActionScheduler::runner());
+    }
+
+    private function hasSuccessor(ActionScheduler_Action $action): bool
+    {
+        $same = ['hook' => $action->get_hook(), 'args' => $action->get_args(), 'group' => $action->get_group()];
+        $newest = ActionScheduler::store()->query_actions($same + ['orderby' => 'action_id', 'order' => 'DESC', 'per_page' => 1]);
+        return (int) ($newest[0] ?? 0) > $this->id;
+    }
+
+    private function announceDeath(string $cause): void
+    {
+        $hook = 'action_scheduler_unexpected_shutdown';
+        if (preg_match(self::FATAL_ERROR, $cause, $fatal) === 1) {
+            do_action($hook, $this->id, ['type' => E_ERROR, 'message' => $fatal['message'], 'file' => $fatal['file'], 'line' => (int) $fatal['line']]);
+            return;
+        }
+        // Action Scheduler's logger would call any cause a fatal error of PHP.
+        $logger = ActionScheduler::logger();
+        $logger->log($this->id, "unexpected shutdown: $cause");
+        $wasListening = remove_action($hook, [$logger, 'log_unexpected_shutdown']);
+        try {
+            do_action($hook, $this->id, ['type' => E_ERROR, 'message' => $cause, 'file' => ActionQueue::CONTEXT, 'line' => 0]);
+        } finally {
+            $wasListening && add_action($hook, [$logger, 'log_unexpected_shutdown'], 10, 2);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool\Hooks;
+
+use QueuetyPool\Adapter;
+use QueuetyPool\Channel;
+use QueuetyPool\ErrorText;
+use QueuetyPool\Site;
+use Throwable;
+
+/** Runs Action Scheduler's actions and WP-Cron's events. The requests and replies are those of protocol.go. */
+final class HooksAdapter implements Adapter
+{
+    private readonly ActionQueue $queue;
+
+    public function __construct(private readonly Site $site, Channel $channel)
+    {
+        $this->queue = new ActionQueue();
+    }
+
+    /** @return array<string, mixed>|null */
+    public function findings(): ?array
+    {
+        return Findings::of($this->site);
+    }
+
+    public function handle(array $request): array
+    {
+        $report = new Report();
+        try {
+            $this->dispatch($request, $report);
+        } catch (Throwable $error) {
+            $report->escaped = ErrorText::clean($error->getMessage() ?: $error::class);
+        }
+        return (array) $report;
+    }
+
+    /** It has no connection of its own. */
+    public function rollBack(): bool
+    {
+        return true;
+    }
+
+    /** @param array<string, mixed> $request */
+    private function dispatch(array $request, Report $report): void
+    {
+        $action = static fn (): Action => new Action($request['id'], $request['claim'], $report);
+        $events = static fn (): Events => new Events($request['replaces'] ?? [], $report);
+        match ($request['op']) {
+            'ping' => null,
+            'describe' => $report->missing = !has_action($request['hook']),
+            'open' => $this->queue->open(),
+            'action' => $action()->run($request['hook']),
+            'bury' => $action()->bury($request['failure']),
+            'complete' => $action()->complete(),
+            'event' => $events()->run(...array_map(base64_decode(...), $request['event'])),
+            'sweep_actions' => $report->found = ActionQueue::sweep(),
+            'sweep_events' => $report->found = $events()->sweep(),
+            'hold_cron' => CronLock::hold(),
+            'clean' => $report->blind = ActionQueue::clean(),
+            'purge' => ActionQueue::purge(),
+        };
+    }
+}

@@ -1,0 +1,25 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyPool\Hooks;
+
+use QueuetyPool\ErrorText;
+use Throwable;
+
+/** What a request has come to so far. It is Go's hooks.Reply, which has the meanings. */
+final class Report
+{
+    public bool $missing = false;
+    public bool $returned = false;
+    public bool $found = false;
+    public ?string $error = null;
+    public ?string $escaped = null;
+    public ?string $blind = null;
+
+    /** The first error is the cause of any others. */
+    public function fail(Throwable $error, string $prefix = ''): void
+    {
+        $this->error ??= ErrorText::clean($prefix . ($error->getMessage() ?: ($error->getPrevious() ?? $error)::class));
+    }
+}

@@ -1,0 +1,165 @@
+// Package hooks is the adapter of Action Scheduler and WP-Cron on the PHP host. It runs their jobs, and sees to
+// one whose process could not.
+package hooks
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+//go:embed adapter
+var adapterFiles embed.FS
+
+// Adapter is this package's PHP half.
+var Adapter = php.Adapter{Files: adapterFiles, Class: `QueuetyPool\Hooks\HooksAdapter`, DoingCron: true}
+
+// Findings is what the adapter says once WordPress has loaded.
+type Findings struct {
+	Database   *php.Database      `json:"database"`
+	Tables     database.WordPress `json:"tables"`
+	HasQueuety bool               `json:"has_queuety"`
+	// Actions is nil without Action Scheduler.
+	Actions *ActionFindings `json:"actions"`
+	Cron    CronFindings    `json:"cron"`
+}
+
+// ActionFindings is what it says of Action Scheduler.
+type ActionFindings struct {
+	Version string `json:"version"`
+	// Blind is why SQL cannot tell which action is next, if it cannot.
+	Blind       string `json:"blind"`
+	KeepsClaims bool   `json:"keeps_claims"`
+	// Runners is how many of its own the site allows at once.
+	Runners int `json:"runners"`
+	// After these times without a sign of life, its cleaner frees a claimed action and fails a running one. Below zero it never does.
+	FreesAfterS int64 `json:"frees_after_s"`
+	FailsAfterS int64 `json:"fails_after_s"`
+}
+
+// mostRunners bounds the main line and a pool's markers, where a site has lifted its limit altogether.
+const mostRunners = 32
+
+// Places is how many actions of the main line may run at once.
+func (f *ActionFindings) Places() int { return min(max(f.Runners, 1), mostRunners) }
+
+// StaleAfter is how long the claim of one of its own runners counts. One that nothing ever fails must not stop the queue for good.
+func (f *ActionFindings) StaleAfter() time.Duration {
+	if f.FailsAfterS < 0 {
+		return 5 * time.Minute
+	}
+	return time.Duration(min(f.FailsAfterS, longestPeriodS)) * time.Second
+}
+
+// FreesAfter is negative for never.
+func (f *ActionFindings) FreesAfter() time.Duration {
+	return time.Duration(min(max(f.FreesAfterS, -1), longestPeriodS)) * time.Second
+}
+
+const longestPeriodS = 100 * 365 * 24 * 60 * 60
+
+// CronFindings is what it says of WP-Cron.
+type CronFindings struct {
+	// OtherRunner is the plugin that runs the events with a daemon of its own, if one does.
+	OtherRunner string `json:"other_runner"`
+	// Blind is why the option does not have the events, if it does not.
+	Blind string `json:"blind"`
+	// WasCorrupt says that this boot has found the option unreadable, and that WordPress has replaced it.
+	WasCorrupt  bool `json:"was_corrupt"`
+	VisitsRunIt bool `json:"visits_run_it"`
+}
+
+// What is said of findings that call for a person.
+const (
+	CronWasCorrupt   = "the cron option was corrupt, and WordPress has started it afresh; its single events are lost"
+	NeverFreesClaims = "the site's action_scheduler_timeout_period is below zero, so a marker would outlast a pool that has died"
+)
+
+// Sources is those that the site has for a pool to run.
+func (f *Findings) Sources() (sources jobs.Sources) {
+	if f.HasQueuety {
+		sources = append(sources, jobs.Queuety)
+	}
+	if f.Actions != nil {
+		sources = append(sources, jobs.Actions)
+	}
+	if f.Cron.OtherRunner == "" {
+		sources = append(sources, jobs.Cron)
+	}
+	return sources
+}
+
+// FindingsOf reads them from a process that was started with Adapter. They are nil if it has not loaded WordPress.
+func FindingsOf(process *php.Process) (findings *Findings, err error) {
+	err = json.Unmarshal(process.Hello.Adapter, &findings)
+	return findings, err
+}
+
+// The operations of a Request.
+const (
+	OpPing     = "ping"
+	OpDescribe = "describe"  // has Hook a callback?
+	OpOpen     = "open"      // tell the site that a run of Action Scheduler's queue begins
+	OpHoldCron = "hold_cron" // take WP-Cron's lock
+	OpClean    = "clean"     // have Action Scheduler free and fail what dead runners have left
+	OpPurge    = "purge"     // have it delete old actions
+
+	opAction       = "action"   // run action ID
+	opBury         = "bury"     // fail it with Failure
+	opComplete     = "complete" // finish it without running it
+	opEvent        = "event"    // take Event out of the option, and run it
+	opSweepActions = "sweep_actions"
+	opSweepEvents  = "sweep_events"
+)
+
+// Request is one operation.
+type Request struct {
+	Op   string `json:"op"`
+	Hook string `json:"hook,omitempty"`
+	ID   uint64 `json:"id,omitempty"`
+	// Claim is the one of Action Scheduler's that the action must still have.
+	Claim    uint64         `json:"claim,omitempty"`
+	Event    *jobs.EventKey `json:"event,omitempty"`
+	Replaces jobs.Sources   `json:"replaces,omitempty"`
+	Failure  *jobs.Failure  `json:"failure,omitempty"`
+	// Inquiry and LockName are the host's: see php.Request.
+	Inquiry  bool   `json:"inquiry,omitempty"`
+	LockName string `json:"lock_name,omitempty"`
+}
+
+// Reply ends an operation.
+type Reply struct {
+	php.Condition
+	// Missing says that the hook has no callback.
+	Missing bool `json:"missing"`
+	// Returned says that the job's callbacks have run to their end.
+	Returned bool `json:"returned"`
+	// Found says that an event has been taken, or that a sweep has found work.
+	Found bool `json:"found"`
+	// Error is what the job has failed with, and Escaped what the code around it has thrown.
+	Error   string `json:"error"`
+	Escaped string `json:"escaped"`
+	// Blind is that of ActionFindings, during a run of the queue.
+	Blind string `json:"blind"`
+}
+
+// Ask has the adapter do an operation that is for no job. What escapes from it is an error too.
+func Ask(ctx context.Context, process *php.Process, request Request) (*Reply, error) {
+	request.Inquiry = true
+	onlyLooks := request.Op == OpPing || request.Op == OpDescribe
+	reply, err := call(ctx, process, php.Request{Header: &request, RunsNoSiteCode: onlyLooks})
+	if err == nil && reply.Escaped != "" {
+		err = errors.New(reply.Escaped)
+	}
+	return reply, err
+}
+
+func call(ctx context.Context, process *php.Process, request php.Request) (*Reply, error) {
+	return php.Call[Reply, struct{}, struct{}](ctx, process, request, nil)
+}

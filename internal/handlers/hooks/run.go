@@ -1,0 +1,115 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// Host gives a usable PHP process that has Adapter, and boots one if need be.
+type Host interface {
+	Process(context.Context) (*php.Process, error)
+}
+
+// Job is a claimed action, event or sweep.
+type Job struct {
+	*attempt.Attempt
+	Session *store.HookSession
+	Host    Host
+	// Terms is zero for an orphan.
+	Terms jobs.HookTerms
+}
+
+// Ending is how a job's run ended.
+type Ending struct {
+	// Reply is nil if PHP gave none. Failure then says why, and is nil too if the pool has ended it.
+	Reply   *Reply
+	Failure *jobs.Failure
+	// Cut is why the pool ended it, if that is known.
+	Cut string
+	// isSecondHand says that another holder has had the reply, and may have failed to act on it.
+	isSecondHand bool
+}
+
+// RanSiteCodeInVain reports whether the job's own code has thrown, died or been ended.
+func (e Ending) RanSiteCodeInVain() bool {
+	return e.Reply == nil || e.Reply.Escaped != "" || e.Reply.Error != "" && !e.Reply.Missing
+}
+
+// Result is set if the job's callbacks have returned, for a holder that must leave the job to its parent.
+func (e Ending) Result() *jobs.Result {
+	if e.Reply == nil || !e.Reply.Returned {
+		return nil
+	}
+	return &jobs.Result{Outcome: jobs.Completed}
+}
+
+// EndingOf is the ending of a job whose holder is gone.
+func EndingOf(left jobs.Ending) Ending {
+	switch {
+	case left.Result == nil:
+		return Ending{Failure: left.Failure, Cut: left.Cut}
+	case left.Result.Outcome == jobs.Completed:
+		return Ending{Reply: &Reply{Returned: true, Found: true}, isSecondHand: true}
+	case left.Result.Outcome == jobs.Unstarted:
+		return Ending{Reply: &Reply{Condition: php.Condition{Dropped: true}}}
+	}
+	return Ending{Failure: &jobs.Failure{Class: jobs.ClassHandler, Message: left.Result.Error}}
+}
+
+// AsNoted is the ending that a holder has left with its claim. A note without a message is that of a job which had returned.
+func AsNoted(note *jobs.Failure) jobs.Ending {
+	if note.Message == "" {
+		return jobs.Ending{Result: &jobs.Result{Outcome: jobs.Completed}}
+	}
+	return jobs.Ending{Failure: note}
+}
+
+// cause is why the job did not simply complete.
+func (e Ending) cause() *jobs.Failure {
+	switch {
+	case e.Failure != nil:
+		return e.Failure
+	case e.Reply == nil:
+		return &jobs.Failure{Class: jobs.ClassCrash, Message: "it was ended before it had finished: " + cmp.Or(e.Cut, "its pool stopped, or lost the database")}
+	}
+	return &jobs.Failure{Class: jobs.ClassHandler, Message: cmp.Or(e.Reply.Error, e.Reply.Escaped)}
+}
+
+// Run has the process run the job, under its timeout.
+func (j *Job) Run(process *php.Process) Ending {
+	request := j.request(opEvent)
+	switch isSweep := j.Job.ID == jobs.SweepID; {
+	case isSweep && j.Job.Source == jobs.Actions:
+		request.Op = opSweepActions
+	case isSweep:
+		request.Op = opSweepEvents
+	case j.Job.Source == jobs.Actions:
+		request.Op = opAction
+	}
+	reply, err := j.call(process, request, j.Terms.Timeout)
+	if err != nil {
+		ending := attempt.EndingOf(err)
+		return Ending{Failure: ending.Failure, Cut: ending.Cut}
+	}
+	return Ending{Reply: reply}
+}
+
+func (j *Job) request(op string) Request {
+	return Request{
+		Op: op, ID: j.Job.ID, Hook: j.Job.Handler, Claim: j.Session.ActionClaim(), Event: j.Terms.Event, Replaces: j.Terms.Replaces,
+		LockName: store.LockName(j.Session.Owner()),
+	}
+}
+
+func (j *Job) call(process *php.Process, request Request, timeout time.Duration) (*Reply, error) {
+	run := j.Start(timeout)
+	defer run.Stop()
+	atDeath := func() (context.Context, func()) { return j.TimeForShutdown(run) }
+	return call(run, process, php.Request{Header: &request, Job: j.Job.Ref(), AtDeath: atDeath})
+}

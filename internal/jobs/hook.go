@@ -1,0 +1,56 @@
+package jobs
+
+import "time"
+
+// Line is hook jobs of which only so many may run at once on a site, across all pools.
+type Line struct {
+	// Name is that of a rule of --parallel. It is empty for the source's main line.
+	Name   string `json:"name,omitempty"`
+	Places int    `json:"places"`
+}
+
+// IsMain reports whether it is the line of all the jobs that no rule names.
+func (l Line) IsMain() bool { return l.Name == "" }
+
+// LineFull is why a hook job waits for another to end.
+const LineFull Reason = "line_full"
+
+// SweepID is the id of a sweep: a job that has the site's own code look for work, where SQL cannot.
+const SweepID = 0
+
+// HookTerms is what a child must know, beside its id and hook, to claim and run a hook job.
+type HookTerms struct {
+	Line  Line   `json:"line"`
+	Group string `json:"group,omitempty"`
+	// Timeout is zero for none.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// KnownFor is how long ago the pool found the job. A process that has booted since knows all the code that came with it.
+	KnownFor time.Duration `json:"known_for,omitempty"`
+	// Late is how long it has been due.
+	Late time.Duration `json:"late,omitempty"`
+	// LastTry says that the job has kept failing before it began, and is to be given up if it does so again.
+	LastTry bool `json:"last_try,omitempty"`
+
+	// Event is set for an event, and Store for an action. A sweep has neither.
+	Event *EventKey    `json:"event,omitempty"`
+	Store *ActionStore `json:"store,omitempty"`
+	// Replaces is the sources whose own events of WP-Cron must take no jobs, since the pool runs those.
+	Replaces Sources `json:"replaces,omitempty"`
+}
+
+// EventKey is the three keys under which the cron option has an event. They need not be UTF-8.
+type EventKey struct {
+	Time []byte `json:"time"`
+	Hook []byte `json:"hook"`
+	Args []byte `json:"args"`
+}
+
+// ActionStore is what differs between sites, and versions of Action Scheduler, in how an action is claimed.
+type ActionStore struct {
+	// ClaimsIndex is the index that finds the unfinished actions which have a claim.
+	ClaimsIndex string `json:"claims_index"`
+	// KeepsClaims says that a finished action keeps the id of its claim.
+	KeepsClaims bool `json:"keeps_claims"`
+	// StaleAfter is how long another runner's claim counts without a sign of life.
+	StaleAfter time.Duration `json:"stale_after"`
+}

@@ -1,0 +1,86 @@
+package lines
+
+import (
+	"maps"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+const (
+	// sweepEvery is the time between two sweeps that find nothing.
+	sweepEvery = 5 * time.Second
+	// maxTries is how often a job may fail before it has begun. An action is then failed.
+	maxTries     = 3
+	betweenTries = time.Second
+	// setAside is how long a job is left alone that cannot be started, and cannot be failed either.
+	setAside = 10 * time.Minute
+)
+
+// strike counts the times that something about a job itself has kept it from beginning.
+type strike struct {
+	count int
+	until time.Time
+}
+
+func (s *strike) isLastTry() bool { return s != nil && s.count >= maxTries-1 }
+
+// Follow takes in how a job has ended. With hurry, what that has added is looked for now.
+func (b *Lines) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	job := &finished.Job
+	switch {
+	case job.ID == jobs.SweepID:
+		b.followSweep(now, finished)
+	case finished.Outcome == jobs.Unstarted:
+		l := b.lineOf(job.Source, job.Handler, job.Group)
+		b.readAgain(now, l) // it is back in its place, ahead of those that we have in hand
+		if finished.Error != "" {
+			b.strike(now, l, finished)
+		}
+	default:
+		delete(b.strikes, job.Ref())
+	}
+	if hurry {
+		signal(b.wake)
+	}
+}
+
+func (b *Lines) lineOf(source jobs.Source, hook, group string) *line {
+	if rule, found := b.config.Parallel.For(hook, group); found {
+		return b.lineNamed(source, rule.Name)
+	}
+	return b.lineNamed(source, "")
+}
+
+func (b *Lines) followSweep(now time.Time, finished *jobs.Finished) {
+	l := b.lineNamed(finished.Job.Source, "")
+	hasFoundWork := finished.Outcome == jobs.Completed
+	if i := l.indexOf(jobs.SweepID); i >= 0 && !hasFoundWork {
+		l.entries[i].due = now.Add(sweepEvery)
+	}
+}
+
+func (b *Lines) strike(now time.Time, l *line, finished *jobs.Finished) {
+	maps.DeleteFunc(b.strikes, func(_ jobs.Ref, s *strike) bool { return now.Sub(s.until) > setAside })
+	job := &finished.Job
+	if b.strikes[job.Ref()] == nil {
+		b.strikes[job.Ref()] = &strike{}
+		b.config.Doubt()
+	}
+	s := b.strikes[job.Ref()]
+	s.count++
+	if s.count < maxTries {
+		s.until = now.Add(betweenTries)
+		b.retryAt = s.until
+		if l.keepsOrder() {
+			b.pause(l, s.until, true)
+		}
+		return
+	}
+	s.until = now.Add(setAside)
+	if s.count == maxTries {
+		b.config.Log.Error("a job cannot be started, and is passed over", "source", job.Source.Name(), "job", job.ID, "handler", job.Handler, "error", finished.Error)
+	}
+}

@@ -1,0 +1,188 @@
+// Package lines is the backlog of Action Scheduler and WP-Cron. It knows which of their jobs are due, and
+// hands them out in order, as far as their lines have room.
+package lines
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/sources/actions"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// Config is what is read, and how often.
+type Config struct {
+	Claims *store.Hooks
+	// Pool is the key on the claims of our own children.
+	Pool     uint64
+	Parallel jobs.Rules[int]
+	Timeouts jobs.Rules[time.Duration]
+	// ProbeEvery is the time between two polls, and Timeout how long a quick read may take.
+	ProbeEvery, Timeout time.Duration
+	// Changed is signalled when there may be something new to take.
+	Changed chan<- struct{}
+	// Doubt is called when the site may no longer be as the Plan says. It must not block.
+	Doubt    func()
+	Observer backlog.Observer
+	Log      *slog.Logger
+}
+
+// Plan says how each source is run on the site as it is now.
+type Plan struct {
+	Actions, Cron Way
+	// Places is that of the actions' main line. It, Indexes and Store are for actions that are run ByKey.
+	Places  int
+	Indexes actions.Indexes
+	Store   jobs.ActionStore
+	// ServesQueuety says that the pool has that source too, and ServesDefaultQueue that it runs the jobs which Queuety's own event would take.
+	ServesQueuety, ServesDefaultQueue bool
+	// IsPartial says that the way of a source is yet to be found out.
+	IsPartial bool
+}
+
+// Way is how a source's jobs are found.
+type Way int
+
+// The ways.
+const (
+	NotRun  Way = iota
+	ByKey       // in SQL, one by one
+	BySweep     // by the site's own code, on a timer
+)
+
+func (p Plan) wayOf(source jobs.Source) Way {
+	if source == jobs.Actions {
+		return p.Actions
+	}
+	return p.Cron
+}
+
+func (p Plan) replaces() (sources jobs.Sources) {
+	if p.ServesDefaultQueue {
+		sources = append(sources, jobs.Queuety)
+	}
+	if p.Actions == ByKey || p.IsPartial {
+		sources = append(sources, jobs.Actions)
+	}
+	return sources
+}
+
+// cronPlaces is how many different hooks of WP-Cron run at once, unless a rule names them.
+const cronPlaces = 4
+
+// Lines is a site's lines.
+type Lines struct {
+	config Config
+	wake   chan struct{}
+
+	mu      sync.Mutex
+	plan    Plan
+	lines   []*line
+	flights map[*backlog.Offer]*flight
+	strikes map[jobs.Ref]*strike
+	faults  map[jobs.Source]*fault
+	contact backlog.Contact
+	// wantsAll asks for a poll that reads every line in full, and sawAllAt is when the last such began.
+	wantsAll bool
+	sawAllAt time.Time
+	// retryAt is the end of the last brief pause, which a flush waits out.
+	retryAt time.Time
+}
+
+// New makes lines that offer nothing until SetPlan. Run fills them.
+func New(config Config) *Lines {
+	b := &Lines{
+		config: config, wake: make(chan struct{}, 1), plan: Plan{IsPartial: true},
+		flights: map[*backlog.Offer]*flight{}, strikes: map[jobs.Ref]*strike{}, faults: map[jobs.Source]*fault{},
+	}
+	for _, source := range []jobs.Source{jobs.Actions, jobs.Cron} {
+		b.lines = append(b.lines, newLine(source, jobs.Line{Places: cronPlaces}))
+		for _, rule := range config.Parallel {
+			b.lines = append(b.lines, newLine(source, jobs.Line{Name: rule.Name, Places: rule.Value}))
+		}
+	}
+	return b
+}
+
+// SetPlan takes effect with the next offer.
+func (b *Lines) SetPlan(plan Plan) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if plan == b.plan {
+		return
+	}
+	for _, l := range b.lines {
+		if way := plan.wayOf(l.source); way != b.plan.wayOf(l.source) {
+			l.forget()
+			if way == BySweep && l.IsMain() {
+				l.entries = []entry{{id: jobs.SweepID, hook: sweepName}}
+			}
+		}
+	}
+	b.plan = plan
+	b.lineNamed(jobs.Actions, "").Places = max(plan.Places, 1)
+	for _, f := range b.faults {
+		f.retryAt = time.Time{}
+	}
+	signal(b.wake)
+}
+
+// lineNamed is nil for the line of a rule that only another pool has.
+func (b *Lines) lineNamed(source jobs.Source, name string) *line {
+	for _, l := range b.lines {
+		if l.source == source && l.Name == name {
+			return l
+		}
+	}
+	return nil
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Contact is how the reads are going.
+func (b *Lines) Contact() backlog.Contact {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.contact
+}
+
+// Startable counts the source's jobs that could start now, up to limit.
+func (b *Lines) Startable(now time.Time, source jobs.Source, limit int) (count int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, l := range b.lines {
+		if l.source == source {
+			count += len(b.startable(now, l, limit-count))
+		}
+	}
+	return count
+}
+
+// Exhausted reports whether a full look that began after since has found nothing that can start.
+// If there has been none, it asks for one.
+func (b *Lines) Exhausted(now, since time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.plan.IsPartial || !b.contact.Answers() || now.Before(b.retryAt) {
+		return false
+	}
+	for _, l := range b.lines {
+		if len(b.startable(now, l, 1)) > 0 {
+			return false
+		}
+	}
+	if b.sawAllAt.Before(since) {
+		b.wantsAll = true
+		signal(b.wake)
+		return false
+	}
+	return true
+}

@@ -1,0 +1,209 @@
+// Package upkeep does for a site's hook jobs all but run them. It follows which sources the site has and how each
+// can be run, keeps the site's own runners out while the pool is fit, and has Action Scheduler clean up.
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/background"
+	"github.com/queuety-pool/queuety-pool/internal/parent/lines"
+)
+
+const (
+	// longestRest keeps WP-Cron's lock from lapsing between two rounds.
+	longestRest = 30 * time.Second
+	// shortestRest paces the rounds that are asked for, and afterFailure those of a site that does not load.
+	shortestRest, afterFailure = 250 * time.Millisecond, 2 * time.Second
+	// stepTimeout bounds each piece of the site's code in a round.
+	stepTimeout = 20 * time.Second
+)
+
+// Config is what upkeep works with.
+type Config struct {
+	// Wanted is the sources that were asked for, and Serving those that the site had at the start.
+	Wanted, Serving jobs.Sources
+	// HasDefaultQueue says that the pool's queues include Queuety's default one.
+	HasDefaultQueue bool
+	// Lasts is false for a pool that ends by itself. That one leaves the site's own runners alone.
+	Lasts bool
+	Every time.Duration
+	// Machine names the pool on its markers.
+	Machine string
+
+	DB         *client.DB
+	Lines      *lines.Lines
+	Background *background.Work
+	// IsFit reports whether the pool can be expected to start jobs.
+	IsFit func(context.Context) bool
+	// AdmitQueuety checks that the pool can serve a plugin that has come since it started.
+	AdmitQueuety func(context.Context) error
+	// Serve is told of each change to the sources.
+	Serve func(jobs.Sources)
+	Log   *slog.Logger
+}
+
+// Upkeep is that of one site.
+type Upkeep struct {
+	config Config
+	asked  chan struct{}
+	// siteHasChanged has the next round forget what only a run of the queue can show.
+	siteHasChanged atomic.Bool
+	markers        *markers
+	survey
+}
+
+// New makes an Upkeep; Run starts it.
+func New(config Config) *Upkeep {
+	u := &Upkeep{config: config, asked: make(chan struct{}, 1), markers: newMarkers(config)}
+	u.serving, u.said = config.Serving, map[string]string{}
+	return u
+}
+
+// Doubt asks for a round now.
+func (u *Upkeep) Doubt() {
+	select {
+	case u.asked <- struct{}{}:
+	default:
+	}
+}
+
+// SiteChanged is Doubt for a deploy, or a change of plugins.
+func (u *Upkeep) SiteChanged() {
+	u.siteHasChanged.Store(true)
+	u.Doubt()
+}
+
+// Run makes rounds until the background work is stopped, and then lets the site's own runners in.
+// It fails only for a pool that ends by itself, which would otherwise wait for good for its first round.
+func (u *Upkeep) Run() error {
+	ctx := u.config.Background.UntilStop
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	if u.config.Lasts {
+		beside.Go(func() { u.markers.keep(ctx) })
+	}
+	for ctx.Err() == nil {
+		began, rest := time.Now(), min(u.config.Every, longestRest)
+		err := u.round(ctx)
+		if ctx.Err() != nil {
+			break
+		}
+		if err != nil && !u.config.Lasts && !u.hasPlanned {
+			return err
+		}
+		u.sayOnce(slog.LevelWarn, "the upkeep of actions and events failed and will be tried again", textOf(err))
+		if php.IsBootError(err) || !u.hasPlanned {
+			rest = min(rest, afterFailure)
+		}
+		u.rest(ctx, time.Until(began.Add(rest)))
+	}
+	return nil
+}
+
+func (u *Upkeep) rest(ctx context.Context, length time.Duration) {
+	over := time.After(length)
+	select {
+	case <-ctx.Done():
+	case <-time.After(min(length, shortestRest)):
+	}
+	select {
+	case <-ctx.Done():
+	case <-u.asked:
+	case <-over:
+	}
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return jobs.CleanText(err.Error(), jobs.MaxErrorText)
+}
+
+// round boots the site anew, since only then does it show what it has now.
+func (u *Upkeep) round(untilStop context.Context) error {
+	end, allowed := u.config.Background.Begin()
+	if !allowed {
+		return nil
+	}
+	defer end()
+	ctx, interrupt := context.WithCancelCause(u.config.Background.UntilAbort)
+	defer interrupt(nil)
+	loan := u.config.Background.LendPHP(hooks.Adapter, interrupt)
+	defer loan.GiveBack()
+	ask := func(op string) (*hooks.Reply, error) {
+		process, err := loan.Process(untilStop)
+		if err != nil || untilStop.Err() != nil {
+			return nil, errors.Join(err, untilStop.Err())
+		}
+		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+		defer cancel()
+		return hooks.Ask(ctx, process, hooks.Request{Op: op})
+	}
+
+	if u.siteHasChanged.Swap(false) {
+		u.hiddenInRun, u.hasSeenRun = "", false
+	}
+	process, err := loan.Process(untilStop)
+	if err != nil {
+		return err
+	}
+	site, err := hooks.FindingsOf(process)
+	if err != nil {
+		return err
+	}
+	u.follow(untilStop, site)
+	var lockErr error
+	if u.holdsCronLock(untilStop) {
+		_, lockErr = ask(hooks.OpHoldCron)
+	}
+	return errors.Join(lockErr, u.planAndClean(untilStop, site, ask))
+}
+
+func (u *Upkeep) holdsCronLock(ctx context.Context) bool {
+	return u.config.Lasts && u.serving.Has(jobs.Cron) && u.config.Lines.CanRead(jobs.Cron) && u.config.IsFit(ctx)
+}
+
+// planAndClean starts no action by key before a run of the queue has shown that no plugin filters its claims.
+func (u *Upkeep) planAndClean(ctx context.Context, site *hooks.Findings, ask func(op string) (*hooks.Reply, error)) error {
+	plan, err := u.plan(ctx, site)
+	if err != nil {
+		return err
+	}
+	if plan.Actions != lines.ByKey {
+		u.publish(ctx, plan, site)
+		return nil
+	}
+	if !u.hasSeenRun {
+		partial := plan
+		partial.Actions, partial.IsPartial = lines.NotRun, true
+		u.config.Lines.SetPlan(partial)
+	}
+	reply, cleanErr := ask(hooks.OpClean)
+	if u.hasSeenRun = true; reply != nil && reply.Blind != "" {
+		u.hiddenInRun, plan = reply.Blind, u.sweepActions(plan, reply.Blind)
+	}
+	u.publish(ctx, plan, site)
+	if cleanErr != nil {
+		return cleanErr
+	}
+	_, err = ask(hooks.OpPurge)
+	return err
+}
+
+func (u *Upkeep) publish(ctx context.Context, plan lines.Plan, site *hooks.Findings) {
+	if u.config.Lasts {
+		u.markers.want(ctx, u.markersFor(plan, site))
+	}
+	u.config.Lines.SetPlan(plan)
+	u.hasPlanned = true
+}

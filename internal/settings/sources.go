@@ -1,0 +1,108 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+// This file reads the settings that say which jobs a pool runs, how many at once, and for how long.
+
+// SourceChoice is the sources that were asked for.
+type SourceChoice struct {
+	jobs.Sources
+	// Whichever says that they were asked for as "all", so that the site need not have each.
+	Whichever bool
+}
+
+// NeedsQueuety reports whether a site without the plugin is to be refused.
+func (c SourceChoice) NeedsQueuety() bool { return c.Has(jobs.Queuety) && !c.Whichever }
+
+// ParseSources reads a list such as "actions, cron", or "all".
+func ParseSources(text string) (choice SourceChoice, err error) {
+	var names []string
+	for _, item := range listItems(text) {
+		name, err := Choose(item, append(jobs.AllSources().Names(), "all")...)
+		if err != nil {
+			return choice, errors.New("want all, or any of queuety, actions and cron, with commas between")
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return choice, errors.New("want at least one of queuety, actions and cron, or all")
+	}
+	choice.Whichever = slices.Contains(names, "all")
+	choice.Sources = slices.DeleteFunc(jobs.AllSources(), func(source jobs.Source) bool {
+		return !choice.Whichever && !slices.Contains(names, source.Name())
+	})
+	return choice, nil
+}
+
+// listItems splits at commas and line ends, and drops what is blank.
+func listItems(text string) (items []string) {
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+const (
+	maxRules    = 64
+	maxRuleName = 191 // what Action Scheduler's column holds of a hook
+)
+
+func parseParallel(text string) (jobs.Rules[int], error) {
+	return parseRules(text, "send_mail=4,group:imports=2", func(value string) (places int, err error) {
+		err = count(&places, 1, largestPool)(value)
+		return places, err
+	})
+}
+
+func parseTimeouts(text string) (jobs.Rules[time.Duration], error) {
+	return parseRules(text, "send_mail=30s,export_*=2h", func(value string) (time.Duration, error) {
+		return ParseDuration(value, time.Second)
+	})
+}
+
+func parseRules[T any](text, example string, parseValue func(string) (T, error)) (rules jobs.Rules[T], err error) {
+	items := listItems(text)
+	if len(items) > maxRules {
+		return nil, fmt.Errorf("want at most %d names", maxRules)
+	}
+	for _, item := range items {
+		equals := strings.LastIndex(item, "=")
+		name := ruleName(item[:max(equals, 0)])
+		switch {
+		case strings.TrimPrefix(name, jobs.GroupPrefix) == "":
+			return nil, fmt.Errorf("%.40q is not a name, =, and a value; want a list such as %s", item, example)
+		case !utf8.ValidString(item) || len(name) > maxRuleName:
+			return nil, fmt.Errorf("a name is UTF-8 of at most %d bytes", maxRuleName)
+		case slices.ContainsFunc(rules, func(rule jobs.Rule[T]) bool { return rule.Name == name }):
+			return nil, fmt.Errorf("%q is named twice", name)
+		}
+		value, err := parseValue(strings.TrimSpace(item[equals+1:]))
+		if err != nil {
+			return nil, fmt.Errorf("for %s, %w", name, err)
+		}
+		rules = append(rules, jobs.Rule[T]{Name: name, Value: value})
+	}
+	rules.Sort()
+	return rules, nil
+}
+
+// ruleName drops the spaces around a name and around the colon of "group:", and its letter case.
+func ruleName(typed string) string {
+	name := strings.ToLower(strings.TrimSpace(typed))
+	kind, slug, hasKind := strings.Cut(name, ":")
+	if hasKind && strings.TrimSpace(kind)+":" == jobs.GroupPrefix {
+		return jobs.GroupPrefix + strings.TrimSpace(slug)
+	}
+	return name
+}

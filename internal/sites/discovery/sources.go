@@ -1,0 +1,129 @@
+package discovery
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// This file finds out which of the wanted sources the site has, and where their jobs are.
+
+// askWordPress is askPlugin for hook jobs. It leaves the pool's own tables where the plugin would have them.
+func (t *Target) askWordPress(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
+	process, err := t.boot(ctx, hooks.Adapter, inputs, log)
+	if err != nil {
+		return err
+	}
+	if t.WordPress, err = hooks.FindingsOf(process); err != nil {
+		return err
+	}
+	if t.WordPress.Cron.WasCorrupt {
+		log.Error(hooks.CronWasCorrupt, "source", jobs.Cron.Name())
+	}
+	t.Sources = slices.DeleteFunc(t.WordPress.Sources(), func(source jobs.Source) bool { return !t.Settings.Sources.Has(source) })
+	t.Database.Tables = database.NameTables(t.WordPress.Tables.Prefix, t.Settings.TablePrefix, t.Settings.TableNames)
+	return nil
+}
+
+func (t *Target) checkPrefixIsTheSites() error {
+	if prefix := t.WordPress.Tables.Prefix; t.Settings.Given(settings.DBPrefix) && t.Settings.DBPrefix != prefix {
+		return settings.Errorf("%s would name other tables than the site's, which begin with %s; leave it unset with a site", t.Settings.Cite(settings.DBPrefix), prefix)
+	}
+	return nil
+}
+
+// checkWithoutWordPress lets "all" mean Queuety alone.
+func checkWithoutWordPress(s *settings.Settings) error {
+	if s.Sources.HaveHookJobs() && !s.Sources.Whichever {
+		return settings.Errorf("%s names actions or cron, which need WordPress: run this in a WordPress directory, or give --path", s.Cite(settings.Sources))
+	}
+	return nil
+}
+
+func isSameDatabase(a, b *php.Database) bool {
+	return a.Network == b.Network && a.Address == b.Address && a.Name == b.Name
+}
+
+func locate(location *database.Location, given *php.Database) {
+	location.Login = &given.Login
+	location.DSN = client.DSNOf(location.Login)
+}
+
+// open opens the stores. A given DSN stands for WordPress's database too, unless the plugin has one of its own.
+func (t *Target) open() (err error) {
+	pluginIsApart := t.WordPress != nil && t.Plugin.Database != nil && !isSameDatabase(t.Plugin.Database, t.WordPress.Database)
+	if t.WordPress != nil && !pluginIsApart {
+		t.Database.WordPress = &t.WordPress.Tables
+	}
+	if t.Store, err = store.Open(t.Database); err != nil || t.WordPress == nil {
+		return err
+	}
+	if !pluginIsApart {
+		t.HookDatabase, t.Hooks = t.Database, t.Store.Hooks()
+		return nil
+	}
+	t.HookDatabase = database.Location{Lease: t.Database.Lease, WordPress: &t.WordPress.Tables}
+	locate(&t.HookDatabase, t.WordPress.Database)
+	t.Hooks, err = store.OpenHooks(t.HookDatabase)
+	return err
+}
+
+// Prepare checks that the database can serve the sources, and creates the pool's own tables on first use.
+func (t *Target) Prepare(ctx context.Context) error {
+	if t.Hooks != nil {
+		if err := t.Hooks.Prepare(ctx); err != nil {
+			return err
+		}
+	}
+	if t.Sources.Has(jobs.Queuety) {
+		return t.Store.Prepare(ctx)
+	}
+	return t.Store.PrepareFleet(ctx)
+}
+
+// Close closes the stores.
+func (t *Target) Close() {
+	t.Store.Close()
+	if t.Hooks != nil {
+		t.Hooks.DB.Close()
+	}
+}
+
+// AdmitQueuety prepares for a plugin that has been activated since Discover, if it keeps its jobs where the store looks.
+func (t *Target) AdmitQueuety(ctx context.Context) error {
+	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	process.Close()
+	found, err := plugin.FindingsOf(process)
+	if err != nil {
+		return err
+	}
+	expected := t.Plugin.Database
+	if expected == nil {
+		expected = t.WordPress.Database
+	}
+	if found.Tables != t.Database.Tables || !isSameDatabase(found.Database, expected) {
+		return fmt.Errorf("it keeps them in %s of %s, which is not where the pool has looked; restart the pool", found.Tables.Jobs, found.Database.Name)
+	}
+	return t.Store.Prepare(ctx)
+}
+
+// NoActionScheduler is said where LacksWantedActions.
+const NoActionScheduler = "no active plugin of the site has Action Scheduler; its actions are run once one does"
+
+// LacksWantedActions reports whether actions were asked for by name, and the site has none.
+func (t *Target) LacksWantedActions() bool {
+	return t.Settings.Sources.Has(jobs.Actions) && !t.Settings.Sources.Whichever && !t.Sources.Has(jobs.Actions)
+}

@@ -1,0 +1,132 @@
+package actions
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+// Action is what can be known of one without its arguments.
+type Action struct {
+	ID                 uint64
+	Hook, Group        string
+	Priority, Attempts int
+	// Date is when it is due, as it is stored.
+	Date string
+}
+
+// Compare orders actions as Action Scheduler's own runner does.
+func Compare(a, b Action) int {
+	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Attempts, b.Attempts), cmp.Compare(a.Date, b.Date), cmp.Compare(a.ID, b.ID))
+}
+
+// Finder reads the actions that are due. It takes no locks.
+type Finder struct {
+	DB      *client.DB
+	Indexes Indexes
+	// Rules says which line an action is in.
+	Rules jobs.Rules[int]
+}
+
+const isClaimable = `a.claim_id = 0 AND a.status = '` + Pending + `' AND a.scheduled_date_gmt <= ?`
+
+// AnyDue is an expression that is not NULL if an action can be claimed. Its argument is the Date of now.
+func (f Finder) AnyDue() string {
+	return `(SELECT 1 FROM {actions} a` + forceIndex(f.Indexes.Dates) + `WHERE ` + isClaimable + ` LIMIT 1)`
+}
+
+// LastID is an expression for the highest id.
+const LastID = `(SELECT COALESCE(MAX(action_id), 0) FROM {actions})`
+
+// Page is the head of a line.
+type Page struct {
+	// Actions is in the order of Compare.
+	Actions []Action
+	// Last is set if more are due than were read. Those all come after it.
+	Last *Action
+}
+
+// Since narrows a read to what has changed, which is cheap however many actions wait. One field at most is set.
+type Since struct {
+	// ID asks for those added after it, and Date for those that have come due after it.
+	ID   uint64
+	Date string
+}
+
+// Read returns up to limit of the line's actions that are due.
+//
+// The server is not asked to sort by attempts, since no index has them. They are zero unless someone has
+// set a failed action to pending again, which then goes to the end of its page.
+func (f Finder) Read(ctx context.Context, line string, now time.Time, since Since, limit int) (page Page, err error) {
+	inLine, lineArgs := f.inLine(line)
+	index, where, args := f.Indexes.Order, isClaimable+inLine, append([]any{Date(now)}, lineArgs...)
+	switch {
+	case since.ID != 0:
+		index, where, args = "PRIMARY", where+" AND a.action_id > ?", append(args, since.ID)
+	case since.Date != "":
+		index, where, args = f.Indexes.Dates, where+" AND a.scheduled_date_gmt > ?", append(args, since.Date)
+	}
+	// What a pool has claimed and not begun may be freed again, and must then not be overtaken.
+	const columns = `a.action_id, a.hook, COALESCE((SELECT slug FROM {action_groups} g WHERE g.group_id = a.group_id), ''), a.priority, a.attempts, a.scheduled_date_gmt`
+	query := `(SELECT FALSE, ` + columns + ` FROM {actions} a` + forceIndex(index) + `WHERE ` + where + ` ORDER BY a.priority, a.scheduled_date_gmt, a.action_id LIMIT ?)
+		UNION ALL (SELECT TRUE, ` + columns + ` FROM {hook_claims} c STRAIGHT_JOIN {actions} a FORCE INDEX (PRIMARY) ON a.action_id = c.job_id
+		WHERE c.blog = ? AND c.source = ? AND c.line = ? AND a.status = '` + Pending + `' AND a.claim_id = c.action_claim)`
+	unclaimed := 0
+	err = f.DB.Each(ctx, query, append(args, limit, f.DB.WordPress.Blog, string(jobs.Actions), line), func(rows *sql.Rows) error {
+		var a Action
+		var isClaimed bool
+		err := rows.Scan(&isClaimed, &a.ID, &a.Hook, &a.Group, &a.Priority, &a.Attempts, &a.Date)
+		page.Actions = append(page.Actions, a)
+		if !isClaimed {
+			unclaimed++
+		}
+		return err
+	})
+	slices.SortFunc(page.Actions, Compare)
+	if unclaimed == limit {
+		page.Last = lastUntried(page.Actions)
+	}
+	return page, err
+}
+
+// lastUntried passes over the actions that their attempts have moved to the end, ahead of which unread ones belong.
+func lastUntried(actions []Action) *Action {
+	last := actions[len(actions)-1]
+	for _, action := range slices.Backward(actions) {
+		if action.Attempts == 0 && action.Priority == last.Priority {
+			return &action
+		}
+	}
+	return &last
+}
+
+// inLine is the conditions for an action to match the line's rule and no earlier one. The main line's matches none.
+func (f Finder) inLine(line string) (conditions string, args []any) {
+	escape := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_", "*", "%")
+	for _, rule := range f.Rules {
+		pattern, isForGroup := rule.Pattern()
+		matches := `LOWER(a.hook) LIKE ? ESCAPE '!'`
+		if isForGroup {
+			matches = `a.group_id IN (SELECT group_id FROM {action_groups} WHERE slug <> '' AND LOWER(slug) LIKE ? ESCAPE '!')`
+		}
+		args = append(args, escape.Replace(pattern))
+		if rule.Name == line {
+			return conditions + " AND " + matches, args
+		}
+		conditions += " AND NOT (" + matches + ")"
+	}
+	return conditions, args
+}
+
+// OtherRunners is an expression that counts the live claims of Action Scheduler's own runners, with its arguments.
+func OtherRunners(store jobs.ActionStore, blog uint64, now time.Time) (expression string, args []any) {
+	return `(SELECT COUNT(DISTINCT a.claim_id) FROM {actions} a` + forceIndex(store.ClaimsIndex) + `WHERE a.claim_id > 0 AND a.` + isUnfinished + `
+		AND a.hook <> '` + MarkerHook + `' AND a.last_attempt_gmt > ? AND a.claim_id NOT IN (SELECT action_claim FROM {hook_claims} WHERE blog = ?))`,
+		[]any{Date(now.Add(-store.StaleAfter)), blog}
+}

@@ -1,0 +1,140 @@
+// Package cron reads WP-Cron's events, which are all in one row of the options table. It never writes that
+// row: a persistent object cache would not see it, so only WordPress may.
+package cron
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+// Event is one entry of the option.
+type Event struct {
+	// ID is made of the Key, so it is the same wherever it is read, and another for each recurrence.
+	ID   uint64
+	Key  jobs.EventKey
+	Hook string
+	Due  time.Time
+	// Schedule is the name of its recurrence, or empty.
+	Schedule string
+	// Args is serialized, as it is stored.
+	Args string
+}
+
+// Option is what the row holds.
+type Option struct {
+	// Events is in the order that they are due.
+	Events []Event
+	// Fault is the first thing found that is no event, if anything is.
+	Fault error
+	// Fingerprint is that of the row as Read has found it.
+	Fingerprint sql.NullString
+}
+
+// Find returns the event of that id, or nil.
+func (o Option) Find(id uint64) *Event {
+	if i := slices.IndexFunc(o.Events, func(e Event) bool { return e.ID == id }); i >= 0 {
+		return &o.Events[i]
+	}
+	return nil
+}
+
+const fromRow = ` FROM {options} WHERE option_name = 'cron' LIMIT 1`
+
+// Fingerprint is an expression that changes with the option.
+const Fingerprint = `(SELECT ` + fingerprint + fromRow + `)`
+
+const fingerprint = `CONCAT(LENGTH(option_value), ' ', CRC32(option_value))`
+
+// The cast keeps the server from converting the text, whose lengths count bytes.
+const selectOption = `SELECT CAST(option_value AS BINARY)`
+
+// Read reads the option. A site that has none has no events.
+func Read(ctx context.Context, db *client.DB) (Option, error) {
+	var text []byte
+	var read sql.NullString
+	_, err := db.One(ctx, selectOption+", "+fingerprint+fromRow, nil, &text, &read)
+	option := Parse(text)
+	option.Fingerprint = read
+	return option, err
+}
+
+// Has reports whether the event is in the option. It waits for whoever is writing that.
+func Has(conn *client.Conn, id uint64) (bool, error) {
+	var text []byte
+	_, err := conn.One(selectOption+fromRow+` LOCK IN SHARE MODE`, nil, &text)
+	return Parse(text).Find(id) != nil, err
+}
+
+// Parse reads the events out of the option's text: time, then hook, then a hash of the arguments.
+func Parse(text []byte) (option Option) {
+	if len(text) == 0 {
+		return option
+	}
+	times, err := unserialize(text)
+	if err == nil && !times.isArray {
+		err = errors.New("it is not an array")
+	}
+	if err != nil {
+		return Option{Fault: err}
+	}
+	for _, at := range times.members {
+		if string(at.key) != "version" {
+			option.addTime(at)
+		}
+	}
+	slices.SortStableFunc(option.Events, func(a, b Event) int { return a.Due.Compare(b.Due) })
+	return option
+}
+
+// lastSecond is the end of the year 9999. No later time can be shown, or will come.
+const lastSecond = 253402300799
+
+func (o *Option) addTime(at member) {
+	seconds, err := strconv.ParseFloat(string(at.key), 64)
+	if err != nil || math.IsNaN(seconds) || !at.isArray {
+		o.noteFault("%.40q is not a time with hooks", at.key)
+		return
+	}
+	due := time.Unix(int64(math.Ceil(min(max(seconds, 0), lastSecond))), 0)
+	for _, hook := range at.members {
+		if !hook.isArray {
+			o.noteFault("the hook %.80q has no list of events", hook.key)
+		}
+		for _, entry := range hook.members {
+			args := entry.get("args")
+			if !args.isArray {
+				o.noteFault("an event of the hook %.80q has no list of arguments", hook.key)
+				continue
+			}
+			key := jobs.EventKey{Time: at.key, Hook: hook.key, Args: entry.key}
+			o.Events = append(o.Events, Event{
+				ID: idOf(key), Key: key, Hook: string(hook.key), Due: due, Schedule: string(entry.get("schedule").text), Args: string(args.serialized),
+			})
+		}
+	}
+}
+
+func (o *Option) noteFault(format string, args ...any) {
+	o.Fault = cmp.Or(o.Fault, fmt.Errorf(format, args...))
+}
+
+// idBits leaves an id exact in JSON, and two alike unlikely among a million events.
+const idBits = 48
+
+func idOf(key jobs.EventKey) uint64 {
+	hash := fnv.New64a()
+	_, _ = fmt.Fprintf(hash, "%s %s %s", key.Time, key.Args, key.Hook)
+	sum := hash.Sum64()
+	return max((sum^sum>>idBits)&(1<<idBits-1), jobs.SweepID+1)
+}

@@ -1,0 +1,101 @@
+package store
+
+import (
+	"database/sql"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+// connection is what a session of either kind has: a connection of its own, and the key that its claim is stored under.
+type connection struct {
+	owner uint64
+	lease jobs.Lease
+
+	mu   sync.Mutex
+	conn *client.Conn
+}
+
+// Close closes the connection. A claim that is still held is left to expire.
+func (s *connection) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conn.Close()
+}
+
+// Rest connects if need be, and lets the connection stay idle until the next transaction.
+func (s *connection) Rest() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.conn.Rest()
+}
+
+// Owner is the key of the session's claim.
+func (s *connection) Owner() uint64 { return s.owner }
+
+// MetOutageSince reports whether the database has been away or read-only since then, as far as this session has seen.
+func (s *connection) MetOutageSince(then time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.conn.MetOutageSince(then)
+}
+
+func (s *connection) transact(work func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.conn.Transact(work)
+}
+
+// leaseEnd is when a claim that is written now expires. Its argument is expiry.
+const leaseEnd = "NOW(3) + INTERVAL ? MICROSECOND"
+
+func (s *connection) expiry() int64 { return s.lease.Expiry().Microseconds() }
+
+func (s *connection) rehearseCreating(table string) error {
+	return s.transact(func() error {
+		// The server checks the privilege as it prepares the statement, which is never run.
+		if _, err := s.conn.Prepare("CREATE TABLE " + table); err != nil {
+			return fmt.Errorf("make the pool's tables: %w", err)
+		}
+		return nil
+	})
+}
+
+// LockName is the start of the named locks that PHP's two connections hold while they work for a claim's
+// owner. By those, any pool finds them, and no id is stored that a restart could give to another.
+func LockName(owner uint64) string { return fmt.Sprintf("queuety-pool %d", owner) }
+
+// KillConnectionsOf kills the connections that work for an owner, and reports whether there were any.
+// They may take a moment to go.
+func (s *connection) KillConnectionsOf(owner uint64) (found bool, err error) {
+	err = s.transact(func() (err error) {
+		found, err = s.killConnectionsOf(owner)
+		if err != nil {
+			return err
+		}
+		return s.conn.Rollback()
+	})
+	return found, err
+}
+
+func (s *connection) killConnectionsOf(owner uint64) (found bool, err error) {
+	var plugin, wpdb sql.NullInt64
+	if _, err := s.conn.One(`SELECT IS_USED_LOCK(?), IS_USED_LOCK(?)`, []any{LockName(owner) + " plugin", LockName(owner) + " wpdb"}, &plugin, &wpdb); err != nil {
+		return false, err
+	}
+	for _, connection := range []sql.NullInt64{plugin, wpdb} {
+		if !connection.Valid {
+			continue
+		}
+		found = true
+		err := s.conn.ExecText(fmt.Sprint("KILL ", connection.Int64))
+		if err != nil && !dberr.UnknownConnection(err) {
+			return true, err
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,163 @@
+package store
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources/actions"
+)
+
+// HookOffer is hook jobs of one hook and line, in their order. The first that can still be claimed is taken.
+type HookOffer struct {
+	Source jobs.Source
+	IDs    []uint64
+	Hook   string
+	jobs.HookTerms
+}
+
+func (o *HookOffer) candidate(id uint64) jobs.Candidate {
+	return jobs.Candidate{Source: o.Source, ID: id, Handler: o.Hook, Group: o.Group}
+}
+
+// Advance ends the held claim, claims an offered job, or does both in one commit. Either argument may be nil.
+// An action that has not begun is freed.
+func (s *HookSession) Advance(result *jobs.Result, offer *HookOffer) (committed Committed, err error) {
+	err = s.transact(func() (err error) {
+		var held, next *HeldHook
+		if s.held != nil || s.inDoubt {
+			if held, err = s.lockOwnRow(); err != nil {
+				return err
+			}
+		}
+		committed = Committed{Recorded: s.held != nil && (held != nil || s.inDoubt)}
+		if result != nil && result.HandOver != 0 {
+			err = s.handOver(result.HandOver)
+		} else {
+			next, committed.Deferred, err = s.move(held, offer)
+		}
+		if err != nil {
+			return err
+		}
+		s.inDoubt = true
+		if err := s.conn.Commit(); err != nil {
+			return err
+		}
+		s.held, s.inDoubt = next, false
+		if next != nil {
+			committed.Claimed = &jobs.Job{Candidate: next.Candidate, Attempt: 1, MaxAttempts: 1}
+		}
+		return nil
+	})
+	return committed, err
+}
+
+func (s *HookSession) handOver(when jobs.HandOver) error {
+	_, err := s.conn.Exec(`UPDATE {hook_claims} SET owner = ?, pool = 0, expires_at = IF(?, `+handedOver+`, expires_at) WHERE owner = ?`,
+		jobs.NewKey(), when == jobs.AtOnce, s.owner)
+	return err
+}
+
+func (s *HookSession) move(held *HeldHook, offer *HookOffer) (next *HeldHook, deferral *jobs.Deferral, err error) {
+	if held != nil && held.actionClaim != 0 {
+		if err := unlessUninstalled(held.actionClaim.Free(s.conn, held.ID, held.keepsClaim)); err != nil {
+			return nil, nil, err
+		}
+	}
+	// From one action to the next the place is kept, so that no other runner gets in between.
+	keepsPlace := held != nil && held.actionClaim != 0 && offer != nil && offer.Store != nil && offer.Line.Name == held.line
+	if held != nil && !keepsPlace {
+		if err := s.leave(held); err != nil {
+			return nil, nil, err
+		}
+	}
+	if offer == nil {
+		return nil, nil, nil
+	}
+
+	next = &HeldHook{Candidate: offer.candidate(offer.IDs[0]), line: offer.Line.Name}
+	if keepsPlace {
+		next.actionClaim = held.actionClaim
+	} else if hasPlace, err := s.takePlace(offer); !hasPlace {
+		return nil, &jobs.Deferral{Job: next.Candidate, Reason: jobs.LineFull}, err
+	}
+	if offer.Store != nil {
+		if err := s.takeAction(next, offer); err != nil {
+			return nil, nil, err
+		}
+		if allAreGone := next.ID == 0; allAreGone {
+			return nil, nil, s.leave(next)
+		}
+	}
+	_, err = s.conn.Exec(`UPDATE {hook_claims} SET job_id = ?, hook = LEFT(?, 255), action_claim = ?, keeps_claim = ?, failure = NULL, expires_at = `+leaseEnd+`
+		WHERE owner = ?`, next.ID, jobs.CleanText(next.Handler, jobs.MaxErrorText), next.actionClaim, next.keepsClaim, s.expiry(), s.owner)
+	return next, nil, err
+}
+
+func (s *HookSession) takeAction(next *HeldHook, offer *HookOffer) (err error) {
+	if next.actionClaim == 0 {
+		if next.actionClaim, err = actions.NewClaim(s.conn); err != nil {
+			return err
+		}
+	}
+	next.keepsClaim = offer.Store.KeepsClaims
+	next.ID, err = next.actionClaim.Take(s.conn, offer.IDs)
+	return err
+}
+
+func (s *HookSession) leave(held *HeldHook) error {
+	if _, err := s.conn.Exec(`DELETE FROM {hook_claims} WHERE owner = ?`, s.owner); err != nil || held.actionClaim == 0 {
+		return err
+	}
+	return unlessUninstalled(held.actionClaim.Drop(s.conn))
+}
+
+// unlessUninstalled lets a claim end although Action Scheduler's tables have been dropped.
+func unlessUninstalled(err error) error {
+	if dberr.MissingTable(err) {
+		return nil
+	}
+	return err
+}
+
+// takePlace adds the session's row to the offer's line, if that has room.
+func (s *HookSession) takePlace(offer *HookOffer) (taken bool, err error) {
+	places, err := s.placesForPools(offer)
+	if err != nil {
+		return false, err
+	}
+	inUse, err := s.conn.Texts(`SELECT place FROM {hook_claims} WHERE blog = ? AND source = ? AND line = ?`, s.blog, string(offer.Source), offer.Line.Name)
+	if err != nil || len(inUse) >= places {
+		return false, err
+	}
+	// In WP-Cron's main line, different hooks run side by side and each hook runs singly.
+	var soleHook any
+	if offer.Source == jobs.Cron && offer.Line.IsMain() {
+		soleHook = new(sha256.Sum256([]byte(offer.Hook)))[:]
+	}
+	for place := range places {
+		if slices.Contains(inUse, strconv.Itoa(place)) {
+			continue
+		}
+		_, err := s.conn.Exec(`INSERT INTO {hook_claims} (blog, source, line, place, sole_hook, owner, pool, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, `+leaseEnd+`)`,
+			s.blog, string(offer.Source), offer.Line.Name, place, soleHook, s.owner, s.pool, s.expiry())
+		if !dberr.Duplicate(err) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// placesForPools leaves out those that Action Scheduler's own runners have.
+func (s *HookSession) placesForPools(offer *HookOffer) (int, error) {
+	if offer.Store == nil || !offer.Line.IsMain() {
+		return offer.Line.Places, nil
+	}
+	var others int
+	count, args := actions.OtherRunners(*offer.Store, s.blog, time.Now())
+	_, err := s.conn.One("SELECT "+count, args, &others)
+	return offer.Line.Places - others, err
+}
