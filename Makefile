@@ -40,8 +40,7 @@ dist:
 	done
 	cd dist && sha256sum *.tar.gz > SHA256SUMS
 
-demo: build
-	@scripts/need database
+demo: build wordpress
 	@$(BUILD) -o .cache/demo/ ./examples/child
 	@cd test && $(BUILD) -o ../.cache/demo/ ./demo
 	@.cache/demo/demo
@@ -79,13 +78,15 @@ test-page: deps
 
 test-host: wordpress
 	cd test && $(TEST) -tags host ./host
+	cd test && $(TEST) -tags host -run WordPressCron ./e2e
 
 test-wordpress: wordpress
 	@test -z "$$QUEUETY_REDIS_CACHE_DIR" || scripts/need redis
 	@test -n "$$QUEUETY_PLUGIN_DIR" || { echo 'Set QUEUETY_PLUGIN_DIR to a checkout of Queuety that has its autoloader.' >&2; exit 2; }
 	cd test && $(TEST) -tags wordpress -run WordPress ./e2e
 	@test -n "$$QUEUETY_WP_CLI" || echo 'Left out: the comparison with wp queuety work. Set QUEUETY_WP_CLI to that program.'
-	@test -n "$$QUEUETY_WOOCOMMERCE_DIR" || echo 'Left out: the shop. Set QUEUETY_WOOCOMMERCE_DIR, on a WordPress that it supports.'
+	@test -n "$$ACTION_SCHEDULER_DIR" || echo 'Left out: Action Scheduler. Set ACTION_SCHEDULER_DIR to a copy of it.'
+	@test -n "$$WOOCOMMERCE_DIR$$QUEUETY_WOOCOMMERCE_DIR" || echo 'Left out: the shop. Set WOOCOMMERCE_DIR, on a WordPress that it supports.'
 	@test -n "$$QUEUETY_REDIS_CACHE_DIR" || echo 'Left out: Redis. Set QUEUETY_REDIS_CACHE_DIR to the plugin Redis Object Cache.'
 
 test-mysql: deps
@@ -106,11 +107,10 @@ fuzz:
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/wire
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/settings
 
-soak: $(if $(QUEUETY_PLUGIN_DIR),wordpress)
-	@scripts/need database clock
+soak: wordpress
 	go -C test run ./soak -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION)
 
-bench: $(if $(QUEUETY_PLUGIN_DIR),wordpress,deps)
+bench: wordpress
 	go -C test run ./bench -only '$(BENCH)'
 
 clean:

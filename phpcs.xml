@@ -2,6 +2,7 @@
 <ruleset name="queuety-pool">
   <file>internal/handlers/php/host</file>
   <file>internal/handlers/plugin/adapter</file>
+  <file>internal/handlers/hooks/adapter</file>
   <file>test/host</file>
   <file>testdata</file>
   <rule ref="PSR12"/>

@@ -1,4 +1,4 @@
-//go:build wordpress
+//go:build wordpress || host
 
 package e2e
 
@@ -13,7 +13,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
-// site is a queue that belongs to a real WordPress with the real plugin.
+// site is a queue that belongs to a real WordPress.
 type site struct {
 	*queue
 	wp *testbed.Site
@@ -27,7 +27,7 @@ func newSite(t *testing.T) *site {
 // newShop is a site with WooCommerce, whose mail goes to a file.
 func newShop(t *testing.T) *site {
 	if testbed.WooCommerceDir() == "" {
-		t.Skip("QUEUETY_WOOCOMMERCE_DIR does not name WooCommerce")
+		t.Skip("WOOCOMMERCE_DIR does not name WooCommerce")
 	}
 	s := newSite(t)
 	s.withINI(`sendmail_path="cat >> ` + s.path("mail") + ` #"`)

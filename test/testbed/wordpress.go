@@ -27,18 +27,38 @@ func WordPressDir() string {
 }
 
 // WooCommerceDir is a copy of WooCommerce, or "".
-func WooCommerceDir() string { return os.Getenv("QUEUETY_WOOCOMMERCE_DIR") }
+func WooCommerceDir() string {
+	return cmp.Or(os.Getenv("WOOCOMMERCE_DIR"), os.Getenv("QUEUETY_WOOCOMMERCE_DIR"))
+}
 
-// AddWooCommerce activates it beside the plugin.
-func (s *Site) AddWooCommerce() error {
-	if err := os.Symlink(WooCommerceDir(), filepath.Join(s.Dir, "wp-content/plugins/woocommerce")); err != nil {
+// ActionSchedulerDir is a copy of Action Scheduler, or "".
+func ActionSchedulerDir() string { return os.Getenv("ACTION_SCHEDULER_DIR") }
+
+// AddWooCommerce activates it.
+func (s *Site) AddWooCommerce() error { return s.activate("woocommerce", WooCommerceDir()) }
+
+// AddActionScheduler activates it as a plugin of its own.
+func (s *Site) AddActionScheduler() error {
+	return s.activate("action-scheduler", ActionSchedulerDir())
+}
+
+// AddQueuety activates it on a plain site.
+func (s *Site) AddQueuety() error { return s.activate("queuety", PluginDir()) }
+
+func (s *Site) activate(plugin, dir string) error {
+	if err := os.Symlink(dir, filepath.Join(s.Dir, "wp-content/plugins", plugin)); err != nil {
 		return err
 	}
-	if _, err := s.Eval(`update_option('active_plugins', ['queuety/queuety.php', 'woocommerce/woocommerce.php']);`); err != nil {
+	if _, err := s.Eval(fmt.Sprintf(`update_option('active_plugins', [...get_option('active_plugins'), '%[1]s/%[1]s.php']);`, plugin)); err != nil {
 		return err
 	}
 	_, err := s.Eval("") // it installs itself
 	return err
+}
+
+// AddHooks gives the site the callbacks of testdata/site/hooks.php. Without them, its events would make HTTP requests.
+func (s *Site) AddHooks() error {
+	return os.Symlink(filepath.Join(Root(), "testdata/site/hooks.php"), filepath.Join(s.Dir, "wp-content/mu-plugins/hooks.php"))
 }
 
 // NewSite installs a site in dir, with the real plugin and the handlers of testdata/site.
