@@ -160,11 +160,12 @@ func awaitStop(intents <-chan signals.Intent) {
 }
 
 func (s *supervisor) announce(version string) {
-	pairs := []any{"version", version, "machine", s.observer.publisher.Name(), "sources", strings.Join(s.Sources.Names(), ",")}
-	if s.hasQueuety() {
-		pairs = append(pairs, "queues", strings.Join(s.Settings.Queues, ","), "table", s.Database.Tables.Jobs)
+	queues, table := strings.Join(s.Settings.Queues, ","), s.Database.Tables.Jobs
+	if !s.hasQueuety() {
+		queues, table = "", ""
 	}
-	s.log.Info("pool started", append(pairs, "min", s.Settings.MinWorkers, "max", s.Settings.MaxWorkers)...)
+	s.log.Info("pool started", "version", version, "machine", s.observer.publisher.Name(), "queues", queues,
+		"min", s.Settings.MinWorkers, "max", s.Settings.MaxWorkers, "table", table, "sources", strings.Join(s.Sources.Names(), ","))
 	if s.LacksWantedActions() {
 		s.log.Warn(discovery.NoActionScheduler)
 	}

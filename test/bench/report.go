@@ -70,7 +70,7 @@ func targets() []target {
 			target{figure: t.name + ": parent", unit: "MB", most: 30},
 			target{figure: t.name + ": child", unit: "MB", most: 15})
 	}
-	return append(all, preforkTargets()...)
+	return slices.Concat(all, preforkTargets(), sourceTargets())
 }
 
 func (b *bench) median(figure string) (value float64, measured bool) {
@@ -128,6 +128,9 @@ func (b *bench) report() {
 	if testbed.PluginDir() == "" {
 		fmt.Println("Left out: PHP handlers and the plugin's own pool, which need QUEUETY_PLUGIN_DIR.")
 	} else if testbed.WooCommerceDir() == "" {
-		fmt.Println("Left out: the shop, which needs QUEUETY_WOOCOMMERCE_DIR.")
+		fmt.Println("Left out: the shop, which needs WOOCOMMERCE_DIR.")
+	}
+	if testbed.ActionSchedulerDir() == "" {
+		fmt.Println("Left out: actions, which need ACTION_SCHEDULER_DIR.")
 	}
 }

@@ -128,7 +128,8 @@ func TestStatusAndList(t *testing.T) {
 	q.equal("oldest", *queues[0].OldestS/100, 36)
 	queues[0].OldestS = nil
 	q.equal("status", queues, []operator.QueueStatus{
-		{Queue: "default", Pending: 3, Claimable: 1, Delayed: 1, Completed: 1, Buried: 1}, {Queue: "mail", Pending: 1, Paused: true},
+		{Queue: "default", Pending: 3, Claimable: 1, Delayed: 1, Completed: 1, Buried: 1, Source: "queuety"},
+		{Queue: "mail", Pending: 1, Paused: true, Source: "queuety"},
 	})
 	var jobs []struct{ ID int }
 	q.runJSON(&jobs, "list", "--status=Pending", "--queue=default", "--limit=2")

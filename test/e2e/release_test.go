@@ -168,7 +168,9 @@ func TestPoolTakesOverTheTablesThatAnotherVersionLeft(t *testing.T) {
 		q.use(second, second)
 		q.run("migrate")
 		q.run("doctor")
-		q.equal("what was stored", missingFrom(q.flatJSON(q.run("inspect", fmt.Sprint(done), "--format=json"), true), q.flatJSON(stored, true)), "[]")
+		lost := missingFrom(q.flatJSON(q.run("inspect", fmt.Sprint(done), "--format=json"), true), q.flatJSON(stored, true))
+		isNotStored := func(pair string) bool { return pair == ".source queuety" } // and the first release does not print it
+		q.equal("what was stored", slices.DeleteFunc(lost, isNotStored), "[]")
 		q.open("go")
 		p := q.start()
 		q.awaitState(orphan, "completed 2")

@@ -118,9 +118,9 @@ func TestWordPressActionThatDiesIsFailedWithItsCauseAndRecurs(t *testing.T) {
 
 func TestWordPressActionOfADeadWorkerOrPoolIsNeverRunAgain(t *testing.T) {
 	for cause, kill := range map[string]func(*site, *pool){
-		"SIGKILL": func(s *site, p *pool) { s.kill(p.workers()[0], syscall.SIGKILL) },
-		"lease":   func(s *site, p *pool) { p.killWhole(); s.start() },
-		"drain":   func(s *site, p *pool) { p.Signal(syscall.SIGTERM); <-p.Exited; s.start() },
+		"SIGKILL":  func(s *site, p *pool) { s.kill(p.workers()[0], syscall.SIGKILL) },
+		"lease":    func(s *site, p *pool) { p.killWhole(); s.start() },
+		"stopping": func(s *site, p *pool) { p.Signal(syscall.SIGTERM); <-p.Exited; s.start() },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			s := newActionSite(t)
@@ -341,7 +341,7 @@ func TestWordPressActionsLeaveTheRowsThatTheirOwnRunnerLeaves(t *testing.T) {
 		run(s)
 		const ours = " WHERE hook LIKE 'probe%' ORDER BY action_id"
 		return strings.ReplaceAll(strings.Join([]string{
-			s.query(`SELECT hook, status, attempts, priority, args, extended_args, claim_id <> 0, slug, SUBSTRING_INDEX(schedule, '{', 1),
+			s.query(`SELECT hook, status, attempts, priority, args, extended_args, claim_id <> 0, slug, LEFT(schedule, 40),
 				last_attempt_gmt > '2000-01-01', last_attempt_local > '2000-01-01', ROUND(TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), scheduled_date_gmt) / 60) = 1
 				FROM wp_actionscheduler_actions LEFT JOIN wp_actionscheduler_groups USING (group_id)` + ours),
 			s.query("SELECT hook, message FROM wp_actionscheduler_logs JOIN wp_actionscheduler_actions USING (action_id)" + ours + ", log_id"),

@@ -36,6 +36,7 @@ foreach (['probe', ...array_map(static fn (int $n): string => "probe_$n", range(
 }
 add_action('nothing', '__return_null');
 
+define('WP_ACCESSIBLE_HOSTS', '127.0.0.1');
 add_filter('pre_wp_mail', '__return_true');
 add_filter('pre_http_request', static function (mixed $answer, array $options, string $url): mixed {
     return parse_url($url, PHP_URL_HOST) === '127.0.0.1' ? $answer : new WP_Error('blocked', 'no HTTP in tests');

@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ func (e *Exam) checkSources(ctx context.Context, t *discovery.Target) {
 		return
 	}
 	site, err := findSources(ctx, t)
+	if errors.Is(err, hooks.ErrNoWordPress) {
+		return
+	}
 	if err != nil {
 		e.note("sources", Warn, "the site does not say whether it has Action Scheduler and WP-Cron: %v", err)
 		return

@@ -95,9 +95,15 @@ func (f *Findings) Sources() (sources jobs.Sources) {
 	return sources
 }
 
-// FindingsOf reads them from a process that was started with Adapter. They are nil if it has not loaded WordPress.
+// ErrNoWordPress is the error of a site that has loaded as something else.
+var ErrNoWordPress error = &php.BootError{Refused: true, Message: "its wp-load.php does not load WordPress, which actions and events need"}
+
+// FindingsOf reads them from a process that was started with Adapter.
 func FindingsOf(process *php.Process) (findings *Findings, err error) {
 	err = json.Unmarshal(process.Hello.Adapter, &findings)
+	if err == nil && findings == nil {
+		err = ErrNoWordPress
+	}
 	return findings, err
 }
 
