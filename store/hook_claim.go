@@ -27,17 +27,16 @@ func (o *HookOffer) candidate(id uint64) jobs.Candidate {
 // An action that has not begun is freed.
 func (s *HookSession) Advance(result *jobs.Result, offer *HookOffer) (committed Committed, err error) {
 	err = s.transact(func() (err error) {
-		var held, next *HeldHook
-		if s.held != nil || s.inDoubt {
-			if held, err = s.lockOwnRow(); err != nil {
-				return err
-			}
+		held, err := s.lockHeld()
+		if err != nil {
+			return err
 		}
+		var next *HeldHook
 		committed = Committed{Recorded: s.held != nil && (held != nil || s.inDoubt)}
 		if result != nil && result.HandOver != 0 {
 			err = s.handOver(result.HandOver)
 		} else {
-			next, committed.Deferred, err = s.move(held, offer)
+			next, committed.Deferred, err = s.move(held, result, offer)
 		}
 		if err != nil {
 			return err
@@ -55,14 +54,25 @@ func (s *HookSession) Advance(result *jobs.Result, offer *HookOffer) (committed 
 	return committed, err
 }
 
+// lockHeld returns what the session's row says that it holds, or nil.
+func (s *HookSession) lockHeld() (*HeldHook, error) {
+	if s.held == nil && !s.inDoubt {
+		return nil, nil
+	}
+	return s.lockOwnRow()
+}
+
 func (s *HookSession) handOver(when jobs.HandOver) error {
 	_, err := s.conn.Exec(`UPDATE {hook_claims} SET owner = ?, pool = 0, expires_at = IF(?, `+handedOver+`, expires_at) WHERE owner = ?`,
 		jobs.NewKey(), when == jobs.AtOnce, s.owner)
 	return err
 }
 
-func (s *HookSession) move(held *HeldHook, offer *HookOffer) (next *HeldHook, deferral *jobs.Deferral, err error) {
-	if held != nil && held.actionClaim != 0 {
+func (s *HookSession) move(held *HeldHook, result *jobs.Result, offer *HookOffer) (next *HeldHook, deferral *jobs.Deferral, err error) {
+	// After a commit in doubt the row may already be that of the next action, which has not begun.
+	hasCompleted := held != nil && !s.inDoubt && result != nil && result.Outcome == jobs.Completed
+	actionKeepsClaim := hasCompleted && held.keepsClaim
+	if held != nil && held.actionClaim != 0 && !actionKeepsClaim {
 		if err := unlessUninstalled(held.actionClaim.Free(s.conn, held.ID, held.keepsClaim)); err != nil {
 			return nil, nil, err
 		}

@@ -95,8 +95,12 @@ func (j *Job) actionStatus() (status string) {
 }
 
 func (j *Job) finishAction(ending Ending) jobs.Result {
-	status, reply := j.actionStatus(), ending.Reply
+	reply := ending.Reply
 	ranToItsEnd := reply != nil && reply.Escaped == "" && !ending.isSecondHand
+	if ranToItsEnd && reply.Returned && reply.Completed && reply.Committed {
+		return resultOf(ending)
+	}
+	status := j.actionStatus()
 	wasPassedOver := ranToItsEnd && !reply.Returned && reply.Error == ""
 	switch {
 	case j.Halted() != nil:

@@ -146,6 +146,8 @@ type Reply struct {
 	Missing bool `json:"missing"`
 	// Returned says that the job's callbacks have run to their end.
 	Returned bool `json:"returned"`
+	// Completed says that Action Scheduler has then marked the action so.
+	Completed bool `json:"completed"`
 	// Found says that an event has been taken, or that a sweep has found work.
 	Found bool `json:"found"`
 	// Error is what the job has failed with, and Escaped what the code around it has thrown.

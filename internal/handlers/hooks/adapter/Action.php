@@ -92,6 +92,9 @@ final class Action
             'action_scheduler_after_execute' => function (mixed $id): void {
                 $this->report->returned = $this->report->returned || (int) $id === $this->id;
             },
+            'action_scheduler_completed_action' => function (mixed $id): void {
+                $this->report->completed = $this->report->completed || (int) $id === $this->id;
+            },
             'action_scheduler_failed_execution' => $failWith(''),
             'action_scheduler_failed_validation' => $failWith(''),
             'action_scheduler_failed_fetch_action' => $failWith('the action is corrupt: '),
@@ -121,7 +124,8 @@ final class Action
     {
         $hook = 'action_scheduler_unexpected_shutdown';
         if (preg_match(self::FATAL_ERROR, $cause, $fatal) === 1) {
-            do_action($hook, $this->id, ['type' => E_ERROR, 'message' => $fatal['message'], 'file' => $fatal['file'], 'line' => (int) $fatal['line']]);
+            $error = ['type' => E_ERROR, 'message' => $fatal['message'], 'file' => $fatal['file'], 'line' => (int) $fatal['line']];
+            do_action($hook, $this->id, $error);
             return;
         }
         // Action Scheduler's logger would call any cause a fatal error of PHP.

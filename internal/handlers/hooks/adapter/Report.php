@@ -12,6 +12,7 @@ final class Report
 {
     public bool $missing = false;
     public bool $returned = false;
+    public bool $completed = false;
     public bool $found = false;
     public ?string $error = null;
     public ?string $escaped = null;

@@ -18,7 +18,7 @@ use Throwable;
  */
 final class Cleanup
 {
-    /** Jobs that send nothing to the database are spared the round trips, for this long. Go's process.go has the same. */
+    /** Jobs that can have left nothing on a connection are spared the round trips, for this long. Go's process.go has the same. */
     private const UNCHECKED_NS = 100_000_000;
 
     private const GROWTH_TO_COLLECT = 4 << 20;
@@ -34,6 +34,7 @@ final class Cleanup
     private int $jobsBegun = 0;
     private int $checkedAtNs = 0;
     private ?int $trafficAtCheck = null;
+    private ?int $othersTrafficAtCheck = null;
 
     /** Go's php.Condition has their meanings. */
     private ?string $spoiled = null;
@@ -67,12 +68,13 @@ final class Cleanup
 
     /**
      * @param bool $isWork False for a request that only asks about the site.
-     * @return array{dropped: bool, spoiled: string|null, altered: string|null}
+     * @return array{dropped: bool, committed: bool, spoiled: string|null, altered: string|null}
      */
     public function afterRequest(bool $isWork): array
     {
         self::closeOutputBuffers($this->bufferLevel);
-        $connectionsAreAlive = $isWork && $this->maySkipConnections() ? true : $this->rollBack();
+        $isCommitted = $this->wordPressConnection->hasNothingToUndo();
+        $connectionsAreAlive = $isWork && $this->maySkipConnections($isCommitted) ? true : $this->rollBack();
         if ($connectionsAreAlive) {
             $this->restoreWordPress(); // a process that has lost a connection is replaced anyway
         }
@@ -89,7 +91,7 @@ final class Cleanup
         $this->spoiled ??= ExitGuards::lastDeath();
         Caches::forget();
         $this->collectGarbage();
-        return ['dropped' => !$connectionsAreAlive, 'spoiled' => $this->spoiled, 'altered' => $this->altered];
+        return ['dropped' => !$connectionsAreAlive, 'committed' => $isCommitted, 'spoiled' => $this->spoiled, 'altered' => $this->altered];
     }
 
     /** The shutdown hooks of earlier jobs come next. They must not run inside this one's transaction, or on its blog. */
@@ -138,10 +140,12 @@ final class Cleanup
         }
     }
 
-    private function maySkipConnections(): bool
+    private function maySkipConnections(bool $wordPressHasNothingToUndo): bool
     {
         $hasSentNothing = $this->trafficAtCheck !== null && $this->trafficAtCheck === Traffic::onAllConnections();
-        return $hasSentNothing && hrtime(true) - $this->checkedAtNs < self::UNCHECKED_NS;
+        $onlyWordPressHasSent = $this->othersTrafficAtCheck !== null && $this->othersTrafficAtCheck === Traffic::besideWordPress();
+        $hasLeftNothing = $hasSentNothing || ($onlyWordPressHasSent && $wordPressHasNothingToUndo);
+        return $hasLeftNothing && hrtime(true) - $this->checkedAtNs < self::UNCHECKED_NS;
     }
 
     /** @return bool Whether the connections are alive. */
@@ -149,7 +153,8 @@ final class Cleanup
     {
         $adapterIsConnected = $this->adapter->rollBack();
         $wordPressIsConnected = $this->wordPressConnection->rollBack();
-        [$this->checkedAtNs, $this->trafficAtCheck] = [hrtime(true), Traffic::onAllConnections()];
+        $this->checkedAtNs = hrtime(true);
+        [$this->trafficAtCheck, $this->othersTrafficAtCheck] = [Traffic::onAllConnections(), Traffic::besideWordPress()];
         return $adapterIsConnected && $wordPressIsConnected;
     }
 

@@ -18,12 +18,14 @@ final class Traffic
 
     public static function ofWordPress(): ?int
     {
-        $connection = $GLOBALS['wpdb']->dbh ?? null;
-        try {
-            return $connection instanceof mysqli ? ((int) $connection->get_connection_stats()['bytes_sent'] ?: null) : null;
-        } catch (Throwable) {
-            return null; // it has been closed
-        }
+        return (int) (self::statisticsOfWordPress()['bytes_sent'] ?? 0) ?: null;
+    }
+
+    /** Statements, and all else that can be asked of a server, such as to change the database. */
+    public static function commandsOfWordPress(): ?int
+    {
+        $isCommand = static fn (string $name): bool => str_starts_with($name, 'com_');
+        return (int) array_sum(array_filter(self::statisticsOfWordPress(), $isCommand, ARRAY_FILTER_USE_KEY)) ?: null;
     }
 
     /** PDO has no count of its own. */
@@ -31,5 +33,16 @@ final class Traffic
     {
         $all = self::onAllConnections();
         return $all === null ? null : $all - (self::ofWordPress() ?? 0);
+    }
+
+    /** @return array<string, int|string> */
+    private static function statisticsOfWordPress(): array
+    {
+        $connection = $GLOBALS['wpdb']->dbh ?? null;
+        try {
+            return $connection instanceof mysqli ? $connection->get_connection_stats() : [];
+        } catch (Throwable) {
+            return []; // it has been closed
+        }
     }
 }

@@ -17,6 +17,7 @@ final class WordPressConnection
 {
     private readonly OwnerLock $ownerLock;
     private readonly SessionState $session;
+    private readonly PlainStatements $plainStatements;
 
     /** The connection that has the lock. WordPress makes another when it has lost one. */
     private ?mysqli $locked = null;
@@ -29,6 +30,7 @@ final class WordPressConnection
         $this->wasConnectedAtBoot = self::current() !== null;
         $this->ownerLock = new OwnerLock('wpdb', self::query(...));
         $this->session = new SessionState(self::query(...), Traffic::ofWordPress(...), $this->ownerLock);
+        $this->plainStatements = new PlainStatements();
     }
 
     public function holdOwnerLock(string $owner): void
@@ -39,6 +41,12 @@ final class WordPressConnection
             $this->locked = $connection;
             $this->ownerLock->takeFor($owner);
         }
+    }
+
+    /** Whether it is known that rollBack() would find nothing to undo. */
+    public function hasNothingToUndo(): bool
+    {
+        return $this->plainStatements->areAllThatWasSent();
     }
 
     /**
@@ -54,16 +62,17 @@ final class WordPressConnection
             return !$this->wasConnectedAtBoot;
         }
         $GLOBALS['wpdb']->queries = []; // under SAVEQUERIES it would grow for as long as the process lives
-        $hasBeenUsed = $this->session->hasBeenUsed();
+        $mayHaveChanged = $this->session->hasBeenUsed() && !$this->hasNothingToUndo();
         try {
             $isAlive = @$connection->rollback();
         } catch (Throwable) {
             $isAlive = false;
         }
-        if ($isAlive && $hasBeenUsed) {
+        if ($isAlive && $mayHaveChanged) {
             $this->isAsAtBoot = $this->session->release();
         }
         $this->session->noteCheck();
+        $this->plainStatements->begin();
         return $isAlive;
     }
 
