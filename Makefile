@@ -107,7 +107,8 @@ fuzz:
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/wire
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/settings
 
-soak: wordpress
+soak: $(if $(QUEUETY_PLUGIN_DIR),wordpress)
+	@scripts/need database clock
 	go -C test run ./soak -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION)
 
 bench: wordpress

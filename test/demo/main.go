@@ -1,4 +1,4 @@
-// Command demo shows a pool grow, shrink and drain, on a throwaway database. `make demo` runs it.
+// Command demo shows a pool grow, shrink and drain, on a throwaway database, and then run a site's WP-Cron. `make demo` runs it.
 package main
 
 import (
@@ -51,7 +51,10 @@ func run() error {
 		return err
 	}
 	fmt.Println("\n$ examples/bars    # was sending a machine work worth it?")
-	return d.command(inCheckout("examples/bars")).Run()
+	if err := d.command(inCheckout("examples/bars")).Run(); err != nil {
+		return err
+	}
+	return runCron(server)
 }
 
 // inCheckout counts from the working directory, where make leaves it.

@@ -30,6 +30,9 @@ func (r *record) checks() []check {
 	if len(r.parts) > 0 {
 		checks = append(checks, r.checksOfWork(runs)...)
 	}
+	if r.hooks != nil {
+		checks = append(checks, r.checksOfHooks()...)
+	}
 	for _, c := range checks {
 		slices.Sort(c.breaches)
 	}

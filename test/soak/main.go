@@ -116,7 +116,7 @@ func (s *soak) exercise() error {
 
 func (s *soak) makeQueue(server *testbed.Server) (err error) {
 	if testbed.PluginDir() == "" {
-		fmt.Println("Left out: PHP jobs, middleware, workflows, batches, chains and their callbacks. Set QUEUETY_PLUGIN_DIR for those.")
+		fmt.Println("Left out: PHP jobs, middleware, workflows, batches, chains, actions and events. Set QUEUETY_PLUGIN_DIR for those.")
 		s.db, err = server.NewQueue()
 		return err
 	}
@@ -126,7 +126,7 @@ func (s *soak) makeQueue(server *testbed.Server) (err error) {
 	if s.site, err = testbed.NewSite(s.path("site"), s.db, "wp_", ""); err != nil {
 		return err
 	}
-	return os.Mkdir(s.path("work"), 0o755)
+	return errors.Join(os.Mkdir(s.path("work"), 0o755), s.addHookSources())
 }
 
 func (s *soak) path(name string) string { return filepath.Join(s.dir, name) }
@@ -137,13 +137,14 @@ func (s *soak) mark() string { return script.DirVariable + "=" + s.dir }
 func (s *soak) strain() error {
 	end := time.Now().Add(s.duration)
 	var beside sync.WaitGroup
-	var siteErr error
+	var siteErr, hooksErr error
 	beside.Go(func() { s.load(rand.New(rand.NewPCG(s.seed, 1)), end) })
 	beside.Go(func() { s.watch(end) })
 	if s.site != nil {
 		beside.Go(func() { siteErr = s.loadSite(rand.New(rand.NewPCG(s.seed, 3)), end) })
+		beside.Go(func() { hooksErr = s.loadHooks(rand.New(rand.NewPCG(s.seed, 4)), end) })
 	}
 	err := s.injectFaults(rand.New(rand.NewPCG(s.seed, 2)), end)
 	beside.Wait()
-	return errors.Join(err, siteErr)
+	return errors.Join(err, siteErr, hooksErr)
 }

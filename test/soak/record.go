@@ -23,6 +23,7 @@ type record struct {
 	jobs     map[uint64]*row
 	outcomes map[string]string
 	locks    []string
+	hooks    *hookRecord // nil without a site
 
 	footprints          []footprint
 	badExits            []string

@@ -42,6 +42,9 @@ func (r *record) summarise() {
 	if len(r.parts) > 0 {
 		fmt.Printf("%d PHP jobs, steps and callbacks were planned.\n", len(r.parts))
 	}
+	if r.hooks != nil {
+		fmt.Println(r.hooks.summary())
+	}
 	fmt.Printf("%d jobs, %d runs, %d faults:\n", len(r.jobs), starts, len(r.faults))
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		fmt.Printf("  %4d %s\n", kinds[kind], kind)

@@ -28,6 +28,11 @@ func (s *soak) windDown() error {
 		return len(s.processes) == 0 && s.connections == 0
 	})
 	s.claims = s.count("SELECT COUNT(*) FROM {pool_claims}")
+	if s.site != nil {
+		if err := s.readHooks(); err != nil {
+			return err
+		}
+	}
 	return errors.Join(s.readJobs(), s.readHistories(), s.readWork())
 }
 
@@ -42,7 +47,8 @@ func (s *soak) awaitEndOfWork() error {
 				return err
 			}
 		}
-		if s.count("SELECT ("+countWaiting+") + (SELECT COUNT(*) FROM {jobs} WHERE status = 'processing') + (SELECT COUNT(*) FROM {pool_claims})") != 0 {
+		hasHookWork := s.site != nil && s.count(countHookWork()) != 0
+		if hasHookWork || s.count("SELECT ("+countWaiting+") + (SELECT COUNT(*) FROM {jobs} WHERE status = 'processing') + (SELECT COUNT(*) FROM {pool_claims})") != 0 {
 			busyAt = time.Now()
 			continue
 		}
