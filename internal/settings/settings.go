@@ -86,8 +86,8 @@ type Error struct{ error }
 // Errorf makes an Error.
 func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, args...)} }
 
-// sleepWithHookJobs keeps an idle pool's statements as few as before, though it has two probes to make.
-const sleepWithHookJobs = 100 * time.Millisecond
+// sleepWithHookJobs keeps an idle pool under 30 statements a second, though it has two probes to make.
+const sleepWithHookJobs = 150 * time.Millisecond
 
 // Load resolves and checks every setting.
 func Load(inputs Inputs) (*Settings, error) {

@@ -133,11 +133,11 @@ type event struct {
 }
 
 type reply struct {
-	Heap             int64
-	Dropped          bool
-	Spoiled, Altered string
-	Value            json.RawMessage
-	Error            string
+	Heap               int64
+	Dropped, Committed bool
+	Spoiled, Altered   string
+	Value              json.RawMessage
+	Error              string
 }
 
 type request struct {

@@ -57,6 +57,24 @@ func TestHostRestoresEverySwitchAndKeepsTheProcess(t *testing.T) {
 	}
 }
 
+func TestHostRollsBackATransactionHoweverItWasBegun(t *testing.T) {
+	s := newSite(t)
+	h := s.start(withAdapter, sites.Site{})
+	for _, begin := range []string{
+		wpdb + `->query('START TRANSACTION');`,
+		wpdb + `->query('/* SELECT */ begin');`,
+		wpdb + `->dbh->begin_transaction();`,
+		wpdb + `->dbh->prepare('START TRANSACTION')->execute();`,
+		wpdb + `->query("INSERT INTO wp_options (option_name, option_value) VALUES ('\xff', '')"); ` + wpdb + `->dbh->query('BEGIN');`,
+	} {
+		h.run(`update_option('kept', uniqid());`)
+		plain := h.call(request{Op: "run", Code: `update_option('kept', uniqid());`})
+		inTransaction := h.call(request{Op: "run", Code: begin + `add_option('undone', 1);`})
+		s.equal("committed, before and after "+begin, []bool{plain.Committed, inTransaction.Committed}, "[true false]")
+		s.equal("its write", h.sees(`get_option('undone')`), "false")
+	}
+}
+
 func TestHostMakesTheCountsThatAJobHasDeferred(t *testing.T) {
 	s := newSite(t)
 	h := s.start(withAdapter, sites.Site{})
