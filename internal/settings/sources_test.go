@@ -8,11 +8,11 @@ import (
 
 func TestSourcesAreReadAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
-		"queuety":                "[queuety] true",
-		" Cron ,ACTIONS,,cron\r": "[actions cron] false",
-		"cron\r\nqueuety":        "[queuety cron] true",
-		"ALL":                    "[queuety actions cron] false",
-		"queuety,all":            "[queuety actions cron] false",
+		"queuety":                 "[queuety] true",
+		"Cron , ACTIONS,,cron\r,": "[actions cron] false",
+		"cron\r\nqueuety":         "[queuety cron] true",
+		"ALL":                     "[queuety actions cron] false",
+		"queuety,all":             "[queuety actions cron] false",
 	} {
 		choice, err := ParseSources(text)
 		if got := fmt.Sprint(choice.Names(), " ", choice.NeedsQueuety()); err != nil || got != want {

@@ -14,17 +14,20 @@ const aimingTime = 3 * time.Second
 
 // aim waits a little for the pool to reach a point in PHP that a fault would seldom meet by chance.
 func (s *soak) aim(f *fault, sl *slot, random *rand.Rand) {
-	await := pick(random, s.awaitSlowCallback, s.awaitWorkflowsWait)
+	await := pick(random, s.awaitSign("slow-callback-in-"), s.awaitSign("slow-hook-in-"), s.awaitWorkflowsWait)
 	if s.site != nil {
 		await(sl)
 		f.began = time.Now()
 	}
 }
 
-func (s *soak) awaitSlowCallback(sl *slot) {
-	sign := s.path("slow-callback-in-" + sl.name())
-	_ = os.Remove(sign)
-	testbed.Eventually(aimingTime, func() bool { return os.Remove(sign) == nil })
+// awaitSign waits for a file that PHP makes, whose name ends in that of its pool.
+func (s *soak) awaitSign(prefix string) func(*slot) {
+	return func(sl *slot) {
+		sign := s.path(prefix + sl.name())
+		_ = os.Remove(sign)
+		testbed.Eventually(aimingTime, func() bool { return os.Remove(sign) == nil })
+	}
 }
 
 // beginsToWait matches statements that the plugin sends after a waiting step's row is written, and before its workflow moves.

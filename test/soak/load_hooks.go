@@ -42,7 +42,7 @@ func (s *soak) addHookSources() error {
 
 func (s *soak) loadHooks(random *rand.Rand, end time.Time) error {
 	const mostUnstarted = 60
-	for made := 0; time.Now().Before(end); time.Sleep(time.Duration(1000+random.IntN(2000)) * time.Millisecond) {
+	for made := 0; time.Now().Before(end); time.Sleep(time.Duration(300+random.IntN(1500)) * time.Millisecond) {
 		if len(unstarted(script.Read(s.path("hooks")))) > mostUnstarted {
 			continue
 		}
@@ -67,11 +67,11 @@ func inventHookJob(random *rand.Rand, number int) hookJob {
 	switch roll := random.IntN(100); {
 	case roll < 1:
 		job.SleepMS = int((lease + time.Second).Milliseconds())
-	case roll < 25:
+	case roll < 40:
 		job.SleepMS = 200 + random.IntN(1000)
-	case roll < 33:
+	case roll < 48:
 		job.Then = pick(random, "throw", "exit", "kill")
-	case roll < 50:
+	case roll < 65:
 		job.Then = "follow"
 	}
 	return job

@@ -37,6 +37,9 @@ function run(string $name, int $sleepMs, string $then): void
     }
     try {
         write('started', $name);
+        if ($sleepMs >= 200) {
+            touch(getenv('LEDGER_DIR') . '/slow-hook-in-' . getenv('LEDGER_POOL'));
+        }
         usleep($sleepMs * 1000);
         if ($then === 'follow') {
             schedule_event("event-after-$name", 0, '');

@@ -6,6 +6,7 @@ namespace QueuetyPool\Hooks;
 
 use ActionScheduler;
 use ActionScheduler_Action;
+use ActionScheduler_DBStore;
 use ActionScheduler_Store;
 use Throwable;
 
@@ -45,7 +46,7 @@ final class Action
         }
         $isUnfinished = in_array($this->status(), [ActionScheduler_Store::STATUS_PENDING, ActionScheduler_Store::STATUS_RUNNING], true);
         if ($isUnfinished) {
-            ActionScheduler::store()->mark_failure($this->id);
+            self::tables()->mark_failure($this->id);
         }
         // The site's listeners come last, since one of them may be what kills PHP.
         try {
@@ -65,19 +66,25 @@ final class Action
         }
         $isUnfinished = $this->status() === ActionScheduler_Store::STATUS_RUNNING;
         if ($isUnfinished) {
-            ActionScheduler::store()->mark_complete($this->id);
+            self::tables()->mark_complete($this->id);
         }
         $this->recur(mayHaveRecurred: !$isUnfinished);
     }
 
+    /** The site's store may be the hybrid one, which before 4.0 can neither read nor fail an action that is corrupt. */
+    private static function tables(): ActionScheduler_DBStore
+    {
+        return new ActionScheduler_DBStore();
+    }
+
     private function isOurs(): bool
     {
-        return Findings::hasActionScheduler() && ActionScheduler::store()->get_claim_id($this->id) === $this->claim;
+        return Findings::hasActionScheduler() && self::tables()->get_claim_id($this->id) === $this->claim;
     }
 
     private function status(): ?string
     {
-        return ActionScheduler::store()->get_status($this->id);
+        return self::tables()->get_status($this->id);
     }
 
     /** @return array<string, callable> The action's callbacks may run other actions, which are none of the report's business. */
@@ -103,7 +110,7 @@ final class Action
 
     private function recur(bool $mayHaveRecurred): void
     {
-        $action = ActionScheduler::store()->fetch_action($this->id);
+        $action = self::tables()->fetch_action($this->id);
         $recurs = $action->get_schedule()?->is_recurring() && $this->status() !== ActionScheduler_Store::STATUS_CANCELED;
         if (!$recurs || ($mayHaveRecurred && $this->hasSuccessor($action))) {
             return;
@@ -116,7 +123,7 @@ final class Action
     private function hasSuccessor(ActionScheduler_Action $action): bool
     {
         $same = ['hook' => $action->get_hook(), 'args' => $action->get_args(), 'group' => $action->get_group()];
-        $newest = ActionScheduler::store()->query_actions($same + ['orderby' => 'action_id', 'order' => 'DESC', 'per_page' => 1]);
+        $newest = self::tables()->query_actions($same + ['orderby' => 'action_id', 'order' => 'DESC', 'per_page' => 1]);
         return (int) ($newest[0] ?? 0) > $this->id;
     }
 
