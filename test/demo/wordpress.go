@@ -41,7 +41,7 @@ func runCron(server *testbed.Server) error {
 	if _, err := site.Eval(`_set_cron_array([]);` + schedulePosts); err != nil {
 		return err
 	}
-	d.variables = append(site.Variables, "QUEUETY_PATH="+dir, "QUEUETY_SOURCES=all")
+	d.variables = append([]string{"QUEUETY_PATH=" + dir, "QUEUETY_SOURCES=all"}, site.Variables...)
 	return d.publishPosts()
 }
 

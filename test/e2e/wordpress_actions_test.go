@@ -111,7 +111,7 @@ func TestWordPressActionThatDiesIsFailedWithItsCauseAndRecurs(t *testing.T) {
 	for hook, c := range causes {
 		s.awaitRows("failed 1; pending 0", actionStates, hook)
 		s.contains(s.actionLog(hook), c[1])
-		p.logLine("action failed", `"source":"actions"`, hook, c[1])
+		p.awaitLine("action failed", `"source":"actions"`, hook, c[1])
 	}
 	s.equal("runs", len(s.notes()), len(causes)+1)
 }
@@ -208,8 +208,8 @@ func TestWordPressOldActionsAreDeleted(t *testing.T) {
 	s.exec("UPDATE wp_actionscheduler_actions SET status = 'complete', last_attempt_gmt = '2020-01-01', scheduled_date_gmt = '2020-01-01' WHERE hook = 'old'")
 	s.start("--housekeeping=1s")
 	s.await("them to go", func() bool {
-		// From 4.0 a daily action deletes them.
-		s.exec("UPDATE wp_actionscheduler_actions SET scheduled_date_gmt = '2020-01-01' WHERE hook LIKE '%cleanup%' AND status = 'pending' AND claim_id = 0")
+		// From 4.0 a daily action deletes them, which another schedules.
+		s.exec("UPDATE wp_actionscheduler_actions SET scheduled_date_gmt = '2020-01-01' WHERE hook LIKE 'action_scheduler_run_%' AND status = 'pending' AND claim_id = 0")
 		return s.query(actionStates, "old") == ""
 	})
 }
@@ -226,7 +226,7 @@ func TestWordPressActionsThatSQLCannotSeeAreLeftToTheirRunner(t *testing.T) {
 			s.php(`as_schedule_single_action(time() + 3600, 'probe', [], 'held');` + action("probe", `note('swept');`))
 			p := s.start()
 			s.awaitNote("swept")
-			p.logLine("own runner is called", why)
+			p.awaitLine("own runner is called", why)
 			p.stop()
 			s.equal("runs", s.notes(), []string{"swept"})
 		})
@@ -263,8 +263,8 @@ func TestWordPressSourcesThatComeAndGoAreFollowed(t *testing.T) {
 	s.awaitState(s.addPHP(""), "completed 1")
 
 	s.php(action("probe_1", `update_option('active_plugins', []);`))
-	p.logLine("a source has gone", `"source":"actions"`)
-	p.logLine("a source has gone", `"source":"queuety"`)
+	p.awaitLine("a source has gone", `"source":"actions"`)
+	p.awaitLine("a source has gone", `"source":"queuety"`)
 	s.awaitRows("0", countMarkers)
 	s.exec("DROP TABLE wp_actionscheduler_actions, wp_queuety_jobs")
 	s.php(event("probe", `note('event');`))

@@ -102,7 +102,7 @@ func TestWordPressCronEventThatFailsIsReportedAndNotRepeated(t *testing.T) {
 	}
 	p := s.start("--workers=2", "--timeouts=probe_4=1s")
 	for hook, c := range causes {
-		p.logLine("event failed", `"source":"cron"`, hook, c[1])
+		p.awaitLine("event failed", `"source":"cron"`, hook, c[1])
 	}
 	s.php(event("probe", `note('after');`))
 	s.awaitNote("after")
@@ -120,7 +120,7 @@ func TestWordPressCronEventOfADeadPoolIsNotRepeated(t *testing.T) {
 	first.killWhole()
 	second := s.start()
 	s.awaitNote("next")
-	second.logLine("event failed", "probe")
+	second.awaitLine("event failed", "probe")
 	s.equal("runs", s.notes(), []string{"at never", "next"})
 }
 
@@ -157,7 +157,7 @@ func TestWordPressCronCorruptOptionIsReportedOnce(t *testing.T) {
 	p := s.start()
 	p.awaitIdle(1)
 	s.php(`$all = get_option('cron'); $all[time() - 5]['broken'] = ['key' => 'no event']; update_option('cron', $all);`)
-	p.logLine("cron option is corrupt", "broken")
+	p.awaitLine("cron option is corrupt", "broken")
 	for i := range 3 {
 		s.php(event("probe", fmt.Sprintf(`note(%d);`, i)))
 		s.awaitNote(strconv.Itoa(i))
@@ -166,7 +166,7 @@ func TestWordPressCronCorruptOptionIsReportedOnce(t *testing.T) {
 	s.equal("reports", strings.Count(p.log(), "corrupt"), 1)
 
 	s.exec("UPDATE wp_options SET option_value = LEFT(option_value, 60) WHERE option_name = 'cron'")
-	p.logLine("corrupt", "cannot be unserialized")
+	p.awaitLine("corrupt", "cannot be unserialized")
 	s.php(event("probe", `note('afresh');`))
 	s.awaitNote("afresh")
 	s.equal("readiness", p.get("/readyz"), "200 ready")
@@ -180,7 +180,7 @@ func TestWordPressCronKeptElsewhereIsAskedFor(t *testing.T) {
 	s.open("kept")
 	p := s.start()
 	s.awaitNote("kept")
-	p.logLine("WordPress is asked for due events", "outside the cron option")
+	p.awaitLine("WordPress is asked for due events", "outside the cron option")
 	p.stop()
 	s.equal("runs", s.notes(), []string{"kept"})
 }

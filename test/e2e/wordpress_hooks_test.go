@@ -61,18 +61,17 @@ func (s *site) awaitNoteCount(n int) {
 
 const countHookClaims = "SELECT COUNT(*) FROM wp_queuety_pool_hook_claims"
 
-// logLine waits for a line that has all the parts, and returns it.
-func (p *pool) logLine(parts ...string) (found string) {
+// awaitLine waits for a line of the log that has all the parts.
+func (p *pool) awaitLine(parts ...string) {
 	p.q.Helper()
 	p.q.await(fmt.Sprintf("a line with %q in the log", parts), func() bool {
-		for found = range strings.Lines(p.log()) {
-			if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(found, part) }) {
+		for line := range strings.Lines(p.log()) {
+			if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
 				return true
 			}
 		}
 		return false
 	})
-	return found
 }
 
 // killWhole ends a pool and all its processes at once, as the loss of its machine does.
