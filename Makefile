@@ -43,7 +43,7 @@ dist:
 demo: build wordpress
 	@$(BUILD) -o .cache/demo/ ./examples/child
 	@cd test && $(BUILD) -o ../.cache/demo/ ./demo
-	@.cache/demo/demo
+	@QUEUETY_WORDPRESS_DIR="$${QUEUETY_WORDPRESS_DIR:-$$PWD/.cache/wordpress/usr/share/wordpress}" .cache/demo/demo
 
 deps:
 	@scripts/need database php compiler clock
