@@ -30,9 +30,12 @@ func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Na
 		if d.Scope != scope || !wanted {
 			continue
 		}
-		if d.IsSwitch() {
+		switch {
+		case d.IsSwitch():
 			flags.Bool(d.Flag(), false, d.Help)
-		} else {
+		case slices.Contains([]settings.Name{settings.Sources, settings.Parallel, settings.Timeouts}, d.Name):
+			flags.Var(&listFlag{text: d.Default}, d.Flag(), d.Help)
+		default:
 			flags.String(d.Flag(), d.Default, d.Help)
 		}
 	}
@@ -40,6 +43,23 @@ func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Na
 		flags.StringArray(settings.FallbackFlag, nil, "`FLAG=VALUE`, such as max-workers=6, for when no flag or variable says otherwise; may be repeated")
 	}
 }
+
+// listFlag is a list with commas, to which the flag adds each time that it is given.
+type listFlag struct {
+	text    string
+	isGiven bool
+}
+
+func (l *listFlag) Set(text string) error {
+	if l.isGiven {
+		text = l.text + "," + text
+	}
+	l.text, l.isGiven = text, true
+	return nil
+}
+
+func (l *listFlag) String() string { return l.text }
+func (l *listFlag) Type() string   { return "string" }
 
 // invocation is a command's settings and log.
 type invocation struct {

@@ -169,6 +169,15 @@ func (s *supervisor) announce(version string) {
 	if s.LacksWantedActions() {
 		s.log.Warn(discovery.NoActionScheduler)
 	}
+	if s.Hooks != nil {
+		within(briefTimeout, s.warnOfEngines)
+	}
+}
+
+func (s *supervisor) warnOfEngines(ctx context.Context) {
+	if unsafe, _ := s.Hooks.WithoutTransactions(ctx); len(unsafe) > 0 {
+		s.log.Warn(strings.Join(unsafe, " and ") + discovery.LacksTransactions)
+	}
 }
 
 func (s *supervisor) warnOfCron() {

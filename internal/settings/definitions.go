@@ -61,7 +61,7 @@ func Definitions(s *Settings) []Definition {
 
 		{Sources, PoolFlag, "queuety", "a `LIST` of queuety, actions (Action Scheduler) and cron (WP-Cron), or all: whichever the site has", into(&s.Sources, ParseSources)},
 		{Parallel, PoolFlag, "", "`NAME=N,…`: N actions or events of that hook, or of group:SLUG, may run at once; * matches any text", into(&s.Parallel, parseParallel)},
-		{"TIMEOUTS", PoolFlag, "", "`NAME=TIME,…`: the timeout of that hook or handler (default for actions and events: 1h)", into(&s.Timeouts, parseTimeouts)},
+		{Timeouts, PoolFlag, "", "`NAME=TIME,…`: the timeout of that hook or handler (default for actions and events: 1h)", into(&s.Timeouts, parseTimeouts)},
 		{Workers, PoolFlag, "1", "a fixed pool of `N` workers", count(&s.Workers, 1, largestPool)},
 		{MinWorkers, PoolFlag, "", "an adaptive pool of at least `N` workers (default 1)", count(&s.MinWorkers, 0, largestPool)},
 		{MaxWorkers, PoolFlag, "", "an adaptive pool of at most `N` workers", count(&s.MaxWorkers, 1, largestPool)},

@@ -10,6 +10,7 @@ const (
 	Queue        Name = "QUEUE"
 	Sources      Name = "SOURCES"
 	Parallel     Name = "PARALLEL"
+	Timeouts     Name = "TIMEOUTS"
 	WorkerSleep  Name = "WORKER_SLEEP"
 	Path         Name = "PATH"
 	URL          Name = "URL"

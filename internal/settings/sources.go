@@ -45,7 +45,7 @@ func ParseSources(text string) (choice SourceChoice, err error) {
 
 // listItems splits at commas and line ends, and drops what is blank.
 func listItems(text string) (items []string) {
-	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' || r == '\r' }) {
 		if item = strings.TrimSpace(item); item != "" {
 			items = append(items, item)
 		}
@@ -77,17 +77,17 @@ func parseRules[T any](text, example string, parseValue func(string) (T, error))
 		return nil, fmt.Errorf("want at most %d names", maxRules)
 	}
 	for _, item := range items {
-		equals := strings.LastIndex(item, "=")
-		name := ruleName(item[:max(equals, 0)])
+		typedName, typedValue, _ := strings.Cut(item, "=")
+		name := ruleName(typedName)
 		switch {
-		case strings.TrimPrefix(name, jobs.GroupPrefix) == "":
+		case strings.TrimPrefix(name, jobs.GroupPrefix) == "" || strings.Count(item, "=") != 1:
 			return nil, fmt.Errorf("%.40q is not a name, =, and a value; want a list such as %s", item, example)
 		case !utf8.ValidString(item) || len(name) > maxRuleName:
 			return nil, fmt.Errorf("a name is UTF-8 of at most %d bytes", maxRuleName)
 		case slices.ContainsFunc(rules, func(rule jobs.Rule[T]) bool { return rule.Name == name }):
 			return nil, fmt.Errorf("%q is named twice", name)
 		}
-		value, err := parseValue(strings.TrimSpace(item[equals+1:]))
+		value, err := parseValue(strings.TrimSpace(typedValue))
 		if err != nil {
 			return nil, fmt.Errorf("for %s, %w", name, err)
 		}

@@ -27,7 +27,7 @@ func TestSourcesAreReadAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestNarrowestRuleApplies(t *testing.T) {
-	rules, err := parseParallel(" *=1, Group : Mail = 2,wc_*=3,wc_*_async=4,\r\nwc_send=5,group:m*=6,a=b=7,")
+	rules, err := parseParallel(" *=1, Group : Mail = 2,wc_*=3,wc_*_async=4,\r\nwc_send=5,group:m*=6,a*b=7,")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,6 +44,8 @@ func TestNarrowestRuleApplies(t *testing.T) {
 func TestBadRuleIsRefusedWithItsCause(t *testing.T) {
 	for text, cause := range map[string]string{
 		"mail":                            "is not a name, =, and a value",
+		"a=2;b=3":                         "is not a name",
+		"a=2 b=3":                         "is not a name",
 		"=4":                              "is not a name",
 		"group:=4":                        "is not a name",
 		"mail=0":                          "for mail",

@@ -100,7 +100,7 @@ func ParseDuration(text string, unit time.Duration) (time.Duration, error) {
 		d, err = time.Duration(number*float64(unit)), nil
 	}
 	if err != nil || d < 0 || d > longest {
-		return 0, fmt.Errorf("want a time such as 250ms, 30s or 5m, or a number in units of %s", unit)
+		return 0, fmt.Errorf("want a time such as 250ms, 30s, 5m or 2h, or a number in units of %s", unit)
 	}
 	return d, nil
 }

@@ -76,6 +76,13 @@ func TestRunnerSleepsThroughStopSignals(t *testing.T) {
 	q.contains(p.log(), `"text":"slept"`)
 }
 
+func TestRunnerSleepsThroughTheEndOfASubprocess(t *testing.T) {
+	q := newStandIn(t)
+	id := q.addPHP(`$subprocess = proc_open(['sleep', '0.2'], [], $pipes); sleep(2) === 0 || exit(1);`)
+	q.run("flush")
+	q.equal("state", q.state(id), "completed 1")
+}
+
 func TestSiteThatExitsAtBootIsWaitedFor(t *testing.T) {
 	q := newStandIn(t)
 	q.open("broken-site")

@@ -100,6 +100,7 @@ func TestWordPressActionThatDiesIsFailedWithItsCauseAndRecurs(t *testing.T) {
 		"probe_5": {`ini_set('memory_limit', '64M'); str_repeat('x', 256 << 20);`, "Allowed memory size"},
 		"probe_6": {`trigger_error('boom', E_USER_ERROR);`, "boom"},
 		"probe_7": {`wp_die('no licence');`, "no licence"},
+		"probe_9": {`throw new \Exception("caf\xe9 closed");`, " closed"},
 		"probe_8": {`$GLOBALS['wpdb']->query('START TRANSACTION');`, "transaction"},
 	}
 	for hook, c := range causes {
@@ -114,6 +115,40 @@ func TestWordPressActionThatDiesIsFailedWithItsCauseAndRecurs(t *testing.T) {
 		p.awaitLine("action failed", `"source":"actions"`, hook, c[1])
 	}
 	s.equal("runs", len(s.notes()), len(causes)+1)
+}
+
+func TestWordPressActionThatReturnsIsCompletedOnceWhateverItLeaves(t *testing.T) {
+	s := newActionSite(t)
+	leftovers := []string{
+		`$GLOBALS['wpdb']->close();`,
+		`$GLOBALS['wpdb']->select('information_schema');`,
+		`$GLOBALS['wpdb']->query('LOCK TABLES wp_posts READ');`,
+		`if (pcntl_fork() === 0) { return; } pcntl_wait($status);`,
+		`if (pcntl_fork() === 0) { throw new \Exception('in the fork'); } pcntl_wait($status);`,
+	}
+	for _, store := range []string{"hybrid", "complete"} {
+		s.exec("DELETE FROM wp_actionscheduler_actions")
+		s.php(`update_option('action_scheduler_migration_status', '` + store + `');`)
+		for i, code := range leftovers {
+			s.php(recurring(fmt.Sprint("probe_", i), code))
+		}
+		s.run("flush", "--sources=actions")
+		for i, code := range leftovers {
+			s.equal(store+", after "+code, s.query(actionStates, fmt.Sprint("probe_", i)), "complete 1; pending 0")
+		}
+	}
+}
+
+func TestWordPressActionThatSwitchesToAnotherSiteEndsOnItsOwn(t *testing.T) {
+	s := newActionSite(t)
+	s.becomeNetwork()
+	_, err := s.wp.Eval(recurring("probe_1", `switch_to_blog(1);`)+recurring("probe_2", `switch_to_blog(1); throw new \Exception('no stock');`), "REQUEST_URI=/shop/")
+	s.must(err)
+	s.exec("DELETE FROM wp_actionscheduler_actions; INSERT INTO wp_actionscheduler_actions SELECT * FROM wp_2_actionscheduler_actions")
+	s.run("flush", "--sources=actions", "--url=example.test/shop/")
+	const states = "SELECT status FROM %sactionscheduler_actions WHERE hook LIKE 'probe%%' ORDER BY action_id"
+	s.equal("its own site", s.query(fmt.Sprintf(states, "wp_2_")), "complete; failed; pending; pending")
+	s.equal("the other", s.query(fmt.Sprintf(states, "wp_")), "pending; pending")
 }
 
 func TestWordPressActionOfADeadWorkerOrPoolIsNeverRunAgain(t *testing.T) {
@@ -149,6 +184,16 @@ func TestWordPressActionThatHasNotBegunIsFreed(t *testing.T) {
 	s.start()
 	s.awaitRows("complete 1", actionStates, "probe")
 	s.equal("runs", s.timesNoted("ran"), 1)
+}
+
+func TestWordPressActionThatDiesBeforeItBeginsKeepsItsTurn(t *testing.T) {
+	s := newActionSite(t)
+	s.plugin("once", `add_action('action_scheduler_before_execute', function ($id) {
+		if (ActionScheduler::store()->fetch_action($id)->get_hook() === 'probe_1' && @mkdir(Hooked\path('died'))) { exit(1); }
+	});`)
+	s.php(action("probe_1", `note('first');`) + action("probe_2", `note('second');`))
+	s.run("flush", "--workers=2")
+	s.equal("order", s.notes(), []string{"first", "second"})
 }
 
 func TestWordPressLongActionOutlastsTheCleaner(t *testing.T) {
@@ -235,16 +280,18 @@ func TestWordPressActionsThatSQLCannotSeeAreLeftToTheirRunner(t *testing.T) {
 
 func TestWordPressCorruptActionStopsNoOther(t *testing.T) {
 	s := newActionSite(t)
-	s.php(action("probe_1", "") + action("probe_2", "") + action("nobodys", "") + action("probe", `note('after');`))
+	s.php(action("probe_1", "") + action("probe_2", "") + action("probe_3", "") + action("blank", "") + action("nobodys", "") + action("probe", `note('after');`))
+	s.exec("UPDATE wp_actionscheduler_actions SET status = 'PENDING' WHERE hook = 'probe_3'")
+	s.exec("UPDATE wp_actionscheduler_actions SET hook = '' WHERE hook = 'blank'")
 	s.exec("UPDATE wp_actionscheduler_actions SET args = '{broken' WHERE hook = 'probe_1'")
 	s.exec("UPDATE wp_actionscheduler_actions SET schedule = 'O:4:\"Gone\":0:{' WHERE hook = 'probe_2'")
 	p := s.start()
 	s.awaitNote("after")
 	p.stop()
-	for _, hook := range []string{"probe_1", "probe_2", "nobodys"} {
-		s.lacks(s.query(actionStates, hook), "pending", "in-progress")
+	for _, hook := range []string{"probe_1", "probe_2", "probe_3", "", "nobodys"} {
+		s.lacks(s.query(actionStates, hook), "pending", "PENDING", "in-progress")
 		reports := slices.DeleteFunc(strings.Split(p.log(), "\n"), func(line string) bool {
-			return !strings.Contains(line, "action failed") || !strings.Contains(line, hook)
+			return !strings.Contains(line, "action failed") || !strings.Contains(line, `"handler":"`+hook+`"`)
 		})
 		s.equal("reports of "+hook, len(reports), 1)
 	}

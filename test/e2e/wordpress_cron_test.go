@@ -38,6 +38,7 @@ func TestWordPressCronRecursAndKeepsItsArguments(t *testing.T) {
 	p := s.start()
 	s.awaitNoteCount(3)
 	p.stop()
+	s.lacks(p.log(), "outside the cron option")
 	s.equal("what it got", slices.Compact(s.notes()), []string{want})
 	s.equal("its entries", s.php(`echo count(array_filter(_get_cron_array(), fn ($hooks) => isset($hooks['rich'])));`), 1)
 }
@@ -96,19 +97,20 @@ func TestWordPressCronEventThatFailsIsReportedAndNotRepeated(t *testing.T) {
 		"probe_2": {`exit(0);`, "exit() was called"},
 		"probe_3": {`posix_kill(getmypid(), SIGKILL);`, "SIGKILL"},
 		"probe_4": {`sleep(600);`, "time"},
+		"probe_5": {`$GLOBALS['wpdb']->query('BEGIN');`, "transaction"},
 	}
 	for hook, c := range causes {
 		s.php(fmt.Sprintf(`wp_schedule_event(time(), 'hourly', '%s', [%s]);`, hook, quoted(`note('`+hook+`');`+c[0])))
 	}
-	p := s.start("--workers=2", "--timeouts=probe_4=1s")
+	p := s.start("--workers=2", "--timeouts=probe_4=1s", "--timeouts=other=1h")
 	for hook, c := range causes {
 		p.awaitLine("event failed", `"source":"cron"`, hook, c[1])
 	}
 	s.php(event("probe", `note('after');`))
 	s.awaitNote("after")
 	p.stop()
-	s.equal("runs", s.sortedNotes(), "after probe_1 probe_2 probe_3 probe_4")
-	s.equal("recurrences", strings.Count(s.php(`echo serialize(_get_cron_array());`), `:"probe_`), 4)
+	s.equal("runs", s.sortedNotes(), "after probe_1 probe_2 probe_3 probe_4 probe_5")
+	s.equal("recurrences", strings.Count(s.php(`echo serialize(_get_cron_array());`), `:"probe_`), len(causes))
 }
 
 func TestWordPressCronEventOfADeadPoolIsNotRepeated(t *testing.T) {
@@ -218,6 +220,7 @@ func TestWordPressCronIsNamedByRefusalsAndDoctor(t *testing.T) {
 	s.equal("tables that doctor made", s.query("SHOW TABLES LIKE '%queuety%'"), "")
 	s.exec("ALTER TABLE wp_options ENGINE=MyISAM")
 	s.contains(s.finding("engine"), "fail", "wp_options")
+	s.start().awaitLine(`"warn"`, "wp_options", "InnoDB")
 }
 
 func TestWordPressCronFlushEndsWhenNothingIsDue(t *testing.T) {

@@ -116,7 +116,7 @@ func (e *Exam) checkCronOption(ctx context.Context, db *client.DB) {
 // checkHookTables makes a child's statements for hook jobs, so that they match no row.
 func (e *Exam) checkHookTables(ctx context.Context, t *discovery.Target, server client.Server) {
 	if unsafe, _ := t.Hooks.WithoutTransactions(ctx); len(unsafe) > 0 {
-		e.note("engine", Fail, "%s has no transactions or row locks, so events and actions could be lost or run twice; convert it to InnoDB", strings.Join(unsafe, " and "))
+		e.note("engine", Fail, "%s"+discovery.LacksTransactions, strings.Join(unsafe, " and "))
 	}
 	if server.ReadOnly {
 		return

@@ -5,6 +5,8 @@ package client
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -122,6 +124,9 @@ func (db *DB) Transact(ctx context.Context, work func(Tx) error) error {
 	}
 	if err := work(Tx{Queries: Queries{on: tx, names: db.names}, SQL: tx}); err != nil {
 		_ = tx.Rollback()
+		if errors.Is(err, driver.ErrBadConn) { // the driver says the same of both
+			return fmt.Errorf("the server is read-only, or has closed the connection: %w", err)
+		}
 		return err
 	}
 	return tx.Commit()

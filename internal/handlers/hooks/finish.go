@@ -36,6 +36,10 @@ func failed(ending Ending) jobs.Result {
 	return jobs.Result{Outcome: jobs.Buried, Error: ending.cause().Message}
 }
 
+func leftTransaction() Ending {
+	return Ending{Failure: &jobs.Failure{Class: jobs.ClassHandler, Message: "it left a transaction open, so what it wrote in that was rolled back"}}
+}
+
 // resultOf is for a job that PHP has run to one end or the other.
 func resultOf(ending Ending) jobs.Result {
 	if ending.cause().Message != "" {
@@ -68,7 +72,10 @@ func (j *Job) unstarted(ending Ending) jobs.Result {
 }
 
 func (j *Job) finishEvent(ending Ending) jobs.Result {
-	if ending.Reply != nil && ending.Reply.Found {
+	switch reply := ending.Reply; {
+	case reply != nil && reply.Returned && reply.RolledBack:
+		return failed(leftTransaction())
+	case reply != nil && reply.Found:
 		return resultOf(ending)
 	}
 	var isScheduled bool
@@ -111,9 +118,8 @@ func (j *Job) finishAction(ending Ending) jobs.Result {
 		return jobs.Result{Outcome: jobs.Unstarted}
 	case ranToItsEnd && status != actions.InProgress, status == "":
 		return resultOf(ending)
-	case ranToItsEnd && reply.Error == "":
-		const why = "it left a transaction open, so what it wrote in that was rolled back"
-		return j.conclude(Ending{Failure: &jobs.Failure{Class: jobs.ClassHandler, Message: why}}, opBury)
+	case ranToItsEnd && reply.Error == "" && reply.RolledBack:
+		return j.conclude(leftTransaction(), opBury)
 	case reply != nil && reply.Returned && status != actions.Failed:
 		return j.conclude(ending, opComplete)
 	}

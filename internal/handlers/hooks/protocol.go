@@ -127,7 +127,7 @@ const (
 // Request is one operation.
 type Request struct {
 	Op   string `json:"op"`
-	Hook string `json:"hook,omitempty"`
+	Hook string `json:"hook"`
 	ID   uint64 `json:"id,omitempty"`
 	// Claim is the one of Action Scheduler's that the action must still have.
 	Claim    uint64         `json:"claim,omitempty"`

@@ -30,8 +30,10 @@ type Condition struct {
 	Heap int64 `json:"heap"`
 	// Dropped says that a connection is gone, or has a setting that cannot be undone. The process must be replaced.
 	Dropped bool `json:"dropped"`
-	// Committed says that the operation has begun no transaction on WordPress's connection, so none can have been rolled back.
-	Committed bool `json:"committed"`
+	// Committed says that the operation has only read and written rows on WordPress's connection, and RolledBack that it
+	// has left a transaction open there. It may have done neither.
+	Committed  bool `json:"committed"`
+	RolledBack bool `json:"rolled_back"`
 	// Spoiled is why else it must be, such as a call to wp_die().
 	Spoiled string `json:"spoiled"`
 	// Altered is how it differs from one that has just booted, though it still works.

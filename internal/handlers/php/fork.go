@@ -136,6 +136,7 @@ func adopt(toFork, toTemplate int) (*proc.Process, error) {
 	}
 	process, err := proc.Adopt(int(peer.Pid), func() (status unix.WaitStatus, known bool) {
 		defer closeAll(statuses)
+		_ = unix.Shutdown(toTemplate, unix.SHUT_WR) // wakes the template
 		_ = statuses.SetReadDeadline(time.Now().Add(exitLag))
 		_, err := fmt.Fscanln(statuses, &status)
 		return status, err == nil

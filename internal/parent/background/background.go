@@ -104,15 +104,15 @@ type Periodic struct {
 // contactPoll is how soon periodic work notices that the database is back.
 const contactPoll = 250 * time.Millisecond
 
-// Repeat does the work until Stop. It logs an error once, however often that comes in a row.
+// Repeat does the work until Stop. It logs an error once, for as long as that keeps coming.
 func (w *Work) Repeat(work Periodic, databaseAnswers func() bool) {
-	var complaint string
+	var last complaint
 	for w.UntilStop.Err() == nil {
 		wait := min(work.Every, contactPoll)
 		if databaseAnswers() {
 			began := time.Now()
 			err := work.Do(w.UntilStop)
-			wait, complaint = work.Every-time.Since(began), w.complain(err, complaint)
+			wait, last = work.Every-time.Since(began), w.complain(err, last, work.Every)
 		} else if work.Skip != nil {
 			work.Skip()
 		}
@@ -123,12 +123,20 @@ func (w *Work) Repeat(work Periodic, databaseAnswers func() bool) {
 	}
 }
 
-func (w *Work) complain(err error, last string) (complaint string) {
+// complaint is an error that has been logged, and when it last came.
+type complaint struct {
+	text string
+	at   time.Time
+}
+
+// complain allows for work that fails only every other time, as the watch on claims does.
+func (w *Work) complain(err error, last complaint, every time.Duration) complaint {
 	if err == nil {
-		return ""
+		return last
 	}
-	if w.UntilStop.Err() == nil && err.Error() != last {
+	isRepeat := err.Error() == last.text && time.Since(last.at) < 3*every+time.Minute
+	if w.UntilStop.Err() == nil && !isRepeat {
 		w.config.Log.Warn("upkeep failed and will be tried again", "error", err.Error())
 	}
-	return err.Error()
+	return complaint{err.Error(), time.Now()}
 }

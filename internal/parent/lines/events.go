@@ -55,7 +55,7 @@ func (r *reader) reportOnce(fault error) {
 		why = fault.Error()
 	}
 	if why != "" && why != r.cronFault {
-		r.config.Log.Error("the cron option is corrupt; the events that can be read still run", "source", jobs.Cron.Name(), "error", why)
+		r.config.Log.Error("the cron option is corrupt, and only those of its events run that can be read", "source", jobs.Cron.Name(), "error", why)
 	}
 	r.cronFault = why
 }

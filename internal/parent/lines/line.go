@@ -147,7 +147,9 @@ func (b *Lines) ownPlaces(l *line) (places []place) {
 }
 
 func (b *Lines) pause(l *line, until time.Time, isBrief bool) {
-	l.pausedUntil = until
+	if until.After(l.pausedUntil) {
+		l.pausedUntil = until
+	}
 	if isBrief && until.After(b.retryAt) {
 		b.retryAt = until
 	}

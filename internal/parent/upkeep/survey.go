@@ -28,6 +28,9 @@ func (u *Upkeep) sayOnce(level slog.Level, message, why string) {
 	if why != "" && why != u.said[message] {
 		u.config.Log.Log(context.Background(), level, message, "why", why)
 	}
+	if why == "" && u.said[message] != "" {
+		u.config.Log.Info("this is no longer so: " + message)
+	}
 	u.said[message] = why
 }
 

@@ -123,6 +123,9 @@ func (t *Target) AdmitQueuety(ctx context.Context) error {
 // NoActionScheduler is said where LacksWantedActions.
 const NoActionScheduler = "no active plugin of the site has Action Scheduler; its actions are run once one does"
 
+// LacksTransactions follows the names of tables of hook jobs that are not InnoDB.
+const LacksTransactions = " has no transactions or row locks, so events and actions could be lost or run twice; convert it to InnoDB"
+
 // LacksWantedActions reports whether actions were asked for by name, and the site has none.
 func (t *Target) LacksWantedActions() bool {
 	return t.Settings.Sources.Has(jobs.Actions) && !t.Settings.Sources.Whichever && !t.Sources.Has(jobs.Actions)

@@ -53,8 +53,9 @@ func (c Claim) Touch(conn *client.Conn, id uint64) error {
 }
 
 // Status is that of the action, once whoever is writing it has ended. It is empty if the action has been deleted, or no longer has this claim.
+// It is in lower case, since any other spelling can be claimed too.
 func (c Claim) Status(conn *client.Conn, id uint64) (status string, err error) {
-	_, err = conn.One(`SELECT status FROM {actions} FORCE INDEX (PRIMARY) WHERE action_id = ? AND claim_id = ? LOCK IN SHARE MODE`, []any{id, c}, &status)
+	_, err = conn.One(`SELECT LOWER(TRIM(status)) FROM {actions} FORCE INDEX (PRIMARY) WHERE action_id = ? AND claim_id = ? LOCK IN SHARE MODE`, []any{id, c}, &status)
 	return status, err
 }
 

@@ -8,6 +8,8 @@ use ActionScheduler;
 use ActionScheduler_Action;
 use ActionScheduler_DBStore;
 use ActionScheduler_Store;
+use QueuetyPool\ErrorText;
+use QueuetyPool\OwnProcess;
 use Throwable;
 
 /** An action that Go has claimed. Action Scheduler does all that is written for it, so that its rows and hooks are the usual ones. */
@@ -15,8 +17,12 @@ final class Action
 {
     private const FATAL_ERROR = '/^PHP fatal error: (?<message>.*) in (?<file>.*):(?<line>\d+)$/s';
 
-    public function __construct(private readonly int $id, private readonly int $claim, private readonly Report $report)
-    {
+    public function __construct(
+        private readonly int $id,
+        private readonly int $claim,
+        private readonly Report $report,
+        private readonly OwnProcess $process,
+    ) {
     }
 
     public function run(string $hook): void
@@ -28,10 +34,19 @@ final class Action
             $this->report->missing = !has_action($hook);
             // A callback of ours would hide from Action Scheduler that the hook has none.
             $atStart = $this->report->missing ? [] : [$hook => $fence->lift(...)];
-            TemporaryHooks::around($atStart + $this->listeners(), PHP_INT_MIN, function (): void {
-                ActionScheduler::runner()->process_action($this->id, ActionQueue::CONTEXT);
-            });
+            $process = fn (): mixed => ActionScheduler::runner()->process_action($this->id, ActionQueue::CONTEXT);
+            $processWatched = fn (): mixed => WatchedStore::around($this->id, $this->afterCallbacks(...), $process);
+            TemporaryHooks::around($atStart + $this->listeners(), PHP_INT_MIN, $processWatched);
         });
+    }
+
+    /** The result is written next. A fork would write it a second time, and under switch_to_blog() it would go to another site's action. */
+    private function afterCallbacks(): void
+    {
+        $this->process->endIfFork();
+        while (is_multisite() && ms_is_switched()) {
+            restore_current_blog();
+        }
     }
 
     /**
@@ -82,9 +97,9 @@ final class Action
         return Findings::hasActionScheduler() && self::tables()->get_claim_id($this->id) === $this->claim;
     }
 
-    private function status(): ?string
+    private function status(): string
     {
-        return self::tables()->get_status($this->id);
+        return strtolower(trim(self::tables()->get_status($this->id))); // as the table compares it
     }
 
     /** @return array<string, callable> The action's callbacks may run other actions, which are none of the report's business. */
@@ -93,11 +108,15 @@ final class Action
         $failWith = fn (string $prefix): callable => function (mixed $id, mixed $error = null) use ($prefix): void {
             if ((int) $id === $this->id && $error instanceof Throwable) {
                 $this->report->fail($error, $prefix);
+                $this->logIfUnwritable($error->getMessage());
             }
         };
         return [
             'action_scheduler_after_execute' => function (mixed $id): void {
-                $this->report->returned = $this->report->returned || (int) $id === $this->id;
+                if ((int) $id === $this->id) {
+                    $this->afterCallbacks();
+                    $this->report->returned = true;
+                }
             },
             'action_scheduler_completed_action' => function (mixed $id): void {
                 $this->report->completed = $this->report->completed || (int) $id === $this->id;
@@ -106,6 +125,14 @@ final class Action
             'action_scheduler_failed_validation' => $failWith(''),
             'action_scheduler_failed_fetch_action' => $failWith('the action is corrupt: '),
         ];
+    }
+
+    /** WordPress refuses to store text that is not UTF-8, so Action Scheduler's own entry is lost. */
+    private function logIfUnwritable(string $message): void
+    {
+        if (preg_match('//u', $message) !== 1) {
+            ActionScheduler::logger()->log($this->id, 'action failed via ' . ActionQueue::CONTEXT . ': ' . ErrorText::clean($message));
+        }
     }
 
     private function recur(bool $mayHaveRecurred): void

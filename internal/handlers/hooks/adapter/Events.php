@@ -35,7 +35,7 @@ final class Events
                 foreach ($events as $event) {
                     $this->reschedule((string) $time, (string) $hook, $event);
                     $this->unschedule((string) $time, (string) $hook, $event);
-                    $this->fire((string) $hook, $event['args']);
+                    $this->fire((string) $hook, $event['args'], errorPrefix: "$hook: ");
                     return true;
                 }
             }
@@ -109,7 +109,7 @@ final class Events
     }
 
     /** @param array<mixed> $args */
-    private function fire(string $hook, array $args): void
+    private function fire(string $hook, array $args, string $errorPrefix = ''): void
     {
         $this->report->found = true;
         $this->report->missing = !has_action($hook);
@@ -123,7 +123,7 @@ final class Events
             };
             $this->report->returned = true;
         } catch (Throwable $error) {
-            $this->report->fail($error);
+            $this->report->fail($error, $errorPrefix);
         }
     }
 }

@@ -15,7 +15,7 @@ final class HooksAdapter implements Adapter
 {
     private readonly ActionQueue $queue;
 
-    public function __construct(private readonly Site $site, Channel $channel)
+    public function __construct(private readonly Site $site, private readonly Channel $channel)
     {
         $this->queue = new ActionQueue();
     }
@@ -46,7 +46,7 @@ final class HooksAdapter implements Adapter
     /** @param array<string, mixed> $request */
     private function dispatch(array $request, Report $report): void
     {
-        $action = static fn (): Action => new Action($request['id'], $request['claim'], $report);
+        $action = fn (): Action => new Action($request['id'], $request['claim'], $report, $this->channel->process);
         $events = static fn (): Events => new Events($request['replaces'] ?? [], $report);
         match ($request['op']) {
             'ping' => null,

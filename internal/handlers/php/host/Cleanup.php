@@ -68,12 +68,13 @@ final class Cleanup
 
     /**
      * @param bool $isWork False for a request that only asks about the site.
-     * @return array{dropped: bool, committed: bool, spoiled: string|null, altered: string|null}
+     * @return array{dropped: bool, committed: bool, rolled_back: bool, spoiled: string|null, altered: string|null}
      */
     public function afterRequest(bool $isWork): array
     {
         self::closeOutputBuffers($this->bufferLevel);
         $isCommitted = $this->wordPressConnection->hasNothingToUndo();
+        $hasLeftTransaction = $isWork && !$isCommitted && WordPressConnection::isInTransaction();
         $connectionsAreAlive = $isWork && $this->maySkipConnections($isCommitted) ? true : $this->rollBack();
         if ($connectionsAreAlive) {
             $this->restoreWordPress(); // a process that has lost a connection is replaced anyway
@@ -91,7 +92,13 @@ final class Cleanup
         $this->spoiled ??= ExitGuards::lastDeath();
         Caches::forget();
         $this->collectGarbage();
-        return ['dropped' => !$connectionsAreAlive, 'committed' => $isCommitted, 'spoiled' => $this->spoiled, 'altered' => $this->altered];
+        return [
+            'dropped' => !$connectionsAreAlive,
+            'committed' => $isCommitted,
+            'rolled_back' => $hasLeftTransaction,
+            'spoiled' => $this->spoiled,
+            'altered' => $this->altered,
+        ];
     }
 
     /** The shutdown hooks of earlier jobs come next. They must not run inside this one's transaction, or on its blog. */

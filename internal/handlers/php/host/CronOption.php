@@ -18,6 +18,7 @@ final class CronOption
 {
     private static bool $isLocked = false;
     private static bool $hasMetCorruption = false;
+    private static bool $pluginHasAnswered = false;
 
     /** Must be called before WordPress loads, since plugins schedule events while it does. */
     public static function guard(): void
@@ -38,8 +39,8 @@ final class CronOption
     /** Whether a plugin answers for the option, so that its row means nothing. */
     public static function isKeptElsewhere(): bool
     {
-        $value = apply_filters('pre_option_cron', false, 'cron', false);
-        return $value !== false && $value !== self::read(false);
+        apply_filters('pre_option_cron', false, 'cron', false);
+        return self::$pluginHasAnswered;
     }
 
     /** Has a persistent cache read the option again, if a race has left it another one than the row has. */
@@ -63,7 +64,7 @@ final class CronOption
         if (self::$isLocked) {
             return $work();
         }
-        $isOurs = !self::isInTransaction();
+        $isOurs = !WordPressConnection::isInTransaction();
         $isOurs && self::query('START TRANSACTION');
         self::$isLocked = true;
         try {
@@ -83,7 +84,8 @@ final class CronOption
     private static function read(mixed $answer): mixed
     {
         $wantsRow = self::$isLocked || did_action('wp_loaded') > 0;
-        if ($answer !== false || !$wantsRow) {
+        self::$pluginHasAnswered = $answer !== false;
+        if (self::$pluginHasAnswered || !$wantsRow) {
             return $answer;
         }
         $text = self::readRow();
@@ -140,17 +142,6 @@ final class CronOption
         } finally {
             $GLOBALS['wp_filter'][$filter] = $callbacks;
         }
-    }
-
-    /** MySQL has no variable that says so. Outside a transaction, a savepoint is gone as soon as it has been set. */
-    private static function isInTransaction(): bool
-    {
-        $wpdb = $GLOBALS['wpdb'];
-        $suppressedBefore = $wpdb->suppress_errors();
-        $wpdb->query('SAVEPOINT queuety_pool');
-        $isStillThere = $wpdb->query('RELEASE SAVEPOINT queuety_pool') !== false;
-        $wpdb->suppress_errors($suppressedBefore);
-        return $isStillThere;
     }
 
     private static function query(string $statement): void

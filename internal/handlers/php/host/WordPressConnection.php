@@ -49,6 +49,18 @@ final class WordPressConnection
         return $this->plainStatements->areAllThatWasSent();
     }
 
+    /** MySQL has no variable that says so. Outside a transaction, a savepoint is gone as soon as it has been set. */
+    public static function isInTransaction(): bool
+    {
+        try {
+            self::query('SAVEPOINT queuety_pool');
+            self::query('RELEASE SAVEPOINT queuety_pool');
+            return true;
+        } catch (Throwable) {
+            return false;
+        }
+    }
+
     /**
      * Ends any transaction that a job has left open, and frees whatever it has left locked.
      *

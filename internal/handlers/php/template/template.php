@@ -12,7 +12,7 @@ namespace QueuetyPool;
 final class Template
 {
     private const FUNCTIONS = [
-        'pcntl_fork', 'pcntl_waitpid', 'pcntl_signal', 'pcntl_signal_dispatch', 'posix_setsid',
+        'pcntl_fork', 'pcntl_waitpid', 'pcntl_signal', 'posix_setsid',
         'stream_socket_client', 'stream_select', 'opcache_get_status',
     ];
 
@@ -48,7 +48,6 @@ final class Template
         self::hideOwnVariables();
         $this->requests = fopen($requestsPath, 'r+b'); // with a writer of its own, the pipe never ends
         stream_set_blocking($this->requests, false);
-        pcntl_signal(SIGCHLD, static fn (): bool => true, restart_syscalls: false);
 
         $name = $this->forkUntilChild();
         return $this->becomeFork("$this->folder/$name");
@@ -99,11 +98,9 @@ final class Template
     /** @return string In a fork, the name that it was asked for under. */
     private function forkUntilChild(): string
     {
-        $wasWoken = true;
         while ($this->requests !== null || $this->awaitingStatus !== []) {
             $this->tellOfCache();
-            // A fork that exits just before the wait does not end it, so the first wait after any event is short.
-            $isReplaced = $this->wait($wasWoken ? 20_000 : 1_000_000, $wasWoken);
+            $isReplaced = $this->wait();
             while ($this->requests !== null && ($line = fgets($this->requests)) !== false) {
                 $isFork = $this->forkFor(trim($line));
                 if ($isFork) {
@@ -119,17 +116,20 @@ final class Template
         exit(0);
     }
 
-    /** @return bool Whether Go has just said, by ending its side of the control socket, that the template is replaced. */
-    private function wait(int $microseconds, bool &$wasWoken): bool
+    /**
+     * Whoever sees its fork exit ends its side of the connection. There is no handler for SIGCHLD, since
+     * PHP cannot remove one, and in a fork it would cut a job's sleep() short.
+     *
+     * @return bool Whether Go has just said, by ending its side of the control socket, that the template is replaced.
+     */
+    private function wait(): bool
     {
-        if ($this->requests === null) {
-            usleep(min($microseconds, 50_000));
-            return false;
-        }
-        $readable = [$this->requests, $this->control];
+        $readable = [...$this->awaitingStatus, ...$this->requests === null ? [] : [$this->requests, $this->control]];
         $none = null;
-        $count = @stream_select($readable, $none, $none, 0, $microseconds);
-        $wasWoken = $count !== 0;
+        $count = @stream_select($readable, $none, $none, 1);
+        if (array_intersect($readable, $this->awaitingStatus) !== []) {
+            usleep(500); // the fork of a worker that has died takes a moment to follow it
+        }
         return $count > 0 && in_array($this->control, $readable, true);
     }
 
@@ -149,7 +149,6 @@ final class Template
 
     private function reap(): void
     {
-        pcntl_signal_dispatch();
         while (($pid = pcntl_waitpid(-1, $status, WNOHANG)) > 0) {
             if (isset($this->awaitingStatus[$pid])) {
                 @fwrite($this->awaitingStatus[$pid], "$status\n");
@@ -180,7 +179,6 @@ final class Template
     private function becomeFork(string $path): array
     {
         posix_setsid();
-        pcntl_signal(SIGCHLD, SIG_DFL);
         array_map(fclose(...), [$this->control, $this->requests, ...$this->awaitingStatus]);
         self::printTo("$path.out");
         self::beginRequestNow();

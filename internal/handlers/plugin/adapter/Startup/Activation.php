@@ -28,7 +28,8 @@ final class Activation
 
     private static function otherSources(Site $site): string
     {
-        return $site->bootstrapFile() === null ? '. For Action Scheduler and WP-Cron without Queuety, give --sources=all' : '';
+        $advice = '. Without it, --sources=all has a pool run Action Scheduler and WP-Cron, whose jobs commands can show but not change';
+        return $site->bootstrapFile() === null ? $advice : '';
     }
 
     private static function whyPluginIsMissing(Site $site): string
