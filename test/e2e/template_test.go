@@ -190,6 +190,7 @@ func TestBrokenDeploySpendsNoAttemptAndTurnsThePoolUnready(t *testing.T) {
 	q := newLongLived(t)
 	q.withOwnBootstrap("")
 	p := q.start("--workers=2")
+	p.awaitIdle(2)
 	running := q.addPHP(notePID + `while (!is_file('go')) { usleep(5000); }`)
 	q.await("a job", func() bool { return len(q.pids()) == 1 })
 	q.write("boot.php", "<?php this is not PHP")
