@@ -144,7 +144,8 @@ func TestWordPressActionThatSwitchesToAnotherSiteEndsOnItsOwn(t *testing.T) {
 	s.becomeNetwork()
 	_, err := s.wp.Eval(recurring("probe_1", `switch_to_blog(1);`)+recurring("probe_2", `switch_to_blog(1); throw new \Exception('no stock');`), "REQUEST_URI=/shop/")
 	s.must(err)
-	s.exec("DELETE FROM wp_actionscheduler_actions; INSERT INTO wp_actionscheduler_actions SELECT * FROM wp_2_actionscheduler_actions")
+	// IGNORE lets MySQL copy Action Scheduler's zero dates.
+	s.exec("DELETE FROM wp_actionscheduler_actions; INSERT IGNORE INTO wp_actionscheduler_actions SELECT * FROM wp_2_actionscheduler_actions")
 	s.run("flush", "--sources=actions", "--url=example.test/shop/")
 	const states = "SELECT status FROM %sactionscheduler_actions WHERE hook LIKE 'probe%%' ORDER BY action_id"
 	s.equal("its own site", s.query(fmt.Sprintf(states, "wp_2_")), "complete; failed; pending; pending")
