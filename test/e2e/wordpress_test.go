@@ -106,7 +106,7 @@ func TestWordPressHeartbeatShowsAndKeepsTheClaim(t *testing.T) {
 
 func TestWordPressStateDoesNotLeakBetweenJobs(t *testing.T) {
 	s := newSite(t)
-	p := s.start()
+	p := s.start("--isolation=worker") // under auto, a second between two jobs would part them
 	run := func(code string) {
 		s.awaitState(s.add(job{Handler: "php", Payload: fmt.Appendf(nil, `{"eval":%q}`, code)}, do{}), "completed 1")
 	}
