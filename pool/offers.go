@@ -85,7 +85,9 @@ func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
 	c.move(returnedJob)
 	c.memory, c.heardAt = done.Memory, now
 	c.jobsRun++
-	p.config.Backlog.Resolve(now, c.job.offer, backlog.Returned{})
+	if !done.KeepsTurn {
+		p.config.Backlog.Resolve(now, c.job.offer, backlog.Returned{})
+	}
 	p.checkWear(now, c)
 	if p.size.shortOf != "" && p.surplus() > 0 {
 		c.retire(now, reasonShortage) // under a backlog it would never go idle

@@ -107,7 +107,8 @@ func (c *child) work(offer *wire.Offer) error {
 		}
 		last.began = began
 		c.afterJob()
-		c.parent.send(wire.Up{Done: &wire.Done{Memory: c.runners.Memory()}})
+		keepsTurn := job.Source == jobs.Actions && last.result.Outcome == jobs.Unstarted
+		c.parent.send(wire.Up{Done: &wire.Done{Memory: c.runners.Memory(), KeepsTurn: keepsTurn}})
 		offer = c.parent.answerToDone()
 		c.takeTerms(offer)
 	}
@@ -123,9 +124,7 @@ func (c *child) advance(last *unsettled, offer *wire.Offer) (job *jobs.Job, clai
 			return nil, claimedAt, err
 		}
 	}
-	// An action that has been freed comes before the one that the parent has offered meanwhile.
-	wouldOvertake := last != nil && last.job.Source == offer.Source && offer.Source == jobs.Actions && last.result.Outcome == jobs.Unstarted
-	if wouldOvertake || !c.prepareFor(offer) {
+	if !c.prepareFor(offer) {
 		c.parent.send(wire.Up{Report: &wire.Report{Answered: true, Declined: true}})
 		return nil, claimedAt, nil
 	}

@@ -123,6 +123,8 @@ type Memory struct {
 // Done is the state that a job left the child in.
 type Done struct {
 	Memory Memory `json:"memory"`
+	// KeepsTurn says that the job is an action which has not begun. The next of its line must not start before it is back in its place.
+	KeepsTurn bool `json:"keeps_turn,omitempty"`
 }
 
 // Report is what one commit did.
