@@ -78,7 +78,7 @@ test-page: deps
 
 test-host: wordpress
 	cd test && $(TEST) -tags host ./host
-	cd test && $(TEST) -tags host -run WordPressCron ./e2e
+	cd test && $(TEST) -tags host -run 'WordPress(Cron|Network)' ./e2e
 
 test-wordpress: wordpress
 	@test -z "$$QUEUETY_REDIS_CACHE_DIR" || scripts/need redis

@@ -27,6 +27,8 @@ type child struct {
 	job       *currentJob
 	// lastSource is that of its last offer, or the one that it was started for.
 	lastSource jobs.Source
+	// lastSite is that of its last offer, in a network.
+	lastSite *wire.Site
 
 	jobsRun, quota int
 	logContext     string // the last that it was sent
@@ -65,6 +67,14 @@ func (c *child) running() bool { return c.state == running }
 // isBootedFor says that it needs no other kind of PHP process for a job of the source.
 func (c *child) isBootedFor(source jobs.Source) bool {
 	return c.lastSource.HasHookJobs() == source.HasHookJobs()
+}
+
+// site is the one that it works on. It claims nothing on the next before it has reported the end of its job.
+func (c *child) site() jobs.Site {
+	if c.job != nil {
+		return c.job.offer.Site.Name()
+	}
+	return c.lastSite.Name()
 }
 
 // free says that it does nothing at all.
@@ -121,7 +131,7 @@ func (c *child) tellToStop() {
 // endJob orders the running job ended: as a failure, or with nil, with its attempt refunded.
 func (c *child) endJob(failure *jobs.Failure) {
 	if c.running() && !c.beingCutShort() {
-		c.job.end = &wire.End{Source: c.job.Source, JobID: c.job.ID, Failure: failure}
+		c.job.end = &wire.End{SiteID: c.site().ID, Source: c.job.Source, JobID: c.job.ID, Failure: failure}
 		c.process.send(wire.Down{End: c.job.end})
 	}
 }

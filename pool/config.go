@@ -29,7 +29,9 @@ type Config struct {
 	Program string
 	Start   wire.Start
 
-	Backlog    Backlog
+	Backlog Backlog
+	// Sites is nil in a pool that has no network.
+	Sites      Sites
 	Background Background
 	Database   Database
 	Limits     []capacity.Limit
@@ -72,6 +74,16 @@ type Backlog interface {
 	SetChild(*wire.Ready)
 	SetRoom(backlog.Room)
 }
+
+// Sites is what keeps track of a network's sites.
+type Sites interface {
+	// Hear takes in what a child has found of one.
+	Hear(now time.Time, news *wire.SiteNews)
+	Count() SiteCount
+}
+
+// SiteCount is how many sites a pool serves, how many of those it is working on, and how many do not load.
+type SiteCount struct{ Served, Open, Failing int }
 
 // Background is the parent's own work, which a drain and the memory guard treat as they do a job.
 type Background interface {

@@ -42,6 +42,12 @@ func (e *claimErrors) keepFailing(now time.Time, lease jobs.Lease) bool {
 
 func (p *Pool) onDatabaseError(now time.Time, c *child, beat *wire.Beat) {
 	p.config.Observer.DatabaseError()
+	if beat.Permanent && c.site().IsInNetwork() {
+		// It counts against the site. A rehearsal shows whether it holds for all of them.
+		p.config.Sites.Hear(now, &wire.SiteNews{ID: c.site().ID, Failure: "the database refuses a worker's statement: " + beat.Error})
+		p.config.Database.Failed(beat.Error, false)
+		return
+	}
 	p.config.Database.Failed(beat.Error, beat.Permanent)
 	if c.state == claiming {
 		p.claims.noteFailure(now, beat.Error, p.config.Lease)

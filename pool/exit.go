@@ -68,7 +68,7 @@ func (p *Pool) onBootFailure(now time.Time, why string) {
 
 // death says what to record for the claim that a dead child may have left.
 func (c *child) death(now time.Time, e exit) jobs.Death {
-	death := jobs.Death{Owner: c.owner}
+	death := jobs.Death{Owner: c.owner, Site: c.site()}
 	if c.offer != nil {
 		death.Sources = append(death.Sources, c.offer.Source)
 	}

@@ -22,6 +22,8 @@ func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
 		c.bootError = message.BootFailed
 	case message.Abandon != nil && c.job != nil:
 		p.onAbandon(now, c, message.Abandon)
+	case message.Site != nil && p.config.Sites != nil:
+		p.config.Sites.Hear(now, message.Site)
 	case message.Renewing:
 		c.renewing, c.heardAt = true, now
 		p.sampler.noteChange()
@@ -46,6 +48,9 @@ func (p *Pool) onReady(now time.Time, c *child, ready *wire.Ready) {
 	}
 	if p.restarts.failing() {
 		p.config.Log.Info("workers start again")
+	}
+	if p.config.Start.Network { // it has no PHP yet, and will have one for any job
+		ready.Resident, ready.Memory.PHP = ready.Resident+p.memory.SiteSize, p.memory.SiteHeap
 	}
 	c.move(becameReady)
 	c.fresh, c.memory, c.readyAt = *ready, ready.Memory, now

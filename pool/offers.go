@@ -19,17 +19,25 @@ func (p *Pool) offerJobs(now time.Time) {
 		if offer == nil {
 			return
 		}
-		p.offerTo(now, p.freeChildFor(offer.Source), offer)
+		p.offerTo(now, p.freeChildFor(now, offer), offer)
 	}
 }
 
-// freeChildFor prefers a child whose PHP is booted for the source. The oldest come first, so that the youngest can go idle and leave.
-func (p *Pool) freeChildFor(source jobs.Source) *child {
-	i := slices.IndexFunc(p.children, func(c *child) bool { return c.free() && c.isBootedFor(source) })
-	if i < 0 {
-		i = slices.IndexFunc(p.children, (*child).free)
+// siteStaysLoaded is about how long a child of a network has PHP for the site of its last job.
+const siteStaysLoaded = 2 * time.Second
+
+// freeChildFor prefers a child whose PHP is booted for the offer, and then one whose PHP is of no use to another site.
+// The oldest come first, so that the youngest can go idle and leave.
+func (p *Pool) freeChildFor(now time.Time, offer *backlog.Offer) *child {
+	for _, suits := range []func(*child) bool{
+		func(c *child) bool { return c.site() == offer.Site.Name() && c.isBootedFor(offer.Source) },
+		func(c *child) bool { return offer.Site != nil && now.Sub(c.heardAt) > siteStaysLoaded },
+	} {
+		if i := slices.IndexFunc(p.children, func(c *child) bool { return c.free() && suits(c) }); i >= 0 {
+			return p.children[i]
+		}
 	}
-	return p.children[i]
+	return p.children[slices.IndexFunc(p.children, (*child).free)]
 }
 
 // takeJob is nil if no job can start. after is the offer whose job the child has just run, if any.
@@ -53,7 +61,10 @@ func (p *Pool) offerTo(now time.Time, c *child, offer *backlog.Offer) {
 
 	message := &wire.Offer{Source: offer.Source, Terms: offer.Terms, IDs: offer.IDs, Ceiling: p.memory.ceiling(c)}
 	if p.config.Start.Site != nil {
-		message.Handler, message.Frugal = offer.Handler, !p.hasRoomToBootAhead(now)
+		message.Handler, message.Frugal = offer.Handler, offer.Frugal || !p.hasRoomToBootAhead(now)
+	}
+	if c.lastSite != offer.Site {
+		c.lastSite, message.Site = offer.Site, offer.Site
 	}
 	logContext := p.currentLogContext(now)
 	if c.logContext != logContext {

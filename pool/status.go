@@ -18,7 +18,8 @@ type Status struct {
 	Reason                        string // for the target
 	Unready                       string // why the pool cannot take work; empty if it can
 	Headroom                      memory.Headroom
-	Running                       map[jobs.Ref]time.Duration // how long each job has run
+	Running                       map[jobs.SiteRef]time.Duration // how long each job has run
+	Sites                         *SiteCount                     // nil without a network
 	History                       []SizeSample
 }
 
@@ -55,10 +56,10 @@ func (p *Pool) Status(ctx context.Context) (Status, error) {
 
 func (p *Pool) fullStatus(now time.Time) Status {
 	status := p.status(now)
-	status.History, status.Running = slices.Clone(p.size.history), map[jobs.Ref]time.Duration{}
+	status.History, status.Running = slices.Clone(p.size.history), map[jobs.SiteRef]time.Duration{}
 	for _, c := range p.children {
 		if c.job != nil {
-			status.Running[c.job.Ref()] = now.Sub(c.job.startedAt)
+			status.Running[jobs.SiteRef{SiteID: c.site().ID, Ref: c.job.Ref()}] = now.Sub(c.job.startedAt)
 		}
 	}
 	return status
@@ -87,11 +88,15 @@ func (p *Pool) status(now time.Time) Status {
 	case p.memory.refusing:
 		status.Reason = memoryIsShort
 	}
-	status.Unready = p.whyUnready(now, status.Idle+status.Busy == 0)
+	if p.config.Sites != nil {
+		status.Sites = new(p.config.Sites.Count())
+	}
+	status.Unready = p.whyUnready(now, &status)
 	return status
 }
 
-func (p *Pool) whyUnready(now time.Time, noChildIsReady bool) string {
+func (p *Pool) whyUnready(now time.Time, status *Status) string {
+	noChildIsReady := status.Idle+status.Busy == 0
 	awaitsFirstChild := !p.restarts.everBooted && p.config.Size.Min > 0
 	switch trouble := p.trouble(); {
 	case p.drain.begun():
@@ -102,6 +107,8 @@ func (p *Pool) whyUnready(now time.Time, noChildIsReady bool) string {
 		return "claims fail: " + p.claims.why
 	case p.restarts.failing() && (noChildIsReady || p.siteIsBroken()):
 		return "workers fail to start; see the log"
+	case status.Sites != nil && status.Sites.Failing > 0 && status.Sites.Failing == status.Sites.Served:
+		return "no site loads; see the log"
 	case noChildIsReady && awaitsFirstChild:
 		return firstWorkerStarts
 	case p.memory.underPressure(now):

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/database"
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -18,6 +19,8 @@ type connection struct {
 
 	mu   sync.Mutex
 	conn *client.Conn
+	// blog is the site's id, for hook jobs.
+	blog uint64
 }
 
 // Close closes the connection. A claim that is still held is left to expire.
@@ -32,6 +35,14 @@ func (s *connection) Rest() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.conn.Rest()
+}
+
+// MoveTo has the session work on another site of the network. It must hold no claim.
+func (s *connection) MoveTo(tables database.Tables, wordPress database.WordPress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conn.MoveTo(tables, &wordPress)
+	s.blog = wordPress.Blog
 }
 
 // Owner is the key of the session's claim.

@@ -13,7 +13,7 @@ import (
 // transactions starts from the row that its owner has, so one whose reply was lost is simply made again.
 type HookSession struct {
 	connection
-	blog, pool uint64
+	pool uint64
 
 	// held is the row as of the last commit that was answered, and inDoubt says that a later one was not.
 	held    *HeldHook
@@ -37,7 +37,7 @@ func (h *Hooks) Session(owner, pool uint64) (*HookSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &HookSession{connection: connection{owner: owner, lease: h.lease, conn: conn}, blog: h.DB.WordPress.Blog, pool: pool}, nil
+	return &HookSession{connection: connection{owner: owner, lease: h.lease, conn: conn, blog: h.DB.WordPress.Blog}, pool: pool}, nil
 }
 
 // InDoubt reports whether a commit went unanswered, so that Advance must be called again.
@@ -121,7 +121,7 @@ func (s *HookSession) ActionStatus() (status string, err error) {
 // EventIsScheduled reports whether the held event is still in the option.
 func (s *HookSession) EventIsScheduled() (scheduled bool, err error) {
 	err = s.transact(func() error {
-		if scheduled, err = cron.Has(s.conn, s.held.ID); err != nil {
+		if scheduled, err = cron.Has(s.conn, s.held.ID); err != nil && !dberr.MissingTable(err) { // its site may have been deleted
 			return err
 		}
 		return s.conn.Rollback()

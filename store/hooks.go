@@ -43,7 +43,7 @@ func (h *Hooks) Prepare(ctx context.Context) error {
 	if err := checkServer(ctx, h.DB); err != nil {
 		return err
 	}
-	if err := checkTable(ctx, h.DB, h.DB.WordPress.ByKind()["options"], "check --db-prefix and the DSN"); err != nil {
+	if err := checkTable(ctx, h.DB, h.DB.WordPress.Options(), "check --db-prefix and the DSN"); err != nil {
 		return err
 	}
 	return createIfMissing(ctx, h.DB, "{hook_claims}", hookClaimsTable)
@@ -73,6 +73,17 @@ func (h *Hooks) Claims(ctx context.Context) (claims []HookClaim, err error) {
 		return err
 	})
 	return claims, err
+}
+
+// ClaimedSites lists the sites of the network that have any. It takes no locks.
+func (h *Hooks) ClaimedSites(ctx context.Context) ([]uint64, error) {
+	return h.DB.IDs(ctx, `SELECT DISTINCT blog FROM {hook_claims}`)
+}
+
+// ForgetDeletedSite deletes the expired claims of a site that the network no longer lists. Nothing can settle those.
+func (h *Hooks) ForgetDeletedSite(ctx context.Context, blog uint64) error {
+	_, err := h.DB.Exec(ctx, `DELETE FROM {hook_claims} WHERE blog = ? AND expires_at < NOW() AND (SELECT 1 FROM {blogs} WHERE blog_id = ?) IS NULL`, blog, blog)
+	return err
 }
 
 // Renewable is Store.Renewable for these claims.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -107,6 +109,11 @@ func (s *Store) BeginDeadline(ctx context.Context, workflow uint64) error {
 func (s *Store) EndDeadline(ctx context.Context, workflow uint64) error {
 	_, err := s.DB.Exec(ctx, `DELETE`+fromNotes+`name = ?`, deadlineNote+strconv.FormatUint(workflow, 10))
 	return err
+}
+
+// AnyBegunDeadlineIn is an expression that is not NULL if BegunDeadlines would list one for those tables.
+func AnyBegunDeadlineIn(tables database.Tables) string {
+	return `(SELECT 1 FROM ` + sqltext.QuoteName(tables.PoolPrefix+"limits") + ` WHERE kind = 'note' AND name LIKE '` + deadlineNote + `%' LIMIT 1)`
 }
 
 // BegunDeadlines lists the workflows whose deadline a pool is enforcing, or was when it was cut off.

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/database"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -41,6 +42,11 @@ func (s *Store) Claims(ctx context.Context, queues []string, hasSite bool) (clai
 		return err
 	})
 	return claims, err
+}
+
+// AnyClaimIn is an expression that is not NULL if any job of those tables is claimed.
+func AnyClaimIn(tables database.Tables) string {
+	return `(SELECT 1 FROM ` + sqltext.QuoteName(tables.PoolPrefix+"claims") + ` LIMIT 1)`
 }
 
 // StaleRows lists the jobs that the plugin's workers have held for longer than timeout. It takes no locks.

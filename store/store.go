@@ -28,5 +28,11 @@ func Open(location database.Location) (*Store, error) {
 	return &Store{DB: db, Source: queuety.Source{DB: db}, lease: location.Lease}, nil
 }
 
+// For is the store of another site of the network, on the same connections. It needs no closing.
+func (s *Store) For(tables database.Tables, wordPress database.WordPress) *Store {
+	db := s.DB.For(tables, &wordPress)
+	return &Store{DB: db, Source: queuety.Source{DB: db}, lease: s.lease}
+}
+
 // Close closes the store's connections. Sessions are closed on their own.
 func (s *Store) Close() { s.DB.Close() }

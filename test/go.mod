@@ -11,6 +11,7 @@ require (
 	github.com/jedib0t/go-pretty/v6 v6.9.6
 	github.com/prometheus/procfs v0.23.0
 	go.yaml.in/yaml/v3 v3.0.6
+	golang.org/x/sync v0.24.0
 	golang.org/x/sys v0.50.0
 )
 

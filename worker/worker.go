@@ -28,6 +28,20 @@ type Job struct {
 // return promptly is stopped by ending the process.
 type Handler func(ctx context.Context, job Job) error
 
+// Site is a site of a WordPress network. Each has its own jobs, with ids of their own.
+type Site struct {
+	ID  uint64
+	URL string // its domain and path, such as "example.com/shop/"
+}
+
+type siteKey struct{}
+
+// SiteOf returns the site whose job a handler's context is for. It reports false unless the pool runs with --network.
+func SiteOf(ctx context.Context) (site Site, inNetwork bool) {
+	site, inNetwork = ctx.Value(siteKey{}).(Site)
+	return site, inNetwork
+}
+
 // Handlers maps the handler column to code.
 type Handlers map[string]Handler
 
@@ -43,6 +57,9 @@ func Main(handlers Handlers) {
 }
 
 func (h Handler) call(ctx context.Context, job *jobs.Job, policy jobs.Policy) error {
+	if job.Site.IsInNetwork() {
+		ctx = context.WithValue(ctx, siteKey{}, Site(job.Site))
+	}
 	return h(ctx, Job{
 		ID: job.ID, Queue: job.Queue, Handler: job.Handler, Payload: job.Payload, Attempt: job.Attempt, MaxAttempts: policy.MaxAttempts,
 	})

@@ -31,7 +31,7 @@ func dispatchCommand() *cobra.Command {
 	for _, field := range jobspec.Fields {
 		given[field.Name] = cmd.Flags().String(field.Flag(), "", field.Help)
 	}
-	cmd.RunE = onQueue(func(ctx context.Context, s *session) error {
+	return onOneSite(cmd, func(ctx context.Context, s *session) error {
 		if len(s.Settings.Queues) > 1 && s.Settings.Values[settings.Queue].Origin == settings.Flag {
 			return settings.Errorf("a job goes to one queue, and --queue names %d", len(s.Settings.Queues))
 		}
@@ -54,7 +54,6 @@ func dispatchCommand() *cobra.Command {
 		_, err = fmt.Print(listing.String())
 		return err
 	})
-	return cmd
 }
 
 func dispatch(ctx context.Context, s *session, job store.Job) ([]uint64, error) {

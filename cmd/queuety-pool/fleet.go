@@ -41,7 +41,7 @@ func machinesCommand() *cobra.Command {
 }
 
 func viewCommand(name, short string, draw view) *cobra.Command {
-	cmd := withSources(&cobra.Command{Use: name, Short: short, Args: exactly(0)})
+	cmd := withNetwork(withSources(&cobra.Command{Use: name, Short: short, Args: exactly(0)}))
 	run := cmd.Flags().String("run", "", "only the run of this `NAME` (default: every run)")
 	watch := cmd.Flags().Bool("watch", false, "draw it again every second")
 	cmd.RunE = onQueue(func(ctx context.Context, s *session) error {
@@ -67,7 +67,7 @@ func viewCommand(name, short string, draw view) *cobra.Command {
 func drawFrame(ctx context.Context, s *session, run string, draw view) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTime)
 	defer cancel()
-	fleet, err := s.Operator().Fleet(ctx, run)
+	fleet, err := s.Reports().Fleet(ctx, run)
 	if err != nil {
 		return "", err
 	}

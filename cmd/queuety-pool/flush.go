@@ -66,7 +66,7 @@ func (f *flush) End(target *discovery.Target) {
 	close(f.stop)
 	<-f.stopped
 	summary := fmt.Sprintf("Flushed %d jobs: %d completed, %d to be retried, %d buried", f.total(), f.completed.Load(), f.retried.Load(), f.buried.Load())
-	if target.Hooks != nil {
+	if target.Settings.Sources.HaveHookJobs() && target.Hooks != nil {
 		summary += fmt.Sprintf(", %d actions or events failed", f.failed.Load())
 	}
 	_ = say("%s.", summary)
@@ -82,7 +82,7 @@ func (f *flush) End(target *discovery.Target) {
 func backlogOf(target *discovery.Target) (sum operator.QueueStatus, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), connectTime)
 	defer cancel()
-	queues, err := target.Operator().Backlog(ctx, target.Settings.Queues)
+	queues, err := target.Reports().Backlog(ctx, target.Settings.Queues)
 	for _, q := range queues {
 		sum.Pending, sum.Claimable = sum.Pending+q.Pending, sum.Claimable+q.Claimable
 		sum.Delayed, sum.OverBudget = sum.Delayed+q.Delayed, sum.OverBudget+q.OverBudget

@@ -33,7 +33,7 @@ func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Na
 		switch {
 		case d.IsSwitch():
 			flags.Bool(d.Flag(), false, d.Help)
-		case slices.Contains([]settings.Name{settings.Sources, settings.Parallel, settings.Timeouts}, d.Name):
+		case slices.Contains([]settings.Name{settings.Sources, settings.Parallel, settings.Timeouts, settings.Sites, settings.SkipSites}, d.Name):
 			flags.Var(&listFlag{text: d.Default}, d.Flag(), d.Help)
 		default:
 			flags.String(d.Flag(), d.Default, d.Help)
@@ -103,9 +103,19 @@ func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 // session is a command that has found its queue.
 type session struct {
 	*discovery.Target
+	inputs settings.Inputs
 	log    *slog.Logger
 	args   []string
 	format string
+	// label begins what it says, where it is one of several sites'.
+	label string
+}
+
+// action is what a command does with its session.
+type action func(context.Context, *session) error
+
+func (s *session) say(format string, args ...any) error {
+	return say("%s%s", s.label, fmt.Sprintf(format, args...))
 }
 
 // queues is those that were asked for; none means all.
@@ -120,8 +130,10 @@ func (s *session) queues() []string {
 const connectTime = 10 * time.Second
 
 // onQueue makes a command that works on a checked database.
-func onQueue(run func(context.Context, *session) error) func(*cobra.Command, []string) error {
-	return onTarget(func(ctx context.Context, s *session) error {
+func onQueue(run action) func(*cobra.Command, []string) error { return onTarget(prepared(run)) }
+
+func prepared(run action) action {
+	return func(ctx context.Context, s *session) error {
 		check, cancel := context.WithTimeout(ctx, connectTime)
 		defer cancel()
 		if err := s.Prepare(check); err != nil {
@@ -130,11 +142,16 @@ func onQueue(run func(context.Context, *session) error) func(*cobra.Command, []s
 		if s.LacksWantedActions() {
 			s.log.Warn(discovery.NoActionScheduler)
 		}
+		if s.Network != nil {
+			if err := s.checkSiteNames(); err != nil {
+				return err
+			}
+		}
 		return run(ctx, s)
-	})
+	}
 }
 
-func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []string) error {
+func onTarget(run action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		in, err := begin(cmd, true)
 		if err != nil {
@@ -153,7 +170,7 @@ func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []
 		if err != nil {
 			return err
 		}
-		s := &session{Target: target, log: in.log, args: args, format: format}
+		s := &session{Target: target, inputs: in.inputs, log: in.log, args: args, format: format}
 		defer s.Close()
 		return run(cmd.Context(), s)
 	}
@@ -164,7 +181,7 @@ func onTarget(run func(context.Context, *session) error) func(*cobra.Command, []
 func siteFor(cmd *cobra.Command, given *settings.Settings) (*sites.Site, error) {
 	runsSiteCode := cmd.Name() == "recover"
 	databaseIsGiven := given.Given(settings.DBPrefix) && given.DSN+given.DSNFile != ""
-	if databaseIsGiven && !runsSiteCode && !given.Sources.HaveHookJobs() {
+	if databaseIsGiven && !runsSiteCode && !given.Sources.HaveHookJobs() && !given.Network {
 		return nil, nil
 	}
 	found, err := discovery.FindSite(given)

@@ -14,11 +14,11 @@ import (
 
 func jobCommands() []*cobra.Command {
 	return []*cobra.Command{
-		{Use: "migrate", Short: "Create the tables that are missing", Args: exactly(0), RunE: onTarget(migrate)},
+		withNetwork(&cobra.Command{Use: "migrate", Short: "Create the tables that are missing", Args: exactly(0), RunE: onTarget(migrate)}),
 		onJob("retry", "Queue a job again", "queued again", (*operator.Operator).Retry),
 		onJob("bury", "Give a job up", "buried", (*operator.Operator).Bury),
 		onJob("delete", "Delete a job", "deleted", (*operator.Operator).Delete),
-		{Use: "retry-buried", Short: "Queue the buried jobs again", Args: exactly(0), RunE: onQueue(retryBuried)},
+		onEachSite(&cobra.Command{Use: "retry-buried", Short: "Queue the buried jobs again", Args: exactly(0)}, sitesWithQueuety, retryBuried),
 		pauseCommand("pause", "Stop workers from taking a queue's jobs", true),
 		pauseCommand("resume", "Let workers take a queue's jobs again", false),
 		purgeCommand(),
@@ -26,10 +26,13 @@ func jobCommands() []*cobra.Command {
 }
 
 func migrate(ctx context.Context, s *session) error {
+	if s.Network != nil {
+		return migrateNetwork(ctx, s)
+	}
 	if err := s.Store.Migrate(ctx); err != nil {
 		return err
 	}
-	return say("The tables are ready; jobs go in %s.", s.Database.Tables.Jobs)
+	return s.say("The tables are ready; jobs go in %s.", s.Database.Tables.Jobs)
 }
 
 func jobID(text string) (uint64, error) {
@@ -41,7 +44,7 @@ func jobID(text string) (uint64, error) {
 }
 
 func onJob(name, short, done string, change func(*operator.Operator, context.Context, uint64) error) *cobra.Command {
-	return &cobra.Command{Use: name + " ID", Short: short, Args: exactly(1), RunE: onQueue(func(ctx context.Context, s *session) error {
+	return onOneSite(&cobra.Command{Use: name + " ID", Short: short, Args: exactly(1)}, func(ctx context.Context, s *session) error {
 		id, err := jobID(s.args[0])
 		if err == nil {
 			err = change(s.Operator(), ctx, id)
@@ -49,8 +52,8 @@ func onJob(name, short, done string, change func(*operator.Operator, context.Con
 		if err != nil {
 			return err
 		}
-		return say("Job %d %s.", id, done)
-	})}
+		return s.say("Job %d %s.", id, done)
+	})
 }
 
 func retryBuried(ctx context.Context, s *session) error {
@@ -58,17 +61,17 @@ func retryBuried(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	return say("Queued %d buried jobs again.", count)
+	return s.say("Queued %d buried jobs again.", count)
 }
 
 func pauseCommand(name, short string, paused bool) *cobra.Command {
-	return &cobra.Command{Use: name + " QUEUE", Short: short, Args: exactly(1), RunE: onQueue(func(ctx context.Context, s *session) error {
+	return onEachSite(&cobra.Command{Use: name + " QUEUE", Short: short, Args: exactly(1)}, sitesWithQueuety, func(ctx context.Context, s *session) error {
 		queue := strings.TrimSpace(s.args[0])
 		if err := s.Operator().SetPaused(ctx, queue, paused); err != nil {
 			return err
 		}
-		return say("Queue %s %sd.", queue, name)
-	})}
+		return s.say("Queue %s %sd.", queue, name)
+	})
 }
 
 func purgeCommand() *cobra.Command {
@@ -76,7 +79,7 @@ func purgeCommand() *cobra.Command {
 	var olderThan string
 	cmd := &cobra.Command{Use: "purge", Short: "Delete old completed jobs, and machines long silent", Args: exactly(0)}
 	cmd.Flags().StringVar(&olderThan, "older-than", "", "the age in `DAYS`, or a time such as 12h (default: QUEUETY_RETENTION_DAYS, 7)")
-	cmd.RunE = onQueue(func(ctx context.Context, s *session) (err error) {
+	return onEachSite(cmd, sitesWithQueuety, func(ctx context.Context, s *session) (err error) {
 		if s.Settings.Values[settings.Queue].Origin == settings.Flag {
 			return settings.Errorf("purge works on every queue, so it takes no --queue")
 		}
@@ -87,14 +90,13 @@ func purgeCommand() *cobra.Command {
 				return settings.Errorf("--older-than is %.80q: %w", olderThan, err)
 			}
 		}
-		return purge(ctx, s.Operator(), age)
+		return purge(ctx, s, age)
 	})
-	return cmd
 }
 
-func purge(ctx context.Context, queue *operator.Operator, age time.Duration) error {
+func purge(ctx context.Context, s *session, age time.Duration) error {
 	bar := newBar("purging", 1)
-	purged, err := queue.Purge(ctx, age, func(seen, total int64) {
+	purged, err := s.Operator().Purge(ctx, age, func(seen, total int64) {
 		bar.ChangeMax64(max(seen, total))
 		_ = bar.Set64(seen)
 	})
@@ -102,5 +104,5 @@ func purge(ctx context.Context, queue *operator.Operator, age time.Duration) err
 	if err != nil {
 		return err
 	}
-	return say("Purged %d completed jobs and %d silent machines; kept %d that unfinished work depends on.", purged.Jobs, purged.Machines, purged.Kept)
+	return s.say("Purged %d completed jobs and %d silent machines; kept %d that unfinished work depends on.", purged.Jobs, purged.Machines, purged.Kept)
 }

@@ -13,10 +13,13 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
-func report(cmd *cobra.Command) *cobra.Command { return withSources(withFormat(cmd)) }
+func report(cmd *cobra.Command) *cobra.Command { return withNetwork(withSources(withFormat(cmd))) }
 
-// labelled leaves out the columns that say nothing of Queuety's jobs, unless other sources were asked for.
+// labelled leaves out the columns that say nothing, unless a network or other sources than Queuety were asked for.
 func (s *session) labelled(rows render.Rows) render.Rows {
+	if s.Network == nil {
+		rows = rows.Without("site_id", "site")
+	}
 	if s.Hooks != nil {
 		return rows
 	}
@@ -27,7 +30,7 @@ func statusCommand() *cobra.Command {
 	return report(&cobra.Command{
 		Use: "status", Short: "Count the jobs of each queue", Args: exactly(0),
 		RunE: onQueue(func(ctx context.Context, s *session) error {
-			queues, err := s.Operator().Status(ctx, s.queues())
+			queues, err := s.Reports().Status(ctx, s.queues())
 			if err != nil {
 				return err
 			}
@@ -50,7 +53,7 @@ func listCommand() *cobra.Command {
 		if *limit < 1 || *limit > 100_000 {
 			return settings.Errorf("--limit is %d: want 1 to 100000", *limit)
 		}
-		newest, err := s.Operator().List(ctx, s.queues(), *status, *limit)
+		newest, err := s.Reports().List(ctx, s.queues(), *status, *limit)
 		if err != nil {
 			return err
 		}
@@ -60,19 +63,17 @@ func listCommand() *cobra.Command {
 }
 
 func inspectCommand() *cobra.Command {
-	return report(&cobra.Command{
-		Use: "inspect ID", Short: "Show a job, its log, and where each attempt ran", Args: exactly(1),
-		RunE: onQueue(func(ctx context.Context, s *session) error {
-			id, err := jobID(s.args[0])
-			if err != nil {
-				return err
-			}
-			inspection, err := s.Operator().Inspect(ctx, id)
-			if err != nil {
-				return err
-			}
-			return printInspection(s, inspection)
-		}),
+	cmd := withSources(withFormat(&cobra.Command{Use: "inspect ID", Short: "Show a job, its log, and where each attempt ran", Args: exactly(1)}))
+	return onOneSite(cmd, func(ctx context.Context, s *session) error {
+		id, err := jobID(s.args[0])
+		if err != nil {
+			return err
+		}
+		inspection, err := s.Operator().Inspect(ctx, id)
+		if err != nil {
+			return err
+		}
+		return printInspection(s, inspection)
 	})
 }
 

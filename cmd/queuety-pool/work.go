@@ -18,16 +18,7 @@ func poolCommands() []*cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return runPool(cmd, &flush{}) },
 	}
 	drainCmd := &cobra.Command{Use: "drain", Short: "Have a pool stop claiming, and wait until it runs no job", Args: exactly(0), RunE: drain}
-	recoverCmd := &cobra.Command{
-		Use: "recover", Short: "Settle the jobs whose workers are gone, now", Args: exactly(0),
-		RunE: onQueue(func(ctx context.Context, s *session) error {
-			recovered, err := parent.Recover(ctx, s.Target, s.queues(), parent.Options{Version: version.String(), Log: s.log})
-			if err != nil {
-				return err
-			}
-			return say("Recovered %d stale jobs.", recovered)
-		}),
-	}
+	recoverCmd := onEachSite(&cobra.Command{Use: "recover", Short: "Settle the jobs whose workers are gone, now", Args: exactly(0)}, sitesWithClaims, recoverJobs)
 	addSettings(workCmd.Flags(), settings.PoolFlag)
 	addSettings(flushCmd.Flags(), settings.PoolFlag)
 	addSettings(drainCmd.Flags(), settings.PoolFlag, settings.Control)
@@ -58,4 +49,12 @@ func drain(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	return say("Drained.")
+}
+
+func recoverJobs(ctx context.Context, s *session) error {
+	recovered, err := parent.Recover(ctx, s.Target, s.queues(), parent.Options{Version: version.String(), Log: s.log})
+	if err != nil {
+		return err
+	}
+	return s.say("Recovered %d stale jobs.", recovered)
 }

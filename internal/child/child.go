@@ -30,6 +30,9 @@ type child struct {
 	holder  attempt.Holder
 	hooks   *hookWork
 
+	// site is the one of a network that the child is set up for, and offeredSite that of the last offer. Both are nil before the first.
+	site, offeredSite *wire.Site
+
 	// logContext and ceiling are those of the last offer that had them.
 	logContext string
 	ceiling    int64
@@ -122,6 +125,8 @@ func (c *child) boot(funcs map[string]runners.Func) error {
 	if c.hasSite() {
 		proc.MarkAdoptedWith(proc.Mark(c.config.Owner))
 		c.runners.PHP.Frugal = c.config.Frugal
+	}
+	if c.hasSite() && !c.servesNetwork() {
 		if err := c.bootPHP(); err != nil {
 			c.disconnect()
 			return err

@@ -60,7 +60,9 @@ func (c *child) advanceHooks(last *unsettled, offer *wire.Offer) (job *jobs.Job,
 // isReadyForHook reports whether a job of the offer could start at once.
 func (c *child) isReadyForHook(offer *wire.Offer) bool {
 	site := c.runners.PHP
-	return !c.needsNewPHP(workOf(offer)) && site.HasCallback(offer.Handler) && (!needsOpenQueue(offer) || site.QueueIsOpen())
+	lacksOpenQueue := needsOpenQueue(offer) && !site.QueueIsOpen()
+	lacksCronLock := offer.Terms.TakesCronLock && !site.HasCronLock()
+	return !c.needsNewPHP(workOf(offer)) && site.HasCallback(offer.Handler) && !lacksOpenQueue && !lacksCronLock
 }
 
 // needsOpenQueue is false for a sweep, in which Action Scheduler's runner opens it.
@@ -84,7 +86,13 @@ func (c *child) prepareForHook(offer *wire.Offer) (isReady bool) {
 		c.renewPHP()
 		site.DescribeHook(offer.Handler)
 	}
-	if site.Current() != nil && needsOpenQueue(offer) && !site.QueueIsOpen() {
+	if site.Current() == nil || c.servesNetwork() && !c.siteAllows(offer) {
+		return false
+	}
+	if offer.Terms.TakesCronLock && !site.HasCronLock() {
+		site.TakeCronLock()
+	}
+	if needsOpenQueue(offer) && !site.QueueIsOpen() {
 		return c.openQueue()
 	}
 	return site.Current() != nil
@@ -92,17 +100,15 @@ func (c *child) prepareForHook(offer *wire.Offer) (isReady bool) {
 
 // openQueue runs the site's listeners while no action is claimed, so that a broken one fails none.
 func (c *child) openQueue() (isOpen bool) {
-	working, done := context.WithCancel(c.parent.stopping)
-	defer done()
-	go c.everySecond(working, func() { c.parent.beat(0) })
-	err := c.runners.PHP.OpenQueue(working, c.config.Policy.Timeout)
+	var err error
+	c.whileBeating(func() { err = c.runners.PHP.OpenQueue(c.parent.stopping, c.config.Policy.Timeout) })
 	if err == nil {
 		c.hooks.refusal = ""
 		return true
 	}
 	if why := jobs.CleanText(err.Error(), jobs.MaxErrorText); why != c.hooks.refusal && !c.parent.stopped() {
 		c.hooks.refusal = why
-		c.parent.log.Error("a listener of action_scheduler_before_process_queue fails, so no action can start", "error", why)
+		c.holder.Log.Error("a listener of action_scheduler_before_process_queue fails, so no action can start", "error", why)
 	}
 	return false
 }

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -40,11 +41,11 @@ func (c *child) awaitOffer() *wire.Offer {
 		}
 		var phpExited <-chan struct{}
 		if c.hasSite() {
-			process := c.runners.PHP.Current()
-			if process == nil {
+			if process := c.runners.PHP.Current(); process != nil {
+				phpExited = process.Exited()
+			} else if !c.servesNetwork() {
 				return c.leaveForLostPHP()
 			}
-			phpExited = process.Exited()
 		}
 		select {
 		case <-c.parent.stopping.Done():
@@ -73,7 +74,7 @@ func (c *child) takeTerms(offer *wire.Offer) {
 	if len(offer.IDs) == 0 {
 		return
 	}
-	c.ceiling = offer.Ceiling
+	c.ceiling, c.offeredSite = offer.Ceiling, cmp.Or(offer.Site, c.offeredSite)
 	if c.hasSite() {
 		c.runners.PHP.Frugal = offer.Frugal
 	}
@@ -97,6 +98,7 @@ func (c *child) work(offer *wire.Offer) error {
 		if last != nil {
 			began = time.Now() // the shared commit has been charged to the job that it settled
 		}
+		job.Site = c.site.Name()
 		if job.Source.HasHookJobs() {
 			last, err = c.runHook(job, claimedAt)
 		} else {
@@ -135,6 +137,8 @@ func (c *child) mayShareCommit(last *unsettled, offer *wire.Offer) bool {
 	switch {
 	case len(offer.IDs) == 0:
 		return true
+	case c.mustMove():
+		return false
 	case offer.Source.HasHookJobs():
 		return last.job.Source.HasHookJobs() && last.result.Outcome != jobs.Unstarted && c.isReadyForHook(offer)
 	}
@@ -143,6 +147,12 @@ func (c *child) mayShareCommit(last *unsettled, offer *wire.Offer) bool {
 
 // prepareFor gets PHP ready, also since it may have lost a connection while it was idle. It reports whether to try a claim.
 func (c *child) prepareFor(offer *wire.Offer) bool {
+	if c.mustMove() {
+		c.moveToOfferedSite()
+	}
+	if c.servesNetwork() {
+		c.hasLostSite = false // each offer is a new try
+	}
 	if offer.Source.HasHookJobs() {
 		return c.prepareForHook(offer)
 	}

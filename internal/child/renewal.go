@@ -1,7 +1,6 @@
 package child
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -78,7 +77,7 @@ func (c *child) servesQueuety() bool { return !c.hasSite() || c.runners.PHP.Serv
 // bootPHP gets a process. Where the plugin has gone and the pool has other sources, that is one for those.
 func (c *child) bootPHP() error {
 	_, err := c.runners.PHP.Process(c.parent.stopping)
-	if boot, failed := errors.AsType[*php.BootError](err); failed && boot.Refused && c.hooks != nil && c.servesQueuety() {
+	if boot, failed := errors.AsType[*php.BootError](err); failed && boot.Refused && c.hooks != nil && c.servesQueuety() && !c.servesNetwork() {
 		c.serve(jobs.Cron)
 		_, err = c.runners.PHP.Process(c.parent.stopping)
 	}
@@ -121,6 +120,9 @@ func (c *child) bootAheadOf(kind work) {
 
 // tendIdlePHP replaces the process of an idle child if it is time to. It returns what to wait for before it is called again.
 func (c *child) tendIdlePHP() (due <-chan time.Time, nextHasBooted <-chan struct{}) {
+	if c.servesNetwork() {
+		return c.tendIdleSite(), nil
+	}
 	if !c.renewsPHP() || c.hasLostSite {
 		return nil, nil
 	}
@@ -153,25 +155,29 @@ func (c *child) sayRenewing() {
 	}
 }
 
-// renewPHP lets the process exit, and waits for the next. If the site does not load there is none, and the child will leave.
+func (c *child) sayRenewed() {
+	c.saidRenewing = false
+	c.parent.send(wire.Up{Renewed: new(c.runners.Memory())})
+}
+
+// renewPHP lets the process exit, and waits for the next. If the site does not load there is none.
 func (c *child) renewPHP() {
 	c.sayRenewing()
 	defer c.restIfQuietSince(time.Now())
-	working, done := context.WithCancel(context.Background())
-	defer done()
-	go c.everySecond(working, func() { c.parent.beat(0) })
-
-	c.endPHP()
-	if c.parent.stopped() {
-		return
-	}
-	if err := c.bootPHP(); err != nil {
-		c.hasLostSite = true
-		if !c.parent.stopped() {
-			c.parent.log.Warn("a new PHP process did not load the site, so the worker leaves", "error", jobs.CleanText(err.Error(), jobs.MaxErrorText))
+	var err error
+	c.whileBeating(func() {
+		if c.endPHP(); !c.parent.stopped() {
+			err = c.bootPHP()
 		}
-		return
+	})
+	c.hasLostSite = c.hasLostSite || err != nil
+	switch {
+	case c.parent.stopped():
+	case err == nil:
+		c.sayRenewed()
+	case c.servesNetwork():
+		c.reportSiteFailure(err)
+	default:
+		c.parent.log.Warn("a new PHP process did not load the site, so the worker leaves", "error", jobs.CleanText(err.Error(), jobs.MaxErrorText))
 	}
-	c.saidRenewing = false
-	c.parent.send(wire.Up{Renewed: new(c.runners.Memory())})
 }

@@ -94,7 +94,7 @@ func runHandler(runner runners.Runner, task runners.Task) (returned runners.Retu
 func (c *child) obey(a *attempt.Attempt) (stop func()) {
 	stopFollowing := c.parent.orders.follow(func(end *wire.End) {
 		switch {
-		case end.Source != a.Job.Source || end.JobID != a.Job.ID: // it was meant for a job that has ended since
+		case end.SiteID != a.Job.Site.ID || end.Source != a.Job.Source || end.JobID != a.Job.ID: // it was meant for a job that has ended since
 		case end.Failure != nil:
 			a.Interrupt(end.Failure)
 		default:

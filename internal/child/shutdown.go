@@ -64,3 +64,11 @@ func (c *child) everySecond(until context.Context, do func()) {
 		}
 	}
 }
+
+// whileBeating keeps the parent from taking a child that waits for the site's code for a frozen one.
+func (c *child) whileBeating(work func()) {
+	working, done := context.WithCancel(context.Background())
+	defer done()
+	go c.everySecond(working, func() { c.parent.beat(0) })
+	work()
+}

@@ -14,6 +14,8 @@ type Location struct {
 	Lease  jobs.Lease `json:"Lease"`
 	// WordPress is set if hook jobs are in this database.
 	WordPress *WordPress `json:"wordpress,omitempty"`
+	// IsNetwork says that the connections serve all the sites of a network.
+	IsNetwork bool `json:"-"`
 }
 
 // Tables holds full table names.
@@ -35,6 +37,14 @@ func (t Tables) ByKind() map[string]string {
 		"jobs": t.Jobs, "logs": t.Logs, "queue_states": t.QueueStates, "workflows": t.Workflows,
 		"webhooks": t.Webhooks, "batches": t.Batches, "schedules": t.Schedules, "state_machines": t.StateMachines,
 	}
+}
+
+// Renamed applies rename to each name.
+func (t Tables) Renamed(rename func(string) string) Tables {
+	for _, name := range []*string{&t.Jobs, &t.Logs, &t.QueueStates, &t.Workflows, &t.Webhooks, &t.Batches, &t.Schedules, &t.StateMachines, &t.PoolPrefix} {
+		*name = rename(*name)
+	}
+	return t
 }
 
 // NameTables names the tables as the plugin does. An override replaces the table prefix and the name.

@@ -9,16 +9,23 @@ type WordPress struct {
 	Blog uint64 `json:"blog"`
 }
 
+// Options is the table that has WP-Cron's events.
+func (w WordPress) Options() string { return w.Prefix + "options" }
+
+// Actions is Action Scheduler's table of them.
+func (w WordPress) Actions() string { return w.Prefix + "actionscheduler_actions" }
+
 // ByKind has the tables' names.
 //
 // The pool's own does not follow the plugin's settings. It must be the same for every pool, with or without the plugin.
 func (w WordPress) ByKind() map[string]string {
 	return map[string]string{
-		"options":       w.Prefix + "options",
-		"actions":       w.Prefix + "actionscheduler_actions",
+		"options":       w.Options(),
+		"actions":       w.Actions(),
 		"action_claims": w.Prefix + "actionscheduler_claims",
 		"action_groups": w.Prefix + "actionscheduler_groups",
 		"action_logs":   w.Prefix + "actionscheduler_logs",
+		"blogs":         w.NetworkPrefix + "blogs",
 		"hook_claims":   w.NetworkPrefix + "queuety_pool_hook_claims",
 	}
 }

@@ -36,6 +36,8 @@ type HookTerms struct {
 	Store *ActionStore `json:"store,omitempty"`
 	// Replaces is the sources whose own events of WP-Cron must take no jobs, since the pool runs those.
 	Replaces Sources `json:"replaces,omitempty"`
+	// TakesCronLock says that nobody keeps visits from running the site's events, so the job's own process must.
+	TakesCronLock bool `json:"takes_cron_lock,omitempty"`
 }
 
 // EventKey is the three keys under which the cron option has an event. They need not be UTF-8.

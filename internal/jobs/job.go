@@ -44,6 +44,7 @@ type Job struct {
 	AvailableAt   string `json:"available_at"`
 	CreatedAt     string `json:"created_at"`
 	QueuedSeconds int64  `json:"-"`
+	Site          Site   `json:"-"`
 }
 
 // Oversize reports whether the payload was left in the database for being past MaxPayload.

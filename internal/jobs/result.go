@@ -140,13 +140,14 @@ type Finished struct {
 	Waiting  time.Duration `json:"waiting"`
 	QueuedS  int64         `json:"queued_s,omitempty"`
 	PeakKB   int64         `json:"peak_kb,omitempty"`
+	Site     Site          `json:"site,omitzero"`
 }
 
 // Account summarises a result that was offered to the store.
 func (r *Result) Account(job *Job, recorded bool) Finished {
 	finished := Finished{
 		Job: job.Candidate, Attempt: job.Attempt, Outcome: r.Outcome, Refused: !recorded,
-		Error: CleanText(r.Error, MaxErrorText), QueuedS: job.QueuedSeconds,
+		Error: CleanText(r.Error, MaxErrorText), QueuedS: job.QueuedSeconds, Site: job.Site,
 	}
 	if recorded {
 		finished.Webhooks = r.Webhooks
@@ -162,6 +163,8 @@ func (r *Result) Account(job *Job, recorded bool) Finished {
 // Death is a child that has exited while it may have held a claim.
 type Death struct {
 	Owner uint64
+	// Site is the only one on which it can have had a claim.
+	Site Site
 	// Sources is those of the job that it had and of the job that it was offered.
 	Sources Sources
 	// Started is the job whose handler it had started, if any. Any other claim of its is refunded.

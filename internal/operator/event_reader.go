@@ -12,7 +12,11 @@ import (
 
 // eventReader is the reader of WP-Cron. A pending event is in the option, and a running one has a pool's claim.
 // Of one that has ended nothing is stored.
-type eventReader struct{ *store.Hooks }
+type eventReader struct {
+	*store.Hooks
+	// passedOver count as delayed, since they wait for their site to have other work.
+	passedOver cron.Runners
+}
 
 // read leaves an event out of the pending ones from the moment that it is claimed.
 func (r eventReader) read(ctx context.Context) (pending []cron.Event, running []RunningJob, err error) {
@@ -40,14 +44,11 @@ func (r eventReader) status(ctx context.Context, _ []string) ([]QueueStatus, err
 	q := QueueStatus{Queue: jobs.Cron.Name(), Source: jobs.Cron.Name(), Pending: int64(len(pending)), Processing: int64(len(running))}
 	now := time.Now()
 	for _, event := range pending {
-		if event.Due.After(now) {
+		if event.Due.After(now) || r.passedOver.Has(event.Hook) {
 			q.Delayed++
-		} else {
-			q.Claimable++
+		} else if q.Claimable++; q.OldestS == nil {
+			q.OldestS = new(int64(now.Sub(event.Due).Seconds()))
 		}
-	}
-	if q.Claimable > 0 {
-		q.OldestS = new(int64(now.Sub(pending[0].Due).Seconds()))
 	}
 	return []QueueStatus{q}, err
 }

@@ -3,7 +3,10 @@ package operator
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -26,11 +29,21 @@ type Fleet struct {
 }
 
 // Fleet returns the machines of a run, or of all runs.
-func (o *Operator) Fleet(ctx context.Context, run string) (fleet Fleet, err error) {
+func (o *Operator) Fleet(ctx context.Context, run string) (Fleet, error) {
+	return readFleet(ctx, o.db, []string{o.db.Tables.PoolPrefix}, run)
+}
+
+// readFleet takes the machines of several sites' tables for one fleet.
+func readFleet(ctx context.Context, db *client.DB, poolPrefixes []string, run string) (fleet Fleet, err error) {
+	var ofEach []string
+	for _, prefix := range poolPrefixes {
+		ofEach = append(ofEach, "SELECT * FROM "+sqltext.QuoteName(prefix+"machines"))
+	}
 	const rfc3339 = `'%Y-%m-%dT%H:%i:%sZ'`
-	fleet.Machines, err = collect(ctx, o.db, `SELECT machine, run, queues, jobs, failed, working_us, waiting_us, queued_s, reading,
+	fleet.Machines, err = collect(ctx, db, `WITH machines AS (`+strings.Join(ofEach, " UNION ALL ")+`)
+		SELECT machine, run, queues, jobs, failed, working_us, waiting_us, queued_s, reading,
 		TIMESTAMPDIFF(MICROSECOND, written_at, newest) / 1e6, DATE_FORMAT(written_at, `+rfc3339+`), DATE_FORMAT(newest, `+rfc3339+`)
-		FROM {machines}, (SELECT MAX(written_at) AS newest FROM {machines}) fleet
+		FROM machines, (SELECT MAX(written_at) AS newest FROM machines) fleet
 		WHERE ? IN ('', run) ORDER BY run, machine, queues`, []any{run}, func(m *Machine) []any {
 		return []any{&m.Machine, &m.Run, &m.Queues, &m.Jobs, &m.Failed, &m.WorkingUS, &m.WaitingUS, &m.QueuedS,
 			(*[]byte)(&m.Reading), &m.QuietS, &m.WrittenAt, &fleet.Newest}

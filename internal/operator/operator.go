@@ -9,6 +9,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources/cron"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -21,6 +22,9 @@ type Config struct {
 	Sources func() jobs.Sources
 	// Budgets decides which jobs count as over budget.
 	Budgets jobs.Budgets
+	// These are for a site of a network: the events that are not run while it is idle, and that no pool has made its tables yet.
+	PassedOver  cron.Runners
+	LacksClaims bool
 }
 
 // Operator works on one site. Where a method takes queues, they narrow Queuety's jobs, and none means all of them.
@@ -34,9 +38,9 @@ type Operator struct {
 // New makes an operator.
 func New(config Config) *Operator {
 	return &Operator{store: config.Store, db: config.Store.DB, sources: config.Sources, readers: map[jobs.Source]reader{
-		jobs.Queuety: queuetyReader{config.Store.DB, config.Budgets},
+		jobs.Queuety: queuetyReader{config.Store.DB, config.Budgets, config.LacksClaims},
 		jobs.Actions: actionReader{config.Hooks},
-		jobs.Cron:    eventReader{config.Hooks},
+		jobs.Cron:    eventReader{config.Hooks, config.PassedOver},
 	}}
 }
 

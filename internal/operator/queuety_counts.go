@@ -50,7 +50,11 @@ func (r queuetyReader) backlog(ctx context.Context, queues []string) ([]QueueSta
 	}
 	ours, queueArgs := queuety.InQueues(queues)
 	over, args := overBudget(r.budgets)
-	err := r.db.Each(ctx, `SELECT j.queue, IF(`+over+`, 'over', IF(`+queuety.Claimable+`, 'claimable', IF(j.available_at > NOW(), 'delayed', ''))) AS state,
+	claimable := queuety.Claimable
+	if r.lacksClaims {
+		claimable = queuety.ClaimableWithoutPool
+	}
+	err := r.db.Each(ctx, `SELECT j.queue, IF(`+over+`, 'over', IF(`+claimable+`, 'claimable', IF(j.available_at > NOW(), 'delayed', ''))) AS state,
 		COUNT(*), COALESCE(TIMESTAMPDIFF(SECOND, MIN(j.available_at), NOW()), 0)
 		FROM {jobs} j WHERE `+ours+` AND j.status = 'pending' GROUP BY j.queue, state`, append(args, queueArgs...), func(rows *sql.Rows) error {
 		var queue, state string

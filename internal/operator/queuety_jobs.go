@@ -10,8 +10,9 @@ import (
 
 // queuetyReader is the reader of the plugin's tables.
 type queuetyReader struct {
-	db      *client.DB
-	budgets jobs.Budgets
+	db          *client.DB
+	budgets     jobs.Budgets
+	lacksClaims bool
 }
 
 func (r queuetyReader) list(ctx context.Context, queues []string, status string, limit int) ([]JobSummary, error) {

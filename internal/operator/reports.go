@@ -85,6 +85,10 @@ const recentBurials = 8
 // RecentBurials returns the latest few, failed actions among them. It reads no payload.
 func (o *Operator) RecentBurials(ctx context.Context, queues []string) ([]Burial, error) {
 	all, err := gather(o, func(r reader) ([]Burial, error) { return r.burials(ctx, queues) })
+	return latestBurials(all), err
+}
+
+func latestBurials(all []Burial) []Burial {
 	slices.SortStableFunc(all, func(a, b Burial) int { return cmp.Compare(a.AgoS, b.AgoS) })
-	return all[:min(len(all), recentBurials)], err
+	return all[:min(len(all), recentBurials)]
 }

@@ -19,8 +19,17 @@ const (
 	Canceled   = "canceled"
 )
 
+// Place is the site that a row is of, in a report on a network.
+type Place struct {
+	SiteID uint64 `json:"site_id,omitempty"`
+	Site   string `json:"site,omitempty"`
+}
+
+func (p *Place) setSite(site jobs.Site) { p.SiteID, p.Site = site.ID, site.URL }
+
 // QueueStatus counts the jobs of one queue.
 type QueueStatus struct {
+	Place
 	Queue      string `json:"queue"`
 	Pending    int64  `json:"pending"`
 	Claimable  int64  `json:"claimable"`
@@ -37,6 +46,7 @@ type QueueStatus struct {
 
 // JobSummary is a job in a list.
 type JobSummary struct {
+	Place
 	ID        uint64 `json:"id"`
 	Queue     string `json:"queue"`
 	Handler   string `json:"handler"`
@@ -97,6 +107,7 @@ type Inspection struct {
 
 // RunningJob is a job in processing, in any pool or in one of the site's own runners.
 type RunningJob struct {
+	Place
 	jobs.Ref
 	Queue, Handler string
 	Attempt        int
@@ -106,6 +117,7 @@ type RunningJob struct {
 
 // Burial is a job that has been given up.
 type Burial struct {
+	Place
 	jobs.Ref       // its ID is zero if the log row names no job
 	Queue, Handler string
 	Error          string // its start

@@ -1,6 +1,7 @@
 package parent
 
 import (
+	"slices"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -19,6 +20,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+	"github.com/queuety-pool/queuety-pool/internal/sites/roster"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/pool"
 	"github.com/queuety-pool/queuety-pool/scaler"
@@ -98,6 +100,10 @@ func (s *services) systemLimits() []capacity.Limit {
 
 // ShapeOf says how many connections a pool on the target takes.
 func ShapeOf(t *discovery.Target) health.Shape {
+	if t.Network != nil {
+		anyHasQueuety := slices.ContainsFunc(roster.Served(t.Network.Sites), func(site roster.Site) bool { return site.Has.Jobs })
+		return health.Shape{HasSite: true, HasBothKinds: anyHasQueuety && t.Sources.Has(jobs.Queuety) && t.Sources.HaveHookJobs()}
+	}
 	return health.Shape{HasSite: t.Site != nil, HasBothKinds: t.Hooks != nil && t.Sources.Has(jobs.Queuety)}
 }
 
@@ -149,6 +155,12 @@ func (s *services) choresConfig(orphans *recovery.Recovery) chores.Config {
 	}
 }
 
-func (s *services) webQueue() web.Queue {
-	return web.Queue{Operator: s.OperatorOf(s.sources), Names: s.Settings.Queues, Machine: s.observer.publisher.Name(), Run: s.Settings.Run}
+func (s *supervisor) webQueue() web.Queue {
+	queue := web.Queue{Names: s.Settings.Queues, Machine: s.observer.publisher.Name(), Run: s.Settings.Run}
+	if s.network != nil {
+		queue.Network = s.reportsOfNetwork
+	} else {
+		queue.Operator = s.OperatorOf(s.sources)
+	}
+	return queue
 }

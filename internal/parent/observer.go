@@ -72,6 +72,9 @@ func (o *observer) logHookJob(job jobs.Finished) {
 
 func (o *observer) logJob(level slog.Level, message string, job jobs.Finished, more ...any) {
 	pairs := slices.Concat([]any{"source", job.Job.Source.Name(), "job", job.Job.ID, "handler", job.Job.Handler}, more, []any{"took", job.Working})
+	if job.Site.IsInNetwork() {
+		pairs = append(pairs, "site", job.Site.URL)
+	}
 	if job.Error != "" {
 		pairs = append(pairs, "error", jobs.CleanText(job.Error, loggedError))
 	}

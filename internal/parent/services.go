@@ -32,18 +32,28 @@ type services struct {
 func newServices(target *discovery.Target, handlersDir string, options Options, counts *metrics.Metrics, began time.Time) *services {
 	s := &services{Target: target, log: options.Log, handlers: &handlers.Catalog{Dir: handlersDir, HasSite: target.Site != nil}}
 	s.serving.Store(&target.Sources)
-	listeners := func(ctx context.Context) (map[string][]string, error) { return queuety.Webhooks(ctx, target.Store.DB) }
 	s.observer = &observer{
 		Metrics: counts, log: s.log, progress: options.Flush,
-		publisher: fleet.NewPublisher(s.fleetConfig(options.Version, began)), webhooks: webhook.Start(listeners, s.log),
+		publisher: fleet.NewPublisher(s.fleetConfig(options.Version, began)), webhooks: webhook.Start(webhooksOf(target), s.log),
 	}
 	s.background = background.New(s.backgroundConfig())
 	return s
 }
 
+// webhooksOf reads the listeners of the pool's only site, or of one of its network's.
+func webhooksOf(target *discovery.Target) webhook.Listeners {
+	return func(ctx context.Context, site jobs.Site) (map[string][]string, error) {
+		if target.Network == nil {
+			return queuety.Webhooks(ctx, target.Store.DB)
+		}
+		return queuety.Webhooks(ctx, target.Store.For(target.Network.Roster.TablesOf(site.ID)).DB)
+	}
+}
+
 func (s *services) sources() jobs.Sources { return *s.serving.Load() }
 
-func (s *services) hasQueuety() bool { return s.sources().Has(jobs.Queuety) }
+// hasQueuety is false of a network's own tables. Each of its sites says for itself.
+func (s *services) hasQueuety() bool { return s.Network == nil && s.sources().Has(jobs.Queuety) }
 
 func (s *services) lease() jobs.Lease { return s.Database.Lease }
 

@@ -1,17 +1,19 @@
 package parent
 
 import (
+	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/background"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/parent/chores"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/parent/lines"
+	"github.com/queuety-pool/queuety-pool/internal/parent/network"
 	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
 	"github.com/queuety-pool/queuety-pool/internal/parent/rota"
 	"github.com/queuety-pool/queuety-pool/internal/parent/sitewatch"
@@ -33,59 +35,90 @@ const (
 // supervisor is the loop and all that runs beside it.
 type supervisor struct {
 	*services
-	pool     *pool.Pool
-	backlog  *rota.Rota
-	upkeep   *upkeep.Upkeep // nil without hook jobs
-	monitor  *health.Monitor
+	pool    *pool.Pool
+	backlog runningBacklog
+	monitor *health.Monitor
+	// A pool has a network, or else a recovery, and with that an upkeep if it has hook jobs.
+	network  *network.Network
 	recovery *recovery.Recovery
+	upkeep   *upkeep.Upkeep
+}
+
+// runningBacklog is a rota or a network.
+type runningBacklog interface {
+	pool.Backlog
+	Run(context.Context)
 }
 
 func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
 	s := &supervisor{services: newServices(target, p.handlersDir, p.Options, p.metrics, p.began)}
 	config := s.poolConfig()
-	backlogs := rota.Config{Changed: make(chan struct{}, 1), Observer: s.observer}
-	backlogs.Queuety = backlog.New(s.backlogConfig(backlogs.Changed))
-	if s.Hooks != nil {
-		config.Start.Hooks = &wire.Hooks{Database: s.HookDatabase, Pool: jobs.NewKey()}
-		backlogs.Lines = s.addHookJobs(config.Start.Hooks.Pool, backlogs.Changed, p.Flush == nil && !s.Settings.Once)
-	}
-	s.backlog, s.monitor = rota.New(backlogs, s.Sources), health.New(s.healthConfig())
+	s.monitor = health.New(s.healthConfig())
 	within(briefTimeout, s.monitor.CountConnections)
-	s.recovery = recovery.New(s.recoveryConfig(func(err error) {
-		s.observer.DatabaseError()
-		s.monitor.Failed(err.Error(), dberr.Permanent(err))
-	}))
+	if s.Network != nil {
+		s.addNetwork(&config, p.Flush != nil)
+	} else {
+		s.addOnlySite(&config, p.Flush != nil)
+	}
 
 	config.Flush, config.Program, config.Log = p.Flush != nil, p.program, p.Log
 	config.Backlog, config.Background, config.Database, config.Observer = s.backlog, s.background, s.monitor, s.observer
 	config.Limits = append(s.systemLimits(), s.monitor)
-	config.Settle, config.LogContext = s.recovery.SettleChild, s.observer.publisher.LogContext
-	if p.template != nil {
-		config.BeforeReload = p.template.Replace // OPcache cannot see a change that has kept a file's date
+	config.LogContext = s.observer.publisher.LogContext
+	config.BeforeReload = func() {
+		if p.template != nil {
+			p.template.Replace() // OPcache cannot see a change that has kept a file's date
+		}
+		if s.network != nil {
+			s.network.SiteChanged()
+		}
 	}
 	s.pool = pool.New(config)
 	return s
 }
 
+// addOnlySite makes the rota of its sources the pool's backlog.
+func (s *supervisor) addOnlySite(config *pool.Config, isFlush bool) {
+	var sources *rota.Rota
+	backlogs := rota.Config{Changed: make(chan struct{}, 1), Observer: s.observer}
+	backlogs.Queuety = backlog.New(s.backlogConfig(backlogs.Changed))
+	if s.Hooks != nil {
+		config.Start.Hooks = &wire.Hooks{Database: s.HookDatabase, Pool: jobs.NewKey()}
+		serve := func(present jobs.Sources) { sources.Serve(present) }
+		backlogs.Lines = s.addHookJobs(config.Start.Hooks.Pool, backlogs.Changed, serve, !isFlush && !s.Settings.Once)
+	}
+	sources = rota.New(backlogs, s.Sources)
+	s.recovery = recovery.New(s.recoveryConfig(func(err error) {
+		s.observer.DatabaseError()
+		s.monitor.Failed(err.Error(), dberr.Permanent(err))
+	}))
+	s.backlog, config.Settle = sources, s.recovery.SettleChild
+}
+
 // addHookJobs makes their backlog, and the upkeep that tells it what the site has.
-func (s *supervisor) addHookJobs(poolKey uint64, changed chan<- struct{}, poolLasts bool) *lines.Lines {
+func (s *supervisor) addHookJobs(poolKey uint64, changed chan<- struct{}, serve func(jobs.Sources), poolLasts bool) *lines.Lines {
 	ofLines, ofUpkeep := s.linesConfig(poolKey), s.upkeepConfig()
 	ofLines.Changed, ofLines.Doubt = changed, func() { s.upkeep.Doubt() }
 	ofUpkeep.Lines, ofUpkeep.Lasts = lines.New(ofLines), poolLasts
 	ofUpkeep.Serve = func(sources jobs.Sources) {
 		s.serving.Store(&sources)
-		s.backlog.Serve(sources)
+		serve(sources)
 	}
-	ofUpkeep.IsFit = func(ctx context.Context) bool {
-		status, err := s.pool.Status(ctx)
-		return err == nil && status.IsFit()
-	}
+	ofUpkeep.IsFit = s.isFit
 	s.upkeep = upkeep.New(ofUpkeep)
 	return ofUpkeep.Lines
 }
 
+func (s *supervisor) isFit(ctx context.Context) bool {
+	status, err := s.pool.Status(ctx)
+	return err == nil && status.IsFit()
+}
+
 func (s *supervisor) siteChanged() {
 	s.pool.SiteChanged()
+	if s.network != nil {
+		s.network.SiteChanged()
+	}
 	if s.upkeep != nil {
 		s.upkeep.SiteChanged()
 	}
@@ -115,7 +148,6 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 		p.server.Attach(s.webQueue())
 	}
 	s.announce(p.Version)
-	s.warnOfCron()
 
 	ctx, stop := context.WithCancel(context.Background())
 	var beside sync.WaitGroup
@@ -135,7 +167,7 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	switch {
 	case p.Flush != nil:
 		p.Flush.Begin(target)
-		s.recovery.BeginForFlush(s.Settings.Queues)
+		s.beginRecoveryForFlush()
 	case !s.Settings.Once:
 		s.startPeriodicWork()
 	}
@@ -146,6 +178,9 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	s.close()
 	if p.Flush != nil {
 		p.Flush.End(target)
+	}
+	if p.Flush != nil && s.network != nil {
+		err = cmp.Or(err, s.sitesLeftOut())
 	}
 	p.Log.Info("pool stopped")
 	return err
@@ -159,43 +194,24 @@ func awaitStop(intents <-chan signals.Intent) {
 	}
 }
 
-func (s *supervisor) announce(version string) {
-	queues, table := strings.Join(s.Settings.Queues, ","), s.Database.Tables.Jobs
-	if !s.hasQueuety() {
-		queues, table = "", ""
-	}
-	s.log.Info("pool started", "version", version, "machine", s.observer.publisher.Name(), "queues", queues,
-		"min", s.Settings.MinWorkers, "max", s.Settings.MaxWorkers, "table", table, "sources", strings.Join(s.Sources.Names(), ","))
-	if s.LacksWantedActions() {
-		s.log.Warn(discovery.NoActionScheduler)
-	}
-	if s.Hooks != nil {
-		within(briefTimeout, s.warnOfEngines)
-	}
-}
-
-func (s *supervisor) warnOfEngines(ctx context.Context) {
-	if unsafe, _ := s.Hooks.WithoutTransactions(ctx); len(unsafe) > 0 {
-		s.log.Warn(strings.Join(unsafe, " and ") + discovery.LacksTransactions)
-	}
-}
-
-func (s *supervisor) warnOfCron() {
-	hasOtherHandlers := s.handlers.Dir != "" || s.Settings.Child != ""
-	if hasOtherHandlers && s.SharesQueueWithCron() {
-		s.log.Warn(discovery.CronTakesJobs)
-	}
-	if s.ReplacesCron() {
-		s.log.Warn(discovery.CronIsReplaced)
+func (s *supervisor) beginRecoveryForFlush() {
+	if s.network != nil {
+		s.network.BeginForFlush()
+	} else {
+		s.recovery.BeginForFlush(s.Settings.Queues)
 	}
 }
 
 func (s *supervisor) startPeriodicWork() {
-	databaseAnswers := func() bool { return s.backlog.Contact().Answers() }
-	for _, watch := range s.recovery.Periodic(s.Settings.Queues) {
-		go s.background.Repeat(watch, databaseAnswers)
+	all := []background.Periodic{chores.Periodic(s.choresConfig(s.recovery))}
+	if s.network != nil {
+		all = append(all, s.network.Periodic()...)
+	} else {
+		all = append(all, s.recovery.Periodic(s.Settings.Queues)...)
 	}
-	go s.background.Repeat(chores.Periodic(s.choresConfig(s.recovery)), databaseAnswers)
+	for _, work := range all {
+		go s.background.Repeat(work, func() bool { return s.backlog.Contact().Answers() })
+	}
 }
 
 func (s *supervisor) keepPublishing(ctx context.Context) {

@@ -60,6 +60,9 @@ func Definitions(s *Settings) []Definition {
 		{LogLevel, CommonFlag, "info", "`debug|info|warn|error`", into(&s.LogLevel, parseLevel)},
 
 		{Sources, PoolFlag, "queuety", "a `LIST` of queuety, actions (Action Scheduler) and cron (WP-Cron), or all: whichever the site has", into(&s.Sources, ParseSources)},
+		{Network, PoolFlag, "off", "every site of a multisite network", toggle(&s.Network)},
+		{Sites, PoolFlag, "", "with --network, only this `LIST` of sites, by id or URL", into(&s.Sites.Only, parseOnlySites)},
+		{SkipSites, PoolFlag, "", "with --network, all but this `LIST` of sites, by id or URL", into(&s.Sites.Skipped, parseSiteNames)},
 		{Parallel, PoolFlag, "", "`NAME=N,…`: N actions or events of that hook, or of group:SLUG, may run at once; * matches any text", into(&s.Parallel, parseParallel)},
 		{Timeouts, PoolFlag, "", "`NAME=TIME,…`: the timeout of that hook or handler (default for actions and events: 1h)", into(&s.Timeouts, parseTimeouts)},
 		{Workers, PoolFlag, "1", "a fixed pool of `N` workers", count(&s.Workers, 1, largestPool)},

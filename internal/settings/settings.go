@@ -20,6 +20,9 @@ type Settings struct {
 	Parallel jobs.Rules[int]
 	Timeouts jobs.Rules[time.Duration]
 
+	Network bool
+	Sites   sites.Selection
+
 	Queues                          []string
 	Workers, MinWorkers, MaxWorkers int
 	Once                            bool
@@ -111,14 +114,17 @@ func Load(inputs Inputs) (*Settings, error) {
 			return nil, Errorf("%s and %s contradict each other; give one of them", s.Cite(pair[0]), s.Cite(pair[1]))
 		}
 	}
-	if s.Sources.HaveHookJobs() && !s.Given(WorkerSleep) {
-		s.Probe, s.Values[WorkerSleep] = sleepWithHookJobs, Value{fmt.Sprint(sleepWithHookJobs.Seconds()), Default}
-	}
 	if s.outranks(DSN, DSNFile) {
 		s.DSNFile = ""
 	}
 	if s.outranks(Path, Bootstrap) {
 		s.Bootstrap = ""
+	}
+	if err := s.resolveNetwork(); err != nil {
+		return nil, err
+	}
+	if (s.Sources.HaveHookJobs() || s.Network) && !s.Given(WorkerSleep) {
+		s.Probe, s.Values[WorkerSleep] = sleepWithHookJobs, Value{fmt.Sprint(sleepWithHookJobs.Seconds()), Default}
 	}
 	return s, s.resolveSize()
 }

@@ -1,7 +1,11 @@
 // Package sites describes the PHP application whose jobs a pool runs.
 package sites
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
 
 // Site says what a PHP process loads: WordPress at Path, or else the Bootstrap file. It is also sent to
 // children, of which those without wire.WPCLIBoot read only the first four fields.
@@ -16,6 +20,8 @@ type Site struct {
 	// URLIsFound says that nobody gave URL. It names the site that the parent has loaded, for a child
 	// that would by itself load another of the network.
 	URLIsFound bool `json:"url_is_found,omitempty"`
+	// Blog, if it is set, is the id of the site of a network that URL must turn out to select.
+	Blog uint64 `json:"blog,omitempty"`
 	// FileURL is the url of wp-cli.yml, which a given URL outranks.
 	FileURL string `json:"file_url,omitempty"`
 	// Config is a wp-config.php to load in place of the one that WordPress would find.
@@ -39,6 +45,12 @@ type Site struct {
 type Skip struct {
 	All   bool     `json:"all,omitempty"`
 	Names []string `json:"names,omitempty"`
+}
+
+// InNetwork is another site of the same network.
+func (s Site) InNetwork(site jobs.Site) Site {
+	s.URL, s.URLIsFound, s.Blog = site.URL, false, site.ID
+	return s
 }
 
 // WorkingDir is Dir while that can be entered. It may be another user's home, or a release that a

@@ -22,6 +22,8 @@ const (
 	HookJobs Ability = "hook_jobs"
 	// HandlerTimeouts is to apply Policy.Timeouts.
 	HandlerTimeouts Ability = "handler_timeouts"
+	// NetworkSites is to run each job on the site that its offer names.
+	NetworkSites Ability = "network_sites"
 )
 
 // Abilities is what a child says that it can do. A child of the first release says nothing.
@@ -29,7 +31,7 @@ type Abilities []Ability
 
 // OwnAbilities is what a child of this build can do.
 func OwnAbilities() Abilities {
-	return Abilities{QueuetyJobs, WPCLIBoot, PHPIsolation, HookJobs, HandlerTimeouts}
+	return Abilities{QueuetyJobs, WPCLIBoot, PHPIsolation, HookJobs, HandlerTimeouts, NetworkSites}
 }
 
 // Has reports whether the child can do it.
@@ -75,6 +77,8 @@ func (s *Start) FitnessOf(can Abilities) Fitness {
 	switch {
 	case !can.Has(QueuetyJobs):
 		return Fitness{Refusal: "the worker program cannot take Queuety's jobs" + rebuild}
+	case s.Network && !can.Has(NetworkSites):
+		return Fitness{Refusal: "the worker program does not know --network, so it would run every job on one site" + rebuild}
 	case s.Hooks != nil && !can.Has(HookJobs):
 		return Fitness{Refusal: "the worker program does not know --sources, so it cannot run actions or events" + rebuild}
 	case len(s.Policy.Timeouts) > 0 && !can.Has(HandlerTimeouts):

@@ -44,6 +44,8 @@ type Start struct {
 	Frugal bool `json:"frugal,omitempty"`
 	// Hooks is set in a pool that may offer actions and events.
 	Hooks *Hooks `json:"hooks,omitempty"`
+	// Network says that offers name their sites, and that no PHP is to be booted before the first. Hooks is then set too.
+	Network bool `json:"network,omitempty"`
 }
 
 // Hooks is what a child needs for hook jobs.
@@ -69,10 +71,13 @@ type Offer struct {
 	// Source is that of the jobs. If they are hook jobs, all have the one Handler, and Terms is set.
 	Source jobs.Source     `json:"source,omitempty"`
 	Terms  *jobs.HookTerms `json:"terms,omitempty"`
+	// Site is that of the jobs in a network, sent when it has changed.
+	Site *Site `json:"site,omitempty"`
 }
 
 // End ends a running job: with a failure, or else with its attempt refunded.
 type End struct {
+	SiteID  uint64        `json:"site_id,omitempty"`
 	Source  jobs.Source   `json:"source,omitempty"`
 	JobID   uint64        `json:"job_id"`
 	Failure *jobs.Failure `json:"failure,omitempty"`
@@ -98,6 +103,8 @@ type Up struct {
 	// Renewing says that the child replaces its PHP process, and wants no offer until Renewed. One that is on its way is still answered.
 	Renewing bool    `json:"renewing,omitempty"`
 	Renewed  *Memory `json:"renewed,omitempty"`
+	// Site comes before the answer to the offer for which the site was booted.
+	Site *SiteNews `json:"site,omitempty"`
 }
 
 // The reasons for Leaving. They are also reasons for an exit in the log and the metrics.

@@ -70,7 +70,7 @@ func targets() []target {
 			target{figure: t.name + ": parent", unit: "MB", most: 30},
 			target{figure: t.name + ": child", unit: "MB", most: 15})
 	}
-	return slices.Concat(all, preforkTargets(), sourceTargets())
+	return slices.Concat(all, preforkTargets(), sourceTargets(), networkTargets())
 }
 
 func (b *bench) median(figure string) (value float64, measured bool) {
@@ -131,6 +131,6 @@ func (b *bench) report() {
 		fmt.Println("Left out: the shop, which needs WOOCOMMERCE_DIR.")
 	}
 	if testbed.ActionSchedulerDir() == "" {
-		fmt.Println("Left out: actions, which need ACTION_SCHEDULER_DIR.")
+		fmt.Println("Left out: actions and the network, which need ACTION_SCHEDULER_DIR.")
 	}
 }

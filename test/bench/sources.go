@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/test/testbed"
@@ -136,20 +134,7 @@ func timeWaits(makeJobs string, startRunner func(*queue)) func(*bench, string) {
 		startRunner(q)
 		defer q.stop()
 		q.eval(makeJobs)
-		var notes []string
-		await("the jobs", func() bool {
-			time.Sleep(time.Second)
-			text, _ := os.ReadFile(filepath.Join(q.dir, "notes"))
-			notes = strings.Fields(string(text))
-			return len(notes) >= waitsTimed
-		})
-		var waits []float64
-		for _, note := range notes {
-			seconds, err := strconv.ParseFloat(note, 64)
-			must(err)
-			waits = append(waits, 1000*seconds)
-		}
-		slices.Sort(waits)
+		waits := sortedMilliseconds(q.awaitNotes(waitsTimed))
 		b.note(name+", p50", waits[len(waits)/2])
 		b.note(name+", p99", waits[len(waits)*99/100])
 	}

@@ -48,12 +48,12 @@ func TestWordPressSiteOfANetworkIsChosenAsByWPCLI(t *testing.T) {
 	}
 	s.exec("UPDATE wp_blogs SET archived = 1")
 	s.equal("when it is archived", s.sees(blog), 2)
-	s.nameMainSite(2, "/gone/")
+	s.must(s.wp.NameMainSite(2, "/gone/"))
 	s.exec("UPDATE wp_blogs SET domain = 'moved.test'")
 	s.refused(1, "DOMAIN_CURRENT_SITE with PATH_CURRENT_SITE, example.test/gone/, names no site")
 	s.exec("UPDATE wp_blogs SET domain = 'example.test'")
 
-	s.nameMainSite(1, "/")
+	s.must(s.wp.NameMainSite(1, "/"))
 	s.write("wp-cli.yml", "url: example.test/missing")
 	s.refused(1, "the url example.test/missing in wp-cli.yml selects the site")
 	s.write("wp-cli.yml", "url: https://example.test/shop/")
@@ -124,7 +124,7 @@ func TestWordPressRunsUnderAReleasedChild(t *testing.T) {
 		s.with("--child=" + filepath.Join(string(released.Binaries), "queuety-child"))
 		s.equal("the site that it loads", s.sees("get_current_blog_id()"), 2)
 		s.write("wp-cli.yml", "url: example.test/shop")
-		s.nameMainSite(1, "/")
+		s.must(s.wp.NameMainSite(1, "/"))
 		s.equal("the site that the file names", s.sees("get_current_blog_id()"), 2)
 	})
 }

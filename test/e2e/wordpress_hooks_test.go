@@ -32,7 +32,7 @@ func (s *site) withHooks() {
 	s.must(s.wp.AddHooks())
 	s.with("QUEUETY_SOURCES=all")
 	s.php("")
-	s.php(`$later = []; foreach (_get_cron_array() as $time => $hooks) { $later[$time + DAY_IN_SECONDS] = $hooks; } _set_cron_array($later);`)
+	s.must(s.wp.PutEventsOff())
 }
 
 // plugin writes a must-use plugin.

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,10 +87,7 @@ func (s *site) addPluginsAndTheme() {
 
 // becomeNetwork makes the site the first of a network, with /shop/ as the second.
 func (s *site) becomeNetwork() {
-	s.php(`require ABSPATH . 'wp-admin/includes/upgrade.php';
-		foreach ($wpdb->tables('ms_global') as $name => $table) { $wpdb->$name = $table; }
-		install_network(); populate_network(1, 'example.test', 'admin@example.test', 'Network', '/', false);`)
-	s.nameMainSite(1, "/")
+	s.must(s.wp.BecomeNetwork())
 	s.php(`$shop = wp_insert_site(['domain' => 'example.test', 'path' => '/shop/']);
 		foreach (['active_plugins', 'template', 'stylesheet'] as $name) { update_blog_option($shop, $name, get_option($name)); }
 		foreach (['home', 'siteurl'] as $name) { update_blog_option($shop, $name, 'https://example.test/shop'); }`)
@@ -103,14 +99,8 @@ func (s *site) becomeNetworkWithMainSite2() {
 	_, err := s.wp.Eval("", "REQUEST_URI=/shop/") // the plugin makes a site's tables when it first loads there
 	s.must(err)
 	s.exec("UPDATE wp_site SET path = '/shop/'")
-	s.nameMainSite(2, "/shop/")
+	s.must(s.wp.NameMainSite(2, "/shop/"))
 	s.tables = strings.NewReplacer("{", "wp_2_queuety_", "}", "")
-}
-
-func (s *site) nameMainSite(blog int, path string) {
-	s.write("more-config.php", fmt.Sprintf(`<?php define('MULTISITE', true); define('SUBDOMAIN_INSTALL', false);
-		define('DOMAIN_CURRENT_SITE', 'example.test'); define('PATH_CURRENT_SITE', '%s');
-		define('SITE_ID_CURRENT_SITE', 1); define('BLOG_ID_CURRENT_SITE', %d);`, path, blog))
 }
 
 // moveWordPress moves WordPress, with its wp-config.php and wp-content, to a directory below the test's.

@@ -89,6 +89,9 @@ func environment(job *jobs.Job) []string {
 		"QUEUETY_JOB_ATTEMPT=" + strconv.Itoa(job.Attempt),
 		"QUEUETY_JOB_QUEUE=" + job.Queue,
 	}
+	if job.Site.IsInNetwork() {
+		variables = append(variables, "QUEUETY_JOB_SITE_ID="+strconv.FormatUint(job.Site.ID, 10), "QUEUETY_JOB_SITE_URL="+job.Site.URL)
+	}
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "QUEUETY_JOB_") {
 			variables = append(variables, variable)

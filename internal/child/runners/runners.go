@@ -75,25 +75,34 @@ type Set struct {
 	// PHP is nil without a site. The child also watches its process between jobs.
 	PHP *PHP
 
-	catalog handlers.Catalog
-	byKind  map[handlers.Kind]Runner
-	memory  *ownMemory
+	catalog  handlers.Catalog
+	programs *executable
+	byKind   map[handlers.Kind]Runner
+	memory   *ownMemory
 }
 
 // New makes the runners. It starts no process.
 func New(config Config) *Set {
 	s := &Set{catalog: handlers.Catalog{Dir: config.Dir, HasSite: config.Site != nil}, memory: &ownMemory{meter: proc.NewMeter()}}
 	s.catalog.SetGo(slices.Collect(maps.Keys(config.Go)))
+	s.programs = &executable{memory: s.memory, pause: config.Lease.Renew(), log: config.Log}
 	s.byKind = map[handlers.Kind]Runner{
 		handlers.Unknown:    unknown{},
 		handlers.Go:         &golang{funcs: config.Go, memory: s.memory, grace: config.Lease.Grace()},
-		handlers.Executable: &executable{memory: s.memory, pause: config.Lease.Renew(), log: config.Log},
+		handlers.Executable: s.programs,
 	}
 	if config.Site != nil {
 		s.PHP = newPHP(config)
 		s.byKind[handlers.PHP] = s.PHP
 	}
 	return s
+}
+
+// MoveTo has the runners work for that site of the network.
+func (s *Set) MoveTo(site jobs.Site, log *slog.Logger) {
+	s.programs.log = log
+	s.PHP.MoveTo(site, log)
+	clear(s.PHP.fatal) // the same name may be other code there
 }
 
 // Resolve returns what a name stands for, and what runs it.

@@ -51,7 +51,7 @@ func (e *Exam) checkDatabase(ctx context.Context, t *discovery.Target) {
 	if t.Hooks != nil {
 		e.checkHookTables(ctx, t, server)
 	}
-	if t.Sources.Has(jobs.Queuety) {
+	if t.Sources.Has(jobs.Queuety) && t.Network == nil {
 		e.checkQueuetysTables(ctx, t, server)
 	}
 }

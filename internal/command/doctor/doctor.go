@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
@@ -73,11 +72,18 @@ func (e *Exam) checkTarget(ctx context.Context, inputs settings.Inputs, site *si
 	defer target.Close()
 	e.Settings = target.Settings
 	e.checkSite(target)
-	e.checkSources(ctx, target)
+	var largestHeap int64
+	if target.Network != nil {
+		largestHeap = e.checkNetwork(ctx, target)
+	} else {
+		e.checkSources(ctx, target)
+		e.checkOneOfMany(ctx, target)
+	}
 	e.checkDatabase(ctx, target)
 	if site != nil {
 		loaded = e.checkTemplate(ctx, target)
 	}
+	loaded.heap = max(loaded.heap, largestHeap)
 	return loaded
 }
 
@@ -87,7 +93,7 @@ func (e *Exam) checkSite(t *discovery.Target) {
 		return
 	}
 	what := "WordPress"
-	if t.Sources.Has(jobs.Queuety) {
+	if t.Plugin.Version != "" {
 		what = "Queuety " + t.Plugin.Version
 	}
 	loads := fmt.Sprintf("%s%s loads %s on PHP %s", t.Site.Path, t.Site.Bootstrap, what, t.Hello.PHPVersion)

@@ -37,6 +37,10 @@ func (e *Exam) checkSources(ctx context.Context, t *discovery.Target) {
 	}
 	e.checkActions(ctx, t, site.Actions)
 	e.checkCron(ctx, t, site.Cron)
+	e.checkIsolation(t)
+}
+
+func (e *Exam) checkIsolation(t *discovery.Target) {
 	if t.Hooks != nil && !e.Settings.Isolation.Renews() {
 		e.note("isolation", Warn, "under --isolation=worker, what an action or an event leaves for shutdown, as WooCommerce does with its webhooks, "+
 			"waits until its worker is replaced; leave --isolation unset")

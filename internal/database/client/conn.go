@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/database"
 	"github.com/queuety-pool/queuety-pool/internal/database/blocking"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -51,6 +52,18 @@ func (db *DB) Conn(lease jobs.Lease) (*Conn, error) {
 	}
 	pool.SetMaxIdleConns(0)
 	return &Conn{pool: pool, names: db.names, timeout: timeout}, nil
+}
+
+// MoveTo has the statements name another site's tables. Those that then differ are prepared anew.
+func (c *Conn) MoveTo(tables database.Tables, wordPress *database.WordPress) {
+	names := tableNames(tables, wordPress)
+	for query, stmt := range c.statements {
+		if names.Replace(query) != c.names.Replace(query) {
+			_ = stmt.Close()
+			delete(c.statements, query)
+		}
+	}
+	c.names = names
 }
 
 // Close closes the connection for good.

@@ -52,7 +52,7 @@ func Open(location database.Location) (*DB, error) {
 	if err := config.Apply(mysql.Charset("utf8mb4", "utf8mb4_unicode_ci")); err != nil {
 		return nil, fmt.Errorf("set the character set: %w", err)
 	}
-	db, err := open(config, location.Tables, location.WordPress)
+	db, err := open(config, location)
 	if err != nil {
 		return nil, err
 	}
@@ -61,12 +61,21 @@ func Open(location database.Location) (*DB, error) {
 	return db, nil
 }
 
-func open(config *mysql.Config, tables database.Tables, wordPress *database.WordPress) (*DB, error) {
-	pool, err := openDB(config, "")
+func open(config *mysql.Config, location database.Location) (*DB, error) {
+	settings := ""
+	if location.IsNetwork {
+		settings = ", lock_wait_timeout = 1" // one site's locked table must not hold the connections that all the sites share
+	}
+	pool, err := openDB(config, settings)
 	if err != nil {
 		return nil, err
 	}
-	return &DB{Queries: Queries{on: pool, names: tableNames(tables, wordPress)}, Tables: tables, WordPress: wordPress, pool: pool, config: config}, nil
+	return (&DB{pool: pool, config: config}).For(location.Tables, location.WordPress), nil
+}
+
+// For is the same connections, with the tables of another site. It needs no closing.
+func (db *DB) For(tables database.Tables, wordPress *database.WordPress) *DB {
+	return &DB{Queries: Queries{on: db.pool, names: tableNames(tables, wordPress)}, Tables: tables, WordPress: wordPress, pool: db.pool, config: db.config}
 }
 
 func tableNames(tables database.Tables, wordPress *database.WordPress) *strings.Replacer {
@@ -89,7 +98,7 @@ func tableNames(tables database.Tables, wordPress *database.WordPress) *strings.
 func (db *DB) ForLargePayloads() (*DB, error) {
 	config := db.config.Clone()
 	config.MaxAllowedPacket = 0
-	return open(config, db.Tables, db.WordPress)
+	return open(config, database.Location{Tables: db.Tables, WordPress: db.WordPress})
 }
 
 // Close closes the shared connections. Each Conn is closed on its own.

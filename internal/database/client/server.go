@@ -55,3 +55,12 @@ func (db *DB) ConnectionLimit(ctx context.Context) (ConnectionLimit, error) {
 	}
 	return ofServer, err
 }
+
+// TableCaches is how many tables the server keeps open, and how many it keeps the definitions of.
+type TableCaches struct{ Open, Definitions int }
+
+// TableCaches reads their sizes.
+func (db *DB) TableCaches(ctx context.Context) (caches TableCaches, err error) {
+	_, err = db.One(ctx, `SELECT @@table_open_cache, @@table_definition_cache`, nil, &caches.Open, &caches.Definitions)
+	return caches, err
+}

@@ -95,6 +95,17 @@ func (f *Findings) Sources() (sources jobs.Sources) {
 	return sources
 }
 
+// Hidden is the sources whose jobs must not be taken from what SQL shows: a plugin keeps or runs them in a way of its own.
+func (f *Findings) Hidden() (sources jobs.Sources) {
+	if f.Actions != nil && f.Actions.Blind != "" {
+		sources = append(sources, jobs.Actions)
+	}
+	if f.Cron.Blind != "" || f.Cron.OtherRunner != "" {
+		sources = append(sources, jobs.Cron)
+	}
+	return sources
+}
+
 // ErrNoWordPress is the error of a site that has loaded as something else.
 var ErrNoWordPress error = &php.BootError{Refused: true, Message: "its wp-load.php does not load WordPress, which actions and events need"}
 

@@ -30,12 +30,13 @@ type Hello struct {
 	Adapter json.RawMessage `json:"adapter"`
 }
 
-// Activation is the tables that say which plugins and theme are active.
+// Activation is the tables that say which plugins, theme and sites are active.
 type Activation struct {
 	Database string `json:"database"`
 	Options  string `json:"options"`
-	// NetworkOptions is empty outside a network.
+	// NetworkOptions and Sites are empty outside a network.
 	NetworkOptions string `json:"network_options"`
+	Sites          string `json:"sites"`
 }
 
 // Database is a database as the site reaches it.

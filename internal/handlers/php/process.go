@@ -4,6 +4,7 @@ package php
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	bootTimeout = 2 * time.Minute
+	longestBoot = 2 * time.Minute
 	// exitLag is how long after a process's exit its pipe may close, and the reverse.
 	exitLag    = 200 * time.Millisecond
 	maxMessage = 8 << 20
@@ -26,7 +27,9 @@ type Config struct {
 	Adapter Adapter
 	// ListFiles asks for Hello.Files.
 	ListFiles bool
-	Log       *slog.Logger
+	// BootTimeout, unless it is zero, takes the place of longestBoot.
+	BootTimeout time.Duration
+	Log         *slog.Logger
 }
 
 // Process is one PHP process with the site loaded. It does one thing at a time.
@@ -68,6 +71,7 @@ func Start(ctx context.Context, config Config) (*Process, error) {
 	p.lines.Buffer(nil, maxMessage)
 	go p.breakPipesAtExit()
 
+	bootTimeout := cmp.Or(config.BootTimeout, longestBoot)
 	ctx, cancel := context.WithTimeoutCause(ctx, bootTimeout, fmt.Errorf("the site did not load within %s", bootTimeout))
 	defer cancel()
 	stopWatching := context.AfterFunc(ctx, p.process.KillGroup)

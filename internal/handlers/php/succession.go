@@ -3,8 +3,10 @@ package php
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
@@ -19,6 +21,10 @@ const (
 	longestIdle = time.Minute
 	// idleLead is how long before that its replacement begins to boot.
 	idleLead = 2 * time.Second
+	// In a network nobody watches which plugins each site has active, so a process waits only as long as a change may take to be noticed.
+	longestIdleInNetwork = 5 * time.Second
+	// bootTimeoutInNetwork keeps a site whose boot hangs from holding a worker that the others need.
+	bootTimeoutInNetwork = 30 * time.Second
 )
 
 func useAfter(boot time.Duration) time.Duration { return max(shortestUse, bootsPerUse*boot) }
@@ -36,12 +42,13 @@ type Succession struct {
 	// quickestBoot is the shortest that a boot has been, unhindered.
 	quickestBoot time.Duration
 	// outdatedAt is when the site last changed, as far as we have been told.
-	outdatedAt time.Time
+	outdatedAt  time.Time
+	longestIdle time.Duration
 }
 
 // NewSuccession starts no process.
 func NewSuccession(config Config, isolation sites.Isolation) *Succession {
-	return &Succession{config: config, isolation: isolation}
+	return &Succession{config: config, isolation: isolation, longestIdle: longestIdle}
 }
 
 // Renews reports whether processes are replaced as the worker goes.
@@ -59,6 +66,17 @@ func (s *Succession) Use(adapter Adapter) {
 	}
 }
 
+// MoveTo has the next processes boot for that site of the network. A process of another is then due, under any isolation.
+func (s *Succession) MoveTo(site jobs.Site, log *slog.Logger) {
+	if site.ID == s.config.Site.Blog && site.URL == s.config.Site.URL {
+		return
+	}
+	s.DiscardNext()
+	s.Spoil("the next job is of another site")
+	s.config.Site, s.config.Log, s.config.BootTimeout = s.config.Site.InNetwork(site), log, bootTimeoutInNetwork
+	s.longestIdle, s.quickestBoot = longestIdleInNetwork, 0
+}
+
 // Outdate says that the processes which have begun to boot by now are to get no more jobs.
 func (s *Succession) Outdate() { s.outdatedAt = time.Now() }
 
@@ -69,6 +87,12 @@ func (s *Succession) Current() *Process {
 	}
 	return nil
 }
+
+// HasProcess reports whether there is a current process, usable or not, that is yet to be ended.
+func (s *Succession) HasProcess() bool { return s.current != nil }
+
+// TakeUpNext follows EndCurrent, where no process is wanted but one that has been booted ahead.
+func (s *Succession) TakeUpNext(ctx context.Context) { s.current = s.takeNext(ctx) }
 
 // Process returns a usable process: the current one, else the next. One that is of no more use gets BriefShutdown.
 func (s *Succession) Process(ctx context.Context) (*Process, error) {
@@ -106,7 +130,7 @@ func (s *Succession) takeNext(ctx context.Context) *booted {
 }
 
 func (s *Succession) isStale(b *booted) bool {
-	return b.Boot.Began.Before(s.outdatedAt) || time.Since(b.Boot.Began) > longestIdle+b.Boot.Took
+	return b.Boot.Began.Before(s.outdatedAt) || time.Since(b.Boot.Began) > s.longestIdle+b.Boot.Took
 }
 
 // BootAhead has the next process ready by the time that a job of that length has run.
@@ -163,7 +187,7 @@ func (s *Succession) IdleUntil() time.Time {
 	case s.current == nil:
 		return time.Time{}
 	case s.current.firstUsedAt.IsZero():
-		return s.current.Boot.Began.Add(s.current.Boot.Took + longestIdle - idleLead)
+		return s.current.Boot.Began.Add(s.current.Boot.Took + s.longestIdle - idleLead)
 	}
 	return s.current.firstUsedAt.Add(useAfter(s.quickestBoot))
 }
@@ -189,7 +213,7 @@ func (s *Succession) EndCurrent(ctx context.Context) (cutOff bool) {
 		return false
 	}
 	if why := cmp.Or(s.current.condition.Spoiled, s.current.condition.Altered); why != "" {
-		s.config.Log.Debug("a PHP process ends early", "why", why, "job", s.current.lastJob.ID)
+		s.current.log.Debug("a PHP process ends early", "why", why, "job", s.current.lastJob.ID)
 	}
 	cutOff = s.current.Shutdown(ctx)
 	s.current = nil

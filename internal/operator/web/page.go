@@ -1,7 +1,7 @@
 package web
 
 import (
-	"context"
+	"cmp"
 	"embed"
 	"encoding/json"
 	"fmt"
@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/docker/go-units"
@@ -34,46 +35,54 @@ var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"source":  func(name string) string { return sourceTitles[name] },
 }).Parse(pageSource))
 
-// activity is what the page shows of the database, besides the backlog.
-type activity struct {
-	Running  []operator.RunningJob
-	Buried   []operator.Burial
-	Machines []operator.Bar
-	Newest   string
-}
-
-func (q *queue) readActivity(ctx context.Context) (activity, error) {
-	running, err := q.Operator.Running(ctx, q.Names)
-	if err != nil {
-		return activity{}, err
-	}
-	buried, err := q.Operator.RecentBurials(ctx, q.Names)
-	if err != nil {
-		return activity{}, err
-	}
-	fleet, err := q.Operator.Fleet(ctx, "")
-	return activity{Running: running, Buried: buried, Machines: operator.Bars(fleet.Machines), Newest: fleet.Newest}, err
-}
-
 type page struct {
 	activity
 	Machine, Run, Version string
 	Status                pool.Status
 	Queues                []operator.QueueStatus
+	Buried                []operator.Burial
 	Unread                bool // the database did not answer
+
+	// In a network the page is that of one Site, or else has Sites. Unknown is what was asked for and is no site.
+	Site    *operator.Site
+	Sites   *siteList
+	Unknown string
 }
 
-func (s *Server) servePage(w http.ResponseWriter, _ *http.Request, status pool.Status) {
+func (s *Server) servePage(w http.ResponseWriter, r *http.Request, status pool.Status) {
 	p := page{Status: status, Version: s.config.Version, Unread: true}
 	if q := s.queue.Load(); q != nil {
-		var backlogErr, activityErr error
-		p.Queues, backlogErr = q.backlog.get()
-		p.activity, activityErr = q.activity.get()
-		p.Machine, p.Run, p.Unread = q.Machine, q.Run, backlogErr != nil || activityErr != nil
+		p.fill(q, strings.TrimSpace(r.URL.Query().Get("site")))
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:")
+	if p.Unknown != "" {
+		w.WriteHeader(http.StatusNotFound)
+	}
 	_ = pageTemplate.Execute(w, p)
+}
+
+func (p *page) fill(q *queue, askedSite string) {
+	shown := q.whole
+	if q.Network != nil && askedSite != "" {
+		if p.Site = q.findSite(askedSite); p.Site != nil {
+			shown = q.viewOfSite(p.Site.ID)
+		} else {
+			p.Unknown = askedSite
+		}
+	}
+	// Each may wait for the database, and they do that together.
+	var backlogErr, activityErr, buriedErr error
+	var reads sync.WaitGroup
+	reads.Go(func() { p.Queues, backlogErr = shown.backlog.get() })
+	reads.Go(func() { p.activity, activityErr = shown.activity.get() })
+	reads.Go(func() { p.Buried, buriedErr = shown.buried.get() })
+	reads.Wait()
+	p.Machine, p.Run, p.Unread = q.Machine, q.Run, cmp.Or(backlogErr, activityErr, buriedErr) != nil
+	if q.Network != nil && p.Site == nil {
+		network := q.Network()
+		p.Sites, p.Queues = listSites(network.Sites, p.Queues, p.Running), network.SumQueues(p.Queues, q.Names)
+	}
 }
 
 // Claimable is the sum over the pool's queues.
@@ -116,7 +125,7 @@ func (p page) HasHookJobs() bool {
 
 // Age is how long a job has run, if it runs in this pool.
 func (p page) Age(job operator.RunningJob) string {
-	if age, ours := p.Status.Running[job.Ref]; ours {
+	if age, ours := p.Status.Running[jobs.SiteRef{SiteID: job.SiteID, Ref: job.Ref}]; ours {
 		return age.Round(100 * time.Millisecond).String()
 	}
 	return "elsewhere"

@@ -34,20 +34,6 @@ type Server struct {
 	queue   atomic.Pointer[queue]
 }
 
-// Queue is the database that a server shows, and the pool's place in it.
-type Queue struct {
-	Operator     *operator.Operator
-	Names        []string
-	Machine, Run string
-}
-
-// queue is a Queue with what has been read from it.
-type queue struct {
-	Queue
-	backlog  paced[[]operator.QueueStatus]
-	activity paced[activity]
-}
-
 // Listen starts serving.
 func Listen(config Config) (*Server, error) {
 	listener, err := net.Listen("tcp", config.Address)
@@ -74,12 +60,7 @@ func Listen(config Config) (*Server, error) {
 func (s *Server) Address() string { return s.address }
 
 // Attach gives the server the database to read from.
-func (s *Server) Attach(attached Queue) {
-	q := &queue{Queue: attached}
-	q.backlog.read = func(ctx context.Context) ([]operator.QueueStatus, error) { return q.Operator.Backlog(ctx, q.Names) }
-	q.activity.read = q.readActivity
-	s.queue.Store(q)
-}
+func (s *Server) Attach(attached Queue) { s.queue.Store(newQueue(attached)) }
 
 // Close stops serving.
 func (s *Server) Close() { _ = s.http.Close() }
@@ -110,7 +91,10 @@ func serveReadiness(w http.ResponseWriter, _ *http.Request, status pool.Status) 
 func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, status pool.Status) {
 	var backlog []operator.QueueStatus
 	if q := s.queue.Load(); q != nil {
-		backlog, _ = q.backlog.get()
+		backlog, _ = q.whole.backlog.get()
+		if q.Network != nil && backlog != nil {
+			backlog = q.Network().SumQueues(backlog, q.Names)
+		}
 	}
 	s.config.Metrics(status, backlog).ServeHTTP(w, r)
 }

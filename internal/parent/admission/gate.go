@@ -78,6 +78,9 @@ func New(config Config) *Gate {
 	}
 }
 
+// SetBudgets takes the place of those in the config.
+func (g *Gate) SetBudgets(budgets jobs.Budgets) { g.config.Budgets = budgets }
+
 // Limited reports whether the job counts towards a limit that other pools share.
 func (g *Gate) Limited(c *jobs.Candidate) bool {
 	queueBudget, groupBudget := g.config.Budgets.Of(c)

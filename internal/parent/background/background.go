@@ -27,6 +27,14 @@ type Config struct {
 
 // Work is all that the parent is doing beside its loop.
 type Work struct {
+	*underWay
+	// site is what LendPHP loads, and log where its output goes.
+	site *sites.Site
+	log  *slog.Logger
+}
+
+// underWay is what the sites of a network share.
+type underWay struct {
 	config Config
 	// UntilStop ends when nothing new is to be begun, and UntilAbort when what has been begun must end too.
 	UntilStop, UntilAbort context.Context
@@ -41,15 +49,20 @@ type Work struct {
 
 // New makes a Work with nothing under way.
 func New(config Config) *Work {
-	w := &Work{config: config}
+	w := &Work{underWay: &underWay{config: config}, site: config.Site, log: config.Log}
 	w.UntilAbort, w.abort = context.WithCancelCause(context.Background())
 	w.UntilStop, w.stop = context.WithCancel(w.UntilAbort)
 	w.php = &lender{config: config, untilAbort: w.UntilAbort, turns: w.NewTurns(), busy: map[*Loan]bool{}}
 	return w
 }
 
+// On is the same work, whose PHP loads another site of the network.
+func (w *Work) On(site *sites.Site, log *slog.Logger) *Work {
+	return &Work{underWay: w.underWay, site: site, log: log}
+}
+
 // HasSite reports whether there is a site for LendPHP to load.
-func (w *Work) HasSite() bool { return w.config.Site != nil }
+func (w *Work) HasSite() bool { return w.site != nil }
 
 // Begin counts a piece of work that a drain must wait for, unless the drain has come first.
 func (w *Work) Begin() (end func(), allowed bool) {

@@ -34,7 +34,7 @@ type idleProcess struct {
 // Loan is one user's PHP process, which is found or booted when it is first needed. It is a plugin.Host or a hooks.Host.
 type Loan struct {
 	lender    *lender
-	adapter   php.Adapter
+	config    php.Config
 	interrupt func(error)
 	keeper    *php.Keeper // nil until it is needed
 	endTurn   func()
@@ -43,7 +43,7 @@ type Loan struct {
 
 // LendPHP makes a loan, which must be given back. interrupt must end what the borrower has the process run.
 func (w *Work) LendPHP(adapter php.Adapter, interrupt func(error)) *Loan {
-	return &Loan{lender: w.php, adapter: adapter, interrupt: interrupt}
+	return &Loan{lender: w.php, config: php.Config{Site: *w.site, Adapter: adapter, Log: w.log}, interrupt: interrupt}
 }
 
 // Process returns a usable process.
@@ -73,7 +73,7 @@ func (l *Loan) ping(ctx context.Context) {
 }
 
 // isForPlugin picks out the processes that may linger. The others are booted to see the site as it is now.
-func (l *Loan) isForPlugin() bool { return l.adapter == plugin.Adapter }
+func (l *Loan) isForPlugin() bool { return l.config.Adapter == plugin.Adapter }
 
 // GiveBack ends the loan.
 func (l *Loan) GiveBack() {
@@ -87,13 +87,19 @@ func (l *lender) take(loan *Loan) *php.Keeper {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.busy[loan] = true
-	if len(l.idle) == 0 || !loan.isForPlugin() {
-		return &php.Keeper{Config: php.Config{Site: *l.config.Site, Adapter: loan.adapter, Log: l.config.Log}}
+	if !loan.isForPlugin() {
+		return &php.Keeper{Config: loan.config}
 	}
-	last := l.idle[len(l.idle)-1]
-	l.idle = l.idle[:len(l.idle)-1]
-	last.linger.Stop()
-	return last.keeper
+	for len(l.idle) > 0 {
+		last := l.idle[len(l.idle)-1]
+		l.idle = l.idle[:len(l.idle)-1]
+		last.linger.Stop()
+		if last.keeper.Site.Blog == loan.config.Site.Blog {
+			return last.keeper
+		}
+		l.shutDown(last.keeper) // or a process would linger for each site of a network
+	}
+	return &php.Keeper{Config: loan.config}
 }
 
 func (l *lender) notePID(loan *Loan, pid int) {

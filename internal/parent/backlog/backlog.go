@@ -187,6 +187,13 @@ func (b *Backlog) SetChild(ready *wire.Ready) {
 	b.childrenSeen++
 }
 
+// SetBudgets takes the place of those in the config.
+func (b *Backlog) SetBudgets(budgets jobs.Budgets) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.gate.SetBudgets(budgets)
+}
+
 // Room is the memory that jobs may still take.
 type Room struct {
 	Bytes int64

@@ -87,9 +87,12 @@ func (r *reader) fail(err error) {
 	signal(r.changed)
 }
 
-// loseContact has the next Run start afresh.
+// loseContact has the next Run start afresh, and drops the jobs in hand.
 func (b *Backlog) loseContact() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.contact = Contact{}
+	for _, l := range b.lanes {
+		l.reset()
+	}
 }

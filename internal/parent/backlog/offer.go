@@ -3,6 +3,7 @@ package backlog
 import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
 // Offer is a job in flight: from when it is picked for a child until its result is written.
@@ -15,6 +16,9 @@ type Offer struct {
 	IDs []uint64
 	// Handler is that of the first.
 	Handler string
+	// Site is set in a network. Frugal then says that the site is not expected to need another process after this job's.
+	Site   *wire.Site
+	Frugal bool
 	// Estimate is for the first of them, and once one has been claimed, for that.
 	admission.Estimate
 

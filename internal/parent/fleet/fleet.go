@@ -88,6 +88,9 @@ func (p *Publisher) reading(status *pool.Status) map[string]any {
 		return pairs
 	}
 	pairs["workers_busy"], pairs["workers_idle"] = status.Busy, status.Idle
+	if sites := status.Sites; sites != nil {
+		pairs["sites"], pairs["sites_failing"] = sites.Served, sites.Failing
+	}
 	if room := status.Headroom; room.Known() {
 		pairs["memory_limit_bytes"], pairs["memory_headroom_bytes"], pairs["memory_source"] = room.Limit, room.Bytes, room.Source
 	}

@@ -123,7 +123,7 @@ func (b *Lines) startable(now time.Time, l *line, limit int) (positions []int) {
 }
 
 func (b *Lines) isAvailable(now time.Time, l *line, e entry) bool {
-	if _, hasEnded := l.ended[e.id]; hasEnded {
+	if _, hasEnded := l.ended[e.id]; hasEnded || e.event != nil && b.plan.PassedOver.Has(e.hook) {
 		return false
 	}
 	if s := b.strikes[jobs.Ref{Source: l.source, ID: e.id}]; s != nil && now.Before(s.until) {

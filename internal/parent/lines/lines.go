@@ -10,6 +10,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/sources/actions"
+	"github.com/queuety-pool/queuety-pool/internal/sources/cron"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -22,6 +23,8 @@ type Config struct {
 	Timeouts jobs.Rules[time.Duration]
 	// ProbeEvery is the time between two polls, and Timeout how long a quick read may take.
 	ProbeEvery, Timeout time.Duration
+	// TakesCronLock is that of jobs.HookTerms, for every event.
+	TakesCronLock bool
 	// Changed is signalled when there may be something new to take.
 	Changed chan<- struct{}
 	// Doubt is called when the site may no longer be as the Plan says. It must not block.
@@ -41,6 +44,8 @@ type Plan struct {
 	ServesQueuety, ServesDefaultQueue bool
 	// IsPartial says that the way of a source is yet to be found out.
 	IsPartial bool
+	// PassedOver is the events that are left where they are, on a site of a network that has no other use for a boot.
+	PassedOver cron.Runners
 }
 
 // Way is how a source's jobs are found.
@@ -105,6 +110,13 @@ func New(config Config) *Lines {
 		}
 	}
 	return b
+}
+
+// Plan is the one in force.
+func (b *Lines) Plan() Plan {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.plan
 }
 
 // SetPlan takes effect with the next offer.

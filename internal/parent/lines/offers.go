@@ -91,6 +91,7 @@ func (b *Lines) termsOf(now time.Time, f *flight) *jobs.HookTerms {
 		return terms
 	}
 	terms.KnownFor, terms.Late = now.Sub(newest.foundAt), max(now.Sub(first.due), 0)
+	terms.TakesCronLock = b.config.TakesCronLock && first.event != nil
 	if first.action != nil {
 		terms.Store = new(b.plan.Store)
 		terms.LastTry = b.strikes[jobs.Ref{Source: jobs.Actions, ID: first.id}].isLastTry()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/sources/actions"
 	"github.com/queuety-pool/queuety-pool/internal/sources/cron"
 	"github.com/queuety-pool/queuety-pool/store"
@@ -42,8 +43,9 @@ type glance struct {
 	fingerprint      sql.NullString
 }
 
-// Run keeps the lines up to date until ctx ends. It outlasts the database.
+// Run keeps the lines up to date until ctx ends. It outlasts the database. It may then be called again.
 func (b *Lines) Run(ctx context.Context) {
+	defer b.rest()
 	r := &reader{Lines: b, readTimeout: b.config.Timeout}
 	for ctx.Err() == nil {
 		p := r.beginPoll()
@@ -59,6 +61,18 @@ func (b *Lines) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-time.After(wait):
 		case <-wake:
+		}
+	}
+}
+
+// rest drops what has been read, which nobody keeps up to date any more.
+func (b *Lines) rest() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.contact = backlog.Contact{}
+	for _, l := range b.lines {
+		if b.plan.wayOf(l.source) != BySweep {
+			l.forget()
 		}
 	}
 }

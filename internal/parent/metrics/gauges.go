@@ -31,6 +31,11 @@ func (m *Metrics) Handler(status pool.Status, backlog []operator.QueueStatus) ht
 		gauge("memory_headroom_bytes", "How much more memory the pool may use.").WithLabelValues().Set(float64(room.Bytes))
 		gauge("memory_limit_bytes", "The limit that leaves the least headroom.").WithLabelValues().Set(float64(room.Limit))
 	}
+	if count := status.Sites; count != nil {
+		gauge("sites", "The sites of the network that are served.").WithLabelValues().Set(float64(count.Served))
+		gauge("sites_open", "Those that have work, and are being read for it.").WithLabelValues().Set(float64(count.Open))
+		gauge("sites_failing", "Those that do not load, or cannot be read.").WithLabelValues().Set(float64(count.Failing))
+	}
 	claimable := gauge("backlog_claimable", "Jobs that are due and not blocked.", m.queueLabels()...)
 	oldest := gauge("backlog_oldest_seconds", "How long the oldest claimable job has been due.", m.queueLabels()...)
 	for _, queue := range backlog {

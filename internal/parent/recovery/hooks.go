@@ -49,7 +49,7 @@ func (s *settlement) runHook(endingOf func(*jobs.Job) jobs.Ending) (*jobs.Finish
 	}
 
 	s.holdsClaim = true
-	a := holder.Begin(s.config.Background.UntilAbort, &jobs.Job{Candidate: held.Candidate, Attempt: 1, MaxAttempts: 1}, adoptedAt)
+	a := holder.Begin(s.config.Background.UntilAbort, &jobs.Job{Candidate: held.Candidate, Attempt: 1, MaxAttempts: 1, Site: s.config.Site}, adoptedAt)
 	defer a.End()
 	loan := s.config.Background.LendPHP(hooks.Adapter, a.Interrupt)
 	defer loan.GiveBack()

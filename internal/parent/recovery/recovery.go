@@ -19,6 +19,8 @@ import (
 
 // Config is what recovery works with.
 type Config struct {
+	// Site is set for one of a network.
+	Site  jobs.Site
 	Store *store.Store
 	// Hooks is nil in a pool that has no hook jobs.
 	Hooks *store.Hooks

@@ -90,7 +90,7 @@ func (s *settlement) run(endingOf func(*jobs.Job) jobs.Ending) (*jobs.Finished, 
 		return nil, err
 	}
 
-	s.holdsClaim = true
+	s.holdsClaim, adopted.Job.Site = true, config.Site
 	a := holder.Begin(work.UntilAbort, adopted.Job, adoptedAt)
 	defer a.End()
 	books := &plugin.Bookkeeper{Attempt: a, Session: session, Kind: config.Handlers.Resolve(a.Job.Handler).Kind, LogContext: logContext}
@@ -143,8 +143,9 @@ func commit(a *attempt.Attempt, result *jobs.Result, ending jobs.Ending, advance
 func (s *settlement) givesUp(err error, since time.Time) bool {
 	// Nobody else can take a claim that a dump has locked, and whoever took it later would run its hooks again.
 	waitsOutDump := s.holdsClaim && dberr.Locked(err) && s.config.Background.UntilAbort.Err() == nil
+	siteMayBeDeleted := s.config.Site.IsInNetwork() && dberr.MissingTable(err)
 	switch {
-	case dberr.BadContent(err) && !s.buryingRefused:
+	case dberr.BadContent(err) && !s.buryingRefused, siteMayBeDeleted:
 		return true
 	case s.ourOwn, waitsOutDump:
 		return false

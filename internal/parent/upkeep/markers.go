@@ -3,6 +3,7 @@ package upkeep
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
@@ -30,8 +31,10 @@ type markers struct {
 	config Config
 	rows   actions.Markers
 
-	mu           sync.Mutex
-	wanted, held wish
+	wanted atomic.Pointer[wish]
+
+	mu   sync.Mutex
+	held wish
 	// mayExist says that rows of ours may be in the table, whatever held says.
 	mayExist  bool
 	writtenAt time.Time
@@ -39,24 +42,28 @@ type markers struct {
 }
 
 func newMarkers(config Config) *markers {
-	return &markers{config: config, rows: actions.Markers{DB: config.DB, Pool: config.Machine}}
+	m := &markers{config: config, rows: actions.Markers{DB: config.DB, Pool: config.Machine}}
+	m.withdraw()
+	return m
 }
 
 // want returns once the markers have been written, or that has failed.
 func (m *markers) want(ctx context.Context, wanted wish) {
-	m.mu.Lock()
-	m.wanted = wanted
-	m.mu.Unlock()
+	m.wanted.Store(&wanted)
 	m.update(ctx)
 }
+
+// withdraw leaves the write to keep, and so does not wait.
+func (m *markers) withdraw() { m.wanted.Store(&wish{}) }
 
 // keep refreshes them until ctx ends, and then drops them.
 func (m *markers) keep(ctx context.Context) {
 	tick := time.NewTicker(fitnessPoll)
 	defer tick.Stop()
-	for ctx.Err() == nil {
+	for isLast := false; !isLast; {
 		select {
 		case <-ctx.Done():
+			isLast = true
 		case <-tick.C:
 		}
 		m.update(ctx)
@@ -66,7 +73,7 @@ func (m *markers) keep(ctx context.Context) {
 func (m *markers) update(untilStop context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	target := m.wanted
+	target := *m.wanted.Load()
 	if target.count > 0 && (untilStop.Err() != nil || !m.config.Lines.CanRead(jobs.Actions) || !m.config.IsFit(untilStop)) {
 		target = wish{}
 	}

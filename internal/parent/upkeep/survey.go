@@ -19,6 +19,7 @@ type survey struct {
 	hiddenInRun string
 	hasSeenRun  bool
 	hasPlanned  bool
+	mustReadmit bool
 	// said has the reason that each message was last logged with.
 	said map[string]string
 }
@@ -38,7 +39,8 @@ func (u *Upkeep) sayOnce(level slog.Level, message, why string) {
 func (u *Upkeep) follow(ctx context.Context, site *hooks.Findings) {
 	present := slices.DeleteFunc(site.Sources(), func(source jobs.Source) bool { return !u.config.Wanted.Has(source) })
 	var refusal error
-	if present.Has(jobs.Queuety) && !u.serving.Has(jobs.Queuety) {
+	isAdmitted := u.serving.Has(jobs.Queuety) && !u.mustReadmit
+	if u.mustReadmit = false; present.Has(jobs.Queuety) && !isAdmitted {
 		if refusal = u.config.AdmitQueuety(ctx); refusal != nil {
 			present = slices.DeleteFunc(present, func(source jobs.Source) bool { return source == jobs.Queuety })
 		}

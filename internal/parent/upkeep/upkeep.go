@@ -88,19 +88,17 @@ func (u *Upkeep) Run() error {
 	ctx := u.config.Background.UntilStop
 	var beside sync.WaitGroup
 	defer beside.Wait()
-	if u.config.Lasts {
-		beside.Go(func() { u.markers.keep(ctx) })
-	}
+	beside.Go(func() { u.KeepMarkers(ctx) })
 	for ctx.Err() == nil {
 		began, rest := time.Now(), min(u.config.Every, longestRest)
-		err := u.round(ctx)
+		_, err := u.Round(ctx)
 		if ctx.Err() != nil {
 			break
 		}
 		if err != nil && !u.config.Lasts && !u.hasPlanned {
 			return err
 		}
-		u.sayOnce(slog.LevelWarn, "the upkeep of actions and events failed and will be tried again", textOf(err))
+		u.NoteFailure(err)
 		if php.IsBootError(err) || !u.hasPlanned {
 			rest = min(rest, afterFailure)
 		}
@@ -108,6 +106,24 @@ func (u *Upkeep) Run() error {
 	}
 	return nil
 }
+
+// KeepMarkers holds those that the last round has asked for until ctx ends. Run does that by itself.
+func (u *Upkeep) KeepMarkers(ctx context.Context) {
+	if u.config.Lasts {
+		u.markers.keep(ctx)
+	}
+}
+
+// LetRunnersIn has KeepMarkers hold none until the next round.
+func (u *Upkeep) LetRunnersIn() { u.markers.withdraw() }
+
+// NoteFailure logs the error of a round, if that is news. It takes nil too.
+func (u *Upkeep) NoteFailure(err error) {
+	u.sayOnce(slog.LevelWarn, "the upkeep of actions and events failed and will be tried again", textOf(err))
+}
+
+// Readmit has the next round check Queuety anew, if the site has it. It is for the caller of Round.
+func (u *Upkeep) Readmit() { u.mustReadmit = true }
 
 func (u *Upkeep) rest(ctx context.Context, length time.Duration) {
 	over := time.After(length)
@@ -129,11 +145,12 @@ func textOf(err error) string {
 	return jobs.CleanText(err.Error(), jobs.MaxErrorText)
 }
 
-// round boots the site anew, since only then does it show what it has now.
-func (u *Upkeep) round(untilStop context.Context) error {
+// Round boots the site anew, since only then does it show what it has now. That is nil if it has not loaded.
+// Run makes one after another. A network makes them itself, and only for a site that has work.
+func (u *Upkeep) Round(untilStop context.Context) (*hooks.Findings, error) {
 	end, allowed := u.config.Background.Begin()
 	if !allowed {
-		return nil
+		return nil, context.Canceled
 	}
 	defer end()
 	ctx, interrupt := context.WithCancelCause(u.config.Background.UntilAbort)
@@ -155,18 +172,18 @@ func (u *Upkeep) round(untilStop context.Context) error {
 	}
 	process, err := loan.Process(untilStop)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	site, err := hooks.FindingsOf(process)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	u.follow(untilStop, site)
 	var lockErr error
 	if u.holdsCronLock(untilStop) {
 		_, lockErr = ask(hooks.OpHoldCron)
 	}
-	return errors.Join(lockErr, u.planAndClean(untilStop, site, ask))
+	return site, errors.Join(lockErr, u.planAndClean(untilStop, site, ask))
 }
 
 func (u *Upkeep) holdsCronLock(ctx context.Context) bool {

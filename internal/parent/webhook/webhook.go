@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -23,6 +24,7 @@ const (
 	// Past these bounds events are dropped and counted. Each listener has its own, so a slow one delays no other.
 	maxEvents, maxBytes = 8192, 8 << 20
 	perListener         = 4
+	mostIdleListeners   = 32
 )
 
 type listener struct {
@@ -34,7 +36,7 @@ type listener struct {
 
 // Sender delivers each event once, to the URLs in the plugin's table.
 type Sender struct {
-	urls      func(context.Context) (map[string][]string, error)
+	urls      Listeners
 	log       *slog.Logger
 	client    *http.Client
 	events    chan event
@@ -45,8 +47,11 @@ type Sender struct {
 	dropped   atomic.Int64
 }
 
-// Start starts a sender. urls reads the listeners, by event.
-func Start(urls func(context.Context) (map[string][]string, error), log *slog.Logger) *Sender {
+// Listeners reads a site's URLs, by event.
+type Listeners func(context.Context, jobs.Site) (map[string][]string, error)
+
+// Start starts a sender.
+func Start(urls Listeners, log *slog.Logger) *Sender {
 	s := &Sender{
 		urls: urls, log: log, events: make(chan event, maxEvents), listeners: map[string]*listener{},
 		closing: make(chan struct{}), done: make(chan struct{}),
@@ -103,11 +108,14 @@ func (s *Sender) run() {
 }
 
 func (s *Sender) route(batch []event) {
-	urls, ok := s.readURLs()
-	if !ok {
-		s.log.Warn("webhooks may be unsent, since their table could not be read", "events", len(batch))
-	}
+	s.dismissIdleListeners()
+	bySite := map[jobs.Site]map[string][]string{}
 	for _, e := range batch {
+		urls, isRead := bySite[e.job.Site]
+		if !isRead {
+			urls = s.readURLs(e.job.Site)
+			bySite[e.job.Site] = urls
+		}
 		for _, target := range urls[e.name] {
 			s.enqueue(target, e.body())
 		}
@@ -118,20 +126,43 @@ func (s *Sender) route(batch []event) {
 	}
 }
 
-// readURLs waits out an outage, unless the pool is stopping.
-func (s *Sender) readURLs() (map[string][]string, bool) {
+// dismissIdleListeners keeps a network, where each site may have its own, from having a queue and senders for every one.
+func (s *Sender) dismissIdleListeners() {
+	if len(s.listeners) < mostIdleListeners {
+		return
+	}
+	for target, l := range s.listeners {
+		if l.bytes.Load() == 0 {
+			close(l.bodies)
+			delete(s.listeners, target)
+		}
+	}
+}
+
+// readURLs waits out an outage, unless the pool is stopping. It does not wait for one site's table, since the others would too.
+func (s *Sender) readURLs(site jobs.Site) map[string][]string {
 	for {
 		ctx, cancel := context.WithTimeout(context.Background(), timeout)
-		urls, err := s.urls(ctx)
+		urls, err := s.urls(ctx, site)
 		cancel()
 		if err == nil {
-			return urls, true
+			return urls
 		}
-		select {
-		case <-s.closing:
-			return nil, false
-		case <-time.After(5 * gather):
+		isSitesOwnFault := site.IsInNetwork() && dberr.Permanent(err)
+		if isSitesOwnFault || !s.pause() {
+			s.log.Warn("webhooks may be unsent, since their table could not be read", "error", err.Error())
+			return nil
 		}
+	}
+}
+
+// pause reports false if the pool is stopping.
+func (s *Sender) pause() bool {
+	select {
+	case <-s.closing:
+		return false
+	case <-time.After(5 * gather):
+		return true
 	}
 }
 

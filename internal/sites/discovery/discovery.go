@@ -40,6 +40,9 @@ type Target struct {
 	WordPress    *hooks.Findings
 	HookDatabase database.Location
 	Hooks        *store.Hooks
+
+	// Network is set under --network. Sources is then all the wanted ones, and Hooks is always set.
+	Network *Network
 }
 
 // Discover boots the site, if there is one, and opens the store.
@@ -54,6 +57,9 @@ func Discover(ctx context.Context, inputs settings.Inputs, site *sites.Site, log
 	}
 	t := &Target{Settings: given, Site: site, Sources: jobs.Sources{jobs.Queuety}, Database: database.Location{DSN: dsn}}
 	t.Database.Tables, t.Database.Lease = t.Settings.Tables(), jobs.Lease(t.Settings.Lease)
+	if given.Network {
+		return t, t.discoverNetwork(ctx, inputs, log)
+	}
 	if site == nil || site.Path == "" {
 		if err := checkWithoutWordPress(given); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -85,6 +86,9 @@ func (t *Target) Prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	if t.Network != nil {
+		return cmp.Or(t.ListSites(ctx), t.Store.PrepareFleet(ctx))
+	}
 	if t.Sources.Has(jobs.Queuety) {
 		return t.Store.Prepare(ctx)
 	}
@@ -101,23 +105,30 @@ func (t *Target) Close() {
 
 // AdmitQueuety prepares for a plugin that has been activated since Discover, if it keeps its jobs where the store looks.
 func (t *Target) AdmitQueuety(ctx context.Context) error {
-	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: slog.New(slog.DiscardHandler)})
+	found, _, err := t.findPlugin(ctx)
 	if err != nil {
 		return err
 	}
-	process.Close()
-	found, err := plugin.FindingsOf(process)
-	if err != nil {
-		return err
-	}
-	expected := t.Plugin.Database
-	if expected == nil {
-		expected = t.WordPress.Database
-	}
-	if found.Tables != t.Database.Tables || !isSameDatabase(found.Database, expected) {
+	if !t.looksWhereJobsAre(found) {
 		return fmt.Errorf("it keeps them in %s of %s, which is not where the pool has looked; restart the pool", found.Tables.Jobs, found.Database.Name)
 	}
 	return t.Store.Prepare(ctx)
+}
+
+// findPlugin boots the site for what it says of Queuety.
+func (t *Target) findPlugin(ctx context.Context) (plugin.Findings, php.Hello, error) {
+	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return plugin.Findings{}, php.Hello{}, err
+	}
+	process.Close()
+	found, err := plugin.FindingsOf(process)
+	return found, process.Hello, err
+}
+
+func (t *Target) looksWhereJobsAre(found plugin.Findings) bool {
+	expected := cmp.Or(t.Plugin.Database, t.WordPress.Database)
+	return found.Tables == t.Database.Tables && isSameDatabase(found.Database, expected)
 }
 
 // NoActionScheduler is said where LacksWantedActions.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -49,10 +50,18 @@ func (o Option) Find(id uint64) *Event {
 	return nil
 }
 
-const fromRow = ` FROM {options} WHERE option_name = 'cron' LIMIT 1`
+const (
+	whereRow = ` WHERE option_name = 'cron' LIMIT 1`
+	fromRow  = ` FROM {options}` + whereRow
+)
 
 // Fingerprint is an expression that changes with the option.
 const Fingerprint = `(SELECT ` + fingerprint + fromRow + `)`
+
+// FingerprintIn is Fingerprint for any site's table of options.
+func FingerprintIn(table string) string {
+	return `(SELECT ` + fingerprint + ` FROM ` + sqltext.QuoteName(table) + whereRow + `)`
+}
 
 const fingerprint = `CONCAT(LENGTH(option_value), ' ', CRC32(option_value))`
 
@@ -61,9 +70,14 @@ const selectOption = `SELECT CAST(option_value AS BINARY)`
 
 // Read reads the option. A site that has none has no events.
 func Read(ctx context.Context, db *client.DB) (Option, error) {
+	return ReadFrom(ctx, db, db.WordPress.Options())
+}
+
+// ReadFrom is Read for any site's table of options.
+func ReadFrom(ctx context.Context, db *client.DB, table string) (Option, error) {
 	var text []byte
 	var read sql.NullString
-	_, err := db.One(ctx, selectOption+", "+fingerprint+fromRow, nil, &text, &read)
+	_, err := db.One(ctx, selectOption+", "+fingerprint+" FROM "+sqltext.QuoteName(table)+whereRow, nil, &text, &read)
 	option := Parse(text)
 	option.Fingerprint = read
 	return option, err

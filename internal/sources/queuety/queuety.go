@@ -39,6 +39,8 @@ const (
 		AND CONVERT(s.queue USING utf8mb4) COLLATE utf8mb4_unicode_ci = CONVERT(j.queue USING utf8mb4) LIMIT 1) IS NULL`
 	// Claimable is for counting many rows, so it spares new ones the search of the claims. A claim does not.
 	Claimable = startable + ` AND (j.attempts = 0 OR ` + unclaimed + `)` + unpaused
+	// ClaimableWithoutPool is Claimable where the pool's tables are yet to be made.
+	ClaimableWithoutPool = startable + unpaused
 	// NeedsSite is Candidate.NeedsSite in SQL.
 	NeedsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + jobs.MachineHandler + `')`
 )

@@ -113,7 +113,7 @@ final class Site
         if (!$hasLogin) {
             return null;
         }
-        $prefix = $GLOBALS['table_prefix'] ?? '';
+        $prefix = $GLOBALS['wpdb']->base_prefix ?? $GLOBALS['table_prefix'] ?? ''; // in a network, that of all its sites
         return Address::describe((string) DB_HOST, (string) DB_USER, (string) DB_PASSWORD, (string) DB_NAME, $prefix);
     }
 }

@@ -50,6 +50,7 @@ final class SiteFiles
             return null;
         }
         $wpdb = $GLOBALS['wpdb'];
-        return ['database' => (string) DB_NAME, 'options' => $wpdb->options, 'network_options' => is_multisite() ? $wpdb->sitemeta : ''];
+        $ofNetwork = is_multisite() ? ['network_options' => $wpdb->sitemeta, 'sites' => $wpdb->blogs] : [];
+        return ['database' => (string) DB_NAME, 'options' => $wpdb->options] + $ofNetwork;
     }
 }

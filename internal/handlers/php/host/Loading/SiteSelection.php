@@ -16,9 +16,13 @@ final class SiteSelection
     /** Whether it is from --url, and not from wp-cli.yml. */
     private readonly bool $isFromFlag;
 
-    /** @param array{url?: string, url_is_found?: bool, file_url?: string} $options */
+    /** The id that the network lists with that URL, where the pool has taken it from there. */
+    private readonly ?int $blog;
+
+    /** @param array{url?: string, url_is_found?: bool, file_url?: string, blog?: int} $options */
     public function __construct(array $options)
     {
+        $this->blog = $options['blog'] ?? null;
         // A URL that the pool has found by itself is only for the children of older releases.
         $fromFlag = empty($options['url_is_found']) ? ($options['url'] ?? null) : null;
         $this->url = $fromFlag ?? $options['file_url'] ?? null;
@@ -47,6 +51,10 @@ final class SiteSelection
         if ($this->url === null) {
             return;
         }
+        if ($this->blog !== null) {
+            $this->verifyBlog();
+            return;
+        }
         // A project's wp-cli.yml often has its development URL, which does no harm where there is one site.
         $mustMatch = $this->isFromFlag || is_multisite();
         if (!$mustMatch) {
@@ -55,6 +63,14 @@ final class SiteSelection
         $urlsOfSite = array_filter([home_url(), site_url(), self::siteInNetwork()]);
         if (!in_array(self::normalise($this->url), array_map(self::normalise(...), $urlsOfSite), true)) {
             throw new Refusal("{$this->describeSource()} selects the site " . home_url() . ', which is not the one that it names');
+        }
+    }
+
+    private function verifyBlog(): void
+    {
+        $loaded = get_current_blog_id();
+        if ($loaded !== $this->blog) {
+            throw new Refusal("{$this->describeSource()} loads site $loaded, and not site $this->blog, which the network lists there");
         }
     }
 
@@ -72,6 +88,7 @@ final class SiteSelection
     private function describeSource(): string
     {
         return match (true) {
+            $this->blog !== null => "the address $this->url",
             $this->isFromFlag => "--url $this->url",
             $this->url !== null => "the url $this->url in wp-cli.yml",
             WebRequest::networkUrl() !== null => 'DOMAIN_CURRENT_SITE with PATH_CURRENT_SITE, ' . WebRequest::networkUrl() . ',',

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+	"github.com/queuety-pool/queuety-pool/internal/sites/roster"
+)
+
+// This file says what each kind of command does under --network. A report reads all the sites at once, and needs nothing here.
+
+func withNetwork(cmd *cobra.Command) *cobra.Command {
+	addSettings(cmd.Flags(), settings.PoolFlag, settings.Network, settings.Sites, settings.SkipSites)
+	return cmd
+}
+
+// checkSiteNames refuses a name that is mistyped, since the command would leave that site out, or in, without a word.
+func (s *session) checkSiteNames() error {
+	// A variable is the pool's, and may well name a site that has since been deleted.
+	isTyped := s.Settings.Values[settings.Sites].Origin == settings.Flag || s.Settings.Values[settings.SkipSites].Origin == settings.Flag
+	if complaints := s.UnknownSites(); len(complaints) > 0 && isTyped {
+		return settings.Errorf("%s", complaints[0])
+	}
+	return nil
+}
+
+// onSite runs a command as if --url had named that site.
+func (s *session) onSite(ctx context.Context, site roster.Site, run action) error {
+	inputs := s.inputs
+	inputs.Flags = maps.Clone(inputs.Flags)
+	maps.DeleteFunc(inputs.Flags, func(flag, _ string) bool { return flag == "sites" || flag == "skip-sites" })
+	inputs.Flags["network"] = "off"
+	if has := site.Sources(s.Sources); s.Settings.Sources.HaveHookJobs() && !s.Settings.Sources.Whichever && len(has) > 0 {
+		inputs.Flags["sources"] = strings.Join(has.Names(), ",") // a site need not have each that the network is asked for
+	}
+	log := s.log.With("site", site.URL)
+	target, err := discovery.Discover(ctx, inputs, new(s.Site.InNetwork(site.Site)), log)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	return run(ctx, &session{Target: target, inputs: inputs, log: log, args: s.args, format: s.format, label: site.URL + ": "})
+}
+
+// onOneSite makes a command that names a job, or adds one. Each site has ids of its own, so it must be told which is meant.
+func onOneSite(cmd *cobra.Command, run action) *cobra.Command {
+	withNetwork(cmd).RunE = onQueue(func(ctx context.Context, s *session) error {
+		if s.Network == nil {
+			return run(ctx, s)
+		}
+		meant := slices.DeleteFunc(slices.Clone(s.Network.Sites), func(site roster.Site) bool {
+			if s.Settings.URL != "" {
+				return site.ID != s.WordPress.Tables.Blog
+			}
+			return !site.IsSelected
+		})
+		if len(meant) != 1 {
+			return settings.Errorf("%s works on one site, and %s means %d; give --url", cmd.Name(), s.Settings.Cite(settings.Network), len(meant))
+		}
+		return s.onSite(ctx, meant[0], prepared(run))
+	})
+	return cmd
+}
+
+// onEachSite makes a command that is run on every site that it concerns. One site's failure stops no other.
+func onEachSite(cmd *cobra.Command, concerned func(context.Context, *session) ([]roster.Site, error), run action) *cobra.Command {
+	withNetwork(cmd).RunE = onQueue(func(ctx context.Context, s *session) error {
+		if s.Network == nil {
+			return run(ctx, s)
+		}
+		all, err := concerned(ctx, s)
+		if err != nil {
+			return err
+		}
+		return s.onEach(ctx, cmd.Name(), all, prepared(run))
+	})
+	return cmd
+}
+
+// migrateNetwork makes the network's own tables, and then those of each site that has Queuety.
+func migrateNetwork(ctx context.Context, s *session) error {
+	return prepared(func(ctx context.Context, s *session) error {
+		all, _ := sitesWithQueuety(ctx, s)
+		return s.onEach(ctx, "migrate", all, migrate)
+	})(ctx, s)
+}
+
+func (s *session) onEach(ctx context.Context, command string, all []roster.Site, run action) error {
+	done, failed := 0, 0
+	for _, site := range all {
+		err := s.onSite(ctx, site, run)
+		_, isWrongUsage := errors.AsType[settings.Error](err)
+		boot, failedToBoot := errors.AsType[*php.BootError](err)
+		switch {
+		case err == nil:
+			done++
+		case isWrongUsage:
+			return err
+		case failedToBoot && boot.Refused: // the plugin has left its tables behind
+			s.log.Warn("a site is passed over", "site", site.URL, "why", err.Error())
+		default:
+			failed++
+			s.log.Error("the command has failed on a site", "site", site.URL, "error", err.Error())
+		}
+	}
+	if failed > 0 {
+		return fmt.Errorf("%s has failed on %d of %d sites", command, failed, done+failed)
+	}
+	if done == 0 {
+		return say("No site of the network has anything for %s to do.", command)
+	}
+	return nil
+}
+
+func sitesWithQueuety(_ context.Context, s *session) ([]roster.Site, error) {
+	return slices.DeleteFunc(roster.Served(s.Network.Sites), func(site roster.Site) bool { return !site.Has.Jobs }), nil
+}
+
+func sitesWithClaims(ctx context.Context, s *session) ([]roster.Site, error) {
+	claimed, err := s.Hooks.ClaimedSites(ctx)
+	return slices.DeleteFunc(roster.Served(s.Network.Sites), func(site roster.Site) bool {
+		mayHaveJobs := site.Has.Jobs && s.Sources.Has(jobs.Queuety)
+		mayHaveHookJobs := slices.Contains(claimed, site.ID) && s.Sources.HaveHookJobs()
+		return !mayHaveJobs && !mayHaveHookJobs
+	}), err
+}

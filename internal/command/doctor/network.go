@@ -1,0 +1,185 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php/template"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent"
+	"github.com/queuety-pool/queuety-pool/internal/parent/lookout"
+	"github.com/queuety-pool/queuety-pool/internal/parent/network"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+	"github.com/queuety-pool/queuety-pool/internal/sites/roster"
+)
+
+const (
+	queryTimeout = 30 * time.Second
+	// siteBootTimeout is what a worker allows a site of a network.
+	siteBootTimeout = 30 * time.Second
+	// mostNamed is how many sites get a finding of their own for the same check.
+	mostNamed = 10
+)
+
+// checkOneOfMany says what it would take to serve the rest of a network in the same way.
+func (e *Exam) checkOneOfMany(ctx context.Context, t *discovery.Target) {
+	if t.Hello.SiteInNetwork == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	sites, err := roster.Count(ctx, t.Store.DB, t.Hello.Activation.Database, t.Hello.Activation.Sites)
+	if err != nil || sites < 2 {
+		return // checkDatabase says what is wrong with the database
+	}
+	limit, _ := t.Store.DB.ConnectionLimit(ctx)
+	need := parent.ShapeOf(t).Connections(t.Settings.MaxWorkers)
+	e.note("network", Warn, "this pool serves 1 of the network's %d sites; such a pool for each would need up to %d connections, and %s is %d; "+
+		"give --network to serve them all with one", sites, sites*need, limit.Name, limit.Most)
+}
+
+// checkNetwork lists the sites, boots each of them, and returns the largest heap that one loads to.
+func (e *Exam) checkNetwork(ctx context.Context, t *discovery.Target) (largestHeap int64) {
+	timed, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	if err := t.ListSites(timed); err != nil {
+		e.note("network", Fail, "%v", err)
+		return 0
+	}
+	for _, complaint := range t.UnknownSites() {
+		e.note("network", Warn, "%s", complaint)
+	}
+	served := roster.Served(t.Network.Sites)
+	e.noteRoster(t.Network.Sites, len(served))
+	e.checkTableCache(timed, t, served)
+
+	census := takeCensus(ctx, t, served)
+	e.noteSites(Fail, census.broken, "more sites do not load or cannot be read")
+	e.noteSites(Warn, census.unusual, "more sites hide their jobs from SQL")
+	if len(census.broken) == 0 && len(served) > 0 {
+		e.note("sites", OK, "all %d load; the largest is %s, with %d MB of heap", len(served), census.largest, census.largestHeap>>20)
+	}
+	for _, source := range jobs.AllSources() {
+		switch count := census.having[source]; {
+		case count == 0:
+		case t.Sources.Has(source):
+			e.note(source.Name(), OK, "its jobs are run on the %d sites that have it", count)
+		default:
+			e.note(source.Name(), Warn, "%d sites have it, and this pool does not run its jobs; %s", count, howToAdd(t, source))
+		}
+	}
+	e.checkIsolation(t)
+	return census.largestHeap
+}
+
+func (e *Exam) noteRoster(all []roster.Site, served int) {
+	var suspended, unselected int
+	var tableless []string
+	for _, site := range all {
+		switch {
+		case !site.IsSelected:
+			unselected++
+		case site.IsSuspended:
+			suspended++
+		case !site.Has.Options:
+			tableless = append(tableless, site.URL+": "+network.LacksOptions)
+		}
+	}
+	result := OK
+	if served == 0 {
+		result = Warn
+	}
+	e.note("network", result, "%d of its %d sites are served; %d are left out by the settings, and %d are archived, deactivated or spam", served, len(all), unselected, suspended)
+	e.noteSites(Fail, tableless, "more sites lack their tables")
+}
+
+func (e *Exam) noteSites(result string, findings []string, more string) {
+	for _, finding := range findings[:min(len(findings), mostNamed)] {
+		e.note("sites", result, "%s", finding)
+	}
+	if len(findings) > mostNamed {
+		e.note("sites", result, "%d %s", len(findings)-mostNamed, more)
+	}
+}
+
+// checkTableCache counts the tables that the lookout reads again and again. The server must open anew each that it has no room for.
+func (e *Exam) checkTableCache(ctx context.Context, t *discovery.Target, served []roster.Site) {
+	need := lookout.TablesRead(served, t.Sources)
+	caches, err := t.Store.DB.TableCaches(ctx)
+	switch {
+	case err != nil:
+		e.note("table cache", Warn, "it cannot be read: %v", err)
+	case need > min(caches.Open, caches.Definitions):
+		e.note("table cache", Warn, "the pool reads %d tables every few seconds, and table_open_cache is %d and table_definition_cache %d; "+
+			"raise both to %d, or the server and the sites spend time on opening tables", need, caches.Open, caches.Definitions, 2*need)
+	default:
+		e.note("table cache", OK, "the pool reads %d tables every few seconds, and the server has room for %d", need, min(caches.Open, caches.Definitions))
+	}
+}
+
+// census is what the sites have said.
+type census struct {
+	broken, unusual []string
+	having          map[jobs.Source]int
+	largest         string
+	largestHeap     int64
+}
+
+func takeCensus(ctx context.Context, t *discovery.Target, served []roster.Site) census {
+	quiet, forked := slog.New(slog.DiscardHandler), *t.Site
+	keeper := template.Keep(&forked, quiet)
+	defer keeper.Close()
+	c := census{having: map[jobs.Source]int{}}
+	looker := lookout.Lookout{Roster: t.Network.Roster, Queues: t.Settings.Queues, Timeout: queryTimeout}
+	for _, site := range served {
+		process, err := php.Start(ctx, php.Config{Site: forked.InNetwork(site.Site), Adapter: hooks.Adapter, BootTimeout: siteBootTimeout, Log: quiet})
+		var found *hooks.Findings
+		if err == nil {
+			process.Close()
+			found, err = hooks.FindingsOf(process)
+		}
+		if err != nil {
+			c.broken = append(c.broken, fmt.Sprintf("%s does not load: %v", site.URL, err))
+			continue
+		}
+		if seen, err := looker.Look(ctx, []lookout.Question{{Site: site, AsksChores: true}}); err != nil || seen[0].Refusal != nil {
+			c.broken = append(c.broken, fmt.Sprintf("%s cannot be read: %v", site.URL, refusalOf(seen, err)))
+		}
+		c.add(site, found, process.Hello.Heap, t.Sources)
+	}
+	return c
+}
+
+func refusalOf(seen []lookout.Sighting, err error) error {
+	if err != nil {
+		return err
+	}
+	return seen[0].Refusal
+}
+
+func (c *census) add(site roster.Site, found *hooks.Findings, heap int64, wanted jobs.Sources) {
+	if heap > c.largestHeap {
+		c.largest, c.largestHeap = site.URL, heap
+	}
+	for _, source := range found.Sources() {
+		c.having[source]++
+	}
+	var reasons []string
+	if found.Actions != nil && wanted.Has(jobs.Actions) {
+		reasons = append(reasons, found.Actions.Blind)
+	}
+	if wanted.Has(jobs.Cron) && found.Cron.OtherRunner == "" {
+		reasons = append(reasons, found.Cron.Blind)
+	}
+	if cmp.Or(reasons...) != "" {
+		why := strings.Join(slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" }), ", and ")
+		c.unusual = append(c.unusual, fmt.Sprintf("%s is booted every minute to look for jobs, since %s", site.URL, why))
+	}
+}

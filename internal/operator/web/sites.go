@@ -1,0 +1,53 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/queuety-pool/queuety-pool/internal/operator"
+)
+
+// mostSitesShown keeps the page short when every site has work at once.
+const mostSitesShown = 25
+
+// siteList is the sites of a network that have jobs due, or are in trouble.
+type siteList struct {
+	Rows []siteRow
+	// Unlisted counts those that there is no room for.
+	Unlisted int
+}
+
+type siteRow struct {
+	operator.QueueStatus
+	Running int
+	Failure string
+}
+
+// listSites puts those in trouble first, and then those with the most jobs due.
+func listSites(all []operator.Site, backlog []operator.QueueStatus, running []operator.RunningJob) *siteList {
+	byID := map[uint64]*siteRow{}
+	for _, site := range all {
+		byID[site.ID] = &siteRow{QueueStatus: operator.QueueStatus{Place: operator.Place{SiteID: site.ID, Site: site.URL}}, Failure: site.Failure}
+	}
+	for _, sum := range operator.SumSites(backlog) {
+		if row := byID[sum.SiteID]; row != nil {
+			row.QueueStatus = sum
+		}
+	}
+	for _, job := range running {
+		if row := byID[job.SiteID]; row != nil {
+			row.Running++
+		}
+	}
+	var rows []siteRow
+	for _, row := range byID {
+		if row.Failure != "" || row.Claimable > 0 || row.Running > 0 {
+			rows = append(rows, *row)
+		}
+	}
+	slices.SortFunc(rows, func(a, b siteRow) int {
+		return cmp.Or(cmp.Compare(min(len(b.Failure), 1), min(len(a.Failure), 1)), cmp.Compare(b.Claimable, a.Claimable), cmp.Compare(a.SiteID, b.SiteID))
+	})
+	shown := min(len(rows), mostSitesShown)
+	return &siteList{Rows: rows[:shown], Unlisted: len(rows) - shown}
+}

@@ -1,0 +1,57 @@
+package parent
+
+import (
+	"context"
+	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+)
+
+// This file has what a pool says as it starts.
+
+func (s *supervisor) announce(version string) {
+	queues, table := strings.Join(s.Settings.Queues, ","), s.Database.Tables.Jobs
+	if !s.Sources.Has(jobs.Queuety) {
+		queues = ""
+	}
+	if !s.hasQueuety() {
+		table = ""
+	}
+	pairs := []any{
+		"version", version, "machine", s.observer.publisher.Name(), "queues", queues,
+		"min", s.Settings.MinWorkers, "max", s.Settings.MaxWorkers, "table", table, "sources", strings.Join(s.Sources.Names(), ","),
+	}
+	if s.network != nil {
+		pairs = append(pairs, "sites", s.network.Count().Served)
+	}
+	s.log.Info("pool started", pairs...)
+	if s.network != nil {
+		for _, complaint := range s.UnknownSites() {
+			s.log.Warn(complaint)
+		}
+	}
+	if s.LacksWantedActions() {
+		s.log.Warn(discovery.NoActionScheduler)
+	}
+	if s.Hooks != nil {
+		within(briefTimeout, s.warnOfEngines)
+	}
+	s.warnOfCron()
+}
+
+func (s *supervisor) warnOfEngines(ctx context.Context) {
+	if unsafe, _ := s.Hooks.WithoutTransactions(ctx); len(unsafe) > 0 {
+		s.log.Warn(strings.Join(unsafe, " and ") + discovery.LacksTransactions)
+	}
+}
+
+func (s *supervisor) warnOfCron() {
+	hasOtherHandlers := s.handlers.Dir != "" || s.Settings.Child != ""
+	if hasOtherHandlers && s.SharesQueueWithCron() {
+		s.log.Warn(discovery.CronTakesJobs)
+	}
+	if s.ReplacesCron() {
+		s.log.Warn(discovery.CronIsReplaced)
+	}
+}

@@ -1,0 +1,171 @@
+package network
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/parent/lookout"
+)
+
+// This file has the lookout read the busy sites at every probe, and a few of the others.
+
+const (
+	// Each site is looked at once in a round, which takes roundPerSite for each, within these bounds.
+	shortestRound, longestRound = time.Second, 4500 * time.Millisecond
+	roundPerSite                = 10 * time.Millisecond
+	// A site is busy for busyFor after a job of its has started. Of more than mostBusy, only the latest count.
+	busyFor  = 30 * time.Second
+	mostBusy = 32
+	// longestProbe keeps a site's own long sleep from stretching the round.
+	longestProbe = 500 * time.Millisecond
+)
+
+func (n *Network) round() time.Duration {
+	return min(max(time.Duration(n.served)*roundPerSite, shortestRound), longestRound)
+}
+
+func (n *Network) keepLooking(ctx context.Context) {
+	for failures := 0; ; {
+		began := time.Now()
+		err := n.lookAt(ctx, n.nextToLookAt)
+		if ctx.Err() != nil {
+			return
+		}
+		n.noteContact(err, failures)
+		// A slow answer must leave the server as much time for other work.
+		rest := max(min(n.config.ProbeEvery, longestProbe)-time.Since(began), min(time.Since(began), time.Second))
+		if failures++; err == nil {
+			failures = 0
+		}
+		pause(ctx, rest)
+	}
+}
+
+func (n *Network) nextToLookAt(now time.Time) (chosen []*site) {
+	var busy []*site
+	for _, s := range n.sites {
+		readsItself := s.opening != nil && s.hasFreshPlan
+		switch {
+		case !s.isServed() || s.unreadable != "":
+		case !now.Before(s.lookAt):
+			chosen = append(chosen, s)
+		case now.Sub(s.startedAt) < busyFor && !readsItself:
+			busy = append(busy, s)
+		}
+	}
+	slices.SortFunc(busy, func(a, b *site) int { return b.startedAt.Compare(a.startedAt) })
+	return append(chosen, busy[:min(len(busy), mostBusy)]...)
+}
+
+// lookAtUnreadable is apart from keepLooking, since each try at a table that is locked takes a second.
+func (n *Network) lookAtUnreadable(ctx context.Context) {
+	_ = n.lookAt(ctx, func(time.Time) (chosen []*site) {
+		for _, s := range n.sites {
+			if s.isServed() && s.unreadable != "" {
+				chosen = append(chosen, s)
+			}
+		}
+		return chosen
+	})
+}
+
+// lookAt calls choose with the lock held.
+func (n *Network) lookAt(ctx context.Context, choose func(now time.Time) []*site) error {
+	n.mu.Lock()
+	began := time.Now()
+	chosen := choose(began)
+	questions := make([]lookout.Question, len(chosen))
+	for i, s := range chosen {
+		questions[i] = n.questionFor(began, s)
+	}
+	n.mu.Unlock()
+
+	sightings, err := n.lookout.Look(ctx, questions)
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for i, s := range chosen {
+		n.takeSighting(began, s, questions[i], sightings[i])
+	}
+	signal(n.sighted)
+	return nil
+}
+
+func (n *Network) questionFor(now time.Time, s *site) lookout.Question {
+	question := lookout.Question{Site: s.Site, Events: s.events, AsksChores: n.config.Lasts && !now.Before(s.choresAt), AsksPlugins: len(s.lacks) > 0}
+	for source, m := range s.mutes {
+		if question.Since == nil {
+			question.Since = map[jobs.Source]time.Time{}
+		}
+		if s.isMuted(now, source) {
+			question.Since[source] = m.before
+		}
+	}
+	return question
+}
+
+func (n *Network) takeSighting(began time.Time, s *site, question lookout.Question, seen lookout.Sighting) {
+	n.noteReadable(s, seen.Refusal)
+	if seen.Refusal != nil {
+		s.lookAgain(began)
+		return
+	}
+	n.takeHousekeeping(began, s, question, seen)
+	if s.events = seen.Events; began.Before(s.outdatedAt) {
+		return
+	}
+	s.times, s.seenAt = seen.Times, began
+	switch {
+	case s.lookAt.IsZero(): // sites that were looked at together are spread over the round
+		s.lookAt = began.Add(rand.N(n.round()))
+	case !began.Before(s.lookAt):
+		s.lookAt = later(s.lookAt.Add(n.round()), began.Add(n.round()/2))
+	}
+	if s.isDue(began, jobs.Actions) {
+		s.hasHadActions = true
+	}
+	if question.AsksPlugins && len(s.lacks) > 0 && seen.Plugins != s.plugins {
+		s.forgetSurvey()
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// noteContact takes the outcome of a look, which has followed that many failures.
+func (n *Network) noteContact(err error, failures int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err == nil && n.contact.Answers() {
+		return
+	}
+	defer signal(n.changed)
+	if err == nil {
+		if failures > 0 {
+			n.config.Log.Info("the database is back")
+		}
+		n.contact = backlog.Contact{Since: time.Now()}
+		for _, s := range n.sites {
+			s.retryAt = time.Time{} // the outage may be why it did not load
+		}
+		return
+	}
+	n.config.Observer.DatabaseError()
+	if n.contact = (backlog.Contact{}); dberr.Permanent(err) {
+		n.contact.Refusal = err
+	}
+	if failures == 0 {
+		n.config.Log.Warn("the database does not say which sites have work; waiting for it", "error", err.Error())
+	}
+}

@@ -1,0 +1,234 @@
+package network
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+// This file opens the sites that have work, and closes those that have none or have had their turn.
+
+const (
+	// The sites are tended this often while any is open, and else that often, for the times that are known.
+	tendOpenEvery, tendClosedEvery = 20 * time.Millisecond, 100 * time.Millisecond
+	// linger is how long a site stays open after a job, unless others wait to be opened.
+	linger = 2 * time.Second
+	// A site that can start nothing, and cannot tell that it has nothing, is closed after patience, or sooner if others wait.
+	patience, patienceInCrowd = 5 * time.Second, time.Second
+	// A site whose due jobs cannot start is left for shortestHold, or for holdPerSite for each that is held.
+	shortestHold, holdPerSite = 5 * time.Second, 250 * time.Millisecond
+	// forGood is as long as a pool lasts that ends by itself.
+	forGood = 365 * 24 * time.Hour
+)
+
+// mostOpen has room for a site for each child, and for the sites that are next.
+func (n *Network) mostOpen() int { return 2*n.config.MaxChildren + 4 }
+
+// opening is a site's time of being open.
+type opening struct {
+	stop context.CancelFunc
+	// surveys wakes the goroutine that makes them.
+	surveys     chan struct{}
+	isSurveying bool
+	// activeAt is when the site was opened or surveyed, or an offer of its last moved.
+	activeAt time.Time
+	// offers counts those that are open, and hasStarted says that a job has come of one.
+	offers     int
+	hasStarted bool
+}
+
+func (o *opening) isAtWork() bool { return o.offers > 0 || o.isSurveying }
+
+func (s *site) hasClosed() bool {
+	select {
+	case <-s.closed:
+		return true
+	default:
+		return s.closed == nil
+	}
+}
+
+// keepTending opens no site once the pool drains. That also ends the openings, so that the sites' own runners are let in.
+func (n *Network) keepTending(ctx context.Context) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(n.config.Background.UntilStop, stop)()
+	for ctx.Err() == nil {
+		wait := tendClosedEvery
+		if anyIsOpen := n.tend(ctx, time.Now()); anyIsOpen {
+			wait = tendOpenEvery
+		}
+		select {
+		case <-ctx.Done():
+		case <-n.sighted:
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (n *Network) tend(ctx context.Context, now time.Time) (anyIsOpen bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	waiting := n.waitingSites(now)
+	isCrowded := len(n.open)+len(waiting) > n.mostOpen()
+	for _, s := range slices.Clone(n.open) {
+		n.tendOpen(now, s, isCrowded)
+	}
+	for len(waiting) > 0 && n.contact.Answers() {
+		if s := waiting[0]; n.mayBeTried(s) {
+			if !n.makeRoomFor(now, s) {
+				break
+			}
+			n.openSite(ctx, now, s)
+		}
+		waiting = waiting[1:]
+	}
+	n.waiting = len(waiting)
+	return len(n.open) > 0
+}
+
+// waitingSites lists those that are closed and have work, in their turn.
+func (n *Network) waitingSites(now time.Time) (waiting []*site) {
+	for _, s := range n.sites {
+		switch {
+		case s.opening != nil:
+		case !n.wantsOpening(now, s):
+			s.waitingSince = time.Time{}
+		case s.hasClosed():
+			if s.waitingSince.IsZero() {
+				s.waitingSince = now
+			}
+			waiting = append(waiting, s)
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *site) int { return a.rank(now).Compare(b.rank(now)) })
+	return waiting
+}
+
+func (n *Network) wantsOpening(now time.Time, s *site) bool {
+	switch {
+	case !s.isServed() || s.unreadable != "":
+		return false
+	case s.failure != "":
+		return n.retryIsDue(now, s)
+	}
+	isDue := func(source jobs.Source) bool { return s.isDue(now, source) }
+	return s.hasBacklog || slices.ContainsFunc(n.wanted(), isDue) || n.wantsSurveyWhileClosed(now, s)
+}
+
+// makeRoomFor closes, if it must, the site whose turn comes last. That one must not come before the one that waits.
+func (n *Network) makeRoomFor(now time.Time, waiting *site) (hasRoom bool) {
+	if len(n.open) < n.mostOpen() {
+		return true
+	}
+	last := waiting
+	for _, s := range n.open {
+		if !s.opening.isAtWork() && s.rank(now).After(last.rank(now)) {
+			last = s
+		}
+	}
+	if last == waiting {
+		return false
+	}
+	n.closeSite(now, last)
+	last.hasBacklog = true
+	return true
+}
+
+func (n *Network) openSite(ctx context.Context, now time.Time, s *site) {
+	p := n.partsOf(s)
+	if now.Sub(s.surveyedAt) > planLife || !s.hasFreshPlan {
+		n.lapsePlan(s)
+	}
+	if n.freshChild != nil {
+		p.rota.SetChild(n.freshChild)
+	}
+	n.tellOfRoom(s)
+
+	ctx, stop := context.WithCancel(ctx)
+	o, closed := &opening{stop: stop, surveys: make(chan struct{}, 1), activeAt: now}, make(chan struct{})
+	s.opening, s.closed, s.hasBacklog, n.open = o, closed, false, append(n.open, s)
+	n.besides.Go(func() {
+		defer close(closed)
+		var beside sync.WaitGroup
+		defer beside.Wait()
+		beside.Go(func() { p.rota.Run(ctx) })
+		beside.Go(func() { p.upkeep.KeepMarkers(ctx) })
+		n.keepSurveying(ctx, s, o)
+	})
+	n.surveyIfWanted(now, s)
+}
+
+func (n *Network) closeSite(now time.Time, s *site) {
+	s.opening.stop()
+	s.opening, s.sweepAt = nil, now.Add(sweepEvery)
+	n.open = slices.DeleteFunc(n.open, func(other *site) bool { return other == s })
+	s.lookAgain(now)
+	signal(n.changed) // a flush may now be over
+}
+
+func (n *Network) tendOpen(now time.Time, s *site, isCrowded bool) {
+	o := s.opening
+	if refusal := s.parts.rota.Contact().Refusal; refusal != nil && !o.isSurveying {
+		n.noteFailure(now, s, "the database refuses the pool's statements: "+refusal.Error())
+	}
+	n.surveyIfWanted(now, s)
+	if o.isAtWork() {
+		return
+	}
+	if !s.isServed() || s.isFailing() {
+		n.closeSite(now, s)
+		return
+	}
+	if startable, _ := s.parts.rota.Startable(now, 1); startable > 0 {
+		return
+	}
+	if o.hasStarted {
+		s.endSpell()
+	}
+	if n.hasNothingLeft(now, s, isCrowded) {
+		if !o.hasStarted {
+			n.hold(now, s)
+		}
+		s.endSpell()
+		n.closeSite(now, s)
+	}
+}
+
+// hasNothingLeft is for a site that runs nothing and can start nothing.
+func (n *Network) hasNothingLeft(now time.Time, s *site, isCrowded bool) bool {
+	o := s.opening
+	quietFor := now.Sub(o.activeAt)
+	if n.config.Lasts && o.hasStarted && !isCrowded && quietFor < linger {
+		return false
+	}
+	hasOutstayed := quietFor > patience || isCrowded && quietFor > patienceInCrowd
+	return s.parts.rota.Exhausted(now, o.activeAt) || n.config.Lasts && hasOutstayed
+}
+
+// hold is for a site that was opened in vain. Its due jobs are paused, blocked, over a limit, or someone else's, which
+// the lookout cannot tell. It is still opened at once for a newer one.
+func (n *Network) hold(now time.Time, s *site) {
+	length := forGood
+	if n.config.Lasts {
+		length = max(shortestHold, time.Duration(n.countHeld(now))*holdPerSite)
+	}
+	s.heldUntil = now.Add(length)
+	for _, source := range n.wanted() {
+		// Jobs are dated in whole seconds.
+		s.mute(source, mute{before: s.opening.activeAt.Truncate(time.Second), until: s.heldUntil})
+	}
+}
+
+// countHeld leaves out the sites whose jobs another pool has taken since.
+func (n *Network) countHeld(now time.Time) (count int) {
+	for _, s := range n.sites {
+		if now.Before(s.heldUntil) && s.hasDueJobs(now) {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,113 @@
+package network
+
+import (
+	"context"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/sites/roster"
+)
+
+// This file follows which sites the network has, and which tables they have.
+
+// listEvery leaves time for a look and a boot within the ten seconds in which a change is followed.
+const listEvery = 4 * time.Second
+
+// LacksOptions is said of a site that is listed, and whose tables are not there.
+const LacksOptions = "its table of options is not in the network's database"
+
+func (n *Network) followRoster(ctx context.Context) {
+	hasComplained := false
+	for pause(ctx, listEvery) {
+		timed, cancel := context.WithTimeout(ctx, n.lookout.Timeout)
+		listed, err := n.lookout.Roster.Read(timed)
+		cancel()
+		if dberr.Permanent(err) && !hasComplained { // the lookout reports an outage
+			n.config.Log.Error("the network's sites cannot be listed, so no change to them is followed", "error", err.Error())
+		}
+		hasComplained = dberr.Permanent(err)
+		if err == nil {
+			n.takeRoster(listed, true)
+			n.lookAtUnreadable(ctx)
+		}
+	}
+}
+
+func (n *Network) takeRoster(listed []roster.Site, logsChanges bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	urls := make(map[uint64]string, len(listed))
+	for _, entry := range listed {
+		urls[entry.ID] = entry.URL
+	}
+	for id, s := range n.sites {
+		if urls[id] != s.URL {
+			n.letGo(s)
+		}
+	}
+	for _, entry := range listed {
+		if n.sites[entry.ID] == nil {
+			n.sites[entry.ID] = n.newSite(entry)
+		}
+		if s := n.sites[entry.ID]; !s.isGone {
+			n.update(s, entry, logsChanges)
+		}
+	}
+	n.recount()
+}
+
+// newSite is not served until update has seen its tables.
+func (n *Network) newSite(entry roster.Site) *site {
+	s := &site{Site: roster.Site{Site: entry.Site}}
+	// What hides the jobs of the site that has been asked may be active on all of them.
+	s.mayHideJobs = n.anyIsWanted(n.config.Target.WordPress.Hidden())
+	return s
+}
+
+// letGo is for a site that has been deleted, or has moved. One that has moved is then taken for a new one.
+func (n *Network) letGo(s *site) {
+	if s.isServed() {
+		n.logOf(s).Info("a site has been deleted, or has moved")
+	}
+	s.isGone = true
+	if s.opening == nil && s.hasClosed() {
+		delete(n.sites, s.ID)
+	}
+}
+
+func (n *Network) update(s *site, entry roster.Site, logsChanges bool) {
+	was := s.Site
+	s.Site = entry
+	switch {
+	case !logsChanges || was.IsServed() == entry.IsServed():
+	case entry.IsServed():
+		n.logOf(s).Info("a site has appeared, and its jobs are run")
+	case entry.IsSuspended:
+		n.logOf(s).Info("a site has been archived, deactivated or marked as spam, and its jobs are left")
+	}
+
+	if s.listedWithoutTables++; entry.Has.Options || !entry.IsWanted() {
+		s.listedWithoutTables = 0
+	} else if s.listedWithoutTables == 2 { // a new site is listed a moment before it has them
+		n.logOf(s).Error("a site's jobs cannot be run", "error", LacksOptions)
+	}
+
+	hasOtherSources := was.Has.Actions != entry.Has.Actions || was.Has.Jobs != entry.Has.Jobs
+	hasLostOurs := was.Has.Claims && !entry.Has.Claims
+	if hasOtherSources || hasLostOurs || was.IsServed() != entry.IsServed() {
+		s.forgetSurvey()
+		s.lookAgain(time.Now())
+	}
+}
+
+func (n *Network) recount() {
+	n.served, n.failing = 0, 0
+	for _, s := range n.sites {
+		if s.isServed() {
+			n.served++
+		}
+		if s.isServed() && s.isFailing() {
+			n.failing++
+		}
+	}
+}

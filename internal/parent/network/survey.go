@@ -1,0 +1,174 @@
+package network
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/lines"
+	"github.com/queuety-pool/queuety-pool/internal/parent/lookout"
+)
+
+// This file has upkeep make a round of a site, which boots it. That is done for actions and for Queuety's jobs,
+// and when something is amiss. An event needs none, so a site that has only events is booted only by their workers.
+
+const (
+	// planLife is how long a survey says how a site's actions are run, as in a pool for one site.
+	planLife = 30 * time.Second
+	// betweenSurveys paces those that do not settle what they were made for.
+	betweenSurveys = 250 * time.Millisecond
+	// The tables of a source that the site lacks are left for lackLasts, or until they or its plugins change.
+	// Those of a Queuety that could not be admitted are left for refusalLasts.
+	lackLasts, refusalLasts = time.Hour, 10 * time.Second
+	// sweepEvery is how often a closed site is opened whose jobs SQL does not show.
+	sweepEvery = time.Minute
+)
+
+// survey is what the last one has found.
+type survey struct {
+	surveyedAt time.Time
+	// hasFreshPlan says that its plan is in force, and hasHadActions that any have been due since.
+	hasFreshPlan, hasHadActions bool
+	// lacks is the sources whose tables mean nothing, as of these plugins.
+	lacks   jobs.Sources
+	plugins string
+	// isBlind says that a source is run by sweeps. mayHideJobs says that only a survey can tell.
+	isBlind, mayHideJobs bool
+	sweepAt              time.Time
+}
+
+func (n *Network) anyIsWanted(sources jobs.Sources) bool {
+	return slices.ContainsFunc(sources, n.wanted().Has)
+}
+
+// forgetSurvey has an open site surveyed now, and a closed one when it next has work that needs it.
+func (s *site) forgetSurvey() {
+	s.mutes, s.lacks = nil, nil
+	switch {
+	case s.parts == nil:
+	case s.opening == nil:
+		s.parts, s.hasFreshPlan = nil, false
+	default:
+		s.parts.upkeep.SiteChanged()
+		s.parts.mustReadmit.Store(true)
+		s.parts.isDoubted.Store(true)
+	}
+}
+
+// lapsePlan starts no more actions before the next survey, and leaves the events that only look for jobs.
+func (n *Network) lapsePlan(s *site) {
+	plan := s.parts.lines.Plan()
+	if plan.Actions == lines.ByKey {
+		plan.Actions = lines.NotRun
+	}
+	plan.IsPartial, plan.PassedOver = false, n.lookout.Roster.RunnersOf(s.Site)
+	s.parts.lines.SetPlan(plan)
+	s.parts.upkeep.LetRunnersIn()
+	s.hasFreshPlan = false
+}
+
+func (n *Network) wantsSurveyWhileClosed(now time.Time, s *site) bool {
+	sweepIsDue := s.isBlind && n.config.Lasts && !now.Before(s.sweepAt)
+	return sweepIsDue || s.mayHideJobs || s.awaitsAdmission(now)
+}
+
+func (n *Network) wantsSurvey(now time.Time, s *site) bool {
+	plan := s.parts.lines.Plan()
+	switch {
+	case s.failure != "":
+		return n.retryIsDue(now, s)
+	case s.parts.isDoubted.Load(), s.mayHideJobs, s.isBlind && !s.hasFreshPlan,
+		s.isDue(now, jobs.Cron) && plan.Cron == lines.NotRun,
+		s.isDue(now, jobs.Actions) && plan.Actions == lines.NotRun,
+		s.isDue(now, jobs.Queuety) && !s.parts.hasQueuety(), s.awaitsAdmission(now):
+		return true
+	}
+	// A round also has Action Scheduler clean up.
+	return s.hasFreshPlan && s.hasHadActions && now.Sub(s.surveyedAt) >= min(n.config.Housekeeping, planLife)
+}
+
+// surveyIfWanted is for an open site. It lets a plan lapse that no survey renews.
+func (n *Network) surveyIfWanted(now time.Time, s *site) {
+	o := s.opening
+	switch {
+	case o.isSurveying || !s.isServed():
+	case n.wantsSurvey(now, s):
+		o.activeAt = now // or it could be closed while it waits
+		if o.isSurveying = now.Sub(s.surveyedAt) >= betweenSurveys; o.isSurveying {
+			signal(o.surveys)
+		}
+	case s.hasFreshPlan && now.Sub(s.surveyedAt) > planLife:
+		n.lapsePlan(s)
+	}
+}
+
+func (n *Network) keepSurveying(ctx context.Context, s *site, o *opening) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-o.surveys:
+			n.survey(ctx, s)
+		}
+	}
+}
+
+func (n *Network) survey(ctx context.Context, s *site) {
+	n.mu.Lock()
+	p, question, isRetry := s.parts, lookout.Question{Site: s.Site, Events: s.events, AsksPlugins: true}, s.failure != ""
+	s.hasHadActions = false
+	n.mu.Unlock()
+
+	p.isDoubted.Store(false)
+	if p.refusal = nil; p.mustReadmit.Swap(false) || isRetry {
+		p.upkeep.Readmit()
+	}
+	// The plugins are read first, so that a change during the boot shows as one afterwards.
+	began, plugins := time.Now(), ""
+	if seen, err := n.lookout.Look(ctx, []lookout.Question{question}); err == nil {
+		plugins = seen[0].Plugins
+	}
+	findings, err := p.upkeep.Round(ctx)
+	if findings != nil && ctx.Err() == nil {
+		p.upkeep.NoteFailure(err)
+		n.recoverForFlush(p)
+	}
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	defer signal(n.changed)
+	now := time.Now()
+	s.opening.isSurveying, s.opening.activeAt, s.surveyedAt = false, now, now
+	s.lookAgain(now)
+	switch {
+	case ctx.Err() != nil:
+	case findings == nil:
+		n.noteFailedBoot(now, s, err.Error(), now.Sub(began))
+	default:
+		n.noteLoaded(s, isRetry)
+		n.takeSurvey(began, s, plugins, p.refusal != nil)
+	}
+}
+
+func (n *Network) takeSurvey(began time.Time, s *site, plugins string, queuetyIsRefused bool) {
+	plan, serving := s.parts.lines.Plan(), *s.parts.serving.Load()
+	s.hasFreshPlan, s.mayHideJobs, s.isBlind = true, false, plan.Actions == lines.BySweep || plan.Cron == lines.BySweep
+	for _, source := range s.lacks {
+		delete(s.mutes, source)
+	}
+	s.lacks, s.plugins = nil, plugins
+	for _, source := range s.Sources(n.wanted()) {
+		optionMeansNothing := source == jobs.Cron && plan.Cron == lines.BySweep
+		if serving.Has(source) && !optionMeansNothing {
+			continue
+		}
+		length := lackLasts
+		if source == jobs.Queuety && queuetyIsRefused && n.config.Lasts {
+			length = refusalLasts
+		}
+		s.lacks = append(s.lacks, source)
+		delete(s.mutes, source)
+		s.mute(source, mute{before: began.Truncate(time.Second).Add(time.Second), until: began.Add(length)})
+	}
+}

@@ -1,0 +1,191 @@
+package discovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites/roster"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// This file finds a whole network. Its Target has the network's own tables, and what one of its sites has said.
+
+// Network is what a Target has under --network.
+type Network struct {
+	Roster *roster.Roster
+	// Sites is all that it had when ListSites was called.
+	Sites []roster.Site
+
+	inputs settings.Inputs
+}
+
+func (t *Target) discoverNetwork(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
+	if t.Site == nil {
+		return settings.Errorf("%s needs WordPress: run this in its directory, or give --path", t.Settings.Cite(settings.Network))
+	}
+	if err := t.askAnySite(ctx, inputs, log); err != nil {
+		return err
+	}
+	if t.Hello.SiteInNetwork == "" {
+		return settings.Errorf("%s needs a multisite network, and %s is a single site", t.Settings.Cite(settings.Network), t.Site.Path)
+	}
+	prefix := t.WordPress.Tables.NetworkPrefix
+	if t.Settings.Given(settings.DBPrefix) && t.Settings.DBPrefix != prefix {
+		return settings.Errorf("%s would name other tables than the network's, which begin with %s; leave it unset", t.Settings.Cite(settings.DBPrefix), prefix)
+	}
+	ofQueuety, err := t.nameQueuetysTables(ctx)
+	if err != nil {
+		return err
+	}
+	list := &roster.Roster{
+		Selection: t.Settings.Sites, NetworkPrefix: prefix, Queuety: ofQueuety, Sources: t.Settings.Sources.Sources, HasDefaultQueue: t.HasDefaultQueue(),
+	}
+	if t.Database.DSN == "" {
+		locate(&t.Database, t.WordPress.Database)
+	}
+	tables, wordPress := list.TablesOf(1)
+	t.Database.Tables, t.Database.WordPress, t.Database.IsNetwork = tables, &wordPress, true
+	if t.Store, err = store.Open(t.Database); err != nil {
+		return err
+	}
+	list.DB, t.Hooks, t.HookDatabase, t.Sources = t.Store.DB, t.Store.Hooks(), t.Database, list.Sources
+	t.Network = &Network{Roster: list, inputs: inputs}
+	return nil
+}
+
+// mostStandIns is how many other sites are tried, where the first does not load.
+const mostStandIns = 5
+
+// askAnySite asks the main site, or that of --url. If that one is broken, the others must still be served.
+func (t *Target) askAnySite(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
+	err := t.askWordPress(ctx, inputs, log)
+	boot, failedToBoot := errors.AsType[*php.BootError](err)
+	if !failedToBoot || boot.Refused || boot.Database == nil {
+		return err
+	}
+	first := *t.Site
+	for _, site := range t.findStandIns(ctx, boot.Database) {
+		t.Site = new(first.InNetwork(site.Site))
+		if t.askWordPress(ctx, inputs, log) == nil {
+			log.Warn("the network's first site does not load, so its settings are taken from another", "site", site.URL, "error", boot.Message)
+			return nil
+		}
+	}
+	return err
+}
+
+// findStandIns is empty if the database has no network.
+func (t *Target) findStandIns(ctx context.Context, given *php.Database) []roster.Site {
+	db, err := client.Open(database.Location{Login: &given.Login})
+	if err != nil {
+		return nil
+	}
+	defer db.Close()
+	list := roster.Roster{DB: db, Selection: t.Settings.Sites, NetworkPrefix: given.Prefix, Queuety: t.Settings.Tables()}
+	all, _ := list.Read(ctx)
+	served := roster.Served(all)
+	return served[:min(len(served), mostStandIns)]
+}
+
+// nameQueuetysTables returns what follows a site's prefix in them. The plugin's connection may have another name for them than its settings.
+func (t *Target) nameQueuetysTables(ctx context.Context) (database.Tables, error) {
+	bySettings := database.NameTables("", t.Settings.TablePrefix, t.Settings.TableNames)
+	if !t.Sources.Has(jobs.Queuety) {
+		return bySettings, nil
+	}
+	found, _, err := t.findPlugin(ctx)
+	if err != nil {
+		return bySettings, nil // the pool says so when this site has jobs
+	}
+	prefix := t.WordPress.Tables.Prefix
+	if !isSameDatabase(found.Database, t.WordPress.Database) || !strings.HasPrefix(found.Tables.Jobs, prefix) {
+		return bySettings, settings.Errorf("Queuety keeps the jobs of %s in %s of %s, and not beside that site's own tables, which %s needs; "+
+			"leave queuety out of --sources, and run a pool for it with --url", t.Hello.SiteInNetwork, found.Tables.Jobs, found.Database.Name, t.Settings.Cite(settings.Network))
+	}
+	t.Plugin = found
+	return found.Tables.Renamed(func(name string) string { return strings.TrimPrefix(name, prefix) }), nil
+}
+
+// ListSites fills Network.Sites. It fails if --sites names none of them.
+func (t *Target) ListSites(ctx context.Context) (err error) {
+	if t.Network.Sites, err = t.Network.Roster.Read(ctx); err != nil {
+		return err
+	}
+	isNamed := t.Settings.Sites.Only.Matcher()
+	if t.Settings.Given(settings.Sites) && !slices.ContainsFunc(t.Network.Sites, func(site roster.Site) bool { return isNamed(site.Site) }) {
+		return settings.Errorf("%s", t.UnknownSites()[0])
+	}
+	return nil
+}
+
+// UnknownSites says, for --sites and for --skip-sites, which of its names the network has no site of.
+func (t *Target) UnknownSites() (complaints []string) {
+	var all []jobs.Site
+	for _, site := range t.Network.Sites {
+		all = append(all, site.Site)
+	}
+	complain := func(setting settings.Name, unknown []string) {
+		if len(unknown) > 0 {
+			complaints = append(complaints, fmt.Sprintf("%s names %.200s, which this network has no site of; `wp site list` shows their ids and URLs",
+				t.Settings.Cite(setting), strings.Join(unknown, ", ")))
+		}
+	}
+	complain(settings.Sites, t.Settings.Sites.Only.NotAmong(all))
+	complain(settings.SkipSites, t.Settings.Sites.Skipped.NotAmong(all))
+	return complaints
+}
+
+// OfSite is the target of one of the network's sites, as far as that is known without booting it. It needs no closing.
+func (t *Target) OfSite(site roster.Site) *Target {
+	tables, wordPress := t.Network.Roster.TablesOf(site.ID)
+	own := &Target{
+		Settings: t.Settings, Site: new(t.Site.InNetwork(site.Site)), WordPress: t.WordPress,
+		Database: t.Database, Store: t.Store.For(tables, wordPress), Sources: site.Sources(t.Sources),
+	}
+	own.Database.Tables, own.Database.WordPress, own.Hooks = tables, &wordPress, own.Store.Hooks()
+	return own
+}
+
+// WithQueuety is AdmitQueuety for a target from OfSite. It returns that target with the settings that the site's own constants make.
+func (n *Network) WithQueuety(ctx context.Context, site *Target) (*Target, error) {
+	found, hello, err := site.findPlugin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !site.looksWhereJobsAre(found) {
+		return nil, fmt.Errorf("it keeps them in %s of %s, unlike the other sites; run a pool for it with --url", found.Tables.Jobs, found.Database.Name)
+	}
+	admitted, inputs := *site, n.inputs
+	inputs.Constants = hello.Constants
+	if admitted.Settings, err = settings.Load(inputs); err != nil {
+		return nil, err
+	}
+	return &admitted, admitted.Store.Prepare(ctx)
+}
+
+// ReportsOf reports on some of the network's sites.
+func (t *Target) ReportsOf(sites []operator.Site) operator.Network {
+	return operator.Network{Store: t.Store, Roster: t.Network.Roster, Budgets: t.Settings.Budgets, Sites: sites}
+}
+
+// Reports is on the target's site, or on all that are served of those that ListSites has found.
+func (t *Target) Reports() operator.Reports {
+	if t.Network == nil {
+		return t.Operator()
+	}
+	var served []operator.Site
+	for _, site := range roster.Served(t.Network.Sites) {
+		served = append(served, operator.Site{Site: site, Sources: site.Sources(t.Sources)})
+	}
+	return t.ReportsOf(served)
+}

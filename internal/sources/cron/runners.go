@@ -1,0 +1,9 @@
+package cron
+
+// Runners picks out the events of every minute by which a site takes the jobs of another source.
+type Runners struct{ OfActions, OfQueuety bool }
+
+// Has reports whether the hook is that of one of them.
+func (r Runners) Has(hook string) bool {
+	return r.OfActions && hook == "action_scheduler_run_queue" || r.OfQueuety && hook == "queuety_cron_process"
+}
