@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -48,5 +49,8 @@ func readFleet(ctx context.Context, db *client.DB, poolPrefixes []string, run st
 		return []any{&m.Machine, &m.Run, &m.Queues, &m.Jobs, &m.Failed, &m.WorkingUS, &m.WaitingUS, &m.QueuedS,
 			(*[]byte)(&m.Reading), &m.QuietS, &m.WrittenAt, &fleet.Newest}
 	})
+	if noPoolHasStarted := dberr.MissingTable(err); noPoolHasStarted {
+		return fleet, nil
+	}
 	return fleet, err
 }

@@ -136,13 +136,18 @@ func (n Network) RecentBurials(ctx context.Context, queues []string) ([]Burial, 
 
 // Fleet returns the network's pools, and those that serve one of the sites alone.
 func (n Network) Fleet(ctx context.Context, run string) (Fleet, error) {
-	prefixes := []string{n.Store.DB.Tables.PoolPrefix}
+	var ofSites []string
+	ofNetwork := n.Store.DB.Tables.PoolPrefix
 	for _, site := range n.Sites {
-		if tables, _ := n.Roster.TablesOf(site.ID); site.Has.Machines && tables.PoolPrefix != prefixes[0] {
-			prefixes = append(prefixes, tables.PoolPrefix)
+		if tables, _ := n.Roster.TablesOf(site.ID); site.Has.Machines && tables.PoolPrefix != ofNetwork {
+			ofSites = append(ofSites, tables.PoolPrefix)
 		}
 	}
-	return readFleet(ctx, n.Store.DB, prefixes, run)
+	fleet, err := readFleet(ctx, n.Store.DB, append(ofSites, ofNetwork), run)
+	if networkHasHadNoPool := err == nil && len(fleet.Machines) == 0; networkHasHadNoPool && len(ofSites) > 0 {
+		return readFleet(ctx, n.Store.DB, ofSites, run)
+	}
+	return fleet, err
 }
 
 // SumQueues adds up the rows of the same queue on different sites. Each of the queues gets a row, also if no site has one.

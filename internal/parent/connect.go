@@ -69,7 +69,7 @@ func (p *parent) connectOnce(ctx context.Context, site *sites.Site) (*discovery.
 	}
 	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
 	defer cancel()
-	if err := target.Prepare(ctx); err != nil {
+	if err := target.PrepareForPool(ctx); err != nil {
 		target.Close()
 		return nil, err
 	}

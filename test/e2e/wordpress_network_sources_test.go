@@ -78,9 +78,12 @@ func TestWordPressNetworkBootsNoSiteForTheEventsThatOnlyLookForJobs(t *testing.T
 	n.awaitRound(1)
 	n.equal("boots", []int{n.boots(shop), n.boots(queue)}, []int{0, 0})
 	n.equal("the oldest job", p.metric("backlog_oldest_seconds"), 0)
-	var statuses []struct{ Claimable int }
-	n.runJSON(&statuses, "status", "--sites=2,3", "--source=cron")
-	n.equal("claimable events", statuses, "[{0} {0}]")
+	var statuses []struct {
+		Queue     string
+		Claimable int
+	}
+	n.runJSON(&statuses, "status", "--sites=2,3")
+	n.equal("claimable jobs", statuses, "[{actions 0} {cron 0} {cron 0}]")
 }
 
 func TestWordPressNetworkLetsNoSitesBacklogKeepAnotherWaiting(t *testing.T) {
@@ -180,8 +183,11 @@ func TestWordPressNetworkKeepsEachSitesLimitsBesideAReleasedPool(t *testing.T) {
 		released.stop()
 		n.awaitRows("completed 1 21", "SELECT status, attempts, COUNT(*) FROM wp_2_queuety_jobs GROUP BY status, attempts")
 		n.equal("runs, and overlaps", []int{n.timesNoted("ran"), n.timesNoted("overlap")}, []int{20, 0})
-		whole.awaitMetric(`jobs_total{outcome="completed"`, 1)
 
+		n.open("a")
+		n.open("b")
+		whole.stop()
+		n.on(two, queued("", ""))
 		_, complaint, code := n.try("", "flush", "--child="+release.Scripted())
 		n.equal("a flush with the released child", code, 1)
 		n.contains(complaint, "does not know --network")
@@ -267,6 +273,7 @@ func TestWordPressNetworkCommandsChangeOneSiteOrEach(t *testing.T) {
 	n.awaitRows("completed completed", states)
 	p.stop()
 	n.contains(n.run("purge", "--older-than=0"), "example.test/three/: Purged 1 completed jobs")
+	n.contains(n.run("fleet", "--url=example.test/left"), "No pool has reported")
 	n.contains(n.run("recover"), "example.test/two/: Recovered 0 stale jobs.")
 	n.lacks(n.poolTables(), "wp_4_")
 }

@@ -86,11 +86,20 @@ func (t *Target) Prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	if t.Network != nil {
-		return cmp.Or(t.ListSites(ctx), t.Store.PrepareFleet(ctx))
-	}
-	if t.Sources.Has(jobs.Queuety) {
+	switch {
+	case t.Network != nil:
+		return t.ListSites(ctx)
+	case t.Sources.Has(jobs.Queuety):
 		return t.Store.Prepare(ctx)
+	}
+	return nil
+}
+
+// PrepareForPool also makes the table that a pool reports to, which a mere command on a site without Queuety must not leave behind.
+func (t *Target) PrepareForPool(ctx context.Context) error {
+	madeByPrepare := t.Network == nil && t.Sources.Has(jobs.Queuety)
+	if err := t.Prepare(ctx); err != nil || madeByPrepare {
+		return err
 	}
 	return t.Store.PrepareFleet(ctx)
 }
