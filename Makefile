@@ -3,6 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 SOAK ?= 2m
 SEED ?= 0
 ISOLATION ?= auto
+NETWORK ?= true
 FUZZ ?= 30s
 BENCH ?= .
 MYSQL ?= 8.4 9.6
@@ -109,7 +110,7 @@ fuzz:
 
 soak: $(if $(QUEUETY_PLUGIN_DIR),wordpress)
 	@scripts/need database clock
-	go -C test run ./soak -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION)
+	go -C test run ./soak -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION) -network=$(NETWORK)
 
 bench: wordpress
 	go -C test run ./bench -only '$(BENCH)'

@@ -22,6 +22,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} takes no work; its /readyz says why."
+      - alert: QueuetySitesFailing
+        expr: max by (job, namespace, site) (queuety_sites_failing) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} sites of the network cannot run their jobs; the pool's page and log name them."
       - alert: QueuetyBacklogOld
         expr: max by (job, namespace, site, queue) (queuety_backlog_oldest_seconds) > 600
         for: 5m

@@ -59,3 +59,19 @@ tests:
               summary: A site that had a pool within the last day has none, while other sites have.
       # With no pool anywhere, QueuetyNoPool speaks alone.
       - {eval_time: 120m, alertname: QueuetySiteWithoutPool, exp_alerts: []}
+
+  # Two pools of one network, of whose sites two stop loading.
+  - interval: 1m
+    input_series:
+      - series: queuety_sites_failing{instance="a"}
+        values: 0x10 2x20
+      - series: queuety_sites_failing{instance="b"}
+        values: 0x10 1x20
+    alert_rule_test:
+      - {eval_time: 13m, alertname: QueuetySitesFailing, exp_alerts: []}
+      - eval_time: 20m
+        alertname: QueuetySitesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 2 sites of the network cannot run their jobs; the pool's page and log name them.

@@ -96,6 +96,9 @@ func (s *soak) chosenInjectors() []injector {
 	if testbed.PluginDir() != "" {
 		all = append(all, siteInjectors...)
 	}
+	if testbed.PluginDir() != "" && s.network {
+		all = append(all, networkInjectors...)
+	}
 	return slices.DeleteFunc(all, func(i injector) bool { return !s.faultKinds.MatchString(i.kind) })
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
-// planned is the entry of an action or an event that WordPress has accepted.
-const planned = "planned"
+// planned is the entry of an action or an event that WordPress has accepted, and astray that of one run by another site's process.
+const planned, astray = "planned", "astray"
 
 // hookRecord is what came of the actions and events.
 type hookRecord struct {
@@ -46,6 +46,7 @@ func (r *record) checksOfHooks() []check {
 	return []check{
 		{"no action or event ran twice", own.repeatedHooks(runs)},
 		{"the line's actions, and each hook's events, ran one at a time", own.entries(script.Overlap)},
+		{"every action and event ran on its own site", own.entries(astray)},
 		{"the line's actions ran in order", r.hooks.outOfOrder()},
 		{"every action and event that was lost or cut short is explained", slices.Concat(own.lostHooks(), own.cutHooks(runs))},
 		{"every action's row says how it ended", own.wrongActionRows(runs, r.hooks.actions)},
@@ -66,15 +67,16 @@ func (r *record) repeatedHooks(runs runs) (breaches []string) {
 }
 
 func (h *hookRecord) outOfOrder() (breaches []string) {
-	var last string
+	lastOn := map[string]string{}
 	for _, e := range h.ledger {
 		if e.Event != script.Started || !strings.HasPrefix(e.Part, inLine) {
 			continue
 		}
-		if h.actions[e.Part].id < h.actions[last].id {
+		_, site, _ := strings.Cut(e.Part, "@")
+		if last := lastOn[site]; h.actions[e.Part].id < h.actions[last].id {
 			breaches = append(breaches, fmt.Sprintf("%s, after %s", describeEntry(e), last))
 		}
-		last = e.Part
+		lastOn[site] = e.Part
 	}
 	return breaches
 }

@@ -23,6 +23,7 @@ func TestEachCheckOfHookJobsCanFail(t *testing.T) {
 		{"", func(*record) {}},
 		{"twice", func(r *record) { r.hooks.note("action2", script.Started, script.Ended); r.faults = []fault{killed} }},
 		{"one at a time", func(r *record) { r.hooks.note("action2", script.Overlap) }},
+		{"own site", func(r *record) { r.hooks.note("action2", astray) }},
 		{"in order", func(r *record) { r.hooks.actions["action1"] = actionRow{id: 3, status: "complete"} }},
 		{"explained", func(r *record) { r.hooks.note("event3", planned) }},
 		{"explained", func(r *record) { r.hooks.note("event3", planned, script.Started) }},

@@ -31,7 +31,7 @@ func (s *soak) load(random *rand.Rand, end time.Time) {
 }
 
 func (s *soak) hasRoom() bool {
-	waiting := s.count(countWaiting)
+	waiting := s.countOnEachQueue(countWaiting)
 	return waiting >= 0 && waiting < mostWaiting
 }
 
@@ -53,12 +53,13 @@ func (s *soak) burst(random *rand.Rand) {
 	defer func() { _ = tx.Rollback() }()
 	plans := map[uint64]plan{}
 	var parent uint64
+	prefix := pick(random, s.queuePrefixes()...)
 	for range 1 + random.IntN(s.largestBurst()) {
-		job, status := invent(random)
+		job, status := invent(random, prefix)
 		if random.IntN(10) == 0 {
 			job.DependsOn = parent
 		}
-		id, err := store.Dispatch(context.Background(), tx, store.DefaultTable, job)
+		id, err := store.Dispatch(context.Background(), tx, prefix+"jobs", job)
 		if err != nil {
 			return
 		}
@@ -72,7 +73,8 @@ func (s *soak) burst(random *rand.Rand) {
 	}
 }
 
-func invent(random *rand.Rand) (job store.Job, status string) {
+// invent names a group after its site's tables, since each site has limits of its own.
+func invent(random *rand.Rand, prefix string) (job store.Job, status string) {
 	// The attempts are more than faults can use up, so a job that can complete must.
 	job, status = store.Job{Handler: "go", Priority: random.IntN(4), MaxAttempts: 50}, completed
 	do := script.Script{Sleep: time.Duration(random.IntN(20)) * time.Millisecond}
@@ -93,7 +95,7 @@ func invent(random *rand.Rand) (job store.Job, status string) {
 		do.Fault, do.Faults = pick(random, "error", "panic"), 1+random.IntN(2)
 	case roll < 500:
 		job.GroupLimit = 1 + random.IntN(3)
-		job.Group = fmt.Sprint("group", job.GroupLimit)
+		job.Group = fmt.Sprint(prefix, "group", job.GroupLimit)
 		do.Group, do.Limit = job.Group, job.GroupLimit
 	}
 	if random.IntN(8) == 0 {

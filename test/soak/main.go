@@ -22,6 +22,7 @@ type options struct {
 	seed        uint64
 	binariesDir string
 	isolation   string
+	network     bool
 	faultKinds  *regexp.Regexp
 }
 
@@ -32,6 +33,7 @@ type soak struct {
 	binaries testbed.Binaries
 	db       *testbed.Database
 	site     *testbed.Site // nil without the plugin
+	sites    []soakSite    // that one, and the others of its network
 	slots    [3]*slot
 	// dispatching is held while PHP dispatches, and by each fault that could leave that half done.
 	dispatching sync.Mutex
@@ -44,6 +46,7 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", 0, "decides the jobs and the faults; 0 picks one")
 	flag.StringVar(&o.binariesDir, "binaries", "", "a `directory` with queuety-pool and scripted, to use in place of this checkout's")
 	flag.StringVar(&o.isolation, "isolation", "auto", "the pools' --isolation, with the plugin")
+	flag.BoolVar(&o.network, "network", true, "with the plugin, make the site a network, and have two of the pools serve all of it")
 	flag.Func("faults", "inject only the faults whose names match this `regexp`", func(text string) (err error) {
 		o.faultKinds, err = regexp.Compile(text)
 		return err
@@ -116,7 +119,7 @@ func (s *soak) exercise() error {
 
 func (s *soak) makeQueue(server *testbed.Server) (err error) {
 	if testbed.PluginDir() == "" {
-		fmt.Println("Left out: PHP jobs, middleware, workflows, batches, chains, actions and events. Set QUEUETY_PLUGIN_DIR for those.")
+		fmt.Println("Left out: PHP jobs, middleware, workflows, batches, chains, actions, events and the network. Set QUEUETY_PLUGIN_DIR for those.")
 		s.db, err = server.NewQueue()
 		return err
 	}

@@ -104,6 +104,9 @@ func (s *soak) poolSettings(sl *slot) []string {
 	}
 	// The pool connects as its site does, so both go through the proxy. A worker with PHP is larger, and dearer to start.
 	words = append(words, s.site.Variables...)
+	if s.hasNetwork() && sl.number != patientSlot { // that one serves the first site alone, beside them
+		words = append(words, "--network")
+	}
 	return append(words, "SITE_DB_HOST="+sl.proxy.Address, "--path="+s.site.Dir, "HOME="+s.dir, "TMPDIR="+s.dir, "--housekeeping=2s",
 		"QUEUETY_ISOLATION="+s.isolation, "QUEUETY_SOURCES=all", "QUEUETY_PARALLEL=soak_parallel=3",
 		"--memory-limit=800", "QUEUETY_WORKER_MAX_MEMORY=128", "QUEUETY_WORKER_POOL_IDLE_GRACE=4")

@@ -32,7 +32,7 @@ func (s *soak) watch(end time.Time) {
 			continue
 		}
 		progress := "the database is down"
-		if ended := s.count("SELECT COUNT(*) FROM {jobs} WHERE status IN ('completed', 'buried')"); ended >= 0 {
+		if ended := s.countOnEachQueue("SELECT COUNT(*) FROM {jobs} WHERE status IN ('completed', 'buried')"); ended >= 0 {
 			progress = fmt.Sprint(ended, " jobs have ended")
 		}
 		fmt.Printf("%7s  %4d faults, %s\n", time.Since(began).Round(time.Second), s.injected.Load(), progress)

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/test/testbed"
@@ -27,7 +28,7 @@ func (s *soak) windDown() error {
 		s.processes, s.connections = testbed.Marked(s.mark()), s.count(connections)
 		return len(s.processes) == 0 && s.connections == 0
 	})
-	s.claims = s.count("SELECT COUNT(*) FROM {pool_claims}")
+	s.claims = s.countOnEachQueue("SELECT COUNT(*) FROM {pool_claims}")
 	if s.site != nil {
 		if err := s.readHooks(); err != nil {
 			return err
@@ -47,8 +48,8 @@ func (s *soak) awaitEndOfWork() error {
 				return err
 			}
 		}
-		hasHookWork := s.site != nil && s.count(countHookWork()) != 0
-		if hasHookWork || s.count("SELECT ("+countWaiting+") + (SELECT COUNT(*) FROM {jobs} WHERE status = 'processing') + (SELECT COUNT(*) FROM {pool_claims})") != 0 {
+		hasHookWork := s.site != nil && s.count(s.countHookWork()) != 0
+		if hasHookWork || s.countOnEachQueue("SELECT ("+countWaiting+") + (SELECT COUNT(*) FROM {jobs} WHERE status = 'processing') + (SELECT COUNT(*) FROM {pool_claims})") != 0 {
 			busyAt = time.Now()
 			continue
 		}
@@ -69,6 +70,25 @@ func (s *soak) count(query string) int {
 	return n
 }
 
+// countOnEachQueue adds up a count over the sites that have Queuety.
+func (s *soak) countOnEachQueue(query string) int {
+	return s.count("SELECT (" + strings.Join(s.onEachQueue(query), ") + (") + ")")
+}
+
+func (s *soak) onEachQueue(query string) (queries []string) {
+	for _, prefix := range s.queuePrefixes() {
+		queries = append(queries, strings.NewReplacer("{", prefix, "}", "").Replace(query))
+	}
+	return queries
+}
+
+func (s *soak) eachRowOfEachQueue(query string, read func(*sql.Rows) error) (err error) {
+	for _, ofSite := range s.onEachQueue(query) {
+		err = errors.Join(err, s.eachRow(ofSite, read))
+	}
+	return err
+}
+
 func (s *soak) eachRow(query string, read func(*sql.Rows) error) error {
 	rows, err := s.db.Query(testbed.Tables.Replace(query))
 	if err != nil {
@@ -85,7 +105,7 @@ func (s *soak) eachRow(query string, read func(*sql.Rows) error) error {
 
 func (s *soak) readJobs() error {
 	const query = `SELECT j.id, j.handler, j.status, j.attempts, COALESCE(w.name, '') FROM {jobs} j LEFT JOIN {workflows} w ON w.id = j.workflow_id`
-	return s.eachRow(query, func(rows *sql.Rows) error {
+	return s.eachRowOfEachQueue(query, func(rows *sql.Rows) error {
 		var id uint64
 		job := &row{}
 		err := rows.Scan(&id, &job.handler, &job.status, &job.attempts, &job.workflow)
@@ -98,7 +118,7 @@ func (s *soak) readHistories() error {
 	const query = `SELECT job_id, event, COALESCE(JSON_UNQUOTE(JSON_EXTRACT(context, '$.run')), '?'),
 		JSON_EXTRACT(context, '$.skipped') IS NOT NULL, COALESCE(LEFT(error_message, 120), '')
 		FROM {logs} WHERE job_id IS NOT NULL AND event IN ('started', 'completed', 'failed', 'buried') ORDER BY id`
-	return s.eachRow(query, func(rows *sql.Rows) error {
+	return s.eachRowOfEachQueue(query, func(rows *sql.Rows) error {
 		var id uint64
 		var event, pool, message string
 		var skipped bool

@@ -13,6 +13,11 @@ require_once __DIR__ . '/../worker.php';
 
 const EVENT_HOOKS = 3;
 
+define('BOOTED_SITE', get_current_blog_id());
+if (getenv('LEDGER_POOL') && is_file(getenv('LEDGER_DIR') . '/broken-site-' . BOOTED_SITE)) {
+    throw new RuntimeException('this site is broken');
+}
+
 function write(string $event, string $name): void
 {
     $entry = [
@@ -30,8 +35,11 @@ function write(string $event, string $name): void
 /** @param string $then A way to fail, "follow" to schedule an event, or nothing. */
 function run(string $name, int $sleepMs, string $then): void
 {
+    if (!str_ends_with($name, '@' . BOOTED_SITE) || get_current_blog_id() !== BOOTED_SITE) {
+        write('astray', $name);
+    }
     // Each hook stands for a line of one place, but for the one that --parallel opens.
-    $lock = fopen(getenv('LEDGER_DIR') . '/hooks/' . current_action(), 'ce');
+    $lock = fopen(getenv('LEDGER_DIR') . '/hooks/' . current_action() . '@' . BOOTED_SITE, 'ce');
     if (current_action() !== 'soak_parallel' && !flock($lock, LOCK_EX | LOCK_NB)) {
         write('overlap', $name);
     }

@@ -38,6 +38,9 @@ final class Site
         }
         $this->selection = new SiteSelection($this->options);
         WebRequest::begin($this->selection->url);
+        if (isset($this->options['blog'])) {
+            WebRequest::takeSchemeFromSite();
+        }
         LikeWpCli::beforeLoad();
         JobUser::setAtInit($this->options['user'] ?? null);
         if ($this->skipsPlugins()) {

@@ -28,6 +28,16 @@ final class WebRequest
         });
     }
 
+    /** A network's list of sites has no schemes, and without one a site on https would make links to its files with http. */
+    public static function takeSchemeFromSite(): void
+    {
+        EarlyHook::add('ms_loaded', static function (): void {
+            if (str_starts_with(strtolower((string) get_option('home')), 'https://')) {
+                $_SERVER['HTTPS'] = 'on';
+            }
+        });
+    }
+
     /** The main site of a network, as wp-config.php names it. */
     public static function networkUrl(): ?string
     {
