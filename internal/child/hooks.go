@@ -60,9 +60,7 @@ func (c *child) advanceHooks(last *unsettled, offer *wire.Offer) (job *jobs.Job,
 // isReadyForHook reports whether a job of the offer could start at once.
 func (c *child) isReadyForHook(offer *wire.Offer) bool {
 	site := c.runners.PHP
-	lacksOpenQueue := needsOpenQueue(offer) && !site.QueueIsOpen()
-	lacksCronLock := offer.Terms.TakesCronLock && !site.HasCronLock()
-	return !c.needsNewPHP(workOf(offer)) && site.HasCallback(offer.Handler) && !lacksOpenQueue && !lacksCronLock
+	return !c.needsNewPHP(workOf(offer)) && site.HasCallback(offer.Handler) && (!needsOpenQueue(offer) || site.QueueIsOpen())
 }
 
 // needsOpenQueue is false for a sweep, in which Action Scheduler's runner opens it.
@@ -89,13 +87,10 @@ func (c *child) prepareForHook(offer *wire.Offer) (isReady bool) {
 	if site.Current() == nil || c.servesNetwork() && !c.siteAllows(offer) {
 		return false
 	}
-	if offer.Terms.TakesCronLock && !site.HasCronLock() {
-		site.TakeCronLock()
-	}
 	if needsOpenQueue(offer) && !site.QueueIsOpen() {
 		return c.openQueue()
 	}
-	return site.Current() != nil
+	return true
 }
 
 // openQueue runs the site's listeners while no action is claimed, so that a broken one fails none.

@@ -79,7 +79,8 @@ func (b *bench) network(size networkSize) *queue {
 		must(testbed.Command(q.binaries.Pool(), q.words("flush", "--network", "--sources=all")...).Run())
 		for _, site := range []*testbed.Site{q.site, second} {
 			must(site.PutEventsOff())
-			_, err := site.Eval(`wp_unschedule_hook('action_scheduler_run_queue'); wp_schedule_event(time() - 60, 'every_minute', 'action_scheduler_run_queue', ['WP Cron']);`)
+			_, err := site.Eval(`as_unschedule_all_actions('action_scheduler/migration_hook'); wp_unschedule_hook('action_scheduler_run_queue');
+				 wp_schedule_event(time() - 60, 'every_minute', 'action_scheduler_run_queue', ['WP Cron']);`)
 			must(err)
 		}
 		must(q.CopySite2(3, int(size)))

@@ -16,8 +16,6 @@ type hookState struct {
 	withCallback map[string]bool
 	// openedAt is when a run of Action Scheduler's queue began in it.
 	openedAt time.Time
-	// lockedCronAt is when it last took WP-Cron's lock.
-	lockedCronAt time.Time
 }
 
 // Serve has the next processes boot for the source's jobs. Queuety's boot as under WP-CLI, and the others as for wp-cron.php.
@@ -63,21 +61,6 @@ func (p *PHP) HiddenSources() jobs.Sources {
 		return nil
 	}
 	return findings.Hidden()
-}
-
-// cronLockTrust is a third of the time for which WP-Cron's lock counts.
-const cronLockTrust = 20 * time.Second
-
-// HasCronLock reports whether the current process has lately taken WP-Cron's lock.
-func (p *PHP) HasCronLock() bool { return time.Since(p.currentHooks().lockedCronAt) < cronLockTrust }
-
-// TakeCronLock stops a wp-cron.php that is at work from starting another event. The job does not depend on it.
-func (p *PHP) TakeCronLock() {
-	state := p.currentHooks()
-	ctx, cancel := context.WithTimeout(context.Background(), p.askTimeout)
-	defer cancel()
-	_, _ = hooks.Ask(ctx, state.process, hooks.Request{Op: hooks.OpHoldCron})
-	state.lockedCronAt = time.Now()
 }
 
 // queueRun is how long a run of the queue lasts in a process that is not replaced.

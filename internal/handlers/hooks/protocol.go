@@ -145,6 +145,8 @@ type Request struct {
 	Event    *jobs.EventKey `json:"event,omitempty"`
 	Replaces jobs.Sources   `json:"replaces,omitempty"`
 	Failure  *jobs.Failure  `json:"failure,omitempty"`
+	// TakesCronLock has OpHoldCron done before the event.
+	TakesCronLock bool `json:"takes_cron_lock,omitempty"`
 	// Inquiry and LockName are the host's: see php.Request.
 	Inquiry  bool   `json:"inquiry,omitempty"`
 	LockName string `json:"lock_name,omitempty"`

@@ -103,7 +103,7 @@ func (j *Job) Run(process *php.Process) Ending {
 func (j *Job) request(op string) Request {
 	return Request{
 		Op: op, ID: j.Job.ID, Hook: j.Job.Handler, Claim: j.Session.ActionClaim(), Event: j.Terms.Event, Replaces: j.Terms.Replaces,
-		LockName: store.LockName(j.Session.Owner()),
+		TakesCronLock: j.Terms.TakesCronLock, LockName: store.LockName(j.Session.Owner()),
 	}
 }
 

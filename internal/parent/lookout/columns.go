@@ -63,6 +63,9 @@ func (s *look) askOfActions() {
 	if since, asksLater := s.question.Since[jobs.Actions]; asksLater {
 		s.add(func(_ time.Time, date string) { s.noteLater(jobs.Actions, timeOf(date)) }, actions.FirstDateSinceIn(table), actions.Date(since))
 	}
+	if s.question.AsksChores {
+		s.add(func(time.Time, string) { s.HasRunningAction = true }, actions.AnyRunningIn(table))
+	}
 }
 
 // timeOf takes an action's date that is none for long ago.

@@ -45,6 +45,8 @@ type Sighting struct {
 	Events  Events
 	// HasRunning says that one of Queuety's jobs is running or claimed, and HasChores that some of its periodic work is due.
 	HasRunning, HasChores bool
+	// HasRunningAction is read with the chores. Its runner may have died, and only a clean-up then fails it.
+	HasRunningAction bool
 	// Plugins changes with the site's own active plugins and theme.
 	Plugins string
 }

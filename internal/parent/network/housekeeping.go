@@ -35,6 +35,7 @@ type housekeeping struct {
 func (n *Network) takeHousekeeping(began time.Time, s *site, question lookout.Question, seen lookout.Sighting) {
 	s.hasRunning, s.hasChores = seen.HasRunning, s.hasChores || seen.HasChores
 	if question.AsksChores {
+		s.needsCleaning = seen.HasRunningAction && !s.hasFreshPlanAt(began) && !s.lacks.Has(jobs.Actions)
 		s.choresAt = later(s.choresAt.Add(n.config.Housekeeping), began.Add(n.config.Housekeeping/2))
 	}
 }
@@ -43,8 +44,11 @@ func (s *site) hasQueuety() bool { return s.parts != nil && s.parts.hasQueuety()
 
 // awaitsAdmission reports whether Queuety's tables call for housekeeping, and the plugin is yet to be seen.
 func (s *site) awaitsAdmission(now time.Time) bool {
+	if hasHousekeeping := s.Has.Jobs && (s.hasRunning || s.hasChores); !hasHousekeeping {
+		return false
+	}
 	isKnownToLack := s.lacks.Has(jobs.Queuety) && s.isMuted(now, jobs.Queuety)
-	return (s.hasRunning || s.hasChores) && s.Has.Jobs && !s.hasQueuety() && !isKnownToLack
+	return !s.hasQueuety() && !isKnownToLack
 }
 
 // SettleChild settles what a dead child of ours held.

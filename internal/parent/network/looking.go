@@ -16,8 +16,10 @@ import (
 
 const (
 	// Each site is looked at once in a round, which takes roundPerSite for each, within these bounds.
-	shortestRound, longestRound = time.Second, 4500 * time.Millisecond
+	shortestRound, longestRound = time.Second, 4800 * time.Millisecond
 	roundPerSite                = 10 * time.Millisecond
+	// lookGrid has the sites of a round read in few statements, which costs the server less.
+	lookGrid = 300 * time.Millisecond
 	// A site is busy for busyFor after a job of its has started. Of more than mostBusy, only the latest count.
 	busyFor  = 30 * time.Second
 	mostBusy = 32
@@ -58,6 +60,9 @@ func (n *Network) nextToLookAt(now time.Time) (chosen []*site) {
 			busy = append(busy, s)
 		}
 	}
+	if len(n.waiting) > n.mostOpen() {
+		return chosen // a busy site's job would wait its turn behind those, however soon it was seen
+	}
 	slices.SortFunc(busy, func(a, b *site) int { return b.startedAt.Compare(a.startedAt) })
 	return append(chosen, busy[:min(len(busy), mostBusy)]...)
 }
@@ -86,7 +91,7 @@ func (n *Network) lookAt(ctx context.Context, choose func(now time.Time) []*site
 	n.mu.Unlock()
 
 	sightings, err := n.lookout.Look(ctx, questions)
-	if err != nil {
+	if err != nil || len(chosen) == 0 {
 		return err
 	}
 	n.mu.Lock()
@@ -121,12 +126,13 @@ func (n *Network) takeSighting(began time.Time, s *site, question lookout.Questi
 	if s.events = seen.Events; began.Before(s.outdatedAt) {
 		return
 	}
-	s.times, s.seenAt = seen.Times, began
+	s.setTimes(seen.Times)
+	s.seenAt = began
 	switch {
 	case s.lookAt.IsZero(): // sites that were looked at together are spread over the round
-		s.lookAt = began.Add(rand.N(n.round()))
+		s.lookAt = began.Add(rand.N(n.round())).Truncate(lookGrid)
 	case !began.Before(s.lookAt):
-		s.lookAt = later(s.lookAt.Add(n.round()), began.Add(n.round()/2))
+		s.lookAt = later(s.lookAt.Add(n.round()), began.Add(n.round()/2)).Truncate(lookGrid)
 	}
 	if s.isDue(began, jobs.Actions) {
 		s.hasHadActions = true

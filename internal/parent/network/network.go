@@ -54,11 +54,13 @@ type Network struct {
 	mu    sync.Mutex
 	sites map[uint64]*site
 	open  []*site
-	// served counts the sites whose jobs are to be run, failing those of them that do not load or cannot be read,
-	// and waiting those that have work and are yet to be opened.
-	served, failing, waiting int
-	flights                  map[*backlog.Offer]*flight
-	contact                  backlog.Contact
+	// served counts the sites whose jobs are to be run, failing those of them that do not load or cannot be read.
+	served, failing int
+	// waiting is the sites that had work at linedUpAt, and are yet to be opened.
+	waiting   []*site
+	linedUpAt time.Time
+	flights   map[*backlog.Offer]*flight
+	contact   backlog.Contact
 
 	// These are what the pool has last said, for the sites that are opened later.
 	freshChild *wire.Ready

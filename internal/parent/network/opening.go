@@ -5,14 +5,12 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // This file opens the sites that have work, and closes those that have none or have had their turn.
 
 const (
-	// The sites are tended this often while any is open, and else that often, for the times that are known.
+	// The open sites are tended this often, and the closed ones that often, for the times that are known.
 	tendOpenEvery, tendClosedEvery = 20 * time.Millisecond, 100 * time.Millisecond
 	// linger is how long a site stays open after a job, unless others wait to be opened.
 	linger = 2 * time.Second
@@ -56,47 +54,51 @@ func (n *Network) keepTending(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(n.config.Background.UntilStop, stop)()
-	for ctx.Err() == nil {
+	for isSighted := false; ctx.Err() == nil; {
 		wait := tendClosedEvery
-		if anyIsOpen := n.tend(ctx, time.Now()); anyIsOpen {
+		if anyIsOpen := n.tend(ctx, time.Now(), isSighted); anyIsOpen {
 			wait = tendOpenEvery
 		}
 		select {
 		case <-ctx.Done():
 		case <-n.sighted:
+			isSighted = true
 		case <-time.After(wait):
+			isSighted = false
 		}
 	}
 }
 
-func (n *Network) tend(ctx context.Context, now time.Time) (anyIsOpen bool) {
+func (n *Network) tend(ctx context.Context, now time.Time, isSighted bool) (anyIsOpen bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	waiting := n.waitingSites(now)
-	isCrowded := len(n.open)+len(waiting) > n.mostOpen()
+	if isSighted || now.Sub(n.linedUpAt) >= tendClosedEvery {
+		n.waiting, n.linedUpAt = n.lineUp(now), now
+	}
+	isCrowded := len(n.open)+len(n.waiting) > n.mostOpen()
 	for _, s := range slices.Clone(n.open) {
 		n.tendOpen(now, s, isCrowded)
 	}
-	for len(waiting) > 0 && n.contact.Answers() {
-		if s := waiting[0]; n.mayBeTried(s) {
+	for len(n.waiting) > 0 && n.contact.Answers() {
+		if s := n.waiting[0]; n.wantsOpening(now, s) && n.mayBeTried(s) {
 			if !n.makeRoomFor(now, s) {
 				break
 			}
 			n.openSite(ctx, now, s)
 		}
-		waiting = waiting[1:]
+		n.waiting = n.waiting[1:]
 	}
-	n.waiting = len(waiting)
 	return len(n.open) > 0
 }
 
-// waitingSites lists those that are closed and have work, in their turn.
-func (n *Network) waitingSites(now time.Time) (waiting []*site) {
+// lineUp lists the sites that are closed and have work, in their turn.
+func (n *Network) lineUp(now time.Time) (waiting []*site) {
 	for _, s := range n.sites {
 		switch {
 		case s.opening != nil:
 		case !n.wantsOpening(now, s):
 			s.waitingSince = time.Time{}
+			s.dropPartsIfUnneeded(now)
 		case s.hasClosed():
 			if s.waitingSince.IsZero() {
 				s.waitingSince = now
@@ -115,8 +117,7 @@ func (n *Network) wantsOpening(now time.Time, s *site) bool {
 	case s.failure != "":
 		return n.retryIsDue(now, s)
 	}
-	isDue := func(source jobs.Source) bool { return s.isDue(now, source) }
-	return s.hasBacklog || slices.ContainsFunc(n.wanted(), isDue) || n.wantsSurveyWhileClosed(now, s)
+	return s.hasBacklog || s.anyIsDue(now) || n.wantsSurveyWhileClosed(now, s)
 }
 
 // makeRoomFor closes, if it must, the site whose turn comes last. That one must not come before the one that waits.
@@ -133,14 +134,16 @@ func (n *Network) makeRoomFor(now time.Time, waiting *site) (hasRoom bool) {
 	if last == waiting {
 		return false
 	}
+	// Where it seems to have run out of jobs, the lookout says whether that is so.
+	startable, _ := last.parts.rota.Startable(now, 1)
+	last.hasBacklog = startable > 0 || !last.opening.hasStarted
 	n.closeSite(now, last)
-	last.hasBacklog = true
 	return true
 }
 
 func (n *Network) openSite(ctx context.Context, now time.Time, s *site) {
 	p := n.partsOf(s)
-	if now.Sub(s.surveyedAt) > planLife || !s.hasFreshPlan {
+	if !s.hasFreshPlanAt(now) {
 		n.lapsePlan(s)
 	}
 	if n.freshChild != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/background"
@@ -28,7 +29,7 @@ type Configs struct {
 	Child wire.Site
 }
 
-// parts is what a pool for the site alone would have. They are kept while it is closed, and then run nothing.
+// parts is what a pool for the site alone would have. They run nothing while it is closed.
 type parts struct {
 	target  *discovery.Target
 	log     *slog.Logger
@@ -78,6 +79,18 @@ func (n *Network) partsOf(s *site) *parts {
 	}
 	s.parts = p
 	return p
+}
+
+// dropPartsIfUnneeded is for a closed site. It keeps those that know something which it would take a boot to learn again.
+func (s *site) dropPartsIfUnneeded(now time.Time) {
+	if s.parts == nil {
+		return
+	}
+	isUnusual := s.isBlind || len(s.lacks) > 0 || s.isFailing() || s.parts.isDoubted.Load()
+	isInUse := s.isWatched || now.Before(s.heldUntil.Add(planLife)) || !s.hasClosed()
+	if !isUnusual && !isInUse && !s.hasQueuety() && !s.hasFreshPlanAt(now) {
+		s.parts, s.hasFreshPlan = nil, false
+	}
 }
 
 func (n *Network) logOf(s *site) *slog.Logger { return n.config.Log.With("site", s.URL) }

@@ -11,7 +11,7 @@ import (
 // This file follows which sites the network has, and which tables they have.
 
 // listEvery leaves time for a look and a boot within the ten seconds in which a change is followed.
-const listEvery = 4 * time.Second
+const listEvery = 5 * time.Second
 
 // LacksOptions is said of a site that is listed, and whose tables are not there.
 const LacksOptions = "its table of options is not in the network's database"

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"slices"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -35,6 +36,8 @@ func (s *site) isServed() bool { return !s.isGone && s.IsServed() }
 type sight struct {
 	times  map[jobs.Source]lookout.Times
 	events lookout.Events
+	// earliest is the first of all the times, or zero. It spares going through them for the many sites that have nothing due.
+	earliest time.Time
 	// The last look began at seenAt, and the next is due at lookAt. One that began before outdatedAt counts for nothing.
 	seenAt, lookAt, outdatedAt time.Time
 	// mutes has the sources of which due jobs are known to be no reason to open the site.
@@ -53,6 +56,22 @@ func (s *sight) isDue(now time.Time, source jobs.Source) bool {
 	return !due.IsZero() && !due.After(now)
 }
 
+func (s *sight) anyIsDue(now time.Time) bool {
+	if s.earliest.IsZero() || s.earliest.After(now) {
+		return false
+	}
+	return slices.ContainsFunc(jobs.AllSources(), func(source jobs.Source) bool { return s.isDue(now, source) })
+}
+
+func (s *sight) setTimes(times map[jobs.Source]lookout.Times) {
+	s.times, s.earliest = times, time.Time{}
+	for _, ofSource := range times {
+		if s.earliest.IsZero() || ofSource.First.Before(s.earliest) {
+			s.earliest = ofSource.First
+		}
+	}
+}
+
 func (s *sight) isMuted(now time.Time, source jobs.Source) bool {
 	return now.Before(s.mutes[source].until)
 }
@@ -69,5 +88,6 @@ func (s *sight) mute(source jobs.Source, m mute) {
 
 // lookAgain drops what has been seen, since we have changed it or asked another question.
 func (s *sight) lookAgain(now time.Time) {
-	s.times, s.seenAt, s.lookAt, s.outdatedAt = nil, time.Time{}, time.Time{}, now
+	s.setTimes(nil)
+	s.seenAt, s.lookAt, s.outdatedAt = time.Time{}, time.Time{}, now
 }

@@ -36,6 +36,12 @@ type survey struct {
 	// isBlind says that a source is run by sweeps. mayHideJobs says that only a survey can tell.
 	isBlind, mayHideJobs bool
 	sweepAt              time.Time
+	// needsCleaning says that an action is running which may be nobody's.
+	needsCleaning bool
+}
+
+func (s *survey) hasFreshPlanAt(now time.Time) bool {
+	return s.hasFreshPlan && now.Sub(s.surveyedAt) <= planLife
 }
 
 func (n *Network) anyIsWanted(sources jobs.Sources) bool {
@@ -70,7 +76,7 @@ func (n *Network) lapsePlan(s *site) {
 
 func (n *Network) wantsSurveyWhileClosed(now time.Time, s *site) bool {
 	sweepIsDue := s.isBlind && n.config.Lasts && !now.Before(s.sweepAt)
-	return sweepIsDue || s.mayHideJobs || s.awaitsAdmission(now)
+	return sweepIsDue || s.mayHideJobs || s.needsCleaning || s.awaitsAdmission(now)
 }
 
 func (n *Network) wantsSurvey(now time.Time, s *site) bool {
@@ -78,7 +84,7 @@ func (n *Network) wantsSurvey(now time.Time, s *site) bool {
 	switch {
 	case s.failure != "":
 		return n.retryIsDue(now, s)
-	case s.parts.isDoubted.Load(), s.mayHideJobs, s.isBlind && !s.hasFreshPlan,
+	case s.parts.isDoubted.Load(), s.mayHideJobs, s.needsCleaning, s.isBlind && !s.hasFreshPlan,
 		s.isDue(now, jobs.Cron) && plan.Cron == lines.NotRun,
 		s.isDue(now, jobs.Actions) && plan.Actions == lines.NotRun,
 		s.isDue(now, jobs.Queuety) && !s.parts.hasQueuety(), s.awaitsAdmission(now):
@@ -98,7 +104,7 @@ func (n *Network) surveyIfWanted(now time.Time, s *site) {
 		if o.isSurveying = now.Sub(s.surveyedAt) >= betweenSurveys; o.isSurveying {
 			signal(o.surveys)
 		}
-	case s.hasFreshPlan && now.Sub(s.surveyedAt) > planLife:
+	case s.hasFreshPlan && !s.hasFreshPlanAt(now):
 		n.lapsePlan(s)
 	}
 }
@@ -117,7 +123,7 @@ func (n *Network) keepSurveying(ctx context.Context, s *site, o *opening) {
 func (n *Network) survey(ctx context.Context, s *site) {
 	n.mu.Lock()
 	p, question, isRetry := s.parts, lookout.Question{Site: s.Site, Events: s.events, AsksPlugins: true}, s.failure != ""
-	s.hasHadActions = false
+	s.hasHadActions, s.needsCleaning = false, false
 	n.mu.Unlock()
 
 	p.isDoubted.Store(false)

@@ -109,7 +109,7 @@ func (n *Network) Startable(now time.Time, limit int) (count int, known bool) {
 	if n.memoryIsShort() {
 		limit = max(min(limit, 1-children), 0)
 	}
-	count = min(n.waiting, limit)
+	count = min(len(n.waiting), limit)
 	for _, s := range n.open {
 		count += n.startable(now, s, loads[s], limit-count)
 	}
@@ -132,7 +132,7 @@ func (n *Network) Take(now time.Time, after *backlog.Offer) *backlog.Offer {
 			f.stintBegan, afterOnSite = last.stintBegan, after
 		}
 		if offer := s.parts.rota.Take(now, afterOnSite); offer != nil {
-			othersWait := len(next) > 1 || n.waiting > 0
+			othersWait := len(next) > 1 || len(n.waiting) > 0
 			offer.Site, offer.Frugal = s.parts.terms.Load().child, othersWait || s.isNewcomer(now)
 			n.flights[offer], s.waitingSince = f, now
 			s.opening.offers++

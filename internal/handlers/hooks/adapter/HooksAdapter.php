@@ -48,6 +48,9 @@ final class HooksAdapter implements Adapter
     {
         $action = fn (): Action => new Action($request['id'], $request['claim'], $report, $this->channel->process);
         $events = static fn (): Events => new Events($request['replaces'] ?? [], $report);
+        if (!empty($request['takes_cron_lock'])) {
+            CronLock::holdUnlessFresh();
+        }
         match ($request['op']) {
             'ping' => null,
             'describe' => $report->missing = !has_action($request['hook']),
