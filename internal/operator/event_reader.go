@@ -14,7 +14,7 @@ import (
 // Of one that has ended nothing is stored.
 type eventReader struct {
 	*store.Hooks
-	// passedOver count as delayed, since they wait for their site to have other work.
+	// passedOver are not listed, and count as delayed, since they wait for their site to have other work.
 	passedOver cron.Runners
 }
 
@@ -81,7 +81,8 @@ func (r eventReader) all(ctx context.Context) (events []Job, err error) {
 func (r eventReader) list(ctx context.Context, _ []string, status string, limit int) (list []JobSummary, err error) {
 	events, err := r.all(ctx)
 	for _, j := range events {
-		if len(list) < limit && (status == "" || status == j.Status) {
+		wouldFillTheList := j.Status == Pending && r.passedOver.Has(j.Handler)
+		if len(list) < limit && (status == "" || status == j.Status) && !wouldFillTheList {
 			list = append(list, JobSummary{ID: j.ID, Queue: j.Queue, Handler: j.Handler, Status: j.Status, Attempts: j.Attempts, CreatedAt: j.CreatedAt, Source: j.Source})
 		}
 	}

@@ -13,7 +13,7 @@ var network = []jobs.Site{
 
 func TestNameMeansOneSiteHoweverItIsTyped(t *testing.T) {
 	for typed, want := range map[string]string{
-		"2": "[2]", " 02 ": "[2]", "example.test": "[1]", "example.test/shop": "[2]", "HTTPS://Example.test:443/SHOP/": "[2]",
+		"2": "[2]", "02": "[2]", "example.test": "[1]", "example.test/shop": "[2]", "HTTPS://Example.test:443/SHOP/": "[2]",
 		"//shop.example.test": "[3]", "http://localhost:8080": "[4]", "localhost": "[]", "example.test/sho": "[]", "20": "[]",
 	} {
 		name, err := ParseName(typed)

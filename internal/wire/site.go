@@ -7,7 +7,7 @@ import (
 
 // Site is what differs from one site of a network to the next. It takes the place of what Start has said.
 type Site struct {
-	jobs.Site
+	jobs.Site `json:"name"`
 	Tables    database.Tables    `json:"tables"`
 	WordPress database.WordPress `json:"wordpress"`
 	Policy    jobs.Policy        `json:"policy"`

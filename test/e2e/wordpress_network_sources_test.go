@@ -84,6 +84,7 @@ func TestWordPressNetworkBootsNoSiteForTheEventsThatOnlyLookForJobs(t *testing.T
 	}
 	n.runJSON(&statuses, "status", "--sites=2,3")
 	n.equal("claimable jobs", statuses, "[{actions 0} {cron 0} {cron 0}]")
+	n.lacks(n.run("list", "--sites=2,3"), "action_scheduler_run_queue", "queuety_cron_process")
 }
 
 func TestWordPressNetworkLetsNoSitesBacklogKeepAnotherWaiting(t *testing.T) {
