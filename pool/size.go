@@ -116,6 +116,9 @@ func (p *Pool) spawn(now time.Time) (err error) {
 		c.lastSource = p.sourceForNewChild(now)
 		start.Hooks = &wire.Hooks{Database: start.Hooks.Database, Pool: start.Hooks.Pool, First: c.lastSource}
 	}
+	if start.Network {
+		start.Site, start.NetworkSite = nil, start.Site
+	}
 	c.process.send(wire.Down{Start: &start})
 	p.children = append(p.children, c)
 	p.sampler.noteChange()

@@ -2,6 +2,7 @@
 package child
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -73,6 +74,7 @@ func serve(parent *link, funcs map[string]runners.Func) error {
 	c := &child{parent: parent, paces: paces{}}
 	select {
 	case c.config = <-parent.start:
+		c.config.Site = cmp.Or(c.config.Site, c.config.NetworkSite)
 	case <-parent.stopping.Done():
 		return nil
 	}

@@ -46,6 +46,8 @@ type Start struct {
 	Hooks *Hooks `json:"hooks,omitempty"`
 	// Network says that offers name their sites, and that no PHP is to be booted before the first. Hooks is then set too.
 	Network bool `json:"network,omitempty"`
+	// NetworkSite carries Site in a network. A child that does not know of networks would fail to boot that, before it could be refused by name.
+	NetworkSite *sites.Site `json:"network_site,omitempty"`
 }
 
 // Hooks is what a child needs for hook jobs.
