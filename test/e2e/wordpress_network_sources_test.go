@@ -24,9 +24,9 @@ func newNetworkWithPlugins(t *testing.T) *network {
 	return n
 }
 
-// addActionSite adds one whose first actions have run.
-func (n *network) addActionSite(url string) int {
-	id := n.addSite(url, "action-scheduler")
+// addShop adds a site with Action Scheduler, whose first actions have run.
+func (n *network) addShop() int {
+	id := n.addSite("shop.test/", "action-scheduler")
 	n.on(id, `update_option('action_scheduler_migration_status', 'complete');`)
 	n.exec(fmt.Sprintf("TRUNCATE wp_%d_actionscheduler_actions", id))
 	return id
@@ -40,7 +40,7 @@ func queued(code, more string) string {
 func TestWordPressNetworkRunsAllThreeSourcesWhereASiteHasThem(t *testing.T) {
 	needActionScheduler(t)
 	n := newNetworkWithPlugins(t)
-	shop, queue, left := n.addActionSite("shop.test/"), n.addSite("example.test/queue/", "queuety"), n.addSite("example.test/left/", "queuety", "action-scheduler")
+	shop, queue, left := n.addShop(), n.addSite("example.test/queue/", "queuety"), n.addSite("example.test/left/", "queuety", "action-scheduler")
 	n.on(shop, action("probe", noteSite("action"))+`as_schedule_single_action(time() + 4, 'probe', [`+quoted(noteSite("later"))+`]);`)
 	n.on(queue, queued(noteSite("job"), "")+queued(noteSite("delayed"), "->delay(4)")+`Q::dispatch('site');`+threeSteps+`->dispatch();`)
 	n.on(left, action("probe", noteSite("action"))+queued(noteSite("job"), "")+`update_option('active_plugins', []);`)
@@ -70,7 +70,7 @@ func TestWordPressNetworkRunsAllThreeSourcesWhereASiteHasThem(t *testing.T) {
 func TestWordPressNetworkBootsNoSiteForTheEventsThatOnlyLookForJobs(t *testing.T) {
 	needActionScheduler(t)
 	n := newNetworkWithPlugins(t)
-	shop, queue := n.addActionSite("shop.test/"), n.addSite("example.test/queue/", "queuety")
+	shop, queue := n.addShop(), n.addSite("example.test/queue/", "queuety")
 	for id, hook := range map[int]string{shop: "action_scheduler_run_queue", queue: "queuety_cron_process"} {
 		n.on(id, `wp_schedule_single_event(time() - 3600, '`+hook+`', ['overdue']) || exit(1);`)
 	}
@@ -198,7 +198,7 @@ func TestWordPressNetworkKeepsEachSitesLimitsBesideAReleasedPool(t *testing.T) {
 func TestWordPressNetworkRecoversJobsOnTheirOwnSites(t *testing.T) {
 	needActionScheduler(t)
 	n := newNetworkWithPlugins(t)
-	shop, queue := n.addActionSite("shop.test/"), n.addSite("example.test/queue/", "queuety")
+	shop, queue := n.addShop(), n.addSite("example.test/queue/", "queuety")
 	n.on(shop, action("probe", `posix_kill(\Probe\worker_pid(), SIGKILL); sleep(60);`)+action("probe", `gate('never');`))
 	n.on(queue, `Probe\Job::dispatch('killed', ['fault' => 'kill-child', 'faults' => 1]);`)
 	dead := n.start("--workers=2", "--lease=1s")
@@ -241,7 +241,7 @@ func TestWordPressNetworkFollowsTablesThatComeAndGo(t *testing.T) {
 func TestWordPressNetworkSweepsASiteWhoseActionsSQLCannotOrder(t *testing.T) {
 	needActionScheduler(t)
 	n := newNetworkWithPlugins(t)
-	id := n.addActionSite("shop.test/")
+	id := n.addShop()
 	n.plugin("order", `add_filter('action_scheduler_claim_actions_order_by', fn () => 'ORDER BY action_id DESC');`)
 	n.on(id, action("probe", noteSite("swept")))
 	p := n.start()
