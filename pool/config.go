@@ -82,8 +82,12 @@ type Sites interface {
 	Count() SiteCount
 }
 
-// SiteCount is how many sites a pool serves, how many of those it is working on, and how many do not load.
-type SiteCount struct{ Served, Open, Failing int }
+// SiteCount is how many sites a pool serves, how many of those it is working on, and how many have jobs that cannot be run.
+type SiteCount struct {
+	Served, Open, Failing int
+	// NoneLoads says that the trouble is the whole network's, as after a broken deploy.
+	NoneLoads bool
+}
 
 // Background is the parent's own work, which a drain and the memory guard treat as they do a job.
 type Background interface {

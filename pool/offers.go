@@ -59,7 +59,7 @@ func (p *Pool) offerTo(now time.Time, c *child, offer *backlog.Offer) {
 		return
 	}
 
-	message := &wire.Offer{Source: offer.Source, Terms: offer.Terms, IDs: offer.IDs, Ceiling: p.memory.ceiling(c)}
+	message := &wire.Offer{Source: offer.Source, Terms: offer.Terms, IDs: offer.IDs, Ceiling: p.memory.ceiling(c), BootPatience: offer.BootPatience}
 	if p.config.Start.Site != nil {
 		message.Handler, message.Frugal = offer.Handler, offer.Frugal || !p.hasRoomToBootAhead(now)
 	}

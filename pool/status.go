@@ -107,7 +107,7 @@ func (p *Pool) whyUnready(now time.Time, status *Status) string {
 		return "claims fail: " + p.claims.why
 	case p.restarts.failing() && (noChildIsReady || p.siteIsBroken()):
 		return "workers fail to start; see the log"
-	case status.Sites != nil && status.Sites.Failing > 0 && status.Sites.Failing == status.Sites.Served:
+	case status.Sites != nil && status.Sites.NoneLoads:
 		return "no site loads; see the log"
 	case noChildIsReady && awaitsFirstChild:
 		return firstWorkerStarts

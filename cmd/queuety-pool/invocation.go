@@ -23,44 +23,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
 
-// addSettings adds the flags of a scope, or only those named. They are all text, which settings parses.
-func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Name) {
-	for _, d := range settings.Definitions(&settings.Settings{}) {
-		wanted := len(only) == 0 || slices.Contains(only, d.Name)
-		if d.Scope != scope || !wanted {
-			continue
-		}
-		switch {
-		case d.IsSwitch():
-			flags.Bool(d.Flag(), false, d.Help)
-		case slices.Contains([]settings.Name{settings.Sources, settings.Parallel, settings.Timeouts, settings.Sites, settings.SkipSites}, d.Name):
-			flags.Var(&listFlag{text: d.Default}, d.Flag(), d.Help)
-		default:
-			flags.String(d.Flag(), d.Default, d.Help)
-		}
-	}
-	if scope == settings.PoolFlag && len(only) == 0 {
-		flags.StringArray(settings.FallbackFlag, nil, "`FLAG=VALUE`, such as max-workers=6, for when no flag or variable says otherwise; may be repeated")
-	}
-}
-
-// listFlag is a list with commas, to which the flag adds each time that it is given.
-type listFlag struct {
-	text    string
-	isGiven bool
-}
-
-func (l *listFlag) Set(text string) error {
-	if l.isGiven {
-		text = l.text + "," + text
-	}
-	l.text, l.isGiven = text, true
-	return nil
-}
-
-func (l *listFlag) String() string { return l.text }
-func (l *listFlag) Type() string   { return "string" }
-
 // invocation is a command's settings and log.
 type invocation struct {
 	inputs   settings.Inputs
@@ -153,6 +115,9 @@ func prepared(run action) action {
 
 func onTarget(run action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		if err := letURLNameOneSite(cmd); err != nil {
+			return err
+		}
 		in, err := begin(cmd, true)
 		if err != nil {
 			return err

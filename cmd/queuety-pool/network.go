@@ -24,12 +24,30 @@ func withNetwork(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// letURLNameOneSite is for the commands that run no pool. Were --url only to find the network, as it does for a pool,
+// someone who meant one site would change them all.
+func letURLNameOneSite(cmd *cobra.Command) error {
+	flags := cmd.Flags()
+	if url, _ := flags.GetString("url"); strings.TrimSpace(url) == "" {
+		return nil
+	}
+	for _, list := range []string{"sites", "skip-sites"} {
+		if flags.Changed(list) {
+			return settings.Errorf("--url names one site, which contradicts --%s; give one of them", list)
+		}
+	}
+	return flags.Set("network", "off")
+}
+
 // checkSiteNames refuses a name that is mistyped, since the command would leave that site out, or in, without a word.
 func (s *session) checkSiteNames() error {
 	// A variable is the pool's, and may well name a site that has since been deleted.
 	isTyped := s.Settings.Values[settings.Sites].Origin == settings.Flag || s.Settings.Values[settings.SkipSites].Origin == settings.Flag
 	if complaints := s.UnknownSites(); len(complaints) > 0 && isTyped {
 		return settings.Errorf("%s", complaints[0])
+	}
+	if warning := s.SuspendedSites(); warning != "" {
+		s.log.Warn(warning)
 	}
 	return nil
 }
@@ -58,12 +76,7 @@ func onOneSite(cmd *cobra.Command, run action) *cobra.Command {
 		if s.Network == nil {
 			return run(ctx, s)
 		}
-		meant := slices.DeleteFunc(slices.Clone(s.Network.Sites), func(site roster.Site) bool {
-			if s.Settings.URL != "" {
-				return site.ID != s.WordPress.Tables.Blog
-			}
-			return !site.IsSelected
-		})
+		meant := slices.DeleteFunc(slices.Clone(s.Network.Sites), func(site roster.Site) bool { return !site.IsSelected })
 		if len(meant) != 1 {
 			return settings.Errorf("%s works on one site, and %s means %d; give --url", cmd.Name(), s.Settings.Cite(settings.Network), len(meant))
 		}

@@ -33,6 +33,7 @@ type child struct {
 
 	// site is the one of a network that the child is set up for, and offeredSite that of the last offer. Both are nil before the first.
 	site, offeredSite *wire.Site
+	bootPatience      time.Duration
 
 	// logContext and ceiling are those of the last offer that had them.
 	logContext string

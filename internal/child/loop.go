@@ -74,7 +74,7 @@ func (c *child) takeTerms(offer *wire.Offer) {
 	if len(offer.IDs) == 0 {
 		return
 	}
-	c.ceiling, c.offeredSite = offer.Ceiling, cmp.Or(offer.Site, c.offeredSite)
+	c.ceiling, c.bootPatience, c.offeredSite = offer.Ceiling, offer.BootPatience, cmp.Or(offer.Site, c.offeredSite)
 	if c.hasSite() {
 		c.runners.PHP.Frugal = offer.Frugal
 	}

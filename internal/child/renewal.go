@@ -76,8 +76,11 @@ func (c *child) servesQueuety() bool { return !c.hasSite() || c.runners.PHP.Serv
 
 // bootPHP gets a process. Where the plugin has gone and the pool has other sources, that is one for those.
 func (c *child) bootPHP() error {
+	if c.servesNetwork() {
+		return c.runners.PHP.BootWithin(c.parent.stopping, c.bootPatience)
+	}
 	_, err := c.runners.PHP.Process(c.parent.stopping)
-	if boot, failed := errors.AsType[*php.BootError](err); failed && boot.Refused && c.hooks != nil && c.servesQueuety() && !c.servesNetwork() {
+	if boot, failed := errors.AsType[*php.BootError](err); failed && boot.Refused && c.hooks != nil && c.servesQueuety() {
 		c.serve(jobs.Cron)
 		_, err = c.runners.PHP.Process(c.parent.stopping)
 	}

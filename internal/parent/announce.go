@@ -30,6 +30,9 @@ func (s *supervisor) announce(version string) {
 		for _, complaint := range s.UnknownSites() {
 			s.log.Warn(complaint)
 		}
+		if warning := s.SuspendedSites(); warning != "" {
+			s.log.Warn(warning)
+		}
 	}
 	if s.LacksWantedActions() {
 		s.log.Warn(discovery.NoActionScheduler)

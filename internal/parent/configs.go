@@ -16,6 +16,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/parent/lines"
+	"github.com/queuety-pool/queuety-pool/internal/parent/network"
 	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
 	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
@@ -137,7 +138,11 @@ func (s *services) fleetConfig(version string, began time.Time) fleet.Config {
 }
 
 func (s *services) backgroundConfig() background.Config {
-	return background.Config{Site: s.Site, MaxChildren: s.Settings.MaxWorkers, Lease: s.lease(), JobTimeout: s.Settings.Timeout, Log: s.log}
+	atOnce := s.Settings.MaxWorkers
+	if s.Network != nil {
+		atOnce += network.MostTries(s.Settings.MaxWorkers) // those may all hang
+	}
+	return background.Config{Site: s.Site, MaxChildren: atOnce, Lease: s.lease(), JobTimeout: s.Settings.Timeout, Log: s.log}
 }
 
 func (s *services) recoveryConfig(failed func(error)) recovery.Config {

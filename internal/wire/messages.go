@@ -75,6 +75,8 @@ type Offer struct {
 	Terms  *jobs.HookTerms `json:"terms,omitempty"`
 	// Site is that of the jobs in a network, sent when it has changed.
 	Site *Site `json:"site,omitempty"`
+	// BootPatience, unless it is zero, is how long to wait for that site's boot before leaving it to finish alone.
+	BootPatience time.Duration `json:"boot_patience,omitempty"`
 }
 
 // End ends a running job: with a failure, or else with its attempt refunded.

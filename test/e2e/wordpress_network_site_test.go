@@ -65,11 +65,12 @@ func (n *network) awaitRound(on int) {
 	}
 }
 
-// breakable has a site die as it boots while a file "broken" has its id, and hang there while a file "hung" has.
+// breakable has a site die as it boots if a file "broken" has its id, and hang there for good if a file "hung" has.
 func (n *network) breakable() {
-	n.plugin("breakable", `$isNamedIn = fn ($name) => getenv('QUEUETY_NETWORK') && @file_get_contents(getenv('LEDGER_DIR') . "/$name") == get_current_blog_id();
+	n.plugin("breakable", `$isNamedIn = fn ($name) => getenv('QUEUETY_NETWORK') && 
+			in_array(get_current_blog_id(), explode(' ', (string) @file_get_contents(getenv('LEDGER_DIR') . "/$name")));
 		$isNamedIn('broken') && no_such_function();
-		while ($isNamedIn('hung')) { usleep(10000); }`)
+		$isNamedIn('hung') && sleep(3600);`)
 }
 
 func (n *network) poolTables() string {

@@ -163,6 +163,45 @@ func TestWordPressNetworkSpendsNoAttemptOnASiteThatDoesNotLoad(t *testing.T) {
 	n.awaitRows("completed 1", "SELECT DISTINCT status, attempts FROM wp_2_queuety_jobs")
 }
 
+func TestWordPressNetworkReportsEachSiteWhoseJobsItCannotRun(t *testing.T) {
+	n := newNetworkWithPlugins(t)
+	n.plugin("prefix", `get_current_blog_id() === 3 && define('QUEUETY_TABLE_PREFIX', 'own_');`)
+	partial, apart := n.addSite("example.test/partial/", "queuety"), n.addSite("example.test/apart/", "queuety")
+	n.addSite("example.test/bare/")
+	for _, id := range []int{partial, apart} {
+		n.on(id, queued(noteSite("job"), "")+`wp_schedule_single_event(time(), 'queuety_cron_process', ['now']);`+event("probe", noteSite("event")))
+	}
+	n.exec("RENAME TABLE wp_2_queuety_logs TO aside; DROP TABLE wp_4_options")
+	_, complaint, code := n.try("", "flush")
+	n.equal("the exit status of a flush", code, 1)
+	n.contains(complaint, "were left, for the reasons in the log: example.test/partial/, example.test/apart/, example.test/bare/")
+	n.equal("notes", n.sortedNotes(), "event@2 event@3")
+	n.equal("the jobs", n.query("SELECT status, attempts FROM wp_2_queuety_jobs UNION ALL SELECT status, attempts FROM wp_3_own_jobs"), "pending 0; pending 0")
+	n.contains(n.run("doctor"), "partial/ has Queuety, whose jobs cannot be run", "keeps them in wp_3_own_jobs", "bare/: its table of options")
+
+	p := n.start()
+	p.awaitMetric("sites_failing", 3)
+	n.contains(p.get("/?site=2"), "wp_2_queuety_logs is missing")
+	n.equal("readiness", p.get("/readyz"), "200 ready")
+	n.exec("RENAME TABLE aside TO wp_2_queuety_logs")
+	n.awaitNote("job@2")
+	n.equal("failing sites", p.metric("sites_failing"), 2)
+}
+
+func TestWordPressNetworkTakesADeactivatedQueuetyForNoFailure(t *testing.T) {
+	n := newNetworkWithPlugins(t)
+	id := n.addSite("example.test/two/", "queuety")
+	n.on(id, queued(noteSite("first"), ""))
+	p := n.start("--isolation=job")
+	n.awaitNote("first@2")
+	n.await("the site to close", func() bool { return p.metric("sites_open") == 0 })
+	n.on(id, `update_option('active_plugins', []);`+queued(noteSite("second"), ""))
+	p.awaitLine("a source has gone", "example.test/two/")
+	n.awaitRound(id)
+	n.lacks(p.log(), `"level":"error"`, "has appeared")
+	n.equal("the jobs", n.query("SELECT status, attempts FROM wp_2_queuety_jobs"), "completed 1; pending 0")
+}
+
 func TestWordPressNetworkKeepsEachSitesLimitsBesideAReleasedPool(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, release testbed.Release) {
 		n := newNetworkWithPlugins(t)
@@ -261,7 +300,9 @@ func TestWordPressNetworkCommandsChangeOneSiteOrEach(t *testing.T) {
 	n.refused(2, "dispatch works on one site", "dispatch", "nothing")
 	n.equal("an id", n.run("dispatch", "nothing", "--url=example.test/two"), "1\n")
 	n.equal("an id", n.run("dispatch", "nothing", "--sites=3"), "1\n")
-	n.equal("bury", n.run("bury", "1", "--network", "--url=example.test/three/"), "example.test/three/: Job 1 buried.\n")
+	n.equal("bury", n.run("bury", "1", "--network", "--url=example.test/three/"), "Job 1 buried.\n")
+	n.refused(2, "--url names one site, which contradicts --sites", "dispatch", "nothing", "--network", "--url=example.test/two", "--sites=3")
+	n.equal("pause", n.run("pause", "mail", "--network", "--url=example.test/two"), "Queue mail paused.\n")
 	n.equal("retry-buried", n.run("retry-buried"), "example.test/two/: Queued 0 buried jobs again.\nexample.test/three/: Queued 1 buried jobs again.\n")
 	n.run("pause", "default", "--skip-sites=2")
 	n.contains(n.run("flush", "--sources=queuety"), "Flushed 1 jobs: 1 completed")

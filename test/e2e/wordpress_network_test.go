@@ -8,7 +8,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestWordPressNetworkRunsEachEventInAProcessOfItsOwnSite(t *testing.T) {
@@ -99,7 +102,7 @@ func TestWordPressNetworkSetsASiteAsideThatDoesNotLoad(t *testing.T) {
 			n.equal("workers that have exited", p.metric("worker_exits_total"), 0)
 			n.equal("readiness", p.get("/readyz"), "200 ready")
 			n.contains(p.get("/"), n.urls[broken], "no_such_function")
-			n.contains(n.finding("sites"), "fail", n.urls[broken]+" does not load", "no_such_function")
+			n.contains(n.finding("sites"), "warn", n.urls[broken]+" does not load", "no_such_function")
 			_, complaint, code := n.try("", "flush")
 			n.equal("the exit status of a flush", code, 1)
 			n.contains(complaint, "the jobs of these sites were left, for the reasons in the log: "+n.urls[broken])
@@ -113,19 +116,76 @@ func TestWordPressNetworkSetsASiteAsideThatDoesNotLoad(t *testing.T) {
 	}
 }
 
-func TestWordPressNetworkGivesASiteWhoseBootHangsOneWorker(t *testing.T) {
-	n := newNetwork(t, "example.test/hung/", "example.test/well/")
+func TestWordPressNetworkGoesOnWhileTheBootsOfSomeSitesHang(t *testing.T) {
+	n := newNetwork(t, "example.test/s2/")
 	n.breakable()
-	n.write("hung", "2")
-	n.on(2, event("probe_0", noteSite("a"))+event("probe_1", noteSite("b"))+event("probe_2", noteSite("c")))
-	n.start("--workers=2")
-	n.await("the boot", func() bool { return n.boots(2) > 0 })
-	n.awaitRound(3)
-	n.equal("boots that hang", n.boots(2), 1)
-	n.must(os.Remove(n.path("hung")))
-	for _, note := range []string{"a@2", "b@2", "c@2"} {
-		n.awaitNote(note)
+	n.on(2, event("probe_0", noteSite("a"))+event("probe_1", noteSite("b")))
+	n.copySite2(4)
+	well := n.addSite("example.test/well/")
+	n.write("hung", "1 2 3 4")
+	p := n.start("--workers=1")
+	p.awaitLine("first site does not load", `"site":"example.test/well/"`)
+	n.await("the worker and a try to boot each", func() bool { return n.boots(2) > 1 && n.boots(3) > 1 && n.boots(4) > 1 })
+	n.awaitRound(well)
+	n.equal("boots of a site with two events", n.boots(4), 2)
+	n.equal("readiness", p.get("/readyz"), "200 ready")
+
+	// The boots that hang go on doing so.
+	n.write("hung", "")
+	p.Signal(syscall.SIGHUP)
+	for id := 2; id <= 4; id++ {
+		n.awaitNote(fmt.Sprint("a@", id))
+		n.awaitNote(fmt.Sprint("b@", id))
 	}
+}
+
+func TestWordPressNetworkRunsTheJobsOfASiteThatIsSlowToBoot(t *testing.T) {
+	n := newNetwork(t, "example.test/slow/")
+	n.on(2, event("probe", noteSite("ran")))
+	// Its first boot outlasts the worker's patience, and must not be cut off. It ends once a second has begun.
+	n.plugin("slow", `if (getenv('QUEUETY_NETWORK') && get_current_blog_id() === 2) {
+		while (substr_count(file_get_contents(\Hooked\path('boots')), "2\n") < 2) { usleep(10000); }
+		add_action('shutdown', fn () => \Hooked\note('exit'));
+	}`)
+	p := n.start()
+	n.awaitNote("ran@2")
+	n.await("every process to exit in order", func() bool { return n.timesNoted("exit") == n.boots(2) })
+	n.lacks(p.log(), `"level":"error"`)
+}
+
+func TestWordPressNetworkIsUnreadyAfterABrokenDeployThoughItIsIdle(t *testing.T) {
+	n := newNetwork(t, "example.test/s2/")
+	n.copySite2(6)
+	p := n.start()
+	p.awaitReadiness("200 ready")
+	n.plugin("deploy", `no_such_function();`)
+	p.awaitReadiness("503 no site loads; see the log")
+	n.equal("failing sites", p.metric("sites_failing"), 3)
+	n.plugin("deploy", "")
+	p.awaitReadiness("200 ready")
+}
+
+func TestWordPressNetworkBlamesNoSiteForAnOutage(t *testing.T) {
+	n := newNetwork(t, "example.test/two/")
+	proxy, err := testbed.NewProxy(n.db.Server.Address)
+	n.must(err)
+	t.Cleanup(proxy.Close)
+	n.plugin("waits", `getenv('QUEUETY_NETWORK') && get_current_blog_id() === 2 && add_action('init', function () {
+		file_put_contents(\Hooked\path('booting'), 'yes');
+		while (!is_file(\Hooked\path('down'))) { usleep(5000); }
+		$GLOBALS['wpdb']->reconnect_retries = 0;
+		$GLOBALS['wpdb']->query('SELECT 1');
+	});`)
+	n.on(2, event("probe", noteSite("ran")))
+	p := n.start("SITE_DB_HOST=" + proxy.Address)
+	n.await("the boot", func() bool { return n.read("booting") != "" })
+	proxy.SetDown(true)
+	n.open("down")
+	p.awaitLog("does not say which sites have work")
+	p.awaitMetric("database_errors_total", 15)
+	proxy.SetDown(false)
+	n.awaitNote("ran@2")
+	n.lacks(p.log(), "a site cannot run its jobs")
 }
 
 func TestWordPressNetworkGoesOnWhileOneSitesTableIsLocked(t *testing.T) {
@@ -158,7 +218,12 @@ func TestWordPressNetworkServesTheSitesThatAreNamed(t *testing.T) {
 	n.refused(2, "--skip-sites names example.test/tow", "status", "--skip-sites=example.test/tow")
 	n.refused(2, `"-3" is neither a site's id nor its URL`, "flush", "--sites=2,-3")
 	n.refused(2, "want at least one site", "flush", "--sites=")
-	n.refused(2, "--sites needs --network", "flush", "--sites=2", "QUEUETY_NETWORK=off")
+	n.refused(2, "--sites needs --network", "flush", "--sites=2", "--network=off")
+	n.php(`update_blog_status(4, 'spam', 1);`)
+	for _, command := range []string{"flush", "status"} {
+		_, warning, _ := n.try("", command, "--sites=4")
+		n.contains(warning, "--sites names example.test/four/, which is archived, deactivated or marked as spam")
+	}
 }
 
 func TestWordPressNetworkIsRefusedOnASingleSite(t *testing.T) {

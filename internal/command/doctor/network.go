@@ -22,8 +22,6 @@ import (
 
 const (
 	queryTimeout = 30 * time.Second
-	// siteBootTimeout is what a worker allows a site of a network.
-	siteBootTimeout = 30 * time.Second
 	// mostNamed is how many sites get a finding of their own for the same check.
 	mostNamed = 10
 )
@@ -56,12 +54,19 @@ func (e *Exam) checkNetwork(ctx context.Context, t *discovery.Target) (largestHe
 	for _, complaint := range t.UnknownSites() {
 		e.note("network", Warn, "%s", complaint)
 	}
+	if warning := t.SuspendedSites(); warning != "" {
+		e.note("network", Warn, "%s", warning)
+	}
 	served := roster.Served(t.Network.Sites)
 	e.noteRoster(t.Network.Sites, len(served))
 	e.checkTableCache(timed, t, served)
 
 	census := takeCensus(ctx, t, served)
-	e.noteSites(Fail, census.broken, "more sites do not load or cannot be read")
+	result := Warn // the pool would serve the others
+	if census.working == 0 {
+		result = Fail
+	}
+	e.noteSites(result, census.broken, "more sites cannot run all their jobs")
 	e.noteSites(Warn, census.unusual, "more sites hide their jobs from SQL")
 	if len(census.broken) == 0 && len(served) > 0 {
 		e.note("sites", OK, "all %d load; the largest is %s, with %d MB of heap", len(served), census.largest, census.largestHeap>>20)
@@ -70,7 +75,7 @@ func (e *Exam) checkNetwork(ctx context.Context, t *discovery.Target) (largestHe
 		switch count := census.having[source]; {
 		case count == 0:
 		case t.Sources.Has(source):
-			e.note(source.Name(), OK, "its jobs are run on the %d sites that have it", count)
+			e.note(source.Name(), OK, "its jobs are run on %d sites", count)
 		default:
 			e.note(source.Name(), Warn, "%d sites have it, and this pool does not run its jobs; %s", count, howToAdd(t, source))
 		}
@@ -97,7 +102,7 @@ func (e *Exam) noteRoster(all []roster.Site, served int) {
 		result = Warn
 	}
 	e.note("network", result, "%d of its %d sites are served; %d are left out by the settings, and %d are archived, deactivated or spam", served, len(all), unselected, suspended)
-	e.noteSites(Fail, tableless, "more sites lack their tables")
+	e.noteSites(Warn, tableless, "more sites lack their tables")
 }
 
 func (e *Exam) noteSites(result string, findings []string, more string) {
@@ -128,40 +133,53 @@ func (e *Exam) checkTableCache(ctx context.Context, t *discovery.Target, served 
 type census struct {
 	broken, unusual []string
 	having          map[jobs.Source]int
+	working         int
 	largest         string
 	largestHeap     int64
 }
 
 func takeCensus(ctx context.Context, t *discovery.Target, served []roster.Site) census {
-	quiet, forked := slog.New(slog.DiscardHandler), *t.Site
-	keeper := template.Keep(&forked, quiet)
+	forked := *t
+	forked.Site = new(*t.Site)
+	keeper := template.Keep(forked.Site, slog.New(slog.DiscardHandler))
 	defer keeper.Close()
 	c := census{having: map[jobs.Source]int{}}
-	looker := lookout.Lookout{Roster: t.Network.Roster, Queues: t.Settings.Queues, Timeout: queryTimeout}
 	for _, site := range served {
-		process, err := php.Start(ctx, php.Config{Site: forked.InNetwork(site.Site), Adapter: hooks.Adapter, BootTimeout: siteBootTimeout, Log: quiet})
-		var found *hooks.Findings
-		if err == nil {
-			process.Close()
-			found, err = hooks.FindingsOf(process)
+		if err := c.examine(ctx, &forked, site); err != nil {
+			c.broken = append(c.broken, site.URL+" "+err.Error())
 		}
-		if err != nil {
-			c.broken = append(c.broken, fmt.Sprintf("%s does not load: %v", site.URL, err))
-			continue
-		}
-		if seen, err := looker.Look(ctx, []lookout.Question{{Site: site, AsksChores: true}}); err != nil || seen[0].Refusal != nil {
-			c.broken = append(c.broken, fmt.Sprintf("%s cannot be read: %v", site.URL, refusalOf(seen, err)))
-		}
-		c.add(site, found, process.Hello.Heap, t.Sources)
 	}
 	return c
 }
 
-func refusalOf(seen []lookout.Sighting, err error) error {
-	if err != nil {
-		return err
+// examine returns an error that follows the site's name.
+func (c *census) examine(ctx context.Context, t *discovery.Target, site roster.Site) error {
+	own := t.OfSite(site)
+	process, err := php.Start(ctx, php.Config{Site: *own.Site, Adapter: hooks.Adapter, Log: slog.New(slog.DiscardHandler)})
+	var found *hooks.Findings
+	if err == nil {
+		process.Close()
+		found, err = hooks.FindingsOf(process)
 	}
-	return seen[0].Refusal
+	if err != nil {
+		return fmt.Errorf("does not load: %w", err)
+	}
+	looker := lookout.Lookout{Roster: t.Network.Roster, Queues: t.Settings.Queues, Timeout: queryTimeout}
+	seen, err := looker.Look(ctx, []lookout.Question{{Site: site, AsksChores: true}})
+	if err == nil {
+		err = seen[0].Refusal
+	}
+	if err != nil {
+		return fmt.Errorf("cannot be read: %w", err)
+	}
+	if found.HasQueuety && t.Sources.Has(jobs.Queuety) {
+		if _, err = t.Network.WithQueuety(ctx, own); err != nil {
+			found.HasQueuety, err = false, fmt.Errorf("has Queuety, whose jobs cannot be run: %w", err)
+		}
+	}
+	c.working++
+	c.add(site, found, process.Hello.Heap, t.Sources)
+	return err
 }
 
 func (c *census) add(site roster.Site, found *hooks.Findings, heap int64, wanted jobs.Sources) {

@@ -42,9 +42,10 @@ type bootAhead struct {
 	// hurry begins it now, if it is still waiting.
 	hurry  func()
 	cancel context.CancelFunc
-	// process is set once done is closed, unless the boot has failed or was cancelled.
+	// process is set once done is closed, or err if the boot has failed, or neither if it was cancelled before it began.
 	done     chan struct{}
 	process  *booted
+	err      error
 	hasBegun chan struct{}
 }
 
@@ -61,18 +62,38 @@ func bootAfter(wait time.Duration, config Config) *bootAhead {
 		case <-time.After(wait):
 		}
 		close(b.hasBegun)
-		b.process, _ = boot(ctx, config) // whoever needs the process boots again, and gets the error of that moment
+		b.process, b.err = boot(ctx, config)
 	}()
 	return b
 }
 
-// await returns the process, or nil if there is none. If ctx ends first, so does the boot.
+// await returns the process, or nil, so that whoever needs one boots again and gets the error of that moment. If ctx ends first, so does the boot.
 func (b *bootAhead) await(ctx context.Context) *booted {
 	b.hurry()
 	stopWatching := context.AfterFunc(ctx, b.cancel)
 	defer stopWatching()
 	<-b.done
 	return b.process
+}
+
+// awaitWithin returns why there is no process after that long, if there is none. One that comes later is closed.
+func (b *bootAhead) awaitWithin(ctx context.Context, patience time.Duration) error {
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		b.await(ctx)
+	}()
+	select {
+	case <-ended:
+		return b.err
+	case <-time.After(patience):
+	}
+	go func() {
+		if <-ended; b.process != nil {
+			b.process.Close()
+		}
+	}()
+	return &BootError{Message: "the site has not loaded after " + patience.Round(time.Second).String()}
 }
 
 // discard lets a boot that has begun finish, since a plugin may be migrating its tables, and then lets the process leave.

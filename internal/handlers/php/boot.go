@@ -1,10 +1,13 @@
 package php
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 
 	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // bootAnswer is the first line from a process.
@@ -43,6 +46,18 @@ type Activation struct {
 type Database struct {
 	database.Login
 	Prefix string `json:"prefix"`
+}
+
+// ReadDatabase returns what the site's wp-config.php says, or nil. It loads no plugin, and so works where the site does not.
+func ReadDatabase(ctx context.Context, site sites.Site) *Database {
+	process, err := Start(ctx, Config{Site: site, readsOnlyConfig: true, Log: slog.New(slog.DiscardHandler)})
+	if boot, failed := errors.AsType[*BootError](err); failed {
+		return boot.Database
+	}
+	if err == nil { // it is no WordPress
+		process.Close()
+	}
+	return nil
 }
 
 // BootError says why a site did not load.

@@ -124,8 +124,9 @@ func bootMessage(config Config, isFork bool) any {
 		"site":       config.Site,
 		"doing_cron": config.Adapter.DoingCron,
 		// A fork starts out in the template's directory, which may be a release that has since been replaced.
-		"directory":  config.Site.WorkingDir(),
-		"list_files": config.ListFiles,
+		"directory":   config.Site.WorkingDir(),
+		"list_files":  config.ListFiles,
+		"only_config": config.readsOnlyConfig,
 	}
 	classes := codeOf(config.Adapter)
 	if isFork {

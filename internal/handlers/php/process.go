@@ -4,7 +4,6 @@ package php
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -15,7 +14,8 @@ import (
 )
 
 const (
-	longestBoot = 2 * time.Minute
+	// A site of a network gets less time for its boot, since the others wait for what it holds.
+	longestBoot, longestBootInNetwork = 2 * time.Minute, 30 * time.Second
 	// exitLag is how long after a process's exit its pipe may close, and the reverse.
 	exitLag    = 200 * time.Millisecond
 	maxMessage = 8 << 20
@@ -27,9 +27,9 @@ type Config struct {
 	Adapter Adapter
 	// ListFiles asks for Hello.Files.
 	ListFiles bool
-	// BootTimeout, unless it is zero, takes the place of longestBoot.
-	BootTimeout time.Duration
-	Log         *slog.Logger
+	// readsOnlyConfig has the boot fail as soon as wp-config.php has been read.
+	readsOnlyConfig bool
+	Log             *slog.Logger
 }
 
 // Process is one PHP process with the site loaded. It does one thing at a time.
@@ -71,7 +71,10 @@ func Start(ctx context.Context, config Config) (*Process, error) {
 	p.lines.Buffer(nil, maxMessage)
 	go p.breakPipesAtExit()
 
-	bootTimeout := cmp.Or(config.BootTimeout, longestBoot)
+	bootTimeout := longestBoot
+	if config.Site.Blog != 0 {
+		bootTimeout = longestBootInNetwork
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, bootTimeout, fmt.Errorf("the site did not load within %s", bootTimeout))
 	defer cancel()
 	stopWatching := context.AfterFunc(ctx, p.process.KillGroup)

@@ -23,8 +23,6 @@ const (
 	idleLead = 2 * time.Second
 	// In a network nobody watches which plugins each site has active, so a process waits only as long as a change may take to be noticed.
 	longestIdleInNetwork = 5 * time.Second
-	// bootTimeoutInNetwork keeps a site whose boot hangs from holding a worker that the others need.
-	bootTimeoutInNetwork = 30 * time.Second
 )
 
 func useAfter(boot time.Duration) time.Duration { return max(shortestUse, bootsPerUse*boot) }
@@ -73,7 +71,7 @@ func (s *Succession) MoveTo(site jobs.Site, log *slog.Logger) {
 	}
 	s.DiscardNext()
 	s.Spoil("the next job is of another site")
-	s.config.Site, s.config.Log, s.config.BootTimeout = s.config.Site.InNetwork(site), log, bootTimeoutInNetwork
+	s.config.Site, s.config.Log = s.config.Site.InNetwork(site), log
 	s.longestIdle, s.quickestBoot = longestIdleInNetwork, 0
 }
 
@@ -113,6 +111,23 @@ func (s *Succession) Process(ctx context.Context) (*Process, error) {
 		s.quickestBoot = unhindered
 	}
 	return s.current.Process, nil
+}
+
+// BootWithin is Process for a worker that other sites are waiting for. A boot that takes longer than patience is left to
+// finish by itself, since a plugin may be migrating its tables. Zero is no limit.
+func (s *Succession) BootWithin(ctx context.Context, patience time.Duration) error {
+	if patience > 0 && s.Current() == nil {
+		next := s.next
+		if s.next = nil; next == nil {
+			next = bootAfter(0, s.config)
+		}
+		if err := next.awaitWithin(ctx, patience); err != nil {
+			return err
+		}
+		s.next = next
+	}
+	_, err := s.Process(ctx)
+	return err
 }
 
 // takeNext returns the process that was booted ahead, if there is one that is still good.

@@ -1,6 +1,8 @@
 package backlog
 
 import (
+	"time"
+
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/admission"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
@@ -19,6 +21,8 @@ type Offer struct {
 	// Site is set in a network. Frugal then says that the site is not expected to need another process after this job's.
 	Site   *wire.Site
 	Frugal bool
+	// BootPatience is that of wire.Offer.
+	BootPatience time.Duration
 	// Estimate is for the first of them, and once one has been claimed, for that.
 	admission.Estimate
 

@@ -62,6 +62,8 @@ type Events struct {
 	fingerprint sql.NullString
 	runners     cron.Runners // which are left out
 	due         []time.Time
+	// HasQueuetysRunner says that the plugin's own event is among those that are left out.
+	HasQueuetysRunner bool
 }
 
 // Look answers the questions, in their order. It fails only for what concerns every site.
@@ -166,6 +168,8 @@ func (l *Lookout) readEvents(ctx context.Context, site *look) error {
 		for _, event := range option.Events {
 			if !runners.Has(event.Hook) {
 				events.due = append(events.due, event.Due)
+			} else if event.Hook == cron.QueuetysRunner {
+				events.HasQueuetysRunner = true
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func (m *Metrics) Handler(status pool.Status, backlog []operator.QueueStatus) ht
 	if count := status.Sites; count != nil {
 		gauge("sites", "The sites of the network that are served.").WithLabelValues().Set(float64(count.Served))
 		gauge("sites_open", "Those that have work, and are being read for it.").WithLabelValues().Set(float64(count.Open))
-		gauge("sites_failing", "Those that do not load, or cannot be read.").WithLabelValues().Set(float64(count.Failing))
+		gauge("sites_failing", "Those that have jobs which cannot be run.").WithLabelValues().Set(float64(count.Failing))
 	}
 	claimable := gauge("backlog_claimable", "Jobs that are due and not blocked.", m.queueLabels()...)
 	oldest := gauge("backlog_oldest_seconds", "How long the oldest claimable job has been due.", m.queueLabels()...)

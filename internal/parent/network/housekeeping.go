@@ -162,7 +162,7 @@ func (n *Network) takeSitesWithChores() map[*site]*parts {
 	due := map[*site]*parts{}
 	for _, s := range n.sites {
 		isToBePruned := s.opening != nil && time.Since(s.choresDoneAt) > pruneEvery
-		if (s.hasChores || isToBePruned) && s.hasQueuety() && s.isServed() && !s.isFailing() && !s.isDoingChores {
+		if (s.hasChores || isToBePruned) && s.hasQueuety() && s.isServed() && !s.isSetAside() && !s.isDoingChores {
 			s.hasChores, s.isDoingChores, due[s] = false, true, s.parts
 		}
 	}
@@ -179,7 +179,7 @@ func (n *Network) endChores(ctx context.Context, s *site, err error) {
 	case err == nil || ctx.Err() != nil:
 	case php.IsBootError(err):
 		s.hasChores = true
-		n.noteFailure(now, s, err.Error())
+		n.suspect(now, s, err.Error())
 	default:
 		n.logOf(s).Warn("upkeep failed and will be tried again", "error", err.Error())
 	}

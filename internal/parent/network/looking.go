@@ -137,6 +137,10 @@ func (n *Network) takeSighting(began time.Time, s *site, question lookout.Questi
 	if s.isDue(began, jobs.Actions) {
 		s.hasHadActions = true
 	}
+	// The plugin has its event wherever it is active, so its jobs are in tables that the pool does not know of.
+	if seen.Events.HasQueuetysRunner && !s.Has.Jobs && !s.hasSoughtQueuety {
+		s.mustBeSurveyed, s.hasSoughtQueuety = true, true
+	}
 	if question.AsksPlugins && len(s.lacks) > 0 && seen.Plugins != s.plugins {
 		s.forgetSurvey()
 	}

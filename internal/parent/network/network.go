@@ -54,8 +54,9 @@ type Network struct {
 	mu    sync.Mutex
 	sites map[uint64]*site
 	open  []*site
-	// served counts the sites whose jobs are to be run, failing those of them that do not load or cannot be read.
-	served, failing int
+	// served counts the sites whose jobs are to be run, failing those of them of which some cannot be, and unloadable those of which none can.
+	served, failing, unloadable int
+	witnesses                   witnesses
 	// waiting is the sites that had work at linedUpAt, and are yet to be opened.
 	waiting   []*site
 	linedUpAt time.Time
@@ -131,7 +132,7 @@ func (n *Network) Exhausted(now, since time.Time) bool {
 	}
 	sawAll := true
 	for _, s := range all {
-		if s.isServed() && !s.isFailing() && s.seenAt.Before(since) {
+		if s.isServed() && !s.isSetAside() && s.seenAt.Before(since) {
 			s.lookAt, sawAll = time.Time{}, false
 		}
 	}
@@ -169,7 +170,11 @@ func (n *Network) SiteChanged() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, s := range n.sites {
-		s.retryAt = time.Time{}
+		s.retryAt, s.hasHung, s.isCleared = time.Time{}, false, false
 		s.forgetSurvey()
+		if isBeingTried := s.awaitsTry() && s.opening != nil && s.opening.cancelSurvey != nil; isBeingTried {
+			s.opening.cancelSurvey() // it may hang in the old code
+		}
 	}
+	n.callWitness()
 }

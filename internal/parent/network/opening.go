@@ -25,12 +25,24 @@ const (
 // mostOpen has room for a site for each child, and for the sites that are next.
 func (n *Network) mostOpen() int { return 2*n.config.MaxChildren + 4 }
 
+// countOpen leaves out the sites that are open only to be tried, since each of those may hang.
+func (n *Network) countOpen() (count int) {
+	for _, s := range n.open {
+		if !s.awaitsTry() {
+			count++
+		}
+	}
+	return count
+}
+
 // opening is a site's time of being open.
 type opening struct {
 	stop context.CancelFunc
 	// surveys wakes the goroutine that makes them.
 	surveys     chan struct{}
 	isSurveying bool
+	// cancelSurvey ends the last one that has begun, if any has.
+	cancelSurvey context.CancelFunc
 	// activeAt is when the site was opened or surveyed, or an offer of its last moved.
 	activeAt time.Time
 	// offers counts those that are open, and hasStarted says that a job has come of one.
@@ -75,7 +87,7 @@ func (n *Network) tend(ctx context.Context, now time.Time, isSighted bool) (anyI
 	if isSighted || now.Sub(n.linedUpAt) >= tendClosedEvery {
 		n.waiting, n.linedUpAt = n.lineUp(now), now
 	}
-	isCrowded := len(n.open)+len(n.waiting) > n.mostOpen()
+	isCrowded := n.countOpen()+len(n.waiting) > n.mostOpen()
 	for _, s := range slices.Clone(n.open) {
 		n.tendOpen(now, s, isCrowded)
 	}
@@ -114,20 +126,20 @@ func (n *Network) wantsOpening(now time.Time, s *site) bool {
 	switch {
 	case !s.isServed() || s.unreadable != "":
 		return false
-	case s.failure != "":
-		return n.retryIsDue(now, s)
+	case s.awaitsTry():
+		return n.tryIsDue(now, s)
 	}
 	return s.hasBacklog || s.anyIsDue(now) || n.wantsSurveyWhileClosed(now, s)
 }
 
 // makeRoomFor closes, if it must, the site whose turn comes last. That one must not come before the one that waits.
 func (n *Network) makeRoomFor(now time.Time, waiting *site) (hasRoom bool) {
-	if len(n.open) < n.mostOpen() {
+	if waiting.awaitsTry() || n.countOpen() < n.mostOpen() {
 		return true
 	}
 	last := waiting
 	for _, s := range n.open {
-		if !s.opening.isAtWork() && s.rank(now).After(last.rank(now)) {
+		if !s.opening.isAtWork() && !s.awaitsTry() && s.rank(now).After(last.rank(now)) {
 			last = s
 		}
 	}
@@ -176,13 +188,16 @@ func (n *Network) closeSite(now time.Time, s *site) {
 func (n *Network) tendOpen(now time.Time, s *site, isCrowded bool) {
 	o := s.opening
 	if refusal := s.parts.rota.Contact().Refusal; refusal != nil && !o.isSurveying {
-		n.noteFailure(now, s, "the database refuses the pool's statements: "+refusal.Error())
+		n.suspect(now, s, "the database refuses the pool's statements: "+refusal.Error())
 	}
 	n.surveyIfWanted(now, s)
 	if o.isAtWork() {
 		return
 	}
-	if !s.isServed() || s.isFailing() {
+	if s.awaitsTry() && n.wantsSurvey(now, s) && s.isServed() {
+		return // it waits a moment for its try
+	}
+	if !s.isServed() || s.isSetAside() {
 		n.closeSite(now, s)
 		return
 	}

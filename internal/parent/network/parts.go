@@ -86,7 +86,7 @@ func (s *site) dropPartsIfUnneeded(now time.Time) {
 	if s.parts == nil {
 		return
 	}
-	isUnusual := s.isBlind || len(s.lacks) > 0 || s.isFailing() || s.parts.isDoubted.Load()
+	isUnusual := s.isBlind || len(s.lacks) > 0 || s.isSetAside() || s.queuetyRefusal != "" || s.parts.isDoubted.Load()
 	isInUse := s.isWatched || now.Before(s.heldUntil.Add(planLife)) || !s.hasClosed()
 	if !isUnusual && !isInUse && !s.hasQueuety() && !s.hasFreshPlanAt(now) {
 		s.parts, s.hasFreshPlan = nil, false
@@ -102,6 +102,7 @@ func (n *Network) join(p *parts, configs Configs) {
 	p.rota = rota.New(rota.Config{Queuety: p.backlog, Lines: p.lines, Changed: n.changed, Observer: n.config.Observer}, *p.serving.Load())
 
 	configs.Upkeep.Lines, configs.Upkeep.Serving = p.lines, *p.serving.Load()
+	configs.Upkeep.IsInNetwork = true
 	configs.Upkeep.Lasts, configs.Upkeep.IsFit = n.config.Lasts, n.config.IsFit
 	configs.Upkeep.Serve = func(sources jobs.Sources) {
 		p.serving.Store(&sources)
@@ -116,6 +117,9 @@ func (n *Network) join(p *parts, configs Configs) {
 
 func (n *Network) admitQueuety(ctx context.Context, p *parts) error {
 	admitted, err := n.config.Target.Network.WithQueuety(ctx, p.target)
+	if err == nil {
+		err = admitted.Store.Prepare(ctx)
+	}
 	if err == nil {
 		p.backlog.SetBudgets(n.setTerms(p, admitted).Child.Budgets)
 	}

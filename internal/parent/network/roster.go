@@ -13,6 +13,9 @@ import (
 // listEvery leaves time for a look and a boot within the ten seconds in which a change is followed.
 const listEvery = 5 * time.Second
 
+// listingsForTables allows for a new site, which is listed a moment before it has its tables.
+const listingsForTables = 2
+
 // LacksOptions is said of a site that is listed, and whose tables are not there.
 const LacksOptions = "its table of options is not in the network's database"
 
@@ -33,7 +36,8 @@ func (n *Network) followRoster(ctx context.Context) {
 	}
 }
 
-func (n *Network) takeRoster(listed []roster.Site, logsChanges bool) {
+// takeRoster takes the list that the pool has started with, or a change to that.
+func (n *Network) takeRoster(listed []roster.Site, isChange bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	urls := make(map[uint64]string, len(listed))
@@ -50,7 +54,7 @@ func (n *Network) takeRoster(listed []roster.Site, logsChanges bool) {
 			n.sites[entry.ID] = n.newSite(entry)
 		}
 		if s := n.sites[entry.ID]; !s.isGone {
-			n.update(s, entry, logsChanges)
+			n.update(s, entry, isChange)
 		}
 	}
 	n.recount()
@@ -60,7 +64,7 @@ func (n *Network) takeRoster(listed []roster.Site, logsChanges bool) {
 func (n *Network) newSite(entry roster.Site) *site {
 	s := &site{Site: roster.Site{Site: entry.Site}}
 	// What hides the jobs of the site that has been asked may be active on all of them.
-	s.mayHideJobs = n.anyIsWanted(n.config.Target.WordPress.Hidden())
+	s.mustBeSurveyed = n.anyIsWanted(n.config.Target.WordPress.Hidden())
 	return s
 }
 
@@ -75,11 +79,11 @@ func (n *Network) letGo(s *site) {
 	}
 }
 
-func (n *Network) update(s *site, entry roster.Site, logsChanges bool) {
+func (n *Network) update(s *site, entry roster.Site, isChange bool) {
 	was := s.Site
 	s.Site = entry
 	switch {
-	case !logsChanges || was.IsServed() == entry.IsServed():
+	case !isChange || was.IsServed() == entry.IsServed():
 	case entry.IsServed():
 		n.logOf(s).Info("a site has appeared, and its jobs are run")
 	case entry.IsSuspended:
@@ -88,7 +92,10 @@ func (n *Network) update(s *site, entry roster.Site, logsChanges bool) {
 
 	if s.listedWithoutTables++; entry.Has.Options || !entry.IsWanted() {
 		s.listedWithoutTables = 0
-	} else if s.listedWithoutTables == 2 { // a new site is listed a moment before it has them
+	} else if !isChange { // a pool that starts gives it no time
+		s.listedWithoutTables = listingsForTables
+	}
+	if s.listedWithoutTables == listingsForTables {
 		n.logOf(s).Error("a site's jobs cannot be run", "error", LacksOptions)
 	}
 
@@ -101,13 +108,17 @@ func (n *Network) update(s *site, entry roster.Site, logsChanges bool) {
 }
 
 func (n *Network) recount() {
-	n.served, n.failing = 0, 0
+	n.served, n.failing, n.unloadable = 0, 0, 0
 	for _, s := range n.sites {
-		if s.isServed() {
+		why := s.whyFailing()
+		if s.isServed() || why != "" {
 			n.served++
 		}
-		if s.isServed() && s.isFailing() {
+		if why != "" {
 			n.failing++
+		}
+		if why != "" && why != s.queuetyRefusal {
+			n.unloadable++
 		}
 	}
 }

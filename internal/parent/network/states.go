@@ -16,27 +16,26 @@ import (
 func (n *Network) Count() pool.SiteCount {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return pool.SiteCount{Served: n.served, Open: len(n.open), Failing: n.failing}
+	return pool.SiteCount{Served: n.served, Open: len(n.open), Failing: n.failing, NoneLoads: n.noSiteLoads()}
 }
 
-// Sites lists those that are served, by id.
+// Sites lists those that are served or failing, by id.
 func (n *Network) Sites() (all []operator.Site) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := time.Now()
 	for _, s := range n.sites {
-		if !s.isServed() {
+		failure := s.whyFailing()
+		if !s.isServed() && failure == "" {
 			continue
 		}
 		shown := operator.Site{
 			Site:    s.Site,
+			Failure: failure,
 			Sources: slices.DeleteFunc(s.Sources(n.wanted()), func(source jobs.Source) bool { return s.lacks.Has(source) }),
 			IsIdle:  s.opening == nil && !s.hasBacklog && !s.hasRunning && !s.hasHookClaims && !s.hasDueJobs(now),
 		}
-		if s.isFailing() {
-			shown.Failure = cmp.Or(s.failure, s.unreadable)
-		}
-		if s.unreadable != "" {
+		if s.unreadable != "" || !s.isServed() {
 			shown.Sources = nil
 		}
 		all = append(all, shown)

@@ -21,7 +21,7 @@ const (
 	// The tables of a source that the site lacks are left for lackLasts, or until they or its plugins change.
 	// Those of a Queuety that could not be admitted are left for refusalLasts.
 	lackLasts, refusalLasts = time.Hour, 10 * time.Second
-	// sweepEvery is how often a closed site is opened whose jobs SQL does not show.
+	// sweepEvery is how often a closed site is opened whose jobs SQL does not show, or whose Queuety is refused.
 	sweepEvery = time.Minute
 )
 
@@ -33,9 +33,13 @@ type survey struct {
 	// lacks is the sources whose tables mean nothing, as of these plugins.
 	lacks   jobs.Sources
 	plugins string
-	// isBlind says that a source is run by sweeps. mayHideJobs says that only a survey can tell.
-	isBlind, mayHideJobs bool
-	sweepAt              time.Time
+	// queuetyRefusal is why the site's Queuety has not been admitted, though its other jobs run.
+	queuetyRefusal string
+	// hasSoughtQueuety says that it has been surveyed for having the plugin's event, and not its tables.
+	hasSoughtQueuety bool
+	// isBlind says that a source is run by sweeps, and mustBeSurveyed that a survey is wanted even if the site has no work.
+	isBlind, mustBeSurveyed bool
+	sweepAt                 time.Time
 	// needsCleaning says that an action is running which may be nobody's.
 	needsCleaning bool
 }
@@ -50,7 +54,7 @@ func (n *Network) anyIsWanted(sources jobs.Sources) bool {
 
 // forgetSurvey has an open site surveyed now, and a closed one when it next has work that needs it.
 func (s *site) forgetSurvey() {
-	s.mutes, s.lacks = nil, nil
+	s.mutes, s.lacks, s.hasSoughtQueuety = nil, nil, false
 	switch {
 	case s.parts == nil:
 	case s.opening == nil:
@@ -75,16 +79,18 @@ func (n *Network) lapsePlan(s *site) {
 }
 
 func (n *Network) wantsSurveyWhileClosed(now time.Time, s *site) bool {
-	sweepIsDue := s.isBlind && n.config.Lasts && !now.Before(s.sweepAt)
-	return sweepIsDue || s.mayHideJobs || s.needsCleaning || s.awaitsAdmission(now)
+	sweepIsDue := (s.isBlind || s.queuetyRefusal != "") && n.config.Lasts && !now.Before(s.sweepAt)
+	return sweepIsDue || s.mustBeSurveyed || s.needsCleaning || s.awaitsAdmission(now)
 }
 
 func (n *Network) wantsSurvey(now time.Time, s *site) bool {
 	plan := s.parts.lines.Plan()
 	switch {
-	case s.failure != "":
-		return n.retryIsDue(now, s)
-	case s.parts.isDoubted.Load(), s.mayHideJobs, s.needsCleaning, s.isBlind && !s.hasFreshPlan,
+	case s.unreadable != "":
+		return false
+	case s.awaitsTry():
+		return n.tryIsDue(now, s) && n.mayBeTried(s)
+	case s.parts.isDoubted.Load(), s.mustBeSurveyed, s.needsCleaning, (s.isBlind || s.queuetyRefusal != "") && !s.hasFreshPlan,
 		s.isDue(now, jobs.Cron) && plan.Cron == lines.NotRun,
 		s.isDue(now, jobs.Actions) && plan.Actions == lines.NotRun,
 		s.isDue(now, jobs.Queuety) && !s.parts.hasQueuety(), s.awaitsAdmission(now):
@@ -120,26 +126,24 @@ func (n *Network) keepSurveying(ctx context.Context, s *site, o *opening) {
 	}
 }
 
+// finding is what came of a survey.
+type finding struct {
+	began time.Time
+	// seen is what the lookout has read first, so that a change of plugins during the boot shows as one afterwards.
+	seen lookout.Sighting
+	// Each error is set only if those before it are not.
+	outage, bootError, queuetyRefusal error
+}
+
 func (n *Network) survey(ctx context.Context, s *site) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	n.mu.Lock()
-	p, question, isRetry := s.parts, lookout.Question{Site: s.Site, Events: s.events, AsksPlugins: true}, s.failure != ""
-	s.hasHadActions, s.needsCleaning = false, false
+	p, question, isTry := s.parts, lookout.Question{Site: s.Site, Events: s.events, AsksPlugins: true}, s.awaitsTry()
+	s.hasHadActions, s.needsCleaning, s.opening.cancelSurvey = false, false, cancel
 	n.mu.Unlock()
 
-	p.isDoubted.Store(false)
-	if p.refusal = nil; p.mustReadmit.Swap(false) || isRetry {
-		p.upkeep.Readmit()
-	}
-	// The plugins are read first, so that a change during the boot shows as one afterwards.
-	began, plugins := time.Now(), ""
-	if seen, err := n.lookout.Look(ctx, []lookout.Question{question}); err == nil {
-		plugins = seen[0].Plugins
-	}
-	findings, err := p.upkeep.Round(ctx)
-	if findings != nil && ctx.Err() == nil {
-		p.upkeep.NoteFailure(err)
-		n.recoverForFlush(p)
-	}
+	found := n.makeRound(ctx, p, question, isTry)
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -149,32 +153,75 @@ func (n *Network) survey(ctx context.Context, s *site) {
 	s.lookAgain(now)
 	switch {
 	case ctx.Err() != nil:
-	case findings == nil:
-		n.noteFailedBoot(now, s, err.Error(), now.Sub(began))
+	case found.outage != nil:
+		s.retryAt = now.Add(firstRetry) // the site is not to blame
+	case found.seen.Refusal != nil:
+		n.noteReadable(s, found.seen.Refusal)
+	case found.bootError != nil:
+		isNew := s.failure == ""
+		if n.fail(now, s, found.bootError.Error(), now.Sub(found.began)); isNew {
+			n.noteFailedSurvey(s)
+		}
 	default:
-		n.noteLoaded(s, isRetry)
-		n.takeSurvey(began, s, plugins, p.refusal != nil)
+		if isTry { // else a child may have met something meanwhile
+			n.clear(s)
+		}
+		n.noteLoadedSurvey()
+		n.takeSurvey(s, found)
+		n.recount()
 	}
 }
 
-func (n *Network) takeSurvey(began time.Time, s *site, plugins string, queuetyIsRefused bool) {
+func (n *Network) makeRound(ctx context.Context, p *parts, question lookout.Question, isTry bool) (found finding) {
+	found.began = time.Now()
+	look := func() (isRead bool) {
+		var seen []lookout.Sighting
+		if seen, found.outage = n.lookout.Look(ctx, []lookout.Question{question}); found.outage == nil {
+			found.seen = seen[0]
+		}
+		return found.outage == nil && found.seen.Refusal == nil
+	}
+	if !look() {
+		return found
+	}
+	p.isDoubted.Store(false)
+	if p.refusal = nil; p.mustReadmit.Swap(false) || isTry {
+		p.upkeep.Readmit()
+	}
+	site, err := p.upkeep.Round(ctx)
+	switch {
+	case ctx.Err() != nil:
+	case site != nil:
+		found.queuetyRefusal = p.refusal
+		p.upkeep.NoteFailure(err)
+		n.recoverForFlush(p)
+	case look(): // the database has not gone meanwhile, and nor has the site
+		found.bootError = err
+	}
+	return found
+}
+
+func (n *Network) takeSurvey(s *site, found finding) {
+	if s.queuetyRefusal = ""; found.queuetyRefusal != nil {
+		s.queuetyRefusal = "Queuety's jobs cannot be run: " + jobs.CleanText(found.queuetyRefusal.Error(), jobs.MaxErrorText)
+	}
 	plan, serving := s.parts.lines.Plan(), *s.parts.serving.Load()
-	s.hasFreshPlan, s.mayHideJobs, s.isBlind = true, false, plan.Actions == lines.BySweep || plan.Cron == lines.BySweep
+	s.hasFreshPlan, s.mustBeSurveyed, s.isBlind = true, false, plan.Actions == lines.BySweep || plan.Cron == lines.BySweep
 	for _, source := range s.lacks {
 		delete(s.mutes, source)
 	}
-	s.lacks, s.plugins = nil, plugins
+	s.lacks, s.plugins = nil, found.seen.Plugins
 	for _, source := range s.Sources(n.wanted()) {
 		optionMeansNothing := source == jobs.Cron && plan.Cron == lines.BySweep
 		if serving.Has(source) && !optionMeansNothing {
 			continue
 		}
 		length := lackLasts
-		if source == jobs.Queuety && queuetyIsRefused && n.config.Lasts {
+		if source == jobs.Queuety && s.queuetyRefusal != "" && n.config.Lasts {
 			length = refusalLasts
 		}
 		s.lacks = append(s.lacks, source)
 		delete(s.mutes, source)
-		s.mute(source, mute{before: began.Truncate(time.Second).Add(time.Second), until: began.Add(length)})
+		s.mute(source, mute{before: found.began.Truncate(time.Second).Add(time.Second), until: found.began.Add(length)})
 	}
 }

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,40 +10,91 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
-// This file sets aside a site that does not load or cannot be read. It is tried again by a survey, so that it costs no worker.
+// This file sets aside a site that does not load or cannot be read. What a child meets only makes the site suspect, since
+// the cause may be an outage, a slow boot or a plugin that has just been deactivated. A survey decides, and so does each
+// later try. Those take no child.
 
 const (
 	// The pause before a site is tried again doubles from the first to the longest.
 	firstRetry, longestRetry = time.Second, time.Minute
-	// mostRetries is how many are tried at once. Each may hang, and the parent has only so many PHP processes.
-	mostRetries = 2
+	// A child that has met the same trouble this often, with no job started between, is believed whatever a survey finds.
+	mostSuspicions = 3
+	// A try that has failed after hangingAfter is taken to have hung. Only mostHanging such sites are tried at once.
+	hangingAfter = 5 * time.Second
+	mostHanging  = 2
+	// A child waits for a boot for leastPatience, or for as long as patientBoots of the first site took.
+	leastPatience = 3 * time.Second
+	patientBoots  = 10
 )
 
-// trouble is why a site is set aside, if it is.
+// trouble is what is wrong with a site, if anything is.
 type trouble struct {
-	// failure is why it does not load. failures counts those since a job of its last started.
-	failure  string
-	failures int
-	retryAt  time.Time
+	// suspicion is what a child has met, and failure why the site cannot run its jobs. Either sets it aside.
+	suspicion, failure string
+	// suspicions and failures count them since a job of its last started. said is the last failure that was logged.
+	suspicions, failures int
+	said                 string
+	retryAt              time.Time
+	hasHung              bool
+	// isCleared says that a survey has loaded it where a child had not, so the next child is to wait for its boot.
+	isCleared bool
+
 	// unreadable is why the lookout cannot read it, and hasSaidUnreadable that this has been logged.
 	unreadable        string
 	hasSaidUnreadable bool
 }
 
-func (t *trouble) isFailing() bool { return t.failure != "" || t.hasSaidUnreadable }
+func (t *trouble) awaitsTry() bool { return t.suspicion != "" || t.failure != "" }
 
-func (n *Network) retryIsDue(now time.Time, s *site) bool {
-	return n.config.Lasts && !now.Before(s.retryAt)
+// isSetAside says that it gets no child.
+func (t *trouble) isSetAside() bool { return t.awaitsTry() || t.unreadable != "" }
+
+// whyFailing is what an operator is told of a site that is wanted. It is empty if all its jobs can run.
+func (s *site) whyFailing() string {
+	switch {
+	case s.isGone || !s.IsWanted():
+		return ""
+	case s.listedWithoutTables >= listingsForTables:
+		return LacksOptions
+	case s.hasSaidUnreadable:
+		return s.unreadable
+	}
+	return cmp.Or(s.failure, s.queuetyRefusal)
 }
 
+func (t *trouble) noteJobStarted() { t.suspicions, t.failures, t.said = 0, 0, "" }
+
+func (n *Network) tryIsDue(now time.Time, s *site) bool {
+	mayBeRepeated := n.config.Lasts || s.failure == ""
+	return mayBeRepeated && !now.Before(s.retryAt)
+}
+
+// MostTries is how many sites are tried at once: one for each child, those that hang, and one more.
+func MostTries(maxChildren int) int { return maxChildren + mostHanging + 1 }
+
+// mayBeTried keeps the tries from taking up the parent's PHP processes, and those that hang from keeping the others waiting.
 func (n *Network) mayBeTried(s *site) bool {
-	underWay := 0
+	if !s.awaitsTry() {
+		return true
+	}
+	var tries, hanging int
 	for _, other := range n.open {
-		if other.failure != "" && other.opening.isSurveying {
-			underWay++
+		if other.awaitsTry() && other.opening.isSurveying {
+			tries++
+			if other.hasHung {
+				hanging++
+			}
 		}
 	}
-	return s.failure == "" || underWay < mostRetries
+	return tries < MostTries(n.config.MaxChildren) && (!s.hasHung || hanging < mostHanging)
+}
+
+// bootPatience is how long a child is to wait for the site's boot. Zero is for as long as it may take.
+func (n *Network) bootPatience(s *site) time.Duration {
+	if s.isCleared {
+		return 0
+	}
+	return max(leastPatience, patientBoots*n.config.Target.Boot.Took)
 }
 
 // Hear takes in what a child has found of a site.
@@ -53,7 +105,7 @@ func (n *Network) Hear(now time.Time, news *wire.SiteNews) {
 	switch {
 	case s == nil || s.parts == nil:
 	case news.Failure != "":
-		n.noteFailure(now, s, news.Failure)
+		n.suspect(now, s, news.Failure)
 	case n.isNews(s, news.Hidden):
 		s.parts.isDoubted.Store(true)
 	}
@@ -70,31 +122,39 @@ func (n *Network) isNews(s *site, hidden jobs.Sources) bool {
 	})
 }
 
-// noteFailure counts what several children have met together as one.
-func (n *Network) noteFailure(now time.Time, s *site, why string) {
-	if s.failure == "" {
-		n.noteFailedBoot(now, s, why, 0)
+// suspect counts what several children have met together as one.
+func (n *Network) suspect(now time.Time, s *site, why string) {
+	if s.awaitsTry() {
+		return
 	}
+	if s.suspicions++; s.suspicions >= mostSuspicions {
+		n.fail(now, s, why, 0)
+		return
+	}
+	s.suspicion, s.retryAt, s.hasBacklog = why, now, false
 }
 
-func (n *Network) noteFailedBoot(now time.Time, s *site, why string, took time.Duration) {
+// fail takes the error of a try that has taken that long.
+func (n *Network) fail(now time.Time, s *site, why string, took time.Duration) {
 	why = jobs.CleanText(why, jobs.MaxErrorText)
-	if why != s.failure && s.isServed() {
+	if why != s.said && s.isServed() {
 		n.logOf(s).Error("a site cannot run its jobs, so they wait; the others go on", "site_id", s.ID, "error", why)
 	}
-	s.failure, s.hasBacklog = why, false
+	s.suspicion, s.failure, s.said, s.hasBacklog = "", why, why, false
+	s.hasHung, s.isCleared = took > hangingAfter, false
 	s.retryAt = now.Add(max(min(firstRetry<<min(s.failures, 16), longestRetry), took))
 	s.failures++
 	n.recount()
 }
 
-// noteLoaded leaves a failure that a child has met while the survey ran.
-func (n *Network) noteLoaded(s *site, wasRetry bool) {
-	if wasRetry {
+// clear is for a site that a try has loaded.
+func (n *Network) clear(s *site) {
+	onlyChildrenFail := s.suspicions >= mostSuspicions
+	if s.failure != "" && !onlyChildrenFail {
 		n.logOf(s).Info("a site loads again")
-		s.failure = ""
-		n.recount()
+		s.said = ""
 	}
+	s.suspicion, s.failure, s.hasHung, s.isCleared = "", "", false, true
 }
 
 // noteReadable says nothing of a first refusal. That is what a table gives which has been dropped since it was listed.
@@ -110,7 +170,7 @@ func (n *Network) noteReadable(s *site, refusal error) {
 		}
 	default:
 		n.config.Observer.DatabaseError()
-		s.unreadable, s.hasSaidUnreadable = refusal.Error(), s.unreadable != ""
+		s.unreadable, s.hasSaidUnreadable = refusal.Error(), s.unreadable != "" || !n.config.Lasts
 		if s.hasSaidUnreadable && !saidBefore {
 			n.logOf(s).Error("a site's tables cannot be read, so its jobs wait; the others go on", "site_id", s.ID, "error", s.unreadable)
 		}

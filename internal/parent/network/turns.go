@@ -86,7 +86,7 @@ func (n *Network) loads() (bySite map[*site]load, children int) {
 
 // startable counts the site's jobs that could start now. A site whose boot may hang is given one child at a time.
 func (n *Network) startable(now time.Time, s *site, l load, limit int) int {
-	if !s.isServed() || s.isFailing() || l.hasOverdue {
+	if !s.isServed() || s.isSetAside() || l.hasOverdue {
 		return 0
 	}
 	if isSeenToLoad := now.Sub(s.startedAt) < busyFor; !isSeenToLoad {
@@ -134,6 +134,7 @@ func (n *Network) Take(now time.Time, after *backlog.Offer) *backlog.Offer {
 		if offer := s.parts.rota.Take(now, afterOnSite); offer != nil {
 			othersWait := len(next) > 1 || len(n.waiting) > 0
 			offer.Site, offer.Frugal = s.parts.terms.Load().child, othersWait || s.isNewcomer(now)
+			offer.BootPatience = n.bootPatience(s)
 			n.flights[offer], s.waitingSince = f, now
 			s.opening.offers++
 			return offer
@@ -183,7 +184,8 @@ func (n *Network) Resolve(now time.Time, offer *backlog.Offer, event backlog.Eve
 	_, isDeferral := event.(backlog.Deferred)
 	switch event.(type) {
 	case backlog.Claimed:
-		f.isClaimed, s.opening.hasStarted, s.failures = true, true, 0
+		f.isClaimed, s.opening.hasStarted = true, true
+		s.noteJobStarted()
 		s.hasHadActions = s.hasHadActions || offer.Source == jobs.Actions
 		s.noteStart(now)
 	case backlog.Overdue:

@@ -16,10 +16,11 @@ import (
 type survey struct {
 	serving jobs.Sources
 	// hiddenInRun is why SQL is blind, where that shows only during a run of the queue. hasSeenRun says that one has been looked at.
-	hiddenInRun string
-	hasSeenRun  bool
-	hasPlanned  bool
-	mustReadmit bool
+	hiddenInRun    string
+	hasSeenRun     bool
+	hasPlanned     bool
+	mustReadmit    bool
+	refusesQueuety bool
 	// said has the reason that each message was last logged with.
 	said map[string]string
 }
@@ -45,7 +46,8 @@ func (u *Upkeep) follow(ctx context.Context, site *hooks.Findings) {
 			present = slices.DeleteFunc(present, func(source jobs.Source) bool { return source == jobs.Queuety })
 		}
 	}
-	u.sayOnce(slog.LevelError, "the site has Queuety now, and this pool cannot run its jobs", textOf(refusal))
+	u.refusesQueuety = refusal != nil
+	u.sayOnce(slog.LevelError, "the site has Queuety, and this pool cannot run its jobs", textOf(refusal))
 	if u.config.Wanted.Has(jobs.Cron) {
 		u.sayOnce(slog.LevelWarn, "WP-Cron is left to the plugin that runs it", site.Cron.OtherRunner)
 	}
@@ -57,6 +59,7 @@ func (u *Upkeep) follow(ctx context.Context, site *hooks.Findings) {
 	}
 	for _, source := range jobs.AllSources() {
 		switch has, had := present.Has(source), u.serving.Has(source); {
+		case !u.hasPlanned && u.config.IsInNetwork && has:
 		case has && !had:
 			u.config.Log.Info("a source has appeared, and its jobs are run", "source", source.Name())
 		case had && !has:
@@ -75,7 +78,8 @@ const (
 
 func (u *Upkeep) plan(ctx context.Context, site *hooks.Findings) (plan lines.Plan, err error) {
 	plan.ServesQueuety = u.serving.Has(jobs.Queuety)
-	plan.ServesDefaultQueue = plan.ServesQueuety && u.config.HasDefaultQueue
+	// Where the pool has had to refuse the plugin's jobs, its own event must not take them either.
+	plan.ServesDefaultQueue = (plan.ServesQueuety || u.refusesQueuety) && u.config.HasDefaultQueue
 	if u.serving.Has(jobs.Cron) {
 		if plan.Cron = lines.ByKey; site.Cron.Blind != "" {
 			plan.Cron = lines.BySweep

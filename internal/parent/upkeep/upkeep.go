@@ -35,7 +35,9 @@ type Config struct {
 	HasDefaultQueue bool
 	// Lasts is false for a pool that ends by itself. That one leaves the site's own runners alone.
 	Lasts bool
-	Every time.Duration
+	// IsInNetwork says that Serving is only a guess, so that a source which the first round adds is no news.
+	IsInNetwork bool
+	Every       time.Duration
 	// Machine names the pool on its markers.
 	Machine string
 

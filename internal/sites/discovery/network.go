@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database"
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
@@ -63,29 +64,46 @@ func (t *Target) discoverNetwork(ctx context.Context, inputs settings.Inputs, lo
 	return nil
 }
 
-// mostStandIns is how many other sites are tried, where the first does not load.
-const mostStandIns = 5
+const (
+	// mostStandIns is how many other sites are tried, where the first does not load within askPatience.
+	mostStandIns = 5
+	askPatience  = 10 * time.Second
+)
 
-// askAnySite asks the main site, or that of --url. If that one is broken, the others must still be served.
+var errSlowToAnswer = fmt.Errorf("the site has not loaded after %s", askPatience)
+
+// askAnySite asks the main site, or that of --url. If that one is broken or hangs, the others must still be served.
 func (t *Target) askAnySite(ctx context.Context, inputs settings.Inputs, log *slog.Logger) error {
-	err := t.askWordPress(ctx, inputs, log)
-	boot, failedToBoot := errors.AsType[*php.BootError](err)
-	if !failedToBoot || boot.Refused || boot.Database == nil {
+	askBriefly := func() (wasSlow bool, err error) {
+		timed, cancel := context.WithTimeoutCause(ctx, askPatience, errSlowToAnswer)
+		defer cancel()
+		err = t.askWordPress(timed, inputs, log)
+		return errors.Is(context.Cause(timed), errSlowToAnswer), err
+	}
+	first := t.Site
+	wasSlow, err := askBriefly()
+	if boot, failedToBoot := errors.AsType[*php.BootError](err); !failedToBoot || boot.Refused {
 		return err
 	}
-	first := *t.Site
-	for _, site := range t.findStandIns(ctx, boot.Database) {
+	for _, site := range t.findStandIns(ctx) {
 		t.Site = new(first.InNetwork(site.Site))
-		if t.askWordPress(ctx, inputs, log) == nil {
-			log.Warn("the network's first site does not load, so its settings are taken from another", "site", site.URL, "error", boot.Message)
+		if _, ofStandIn := askBriefly(); ofStandIn == nil {
+			log.Warn("the network's first site does not load, so the pool's settings are taken from another", "site", site.URL, "error", err.Error())
 			return nil
 		}
+	}
+	if t.Site = first; wasSlow { // they may all be slow, and none hang
+		return t.askWordPress(ctx, inputs, log)
 	}
 	return err
 }
 
 // findStandIns is empty if the database has no network.
-func (t *Target) findStandIns(ctx context.Context, given *php.Database) []roster.Site {
+func (t *Target) findStandIns(ctx context.Context) []roster.Site {
+	given := php.ReadDatabase(ctx, *t.Site)
+	if given == nil {
+		return nil
+	}
 	db, err := client.Open(database.Location{Login: &given.Login})
 	if err != nil {
 		return nil
@@ -94,6 +112,7 @@ func (t *Target) findStandIns(ctx context.Context, given *php.Database) []roster
 	list := roster.Roster{DB: db, Selection: t.Settings.Sites, NetworkPrefix: given.Prefix, Queuety: t.Settings.Tables()}
 	all, _ := list.Read(ctx)
 	served := roster.Served(all)
+	slices.Reverse(served) // the first is likely to be the one that has just failed
 	return served[:min(len(served), mostStandIns)]
 }
 
@@ -145,6 +164,22 @@ func (t *Target) UnknownSites() (complaints []string) {
 	return complaints
 }
 
+// SuspendedSites says which of those in --sites are archived, deactivated or spam. It is empty if none is.
+func (t *Target) SuspendedSites() (warning string) {
+	isNamed := t.Settings.Sites.Only.Matcher()
+	var urls []string
+	for _, site := range t.Network.Sites {
+		if site.IsSelected && site.IsSuspended && isNamed(site.Site) {
+			urls = append(urls, site.URL)
+		}
+	}
+	if len(urls) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s names %.200s, which is archived, deactivated or marked as spam, and so left out; --url reaches such a site",
+		t.Settings.Cite(settings.Sites), strings.Join(urls, ", "))
+}
+
 // OfSite is the target of one of the network's sites, as far as that is known without booting it. It needs no closing.
 func (t *Target) OfSite(site roster.Site) *Target {
 	tables, wordPress := t.Network.Roster.TablesOf(site.ID)
@@ -156,7 +191,8 @@ func (t *Target) OfSite(site roster.Site) *Target {
 	return own
 }
 
-// WithQueuety is AdmitQueuety for a target from OfSite. It returns that target with the settings that the site's own constants make.
+// WithQueuety is for a target from OfSite. It checks that the pool can serve the site's Queuety, and changes nothing.
+// It returns that target with the settings that the site's own constants make.
 func (n *Network) WithQueuety(ctx context.Context, site *Target) (*Target, error) {
 	found, hello, err := site.findPlugin(ctx)
 	if err != nil {
@@ -170,7 +206,7 @@ func (n *Network) WithQueuety(ctx context.Context, site *Target) (*Target, error
 	if admitted.Settings, err = settings.Load(inputs); err != nil {
 		return nil, err
 	}
-	return &admitted, admitted.Store.Prepare(ctx)
+	return &admitted, admitted.Store.Check(ctx)
 }
 
 // ReportsOf reports on some of the network's sites.

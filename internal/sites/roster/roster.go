@@ -76,7 +76,7 @@ func (r *Roster) TablesOf(id uint64) (database.Tables, database.WordPress) {
 func (r *Roster) RunnersOf(site Site) cron.Runners {
 	return cron.Runners{
 		OfActions: site.Has.Actions && r.Sources.Has(jobs.Actions),
-		OfQueuety: site.Has.Jobs && r.Sources.Has(jobs.Queuety) && r.HasDefaultQueue,
+		OfQueuety: r.Sources.Has(jobs.Queuety) && r.HasDefaultQueue,
 	}
 }
 

@@ -116,7 +116,7 @@ final class Site
         if (!$hasLogin) {
             return null;
         }
-        $prefix = $GLOBALS['wpdb']->base_prefix ?? $GLOBALS['table_prefix'] ?? ''; // in a network, that of all its sites
+        $prefix = $GLOBALS['table_prefix'] ?? '';
         return Address::describe((string) DB_HOST, (string) DB_USER, (string) DB_PASSWORD, (string) DB_NAME, $prefix);
     }
 }

@@ -7,6 +7,7 @@ declare(strict_types=1);
 
 use QueuetyPool\Channel;
 use QueuetyPool\Host;
+use QueuetyPool\Loading\EarlyHook;
 use QueuetyPool\Loading\LikeWpCli;
 use QueuetyPool\NoAdapter;
 use QueuetyPool\OwnProcess;
@@ -43,6 +44,10 @@ if ($queuety_pool['directory'] !== '' && function_exists('chdir')) {
 
 if ($queuety_pool['doing_cron']) {
     define('DOING_CRON', true);
+}
+
+if ($queuety_pool['only_config']) {
+    EarlyHook::afterConfig(static fn (): never => throw new RuntimeException('only wp-config.php was to be read'));
 }
 
 $queuety_pool = new Host(

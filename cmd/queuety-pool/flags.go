@@ -1,0 +1,63 @@
+package main
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+)
+
+// addSettings adds the flags of a scope, or only those named. They are all text, which settings parses.
+func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Name) {
+	for _, d := range settings.Definitions(&settings.Settings{}) {
+		wanted := len(only) == 0 || slices.Contains(only, d.Name)
+		if d.Scope != scope || !wanted {
+			continue
+		}
+		switch {
+		case d.IsSwitch():
+			flags.VarPF(&switchFlag{text: "false"}, d.Flag(), "", d.Help).NoOptDefVal = "true"
+		case slices.Contains([]settings.Name{settings.Sources, settings.Parallel, settings.Timeouts, settings.Sites, settings.SkipSites}, d.Name):
+			flags.Var(&listFlag{text: d.Default}, d.Flag(), d.Help)
+		default:
+			flags.String(d.Flag(), d.Default, d.Help)
+		}
+	}
+	if scope == settings.PoolFlag && len(only) == 0 {
+		flags.StringArray(settings.FallbackFlag, nil, "`FLAG=VALUE`, such as max-workers=6, for when no flag or variable says otherwise; may be repeated")
+	}
+}
+
+// listFlag is a list with commas, to which the flag adds each time that it is given.
+type listFlag struct {
+	text    string
+	isGiven bool
+}
+
+func (l *listFlag) Set(text string) error {
+	if l.isGiven {
+		text = l.text + "," + text
+	}
+	l.text, l.isGiven = text, true
+	return nil
+}
+
+func (l *listFlag) String() string { return l.text }
+func (l *listFlag) Type() string   { return "string" }
+
+// switchFlag may stand alone, and takes on and off as well as true and false.
+type switchFlag struct{ text string }
+
+func (s *switchFlag) Set(text string) error {
+	if on, err := strconv.ParseBool(text); err == nil {
+		text = strconv.FormatBool(on)
+	}
+	s.text = text
+	return nil
+}
+
+func (s *switchFlag) String() string   { return s.text }
+func (s *switchFlag) Type() string     { return "bool" }
+func (s *switchFlag) IsBoolFlag() bool { return true }
