@@ -67,6 +67,21 @@ func TestWordPressNetworkRunsAllThreeSourcesWhereASiteHasThem(t *testing.T) {
 	n.lacks(p.log(), `"level":"error"`)
 }
 
+func TestWordPressNetworkTellsGoHandlersAndWebhooksOfTheirOwnSite(t *testing.T) {
+	n := newNetworkWithPlugins(t)
+	var received []func() []string
+	for _, url := range []string{"two.test/", "three.test/"} {
+		n.tables = strings.NewReplacer("{", fmt.Sprintf("wp_%d_queuety_", n.addSite(url, "queuety")), "}", "")
+		received = append(received, n.listener("job.buried"))
+		n.add(job{Handler: "fail_with_site", MaxAttempts: 1}, do{})
+	}
+	n.run("flush", "--child="+binaries.Scripted())
+	for i, want := range []string{"2 two.test/ true", "3 three.test/ true"} {
+		n.equal("webhooks", len(received[i]()), 1)
+		n.contains(received[i]()[0], `"error_message":"`+want+`"`)
+	}
+}
+
 func TestWordPressNetworkBootsNoSiteForTheEventsThatOnlyLookForJobs(t *testing.T) {
 	needActionScheduler(t)
 	n := newNetworkWithPlugins(t)
@@ -250,6 +265,15 @@ func TestWordPressNetworkRecoversJobsOnTheirOwnSites(t *testing.T) {
 	n.start("--lease=1s")
 	n.awaitRows("completed 2; completed 2", "SELECT status, attempts FROM wp_3_queuety_jobs")
 	n.awaitRows("failed 1; failed 1", "SELECT status, attempts FROM wp_2_actionscheduler_actions WHERE hook = 'probe'")
+}
+
+func TestWordPressNetworkCleansUpAfterASitesOwnRunnerThatHasDied(t *testing.T) {
+	needActionScheduler(t)
+	n := newNetworkWithPlugins(t)
+	n.on(n.addShop(), action("probe", ""))
+	n.exec("UPDATE wp_2_actionscheduler_actions SET status = 'in-progress', last_attempt_gmt = UTC_TIMESTAMP() - INTERVAL 1 HOUR")
+	n.start()
+	n.awaitRows("failed", "SELECT status FROM wp_2_actionscheduler_actions WHERE hook = 'probe'")
 }
 
 func TestWordPressNetworkFollowsTablesThatComeAndGo(t *testing.T) {

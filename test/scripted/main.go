@@ -29,5 +29,9 @@ func main() {
 	run := func(ctx context.Context, job worker.Job) error {
 		return script.Run(ctx, job.ID, job.Attempt, job.Payload)
 	}
-	worker.Main(worker.Handlers{"go": run, "other": run, "noop": func(context.Context, worker.Job) error { return nil }})
+	failWithSite := func(ctx context.Context, _ worker.Job) error {
+		site, inNetwork := worker.SiteOf(ctx)
+		return fmt.Errorf("%d %s %t", site.ID, site.URL, inNetwork)
+	}
+	worker.Main(worker.Handlers{"go": run, "other": run, "fail_with_site": failWithSite, "noop": func(context.Context, worker.Job) error { return nil }})
 }

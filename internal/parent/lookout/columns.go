@@ -59,16 +59,17 @@ func (l *Lookout) plan(question Question, into *Sighting) *look {
 
 func (s *look) askOfActions() {
 	table := s.wordPress.Actions()
-	s.add(func(_ time.Time, date string) { s.noteFirst(jobs.Actions, timeOf(date)) }, actions.FirstDateIn(table))
+	first := actions.FirstDateIn(table)
+	if s.question.AsksChores { // a running action then counts as due: its runner may have died, and only a clean-up fails it
+		first = actions.RunningOrFirstDateIn(table)
+	}
+	s.add(func(_ time.Time, date string) { s.noteFirst(jobs.Actions, timeOf(date)) }, first)
 	if since, asksLater := s.question.Since[jobs.Actions]; asksLater {
 		s.add(func(_ time.Time, date string) { s.noteLater(jobs.Actions, timeOf(date)) }, actions.FirstDateSinceIn(table), actions.Date(since))
 	}
-	if s.question.AsksChores {
-		s.add(func(time.Time, string) { s.HasRunningAction = true }, actions.AnyRunningIn(table))
-	}
 }
 
-// timeOf takes an action's date that is none for long ago.
+// timeOf takes what is no date for long ago.
 func timeOf(date string) time.Time {
 	due, err := time.Parse(time.DateTime, date)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 // mostColumns bounds a statement. The server takes longer for a few large ones than for more of this size.
-const mostColumns = 120
+const mostColumns = 200
 
 // Lookout reads one network.
 type Lookout struct {
@@ -45,8 +45,6 @@ type Sighting struct {
 	Events  Events
 	// HasRunning says that one of Queuety's jobs is running or claimed, and HasChores that some of its periodic work is due.
 	HasRunning, HasChores bool
-	// HasRunningAction is read with the chores. Its runner may have died, and only a clean-up then fails it.
-	HasRunningAction bool
 	// Plugins changes with the site's own active plugins and theme.
 	Plugins string
 }

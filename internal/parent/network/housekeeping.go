@@ -35,7 +35,6 @@ type housekeeping struct {
 func (n *Network) takeHousekeeping(began time.Time, s *site, question lookout.Question, seen lookout.Sighting) {
 	s.hasRunning, s.hasChores = seen.HasRunning, s.hasChores || seen.HasChores
 	if question.AsksChores {
-		s.needsCleaning = seen.HasRunningAction && !s.hasFreshPlanAt(began) && !s.lacks.Has(jobs.Actions)
 		s.choresAt = later(s.choresAt.Add(n.config.Housekeeping), began.Add(n.config.Housekeeping/2))
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 const (
 	// Each site is looked at once in a round, which takes roundPerSite for each, within these bounds.
-	shortestRound, longestRound = time.Second, 4800 * time.Millisecond
+	shortestRound, longestRound = time.Second, 5100 * time.Millisecond
 	roundPerSite                = 10 * time.Millisecond
 	// lookGrid has the sites of a round read in few statements, which costs the server less.
 	lookGrid = 300 * time.Millisecond

@@ -15,7 +15,9 @@ func firstDate(table, condition string) string {
 	return `(SELECT MIN(scheduled_date_gmt) FROM ` + sqltext.QuoteName(table) + ` WHERE status = '` + Pending + `'` + condition + `)`
 }
 
-// AnyRunningIn says whether an action is in progress.
-func AnyRunningIn(table string) string {
-	return `(SELECT 1 FROM ` + sqltext.QuoteName(table) + ` WHERE status = '` + InProgress + `' LIMIT 1)`
+// RunningOrFirstDateIn is InProgress if an action is, and else FirstDateIn. That status comes first in the index.
+// A second expression would have the server open the table twice, and so push another out of its cache.
+func RunningOrFirstDateIn(table string) string {
+	return `(SELECT IF(status = '` + Pending + `', CAST(scheduled_date_gmt AS CHAR), '` + InProgress + `') FROM ` + sqltext.QuoteName(table) +
+		` WHERE ` + isUnfinished + ` AND scheduled_date_gmt IS NOT NULL ORDER BY status, scheduled_date_gmt LIMIT 1)`
 }
