@@ -93,9 +93,9 @@ func (s *HookSession) NoteFailure(failure jobs.Failure) error {
 	return s.update("failure = ?, ", text)
 }
 
-// Touch shows Action Scheduler that the held action is alive.
-func (s *HookSession) Touch() error {
-	return s.transact(func() error {
+// Touch shows Action Scheduler that the held action is alive. A hook job reports no progress.
+func (s *HookSession) Touch(string) (stored bool, err error) {
+	return false, s.transact(func() error {
 		if s.held == nil || s.held.actionClaim == 0 {
 			return nil
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 const (
@@ -31,7 +33,7 @@ func execWithPayload(ctx context.Context, db Execer, size int, statement string,
 		return nil, err
 	}
 	if size > limit {
-		return nil, fmt.Errorf("the server's max_allowed_packet is %d", limit)
+		return nil, jobs.Invalid(fmt.Errorf("the server's max_allowed_packet is %d", limit))
 	}
 	// A driver that writes arguments into the statement's text may double them with its escapes.
 	fitsEscaped := 2*size+restOfRow <= limit

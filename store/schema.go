@@ -42,7 +42,10 @@ func (s *Store) Migrate(ctx context.Context) error {
 		return err
 	}
 	// Prepare trusts the recorded version, and so does not bring back a table that has been dropped since.
-	return create(ctx, s.DB, poolTables...)
+	if err := create(ctx, s.DB, poolTables...); err != nil {
+		return err
+	}
+	return PrepareKeys(ctx, s.DB)
 }
 
 // Prepare checks that the database can serve as the queue, and creates the pool's own tables on first use.
@@ -51,8 +54,15 @@ func (s *Store) Prepare(ctx context.Context) error {
 		return err
 	}
 	version, err := s.SchemaVersion(ctx)
-	if err != nil || version == schemaVersion {
+	if err != nil {
 		return err
+	}
+	// The pool itself needs no unique keys, so an account that may not create their table can still run it.
+	if err := PrepareKeys(ctx, s.DB); err != nil && !dberr.Permanent(err) {
+		return err
+	}
+	if version == schemaVersion {
+		return nil
 	}
 	if err := create(ctx, s.DB, poolTables...); err != nil {
 		return err

@@ -62,17 +62,18 @@ func (s *Session) Renew() error {
 	return s.underClaim(func() error { return nil })
 }
 
-// Touch shows the source's own workers that the held job is alive.
-func (s *Session) Touch() error {
-	return s.transact(func() error {
+// Touch shows the source's own workers that the held job is alive, and stores its progress unless that is empty.
+func (s *Session) Touch(progress string) (stored bool, err error) {
+	err = s.transact(func() (err error) {
 		if s.held == nil {
 			return nil
 		}
-		if err := s.table.Touch(s.held.attempt()); err != nil {
+		if stored, err = s.table.Touch(s.held.attempt(), progress); err != nil {
 			return err
 		}
 		return s.conn.Commit()
 	})
+	return stored && err == nil, err
 }
 
 // extend renews a claim, or the one that a commit in doubt may have put in its place.

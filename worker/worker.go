@@ -1,9 +1,12 @@
 // Package worker is the way to write handlers for queuety-pool in Go.
 // Build a program that calls Main, and name it with the pool's --child flag.
+// Package workertest runs a handler in a unit test.
 package worker
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"os"
 
 	"github.com/queuety-pool/queuety-pool/internal/child"
@@ -16,30 +19,30 @@ type Job struct {
 	ID          uint64
 	Queue       string
 	Handler     string
-	Payload     []byte // the payload column, byte for byte
+	Payload     []byte // as it was dispatched, byte for byte
 	Attempt     int    // 1 on the first
 	MaxAttempts int
 }
 
 // Handler runs a job. Returning nil completes it; an error or a panic fails the attempt.
+// [Permanent] and [Snooze] make errors that ask for something else.
 //
-// The context ends when the job must stop: at its timeout, when memory runs out, when its claim is
-// lost, or when the pool is told not to wait. A drain does not end it. A handler that does not then
-// return promptly is stopped by ending the process.
+// The context's deadline is the job's timeout. It also ends whenever the job must stop, and [context.Cause] says why:
+// see [ErrTimeout] and the errors beside it. A drain does not end it. A handler that does not then return promptly
+// is stopped by ending the process.
 type Handler func(ctx context.Context, job Job) error
 
-// Site is a site of a WordPress network. Each has its own jobs, with ids of their own.
-type Site struct {
-	ID  uint64
-	URL string // its domain and path, such as "example.com/shop/"
-}
-
-type siteKey struct{}
-
-// SiteOf returns the site whose job a handler's context is for. It reports false unless the pool runs with --network.
-func SiteOf(ctx context.Context) (site Site, inNetwork bool) {
-	site, inNetwork = ctx.Value(siteKey{}).(Site)
-	return site, inNetwork
+// JSON makes a Handler of a function that takes the payload decoded, as by [json.Unmarshal].
+// A payload that does not decode is [Permanent]. An empty one is the zero value.
+func JSON[T any](handle func(ctx context.Context, job Job, payload T) error) Handler {
+	return func(ctx context.Context, job Job) error {
+		var payload T
+		// The plugin stores an empty object as a list, which no struct or map would take.
+		if err := json.Unmarshal(job.Payload, &payload); err != nil && !jobs.IsEmptyPayload(job.Payload) {
+			return Permanent(fmt.Errorf("decode the payload: %w", err))
+		}
+		return handle(ctx, job, payload)
+	}
 }
 
 // Handlers maps the handler column to code.
@@ -57,10 +60,7 @@ func Main(handlers Handlers) {
 }
 
 func (h Handler) call(ctx context.Context, job *jobs.Job, policy jobs.Policy) error {
-	if job.Site.IsInNetwork() {
-		ctx = context.WithValue(ctx, siteKey{}, Site(job.Site))
-	}
 	return h(ctx, Job{
-		ID: job.ID, Queue: job.Queue, Handler: job.Handler, Payload: job.Payload, Attempt: job.Attempt, MaxAttempts: policy.MaxAttempts,
+		ID: job.ID, Queue: job.Queue, Handler: job.Handler, Payload: jobs.AsDispatched(job.Payload), Attempt: job.Attempt, MaxAttempts: policy.MaxAttempts,
 	})
 }

@@ -14,14 +14,14 @@ import (
 
 // flush counts what a flush does, and draws it beside the pool's loop, which must not wait for a terminal.
 type flush struct {
-	completed, retried, buried atomic.Int64
+	completed, retried, buried, snoozed atomic.Int64
 	// failed is the actions and events, which are neither retried nor buried.
 	failed        atomic.Int64
 	stop, stopped chan struct{}
 }
 
 func (f *flush) total() int64 {
-	return f.completed.Load() + f.retried.Load() + f.buried.Load() + f.failed.Load()
+	return f.completed.Load() + f.retried.Load() + f.buried.Load() + f.snoozed.Load() + f.failed.Load()
 }
 
 func (f *flush) Begin(target *discovery.Target) {
@@ -55,6 +55,8 @@ func (f *flush) Finished(job jobs.Finished) {
 		f.completed.Add(1)
 	case job.Outcome == jobs.Retried:
 		f.retried.Add(1)
+	case job.Outcome == jobs.Snoozed:
+		f.snoozed.Add(1)
 	case job.Outcome == jobs.Buried && job.Job.Source.HasHookJobs():
 		f.failed.Add(1)
 	case job.Outcome == jobs.Buried:
@@ -66,6 +68,9 @@ func (f *flush) End(target *discovery.Target) {
 	close(f.stop)
 	<-f.stopped
 	summary := fmt.Sprintf("Flushed %d jobs: %d completed, %d to be retried, %d buried", f.total(), f.completed.Load(), f.retried.Load(), f.buried.Load())
+	if snoozed := f.snoozed.Load(); snoozed > 0 {
+		summary += fmt.Sprintf(", %d snoozed", snoozed)
+	}
 	if target.Settings.Sources.HaveHookJobs() && target.Hooks != nil {
 		summary += fmt.Sprintf(", %d actions or events failed", f.failed.Load())
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -90,6 +91,7 @@ func printLog(inspection operator.Inspection, withReadings bool) error {
 		if entry.Error != nil {
 			message = gist(*entry.Error)
 		}
+		rows.Cells[i][slices.Index(rows.Columns, "event")] = entry.InWords()
 		rows.Cells[i] = append(rows.Cells[i], where.Machine, message, inPairs(where.Reading))
 	}
 	if !withReadings {

@@ -140,6 +140,9 @@ func (c *child) mayShareCommit(last *unsettled, offer *wire.Offer) bool {
 		return true
 	case c.mustMove():
 		return false
+	case last.job.IsUnique:
+		// A caller's transaction may hold its row. To wait for that with the next job locked would keep that job, and could deadlock the caller.
+		return false
 	case offer.Source.HasHookJobs():
 		return last.job.Source.HasHookJobs() && last.result.Outcome != jobs.Unstarted && c.isReadyForHook(offer)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/child/runners"
 	"github.com/queuety-pool/queuety-pool/internal/handlers"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/feedback"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
@@ -30,6 +31,7 @@ func (c *child) runQueuety(job *jobs.Job, claimedAt time.Time) (*unsettled, erro
 	defer a.End()
 	class, _ := runner.Class(job.Handler)
 	task := runners.Task{Handler: handler, Job: job, Policy: c.holder.Policy.For(job, class.Overrides), Books: c.bookkeeper(a, handler, class)}
+	task.Listener = &feedback.Listener{Job: job, Log: c.holder.Log, Level: c.config.LogLevel, KeepProgress: a.KeepProgress}
 	task.Run = a.Start(task.Policy.Timeout)
 	stopObeying := c.obey(a)
 	defer stopObeying()
@@ -53,6 +55,7 @@ func (c *child) runQueuety(job *jobs.Job, claimedAt time.Time) (*unsettled, erro
 		c.parent.send(wire.Up{Abandon: &wire.End{JobID: job.ID, Failure: returned.Failure, Result: returned.Result, Unwritten: true}})
 		return nil, fmt.Errorf("leaving with a result unwritten: %w", err)
 	}
+	result.Progress = a.UnstoredProgress()
 	c.runners.DropPayload(job)
 	return &unsettled{job: job, result: result, working: returned.Working, wait: returned.Wait}, nil
 }

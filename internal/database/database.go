@@ -2,6 +2,8 @@
 package database
 
 import (
+	"strings"
+
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -61,6 +63,14 @@ func NameTables(dbPrefix, tablePrefix string, overrides map[string]string) Table
 		Schedules: name("schedules"), StateMachines: name("state_machines"),
 		PoolPrefix: dbPrefix + tablePrefix + "pool_",
 	}
+}
+
+// KeysTableOf names the pool's table of unique keys. It goes by the jobs table alone, since a program that dispatches knows no other.
+func KeysTableOf(jobsTable string) string {
+	if prefix, isUsual := strings.CutSuffix(jobsTable, "jobs"); isUsual {
+		return prefix + "pool_keys"
+	}
+	return jobsTable + "_pool_keys"
 }
 
 // Login is how a site connects to its database. A DSN cannot spell all of them: not a user with a

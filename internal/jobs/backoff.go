@@ -3,8 +3,10 @@ package jobs
 import (
 	"encoding/json"
 	"errors"
+	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Backoff is the wait before each retry: one of the plugin's strategies, or a list of seconds.
@@ -16,6 +18,12 @@ type Backoff struct {
 
 // longestBackoff keeps available_at within what a DATETIME holds.
 const longestBackoff = 10 * 365 * 24 * 3600
+
+// LongestWait bounds a timeout, a backoff and a snooze.
+const LongestWait = longestBackoff * time.Second
+
+// WholeSeconds rounds a wait up to what the table counts in.
+func WholeSeconds(wait time.Duration) int64 { return int64(math.Ceil(wait.Seconds())) }
 
 // ParseBackoff reads a strategy's name or a comma-separated list of seconds.
 func ParseBackoff(text string) (Backoff, error) {

@@ -1,6 +1,8 @@
 // Package jobs is the vocabulary that every process shares: a job, its policy and limits, and how an attempt ends.
 package jobs
 
+import "errors"
+
 // MaxPayload is the largest payload that a child loads. A larger job is buried unread.
 const MaxPayload = 32 << 20
 
@@ -45,6 +47,8 @@ type Job struct {
 	CreatedAt     string `json:"created_at"`
 	QueuedSeconds int64  `json:"-"`
 	Site          Site   `json:"-"`
+	// IsUnique says that it was dispatched with a unique key.
+	IsUnique bool `json:"-"`
 }
 
 // Oversize reports whether the payload was left in the database for being past MaxPayload.
@@ -52,6 +56,12 @@ func (j *Job) Oversize() bool { return j.PayloadSize > MaxPayload }
 
 // InvalidJob is the error of a job that cannot be dispatched as it was described.
 type InvalidJob struct{ error }
+
+// ErrInvalid matches any InvalidJob.
+var ErrInvalid = errors.New("the job is invalid")
+
+// Is reports whether the target is ErrInvalid.
+func (InvalidJob) Is(target error) bool { return target == ErrInvalid }
 
 // Invalid marks an error, if there is one, as an InvalidJob.
 func Invalid(err error) error {

@@ -37,7 +37,7 @@ func (p Policy) For(job *Job, class Overrides) Policy {
 	if rule, found := p.Timeouts.For(job.Handler, ""); found {
 		p.Timeout = rule.Value
 	}
-	if bytes.Contains(job.Payload, []byte(`"__queuety_runtime"`)) {
+	if bytes.Contains(job.Payload, []byte(runtimeKey)) {
 		var payload struct {
 			Runtime Overrides `json:"__queuety_runtime"`
 		}

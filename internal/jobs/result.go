@@ -5,11 +5,12 @@ import "time"
 // Outcome is how an attempt ended.
 type Outcome string
 
-// The outcomes. The last two give the attempt back.
+// The outcomes. The last three give the attempt back.
 const (
 	Completed Outcome = "completed"
 	Retried   Outcome = "retried"
 	Buried    Outcome = "buried"
+	Snoozed   Outcome = "snoozed"   // the handler has asked to run later
 	Released  Outcome = "released"  // the handler started and the pool ended it
 	Unstarted Outcome = "unstarted" // the handler never ran, so its started row goes too
 )
@@ -38,6 +39,8 @@ type Result struct {
 	Webhooks []string `json:"webhooks,omitempty"`
 	// CancelledRun is how the run went, if an operator has had it ended. It is added to the log row that the operator has written.
 	CancelledRun *Failure `json:"-"`
+	// Progress is the handler's last report, as JSON, if no renewal has stored that.
+	Progress string `json:"progress,omitempty"`
 }
 
 // HandOver says when a claim that its holder gives up is to be taken up again.
@@ -69,6 +72,8 @@ type LogRow struct {
 	Skipped      bool   `json:"skipped,omitempty"`
 	// Output is the end of what a failed attempt has printed. It goes in the row's context.
 	Output string `json:"output,omitempty"`
+	// SnoozedSeconds is the wait that the handler has asked for. It goes there too.
+	SnoozedSeconds *int64 `json:"snoozed_seconds,omitempty"`
 }
 
 // Failure is why an attempt failed.

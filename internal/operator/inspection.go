@@ -2,7 +2,9 @@ package operator
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
+	"time"
 )
 
 // Inspection is a job with its log.
@@ -31,6 +33,8 @@ type LogContext struct {
 	Machine, Run string
 	Reading      json.RawMessage
 	Output       string
+	// SnoozedSeconds is set in the row of a snooze.
+	SnoozedSeconds *int64 `json:"snoozed_seconds"`
 }
 
 // Pool reads them, and is for a context that may be nil.
@@ -39,6 +43,14 @@ func (m *MaybeJSON) Pool() (context LogContext) {
 		_ = json.Unmarshal([]byte(*m), &context)
 	}
 	return context
+}
+
+// InWords is the row's event. That of a snooze is stored as debug, since the plugin's table has no word for it.
+func (e LogEntry) InWords() string {
+	if seconds := e.Context.Pool().SnoozedSeconds; seconds != nil {
+		return fmt.Sprint("snoozed for ", time.Duration(*seconds)*time.Second)
+	}
+	return e.Event
 }
 
 // Failure is all that is known of why an attempt failed.

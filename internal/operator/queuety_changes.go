@@ -100,12 +100,12 @@ func (c *queuetyChange) decide(
 
 // lock also reads what the verb's rules ask of the jobs' surroundings.
 func (c *queuetyChange) lock(ctx context.Context, tx client.Tx, ids []uint64) (map[uint64]*lockedJob, error) {
+	if c.Verb == Retry {
+		return lockForRetry(ctx, tx, ids)
+	}
 	locked, err := lockJobs(ctx, tx, ids)
 	if err != nil {
 		return nil, err
-	}
-	if c.Verb == Retry {
-		return locked, addOutlooks(ctx, tx, locked)
 	}
 	if err := addDependants(ctx, tx, locked); err != nil {
 		return nil, err
@@ -133,8 +133,17 @@ func (c *queuetyChange) keep(v verdicts) {
 
 // retry keeps the jobs' attempts.
 func (c *queuetyChange) retry(ctx context.Context, ids []uint64) error {
-	rule := func(j *lockedJob, _ *verdicts) error { return j.refusesRetry(c.Statuses != nil) }
-	v, err := c.decide(ctx, ids, rule, func(tx client.Tx, _ []*lockedJob, v *verdicts) error {
+	rule := func(j *lockedJob, _ *verdicts) error {
+		refusal := j.refusesRetry(c.Statuses != nil)
+		if refusal == nil && j.key != nil {
+			j.key.Holder = j.ID // so that another of these jobs is refused it
+		}
+		return refusal
+	}
+	v, err := c.decide(ctx, ids, rule, func(tx client.Tx, allowed []*lockedJob, v *verdicts) error {
+		if err := saveKeys(ctx, tx, allowed); err != nil {
+			return err
+		}
 		if err := store.DropNotices(ctx, tx, v.Done); err != nil {
 			return err
 		}

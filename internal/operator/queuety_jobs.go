@@ -107,7 +107,7 @@ func (r queuetyReader) inspect(ctx context.Context, id uint64) (*Inspection, err
 
 func (r queuetyReader) running(ctx context.Context, queues []string) ([]RunningJob, error) {
 	ours, args := queuety.InQueues(queues)
-	return collect(ctx, r.db, `SELECT j.id, j.queue, j.handler, j.attempts, IF(LENGTH(j.heartbeat_data) <= 1000, j.heartbeat_data, NULL),
+	return collect(ctx, r.db, `SELECT j.id, j.queue, j.handler, j.attempts, IF(LENGTH(j.heartbeat_data) <= 2048, j.heartbeat_data, NULL),
 		GREATEST(TIMESTAMPDIFF(SECOND, l.created_at, NOW()), 0), l.context
 		FROM {jobs} j FORCE INDEX (idx_status) LEFT JOIN {logs} l ON l.id =
 			(SELECT s.id FROM {logs} s FORCE INDEX (idx_job) WHERE s.job_id = j.id AND s.event = 'started' ORDER BY s.id DESC LIMIT 1)

@@ -8,10 +8,13 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
-// outlook is what a job's batch, workflow or state machine would make of another run.
+// outlook is what a job's batch, workflow, state machine or unique key would make of another run.
 type outlook struct {
+	// key is nil for a job that has none.
+	key *store.Key
 	// isCountedInOpenBatch says that it has completed, and its batch still waits for others.
 	isCountedInOpenBatch bool
 	// isPastAction says that it is the action of a state which its machine is no longer running in.
@@ -24,6 +27,34 @@ type outlook struct {
 type failedWorkflow struct {
 	id            uint64
 	isCompensated bool
+}
+
+// lockForRetry is lockJobs with each job's outlook.
+func lockForRetry(ctx context.Context, tx client.Tx, ids []uint64) (map[uint64]*lockedJob, error) {
+	keys, err := store.LockKeys(ctx, tx, ids)
+	if err != nil {
+		return nil, err
+	}
+	locked, err := lockJobs(ctx, tx, ids)
+	if err != nil {
+		return nil, err
+	}
+	for id, j := range locked {
+		j.key = keys[id]
+	}
+	return locked, addOutlooks(ctx, tx, locked)
+}
+
+func saveKeys(ctx context.Context, tx client.Tx, retried []*lockedJob) error {
+	for _, j := range retried {
+		if j.key == nil {
+			continue
+		}
+		if err := j.key.Save(ctx, tx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func addOutlooks(ctx context.Context, tx client.Tx, locked map[uint64]*lockedJob) (err error) {

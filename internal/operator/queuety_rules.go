@@ -56,6 +56,8 @@ func (j *lockedJob) refusesRetry(wasPicked bool) error {
 		return fmt.Errorf("job %d cannot run again, since workflow %d has gone on from it", j.ID, j.WorkflowID)
 	case j.isCountedInOpenBatch:
 		return fmt.Errorf("job %d has completed, and batch %d would count it twice; retry it once that has finished", j.ID, j.BatchID)
+	case j.key != nil && j.key.Holder != 0 && j.key.Holder != j.ID:
+		return fmt.Errorf("job %d has the same unique key as job %d, which is pending or running", j.ID, j.key.Holder)
 	}
 	return nil
 }

@@ -82,7 +82,10 @@ func (s *services) poolConfig() pool.Config {
 		Memory: pool.MemoryConfig{
 			Read: limits.Read, Reserve: set.SystemHeadroom, MaxPerChild: set.MaxMemory, JobHeadroom: set.MemoryHeadroom, SiteSize: s.Size, SiteHeap: s.Hello.Heap,
 		},
-		Start: wire.Start{Database: s.Database, Policy: set.Policy(), Budgets: set.Budgets, HandlersDir: s.handlers.Dir, Site: s.Site, Isolation: set.Isolation},
+		Start: wire.Start{
+			Database: s.Database, Policy: set.Policy(), Budgets: set.Budgets, HandlersDir: s.handlers.Dir,
+			Site: s.Site, Isolation: set.Isolation, LogLevel: set.LogLevel,
+		},
 	}
 	if set.Given(settings.DrainTimeout) {
 		config.DrainTimeout = &set.DrainTimeout

@@ -45,8 +45,9 @@ type Table interface {
 	Move(ended *Ended, started *Attempt) (Moved, error)
 	// Record writes a result while its claim stays held, for the site's code that must follow it.
 	Record(ended Ended) (Moved, error)
-	// Touch shows the source's own workers that the attempt is alive.
-	Touch(attempt *Attempt) error
+	// Touch shows the source's own workers that the attempt is alive, and stores its progress unless that is empty.
+	// It does neither while someone else has the row locked.
+	Touch(attempt *Attempt, progress string) (touched bool, err error)
 	// HasOutcome reports whether the row has been moved as the outcome would move it.
 	HasOutcome(attempt *Attempt, outcome jobs.Outcome) (bool, error)
 	// Standing locks the row of an attempt that was cut short, and reads how far that had come.

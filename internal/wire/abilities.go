@@ -24,6 +24,8 @@ const (
 	HandlerTimeouts Ability = "handler_timeouts"
 	// NetworkSites is to run each job on the site that its offer names.
 	NetworkSites Ability = "network_sites"
+	// HandlerFeedback is to hear what an executable writes to QUEUETY_FD.
+	HandlerFeedback Ability = "handler_feedback"
 )
 
 // Abilities is what a child says that it can do. A child of the first release says nothing.
@@ -31,7 +33,7 @@ type Abilities []Ability
 
 // OwnAbilities is what a child of this build can do.
 func OwnAbilities() Abilities {
-	return Abilities{QueuetyJobs, WPCLIBoot, PHPIsolation, HookJobs, HandlerTimeouts, NetworkSites}
+	return Abilities{QueuetyJobs, WPCLIBoot, PHPIsolation, HookJobs, HandlerTimeouts, NetworkSites, HandlerFeedback}
 }
 
 // Has reports whether the child can do it.
@@ -74,6 +76,14 @@ const rebuild = "; build it against this version of queuety-pool"
 
 // FitnessOf judges a child by what this Start asks of it.
 func (s *Start) FitnessOf(can Abilities) Fitness {
+	fitness := s.fitnessForJobs(can)
+	if fitness == (Fitness{}) && s.HandlersDir != "" && !can.Has(HandlerFeedback) {
+		fitness.Warning = "the worker program gives executables no QUEUETY_FD, so they cannot snooze, fail for good or report progress" + rebuild
+	}
+	return fitness
+}
+
+func (s *Start) fitnessForJobs(can Abilities) Fitness {
 	switch {
 	case !can.Has(QueuetyJobs):
 		return Fitness{Refusal: "the worker program cannot take Queuety's jobs" + rebuild}

@@ -62,7 +62,7 @@ func TestLinesFromAReleasedChildKeepTheirMeaning(t *testing.T) {
 		{Beat: &Beat{}},
 		{Abandon: &End{JobID: 7, Failure: goldenFailure}},
 		{Leaving: "runner_lost"},
-		{Log: &Log{Level: "warn", Message: "output", Pairs: []any{"job", 7.0}}},
+		{Log: &Log{Level: "warn", Message: "output", Pairs: Pairs{"job", json.Number("7")}}},
 	}
 	for _, outcome := range []jobs.Outcome{jobs.Retried, jobs.Buried, jobs.Released, jobs.Unstarted} {
 		messages = append(messages, Up{Report: &Report{Finished: &jobs.Finished{Outcome: outcome}}})

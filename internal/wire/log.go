@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"log/slog"
 	"slices"
 	"strings"
@@ -11,7 +13,17 @@ import (
 type Log struct {
 	Level   string `json:"level"`
 	Message string `json:"message"`
-	Pairs   []any  `json:"pairs,omitempty"` // keys and values in turn
+	Pairs   Pairs  `json:"pairs,omitempty"`
+}
+
+// Pairs is keys and values in turn.
+type Pairs []any
+
+// UnmarshalJSON keeps each number as it was written, since a float cannot hold every id.
+func (p *Pairs) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode((*[]any)(p))
 }
 
 // NewLogger returns a log whose lines go to send, at every level: the parent knows which are wanted.
@@ -52,10 +64,10 @@ func (s logSender) pairsWith(attrs []slog.Attr) []any {
 func (l *Log) Relay(log *slog.Logger, more ...any) {
 	level := slog.LevelInfo
 	_ = level.UnmarshalText([]byte(l.Level)) // an unknown level stays at that
-	pairs := slices.Concat(l.Pairs, more)
+	pairs := slices.Concat([]any(l.Pairs), more)
 	for i, value := range pairs {
-		if number, isNumber := value.(float64); isNumber {
-			pairs[i] = int64(number) // JSON has made floats of ids
+		if number, isNumber := value.(json.Number); isNumber {
+			pairs[i] = json.RawMessage(number) // or the log would put it in quotes
 		}
 	}
 	log.Log(context.Background(), level, l.Message, pairs...)

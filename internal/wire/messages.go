@@ -6,6 +6,7 @@
 package wire
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database"
@@ -40,6 +41,8 @@ type Start struct {
 	HandlersDir string            `json:"HandlersDir"`
 	Site        *sites.Site       `json:"Site"`
 	Isolation   sites.Isolation   `json:"isolation,omitempty"`
+	// LogLevel is the least that the parent logs, so that a handler's lines below it cost nothing.
+	LogLevel slog.Level `json:"log_level,omitempty"`
 	// Frugal is that of an Offer, until the first.
 	Frugal bool `json:"frugal,omitempty"`
 	// Hooks is set in a pool that may offer actions and events.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/feedback"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
@@ -37,6 +38,8 @@ type Task struct {
 	Policy  jobs.Policy
 	// Books is the job's way to the plugin.
 	Books *plugin.Bookkeeper
+	// Listener hears what a Go handler or an executable says while it runs.
+	Listener *feedback.Listener
 }
 
 // Return is how a run ended.
@@ -128,11 +131,15 @@ func succeeded(job *jobs.Job, took time.Duration, peakKB int64) Return {
 	return Return{Ending: jobs.Ending{Result: new(jobs.Success(job, took, peakKB))}}
 }
 
+func snoozed(job *jobs.Job, snooze jobs.Snooze, took time.Duration) Return {
+	return Return{Ending: jobs.Ending{Result: new(snooze.Result(job, took))}}
+}
+
 func failed(err error) Return { return Return{Ending: jobs.Ending{Failure: handlerFailure(err)}} }
 
 func handlerFailure(err error) *jobs.Failure {
 	if failure, isFailure := errors.AsType[*jobs.Failure](err); isFailure {
 		return failure
 	}
-	return &jobs.Failure{Message: jobs.CleanText(err.Error(), jobs.MaxErrorText), Class: jobs.ClassHandler}
+	return &jobs.Failure{Message: jobs.CleanText(err.Error(), jobs.MaxErrorText), Class: jobs.ClassHandler, Final: jobs.IsPermanent(err)}
 }

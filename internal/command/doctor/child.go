@@ -19,7 +19,7 @@ func (e *Exam) checkChild(site *sites.Site) {
 	if err == nil {
 		said, err = run(path)
 	}
-	start := wire.Start{Site: site, Isolation: e.Settings.Isolation, Policy: e.Settings.Policy(), Network: e.Settings.Network}
+	start := wire.Start{Site: site, HandlersDir: e.Settings.Handlers, Isolation: e.Settings.Isolation, Policy: e.Settings.Policy(), Network: e.Settings.Network}
 	if site != nil && site.GuardsCron {
 		start.Hooks = &wire.Hooks{}
 	}

@@ -2,6 +2,7 @@
 package jobspec
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -55,6 +56,35 @@ var Fields = []Field{
 		job.Cost = new(int)
 		return whole(job.Cost, text, 0)
 	}},
+	{"unique", "a `KEY`; while a job of this handler and key is pending or running, print its id and add none", func(job *store.Job, text string) error {
+		job.UniqueKey = text
+		if strings.TrimSpace(text) == "" {
+			return errors.New("want a key that is not blank") // an unset variable must not let duplicates in
+		}
+		return nil
+	}},
+	{"timeout", "`SECONDS` that an attempt may take, or a time such as 5m (default: the pool's)", func(job *store.Job, text string) (err error) {
+		job.Timeout, err = settings.ParseDuration(text, time.Second)
+		if err == nil && job.Timeout == 0 {
+			return errors.New("want more than zero; one job's timeout cannot be switched off")
+		}
+		return err
+	}},
+	{"backoff", "a `LIST` of waits before each retry, such as 5,30,10m; the last repeats (default: the pool's)", setBackoff},
+}
+
+// setBackoff also takes the list as JSON writes it.
+func setBackoff(job *store.Job, text string) error {
+	job.Backoff = nil
+	list := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(text), "["), "]")
+	for field := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(list), ","), ",") {
+		wait, err := settings.ParseDuration(strings.Trim(strings.TrimSpace(field), `"`), time.Second)
+		if err != nil {
+			return errors.New("want waits in seconds or with a unit, such as 5,30,10m")
+		}
+		job.Backoff = append(job.Backoff, wait)
+	}
+	return nil
 }
 
 func whole(field *int, text string, least int) (err error) {

@@ -94,13 +94,13 @@ func set(job *store.Job, name string, value json.RawMessage) error {
 	field := slices.IndexFunc(Fields, func(f Field) bool { return f.Name == name })
 	isKnown := field >= 0 || name == "handler" || name == "queue"
 	if !isKnown {
-		return errors.New("unknown key; want handler, queue, payload, priority, delay, attempts, depends_on, group, limit or cost")
+		return errors.New("unknown key; want handler, queue, payload, priority, delay, attempts, depends_on, group, limit, cost, unique, timeout or backoff")
 	}
 	text := string(value)
 	switch {
 	case text == "null":
 		return nil
-	case name == "payload":
+	case name == "payload", name == "backoff" && value[0] == '[':
 	case value[0] == '"':
 		_ = json.Unmarshal(value, &text) // the line has been checked
 	case !strings.ContainsRune("-0123456789", rune(value[0])):

@@ -10,13 +10,15 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/term"
+
+	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
 )
 
 // Options says what is logged, and how.
 type Options struct {
 	Format string
 	Level  slog.Level
-	// JobOutput logs what jobs print, whatever the level.
+	// JobOutput logs what jobs print or log, whatever the level.
 	JobOutput bool
 	// OverBar erases the terminal's current line, where a progress bar may be, before writing.
 	OverBar bool
@@ -30,17 +32,17 @@ func New(out *os.File, options Options) (log *slog.Logger, flush func()) {
 	if options.OverBar {
 		s.prefix = eraseLine
 	}
-	core := zapcore.NewCore(newEncoder(out, options.Format), zapcore.AddSync(s), zapcore.DebugLevel)
-	log = slog.New(handler{Options: options, zap: zap.New(core)})
+	isText := options.Format == "text" || options.Format == "" && term.IsTerminal(int(out.Fd()))
+	core := zapcore.NewCore(newEncoder(isText), zapcore.AddSync(s), zapcore.DebugLevel)
+	log = slog.New(handler{Options: options, isText: isText, zap: zap.New(core)})
 	go s.run(log)
 	return log, s.flush
 }
 
-func newEncoder(out *os.File, format string) zapcore.Encoder {
+func newEncoder(isText bool) zapcore.Encoder {
 	config := zap.NewProductionEncoderConfig()
 	config.TimeKey, config.EncodeTime, config.EncodeDuration = "time", zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
-	defaultsToText := format == "" && term.IsTerminal(int(out.Fd()))
-	if format != "text" && !defaultsToText {
+	if !isText {
 		return zapcore.NewJSONEncoder(config)
 	}
 	config.EncodeTime, config.EncodeLevel, config.ConsoleSeparator = zapcore.TimeEncoderOfLayout("15:04:05.000"), zapcore.CapitalLevelEncoder, " "
@@ -50,7 +52,8 @@ func newEncoder(out *os.File, format string) zapcore.Encoder {
 // handler has zap write slog's records, in the two formats that users parse.
 type handler struct {
 	Options
-	zap *zap.Logger
+	isText bool
+	zap    *zap.Logger
 }
 
 var zapLevels = map[slog.Level]zapcore.Level{
@@ -63,7 +66,10 @@ func (h handler) Enabled(_ context.Context, level slog.Level) bool {
 
 func (h handler) Handle(_ context.Context, record slog.Record) error {
 	attrs := slices.Collect(record.Attrs)
-	if record.Level >= h.Level || isJobOutput(record.Message, attrs) {
+	if h.isText {
+		record.Message = printable.Text(record.Message) // it may be a handler's, and this format quotes only the fields
+	}
+	if record.Level >= h.Level || isJobOutput(attrs) {
 		h.zap.Log(zapLevels[record.Level], record.Message, fields(attrs)...)
 	}
 	return nil
@@ -87,7 +93,10 @@ func fields(attrs []slog.Attr) []zap.Field {
 	return converted
 }
 
-// isJobOutput tells a line that a job printed from the others, such as a site's while it loads.
-func isJobOutput(message string, attrs []slog.Attr) bool {
-	return message == "output" && slices.ContainsFunc(attrs, func(attr slog.Attr) bool { return attr.Key == "job" })
+// isJobOutput tells a line that a job printed or logged from the others, such as a site's while it loads.
+func isJobOutput(attrs []slog.Attr) bool {
+	has := func(key string) bool {
+		return slices.ContainsFunc(attrs, func(attr slog.Attr) bool { return attr.Key == key })
+	}
+	return has("stream") && has("job")
 }

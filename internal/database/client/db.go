@@ -80,6 +80,7 @@ func (db *DB) For(tables database.Tables, wordPress *database.WordPress) *DB {
 
 func tableNames(tables database.Tables, wordPress *database.WordPress) *strings.Replacer {
 	names := tables.ByKind()
+	names["keys"] = database.KeysTableOf(tables.Jobs)
 	if wordPress != nil {
 		maps.Copy(names, wordPress.ByKind())
 	}

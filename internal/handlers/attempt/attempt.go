@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
@@ -23,7 +24,7 @@ var (
 // Claim is a holder's session, of either kind that package store has.
 type Claim interface {
 	Renew() error
-	Touch() error
+	Touch(progress string) (stored bool, err error)
 	KillConnectionsOf(owner uint64) (found bool, err error)
 }
 
@@ -51,6 +52,9 @@ type Attempt struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	halted error
+
+	// progress is the handler's last report, until that is stored.
+	progress atomic.Pointer[string]
 
 	mu sync.Mutex
 	lease

@@ -58,7 +58,7 @@ func (a *Attempt) renewOnSchedule() {
 		a.Log.Debug("lease not renewed", "job", a.Job.ID, "error", err.Error())
 		next /= 4
 	default:
-		_ = a.Claim.Touch() // the claim stands without it
+		a.touch()
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -15,6 +15,7 @@ type Run struct {
 	attempt *Attempt
 	cancel  context.CancelCauseFunc
 	timer   *time.Timer // nil without a timeout
+	timeout time.Duration
 	endsAt  time.Time
 }
 
@@ -60,11 +61,27 @@ func (r *Run) SetTimeout(timeout time.Duration) {
 		r.timer = nil
 	}
 	if timeout > 0 {
-		r.endsAt = time.Now().Add(timeout)
-		r.timer = time.AfterFunc(timeout, func() {
-			r.cancel(&jobs.Failure{Message: "the job ran past its timeout of " + timeout.String(), Class: jobs.ClassTimeout})
-		})
+		r.timeout, r.endsAt = timeout, time.Now().Add(timeout)
+		r.timer = time.AfterFunc(timeout, func() { r.cancel(timedOut(timeout)) })
 	}
+}
+
+func timedOut(timeout time.Duration) *jobs.Failure {
+	return &jobs.Failure{Message: "the job ran past its timeout of " + timeout.String(), Class: jobs.ClassTimeout}
+}
+
+// EndsAt is when the timeout falls, if there is one.
+func (r *Run) EndsAt() (deadline time.Time, hasTimeout bool) { return r.endsAt, r.timer != nil }
+
+// WithDeadline moves the timeout into a context that shows it as its deadline. That suits only code which never
+// waits for the pool, since a deadline cannot be put off.
+func (r *Run) WithDeadline() (context.Context, context.CancelFunc) {
+	deadline, hasTimeout := r.EndsAt()
+	if !hasTimeout {
+		return r, func() {}
+	}
+	r.SetTimeout(0)
+	return context.WithDeadlineCause(r, deadline, timedOut(r.timeout))
 }
 
 // pauseTimeout keeps the time that the job waits for the pool from being charged to it.

@@ -189,6 +189,9 @@ func (p *Process) KillGroup() {
 // Succeeded reports whether the reaped process exited with status 0, as far as is known.
 func (p *Process) Succeeded() bool { return p.status.Exited() && p.status.ExitStatus() == 0 }
 
+// WasKilled reports whether a signal ended the reaped process.
+func (p *Process) WasKilled() bool { return p.status.Signaled() }
+
 // PeakKB is the largest resident size of the reaped process, or of one that it waited for.
 func (p *Process) PeakKB() int64 { return p.peakKB }
 

@@ -83,6 +83,8 @@ func (b *Backlog) Resolve(now time.Time, offer *Offer, event Event) {
 		}
 	case Gone:
 		b.lostRaceAt = now
+		// It may only have been locked, as a unique job is by each transaction that finds it.
+		b.requeued = appendFollowed(b.requeued, offer.IDs[0])
 		b.strikeFollowers(now, offer, math.MaxUint64)
 		if holdsJob {
 			b.release(now, offer)

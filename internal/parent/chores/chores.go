@@ -84,7 +84,7 @@ func (h *housekeeping) prune(ctx context.Context) error {
 	}
 	_, err := h.Store.PruneFleet(ctx, fleetMemory)
 	if h.HasQueuety() {
-		err = errors.Join(err, h.Store.PruneLimits(ctx))
+		err = errors.Join(err, h.Store.PruneLimits(ctx), h.Store.PruneKeys(ctx))
 	}
 	h.prunedAt = time.Now()
 	return err

@@ -51,7 +51,7 @@ func New(queues []string, sources jobs.Sources, version string) *Metrics {
 			continue
 		}
 		for _, queue := range queues {
-			m.beginSeries(m.labelsOf(source.Name(), queue), jobs.Completed, jobs.Retried, jobs.Buried, jobs.Released, refused)
+			m.beginSeries(m.labelsOf(source.Name(), queue), jobs.Completed, jobs.Retried, jobs.Buried, jobs.Snoozed, jobs.Released, refused)
 		}
 	}
 	for _, resource := range []string{"memory", "processes", "descriptors", "connections"} {

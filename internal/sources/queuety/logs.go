@@ -27,6 +27,9 @@ func (l *logRows) add(attempt *sources.Attempt, rows ...jobs.LogRow) {
 		if row.Skipped {
 			logContext = jobs.WithKey(logContext, "skipped", true)
 		}
+		if row.SnoozedSeconds != nil {
+			logContext = jobs.WithKey(logContext, "snoozed_seconds", *row.SnoozedSeconds)
+		}
 		*l = append(*l, job.ID, sqltext.OrNull(job.WorkflowID), job.StepIndex, job.Handler, job.Queue,
 			row.Event, row.Attempt, row.DurationMS, row.MemoryPeakKB, sqltext.OrNull(row.ErrorMessage),
 			sqltext.OrNull(jobs.CleanText(row.ErrorClass, 255)), sqltext.OrNull(row.ErrorTrace), sqltext.OrNull(logContext))

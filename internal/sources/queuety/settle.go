@@ -8,6 +8,9 @@ import (
 
 func (t *table) Move(ended *sources.Ended, started *sources.Attempt) (moved sources.Moved, err error) {
 	moved.Recorded, err = t.moveRows(ended, started)
+	if err == nil && moved.Recorded {
+		err = t.storeLastProgress(ended)
+	}
 	if err != nil {
 		return moved, err
 	}
@@ -72,6 +75,8 @@ func (t *table) completeAndStart(ended *sources.Attempt, next *jobs.Job) (record
 	return matched == 2, err
 }
 
+const refund = `status = 'pending', reserved_at = NULL, attempts = GREATEST(attempts, 1) - 1`
+
 // settle moves the job's row, unless someone else has: an operator, or the plugin failing its workflow.
 func (t *table) settle(ended *sources.Ended) (recorded bool, err error) {
 	result := ended.Result
@@ -93,8 +98,10 @@ func (t *table) settle(ended *sources.Ended) (recorded bool, err error) {
 		err = withStorableText(func(storable func(string) string) error {
 			return move(`status = 'buried', failed_at = NOW(), error_message = ?`, storable(result.Error))
 		})
+	case jobs.Snoozed:
+		err = move(refund+`, available_at = NOW() + INTERVAL ? SECOND`, result.DelaySeconds)
 	case jobs.Released, jobs.Unstarted:
-		err = move(`status = 'pending', reserved_at = NULL, attempts = GREATEST(attempts, 1) - 1`)
+		err = move(refund)
 	default:
 		return true, nil
 	}
@@ -102,6 +109,17 @@ func (t *table) settle(ended *sources.Ended) (recorded bool, err error) {
 		err = t.dropStartedRow(ended.Job)
 	}
 	return matched > 0 || result.Written, err
+}
+
+func (t *table) storeLastProgress(ended *sources.Ended) error {
+	if ended.Result.Progress == "" {
+		return nil
+	}
+	_, err := t.conn.Exec(`UPDATE {jobs} SET heartbeat_data = ? WHERE id = ?`, ended.Result.Progress, ended.Job.ID)
+	if dberr.Permanent(err) {
+		return nil // it must not cost the job its result
+	}
+	return err
 }
 
 func (t *table) dropStartedRow(job *jobs.Job) error {

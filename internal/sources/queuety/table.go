@@ -16,10 +16,16 @@ type table struct {
 	metPrerequisite bool
 }
 
+// KeyHashPrefix begins the payload_hash of a job with a unique key. No hash that the plugin writes there has it.
+const KeyHashPrefix = "key:"
+
+// IsUnique holds for a job j that has such a key.
+const IsUnique = `(j.payload_hash LIKE '` + KeyHashPrefix + `%') IS TRUE`
+
 var (
 	selectJob = `SELECT ` + candidateColumns + `, j.attempts, j.max_attempts, j.step_index, COALESCE(j.depends_on, 0),
 		j.available_at, j.created_at, GREATEST(COALESCE(TIMESTAMPDIFF(SECOND, j.available_at, NOW()), 0), 0),
-		LENGTH(j.payload), IF(LENGTH(j.payload) > ` + strconv.Itoa(jobs.MaxPayload) + `, '', j.payload)
+		` + IsUnique + `, LENGTH(j.payload), IF(LENGTH(j.payload) > ` + strconv.Itoa(jobs.MaxPayload) + `, '', j.payload)
 		FROM {jobs} j FORCE INDEX (PRIMARY) WHERE `
 	lockDue       = newLocker(due + ` AND ` + unclaimed + unpaused)
 	lockClaimable = newLocker(unblocked + unpaused)
@@ -71,7 +77,7 @@ func (t *table) Read(id uint64) (*jobs.Job, error) { return t.readJob(selectJob+
 func (t *table) readJob(query string, args ...any) (*jobs.Job, error) {
 	var j jobs.Job
 	found, err := t.conn.One(query, args, append(candidateFields(&j.Candidate), &j.Attempt, &j.MaxAttempts, &j.StepIndex,
-		&j.DependsOn, &j.AvailableAt, &j.CreatedAt, &j.QueuedSeconds, &j.PayloadSize, &j.Payload)...)
+		&j.DependsOn, &j.AvailableAt, &j.CreatedAt, &j.QueuedSeconds, &j.IsUnique, &j.PayloadSize, &j.Payload)...)
 	if !found {
 		return nil, err
 	}
@@ -111,14 +117,14 @@ func ourAttempt(attempt *sources.Attempt) []any {
 }
 
 // Touch moves reserved_at, which keeps the plugin's sweep for stale rows away.
-func (t *table) Touch(attempt *sources.Attempt) error {
+func (t *table) Touch(attempt *sources.Attempt, progress string) (touched bool, err error) {
 	// A handler may hold its own row in an open transaction, and that must not stall the lease.
 	free, err := t.conn.One(`SELECT 1 FROM {jobs} FORCE INDEX (PRIMARY) WHERE id = ? AND status = 'processing' AND `+isOurAttempt+` FOR UPDATE SKIP LOCKED`,
 		append([]any{attempt.Job.ID}, ourAttempt(attempt)...), new(int))
 	if free {
-		_, err = t.conn.Exec(`UPDATE {jobs} SET reserved_at = NOW() WHERE id = ?`, attempt.Job.ID)
+		_, err = t.conn.Exec(`UPDATE {jobs} SET reserved_at = NOW(), heartbeat_data = COALESCE(?, heartbeat_data) WHERE id = ?`, sqltext.OrNull(progress), attempt.Job.ID)
 	}
-	return err
+	return free, err
 }
 
 func (t *table) HasOutcome(attempt *sources.Attempt, outcome jobs.Outcome) (bool, error) {

@@ -1,0 +1,88 @@
+// Package feedback is what a Go handler or an executable tells the pool about its job: progress, log lines, and
+// whether to run it again. All of it is bounded, so that no handler can stall its worker with it.
+package feedback
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+)
+
+const (
+	// MaxProgress is the most bytes of JSON in one report. Pages show it for every running job.
+	MaxProgress = 1 << 10
+	// mostComplaints is how many of an attempt's faulty reports are logged.
+	mostComplaints = 10
+)
+
+// Listener hears one attempt. Any goroutine may use it.
+type Listener struct {
+	Job *jobs.Job
+	// Log gets the handler's lines from Level up, and complaints about what it has said.
+	Log   *slog.Logger
+	Level slog.Level
+	// KeepProgress is given each report, as JSON.
+	KeepProgress func(progress []byte)
+
+	loggedBytes, complaints atomic.Int64
+}
+
+type listenerKey struct{}
+
+// Into returns a handler's context.
+func (l *Listener) Into(ctx context.Context) context.Context {
+	return context.WithValue(ctx, listenerKey{}, l)
+}
+
+// From is nil for a context that is no handler's.
+func From(ctx context.Context) *Listener {
+	l, _ := ctx.Value(listenerKey{}).(*Listener)
+	return l
+}
+
+// Progress keeps a Go handler's value, as it is now.
+func (l *Listener) Progress(value any) {
+	progress, err := encode(value)
+	if err == nil {
+		err = checkProgress(progress)
+	}
+	if err != nil {
+		l.complain("a report of progress is ignored", "error", jobs.CleanText(err.Error(), maxValue))
+		return
+	}
+	l.KeepProgress(progress)
+}
+
+func checkProgress(progress []byte) error {
+	if len(progress) > MaxProgress {
+		return fmt.Errorf("the progress has %d bytes of JSON; the limit is %d", len(progress), MaxProgress)
+	}
+	return nil
+}
+
+// encode writes compact JSON in valid UTF-8, and leaves < and & as they are.
+func encode(value any) (json.RawMessage, error) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.ToValidUTF8(bytes.TrimSpace(encoded.Bytes()), []byte("\uFFFD")), err
+}
+
+func (l *Listener) complain(message string, pairs ...any) {
+	switch count := l.complaints.Add(1); {
+	case count <= mostComplaints:
+		l.Log.Warn(message, append(pairs, l.labels()...)...)
+	case count == mostComplaints+1:
+		l.Log.Warn("further faults in what the handler reports are not logged", l.labels()...)
+	}
+}
+
+func (l *Listener) labels() []any {
+	return []any{"job", l.Job.ID, "handler", l.Job.Handler, "attempt", l.Job.Attempt}
+}
