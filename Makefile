@@ -47,7 +47,7 @@ demo: build wordpress
 	@QUEUETY_WORDPRESS_DIR="$${QUEUETY_WORDPRESS_DIR:-$$PWD/.cache/wordpress/usr/share/wordpress}" .cache/demo/demo
 
 deps:
-	@scripts/need database php compiler clock
+	@scripts/need database php python compiler clock
 
 wordpress: deps
 	@scripts/need images
@@ -64,7 +64,8 @@ lint: $(GOLANGCI)
 	cd test && go vet -tags $(TAGS) ./... && go vet -tags guest ./cgroup
 	cd test && ../$(GOLANGCI) run --build-tags $(TAGS) && ../$(GOLANGCI) run --build-tags guest ./cgroup
 	phpcs
-	shellcheck .ci/run scripts/* examples/bars examples/handlers/* test/cgroup/init
+	shellcheck .ci/run scripts/* examples/bars examples/handlers/nap test/cgroup/init
+	flake8 --max-line-length=150 examples/handlers/checksum
 
 test: deps
 	$(TEST) ./...
@@ -107,6 +108,7 @@ check-deploy: deps
 fuzz:
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/wire
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/settings
+	go test -fuzz . -fuzztime $(FUZZ) ./internal/jobs
 
 soak: $(if $(QUEUETY_PLUGIN_DIR),wordpress)
 	@scripts/need database clock

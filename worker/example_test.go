@@ -2,12 +2,13 @@ package worker_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/worker"
+	"github.com/queuety-pool/queuety-pool/worker/workertest"
 )
 
 // A whole worker program. Build it, and give it to the pool:
@@ -15,47 +16,95 @@ import (
 //	queuety-pool --child=./greeter
 //	queuety-pool dispatch greet --payload='{"name":"world"}'
 func ExampleMain() {
+	type greeting struct{ Name string }
 	worker.Main(worker.Handlers{
-		"greet": func(_ context.Context, job worker.Job) error {
-			var payload struct{ Name string }
-			if err := json.Unmarshal(job.Payload, &payload); err != nil {
-				return err // the attempt fails, with this as its message
-			}
+		"greet": worker.JSON(func(_ context.Context, _ worker.Job, payload greeting) error {
 			fmt.Printf("Hello, %s\n", payload.Name) // it goes to the pool's log, with the job's id
 			return nil
-		},
+		}),
 	})
 }
 
-// A handler is a plain function, so a test needs no pool and no database.
-func ExampleHandler() {
-	var export worker.Handler = func(_ context.Context, job worker.Job) error {
-		if job.Attempt == job.MaxAttempts {
-			return errors.New("the archive is full; giving up")
-		}
-		return errors.New("the archive is full")
-	}
+// A payload that does not decode is buried at once, since it never will.
+func ExampleJSON() {
+	type order struct{ ID int }
+	ship := worker.JSON(func(_ context.Context, _ worker.Job, payload order) error {
+		fmt.Println("shipping order", payload.ID)
+		return nil
+	})
 
-	fmt.Println(export(context.Background(), worker.Job{Attempt: 1, MaxAttempts: 3}))
-	fmt.Println(export(context.Background(), worker.Job{Attempt: 3, MaxAttempts: 3}))
+	for _, payload := range []string{`{"id": 7}`, `{"id": "seven"}`} {
+		fmt.Println(workertest.Run(context.Background(), ship, worker.Job{Payload: []byte(payload)}).Outcome)
+	}
 	// Output:
-	// the archive is full
-	// the archive is full; giving up
+	// shipping order 7
+	// completed
+	// buried
 }
 
-// A long handler watches its context, which the pool ends at the job's timeout.
+// What a handler returns says what becomes of its job.
+func ExampleSnooze() {
+	charge := worker.JSON(func(_ context.Context, _ worker.Job, answer int) error {
+		switch answer {
+		case http.StatusOK:
+			return nil
+		case http.StatusTooManyRequests:
+			return worker.Snooze(time.Minute)
+		case http.StatusPaymentRequired:
+			return worker.Permanent(errors.New("the card was declined"))
+		}
+		return fmt.Errorf("the bank answered %d", answer)
+	})
+
+	for _, answer := range []string{"200", "429", "402", "503"} {
+		result := workertest.Run(context.Background(), charge, worker.Job{Payload: []byte(answer)})
+		fmt.Printf("%s: %v\n", result.Outcome, result.Err)
+	}
+	// Output:
+	// completed: <nil>
+	// snoozed: snoozed for 1m0s
+	// buried: the card was declined
+	// retried: the bank answered 503
+}
+
+func ExampleProgress() {
+	export := worker.JSON(func(ctx context.Context, _ worker.Job, rows []string) error {
+		for i, row := range rows {
+			if row == "" {
+				worker.Logger(ctx).Warn("an empty row is skipped", "row", i+1)
+			}
+			worker.Progress(ctx, map[string]int{"done": i + 1, "of": len(rows)})
+		}
+		return nil
+	})
+
+	result := workertest.Run(context.Background(), export, worker.Job{Payload: []byte(`["a", ""]`)})
+	fmt.Println(result.Progress)
+	for _, line := range result.Logs {
+		fmt.Println(line.Level, line.Message, line.Fields)
+	}
+	// Output:
+	// [{"done":1,"of":2} {"done":2,"of":2}]
+	// WARN an empty row is skipped map[row:2]
+}
+
+// A long handler watches its context, whose deadline is the job's timeout, and whose cause says why it has ended.
 func ExampleHandler_timeout() {
 	var wait worker.Handler = func(ctx context.Context, _ worker.Job) error {
-		select {
-		case <-time.After(time.Hour):
-			return nil
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		<-ctx.Done()
+		if errors.Is(context.Cause(ctx), worker.ErrStopping) {
+			fmt.Println("another worker will go on")
 		}
+		return context.Cause(ctx)
 	}
 
-	ctx, cancel := context.WithTimeoutCause(context.Background(), time.Millisecond, errors.New("the job ran past its timeout"))
-	defer cancel()
-	fmt.Println(wait(ctx, worker.Job{}))
-	// Output: the job ran past its timeout
+	for _, cause := range []error{worker.ErrTimeout, worker.ErrStopping} {
+		ctx, cancel := context.WithTimeoutCause(context.Background(), time.Millisecond, cause)
+		fmt.Println(workertest.Run(ctx, wait, worker.Job{}).Outcome)
+		cancel()
+	}
+	// Output:
+	// retried
+	// another worker will go on
+	// released
 }

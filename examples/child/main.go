@@ -4,8 +4,8 @@ package main
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
-	"fmt"
+	"encoding/hex"
+	"errors"
 
 	"github.com/queuety-pool/queuety-pool/worker"
 )
@@ -13,26 +13,32 @@ import (
 func main() {
 	worker.Main(worker.Handlers{
 		"nothing": func(context.Context, worker.Job) error { return nil },
-		"stretch": stretch,
+		"stretch": worker.JSON(stretch),
 	})
 }
 
-// stretch hashes a text again and again. Like any long handler, it stops when its context ends.
-func stretch(ctx context.Context, job worker.Job) error {
-	var payload struct {
-		Text   string
-		Rounds int
+type stretching struct {
+	Text   string
+	Rounds int
+}
+
+const roundsPerReport = 100_000
+
+// stretch hashes a text again and again. Like any long handler, it says how far it is, and stops when its context ends.
+func stretch(ctx context.Context, _ worker.Job, task stretching) error {
+	if task.Rounds < 0 {
+		return worker.Permanent(errors.New("the number of rounds is negative"))
 	}
-	if err := json.Unmarshal(job.Payload, &payload); err != nil {
-		return fmt.Errorf("read the payload: %w", err)
-	}
-	sum := sha256.Sum256([]byte(payload.Text))
-	for range payload.Rounds {
+	sum := sha256.Sum256([]byte(task.Text))
+	for round := 1; round <= task.Rounds; round++ {
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return context.Cause(ctx)
 		}
 		sum = sha256.Sum256(sum[:])
+		if round%roundsPerReport == 0 {
+			worker.Progress(ctx, map[string]int{"round": round, "of": task.Rounds})
+		}
 	}
-	fmt.Printf("%x\n", sum)
+	worker.Logger(ctx).Info("stretched", "sum", hex.EncodeToString(sum[:]))
 	return nil
 }
