@@ -59,7 +59,7 @@ func LockKeys(ctx context.Context, tx client.Tx, ids []uint64) (map[uint64]*Key,
 		` ON DUPLICATE KEY UPDATE job_id = job_id`, hashes...); err != nil {
 		return nil, fmt.Errorf("lock the jobs' unique keys: %w", err)
 	}
-	return byJob, tx.Each(ctx, `SELECT k.hash, j.id FROM {keys} k STRAIGHT_JOIN `+holderOfKey+` WHERE k.hash IN (`+sqltext.Placeholders(len(hashes))+`) FOR UPDATE`,
+	return byJob, tx.Each(ctx, `SELECT k.hash, j.id FROM {keys} k FORCE INDEX (PRIMARY) STRAIGHT_JOIN `+holderOfKey+` WHERE k.hash IN (`+sqltext.Placeholders(len(hashes))+`) FOR UPDATE`,
 		hashes, func(rows *sql.Rows) error {
 			var held Key
 			if err := rows.Scan(&held.hash, &held.Holder); err != nil {
@@ -77,7 +77,8 @@ func (k *Key) Save(ctx context.Context, tx client.Tx) error {
 }
 
 const (
-	keysPerCommit = 1000
+	// MariaDB makes a join of a list of 1,000, and then locks rows that are not in it.
+	keysPerCommit = 500
 	selectFree    = `SELECT k.hash FROM {keys} k LEFT JOIN ` + holderOfKey + ` WHERE j.id IS NULL AND `
 )
 

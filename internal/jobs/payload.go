@@ -82,7 +82,7 @@ func AsDispatched(payload []byte) []byte {
 		return payload
 	}
 	member := payload[start:end]
-	isLastOfOutermost := json.Valid(member[len(runtimeKey+":"):])
+	isLastOfOutermost := json.Valid(member[len(runtimeKey+":"):]) && string(bytes.TrimSpace(payload[end:])) == "}"
 	switch {
 	case isLastOfOutermost && bytes.HasPrefix(member, []byte(addedToObject)):
 		return slices.Concat(bytes.TrimSuffix(payload[:start], []byte(",")), payload[end:])
