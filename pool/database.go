@@ -54,7 +54,11 @@ func (p *Pool) onDatabaseError(now time.Time, c *child, beat *wire.Beat) {
 	}
 	if !beat.Permanent && now.Sub(p.claims.complainedAt) > complainEvery {
 		p.claims.complainedAt = now
-		p.config.Log.Warn("a worker's transaction failed and is being tried again", "pid", c.process.pid(), "error", beat.Error)
+		pairs := []any{"pid", c.process.pid(), "error", beat.Error}
+		if c.job != nil {
+			pairs = append(pairs, "job", c.job.ID)
+		}
+		p.config.Log.Warn("a worker's transaction failed and is being tried again", pairs...)
 	}
 }
 

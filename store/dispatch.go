@@ -24,6 +24,7 @@ type Execer interface {
 // With a UniqueKey, if a job of that handler and key is pending or running, Dispatch returns that job's id and adds none.
 // A transaction holds the key, and that job, until it ends: others that dispatch the key wait for it, and so does the
 // job's start or end. As with any unique index, the server may undo a transaction as a deadlock; run that one again.
+// docs/handlers.md has the rest, such as what becomes of an Execer that is in no transaction and cannot begin one.
 //
 // A payload past the server's max_allowed_packet is refused. One within a few kilobytes of it
 // needs maxAllowedPacket=0 in the DSN, which has the driver cut its packets to the server's size.

@@ -86,6 +86,8 @@ func (j *Job) validate() error {
 		return errors.New("a wait of the backoff is negative, or longer than ten years")
 	case len(j.Backoff) > jobs.MaxAttempts:
 		return fmt.Errorf("the backoff has %d waits; the limit is %d", len(j.Backoff), jobs.MaxAttempts)
+	case !utf8.ValidString(j.UniqueKey):
+		return errors.New("the unique key is not UTF-8")
 	case utf8.RuneCountInString(j.UniqueKey) > maxUniqueKey:
 		return fmt.Errorf("the unique key has %d characters; the limit is %d", utf8.RuneCountInString(j.UniqueKey), maxUniqueKey)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
@@ -16,17 +15,32 @@ import (
 
 // keysTable has the job that last took each unique key. That job holds the key for as long as its own row is
 // unfinished, so whoever ends or deletes it frees the key, and need not know of this table.
-const keysTable = `{keys} (hash VARBINARY(64) NOT NULL, job_id BIGINT UNSIGNED NOT NULL, PRIMARY KEY (hash))`
+//
+// A statement that waits for locks names one key. Given a list, the server may scan the table, and wait for other keys.
+const keysTable = `{keys} (hash VARBINARY(64) NOT NULL, name VARBINARY(1020) NOT NULL, job_id BIGINT UNSIGNED NOT NULL, PRIMARY KEY (hash))`
 
 const (
 	isUnfinished = `j.status IN ('pending', 'processing')`
-	// holderOfKey joins a key k to the job j that holds it.
-	holderOfKey = `{jobs} j FORCE INDEX (PRIMARY) ON j.id = k.job_id AND CAST(j.payload_hash AS BINARY) = k.hash AND ` + isUnfinished
+	// lastTaker joins a key k to the job j that last took it. The hash tells that job from one that got its id after the table was emptied.
+	lastTaker = `{jobs} j FORCE INDEX (PRIMARY) ON j.id = k.job_id AND CAST(j.payload_hash AS BINARY) = k.hash`
 )
 
 // PrepareKeys creates the table of unique keys if it is missing. That raises no version, so that an older pool can still start.
 func PrepareKeys(ctx context.Context, db *client.DB) error {
 	return createIfMissing(ctx, db, "{keys}", keysTable)
+}
+
+// KeyOf is the unique key that a job was dispatched with. It is nil if there was none, or that has been forgotten.
+func KeyOf(ctx context.Context, db *client.DB, id uint64) (name *string, err error) {
+	var hash string
+	isUnique, err := db.One(ctx, `SELECT j.payload_hash FROM {jobs} j WHERE j.id = ? AND `+queuety.IsUnique, []any{id}, &hash)
+	if isUnique && err == nil {
+		_, err = db.One(ctx, `SELECT name FROM {keys} WHERE hash = ? AND name <> ''`, []any{hash}, &name)
+	}
+	if dberr.MissingTable(err) {
+		return nil, nil
+	}
+	return name, err
 }
 
 // Key is a unique key that a transaction has locked.
@@ -51,23 +65,23 @@ func LockKeys(ctx context.Context, tx client.Tx, ids []uint64) (map[uint64]*Key,
 			byJob[id] = byHash[hash]
 			return err
 		})
-	if err != nil || len(byHash) == 0 {
-		return byJob, err
+	if err != nil {
+		return nil, err
 	}
-	hashes := sqltext.Args(slices.Sorted(maps.Keys(byHash)))
-	if _, err := tx.Exec(ctx, `INSERT INTO {keys} (hash, job_id) VALUES `+strings.Repeat(",(?, 0)", len(hashes))[1:]+
-		` ON DUPLICATE KEY UPDATE job_id = job_id`, hashes...); err != nil {
-		return nil, fmt.Errorf("lock the jobs' unique keys: %w", err)
+	for _, hash := range slices.Sorted(maps.Keys(byHash)) {
+		if err := byHash[hash].lock(ctx, tx); err != nil {
+			return nil, fmt.Errorf("lock a job's unique key: %w", err)
+		}
 	}
-	return byJob, tx.Each(ctx, `SELECT k.hash, j.id FROM {keys} k FORCE INDEX (PRIMARY) STRAIGHT_JOIN `+holderOfKey+` WHERE k.hash IN (`+sqltext.Placeholders(len(hashes))+`) FOR UPDATE`,
-		hashes, func(rows *sql.Rows) error {
-			var held Key
-			if err := rows.Scan(&held.hash, &held.Holder); err != nil {
-				return err
-			}
-			*byHash[held.hash] = held
-			return nil
-		})
+	return byJob, nil
+}
+
+func (k *Key) lock(ctx context.Context, tx client.Tx) error {
+	if _, err := tx.Exec(ctx, `INSERT INTO {keys} (hash, name, job_id) VALUES (?, '', 0) ON DUPLICATE KEY UPDATE job_id = job_id`, k.hash); err != nil {
+		return err
+	}
+	_, err := tx.One(ctx, `SELECT j.id FROM {keys} k JOIN `+lastTaker+` WHERE k.hash = ? AND `+isUnfinished+` FOR UPDATE`, []any{k.hash}, &k.Holder)
+	return err
 }
 
 // Save gives the key to its Holder, which the transaction makes pending.
@@ -77,39 +91,43 @@ func (k *Key) Save(ctx context.Context, tx client.Tx) error {
 }
 
 const (
-	// MariaDB makes a join of a list of 1,000, and then locks rows that are not in it.
-	keysPerCommit = 500
-	selectFree    = `SELECT k.hash FROM {keys} k LEFT JOIN ` + holderOfKey + ` WHERE j.id IS NULL AND `
+	keysPerCommit = 200
+	// selectSpent finds the keys whose job has completed or is gone. That of a buried job stays, for whoever looks into it.
+	selectSpent = `SELECT k.hash FROM {keys} k LEFT JOIN ` + lastTaker + ` AND j.status <> 'completed' WHERE j.id IS NULL AND `
 )
 
-// PruneKeys forgets the keys that are free. It waits for no transaction that dispatches.
+// PruneKeys forgets the keys that are of no more use. It waits for no transaction that dispatches.
 func (s *Store) PruneKeys(ctx context.Context) error {
 	for after := any(""); ; {
-		free, err := readHashes(ctx, s.DB.Queries, selectFree+`k.hash > ? ORDER BY k.hash LIMIT ?`, after, keysPerCommit)
+		spent, err := readHashes(ctx, s.DB.Queries, selectSpent+`k.hash > ? ORDER BY k.hash LIMIT ?`, after, keysPerCommit)
 		if dberr.MissingTable(err) {
 			return nil
 		}
-		if err == nil && len(free) > 0 {
-			err = s.DB.Transact(ctx, func(tx client.Tx) error { return forgetIfFree(ctx, tx, free) })
+		if err == nil && len(spent) > 0 {
+			err = s.DB.Transact(ctx, func(tx client.Tx) error { return forgetIfSpent(ctx, tx, spent) })
 		}
-		if err != nil || len(free) < keysPerCommit {
+		if err != nil || len(spent) < keysPerCommit {
 			return err
 		}
-		after = free[len(free)-1]
+		after = spent[len(spent)-1]
 	}
 }
 
-func forgetIfFree(ctx context.Context, tx client.Tx, hashes []any) (err error) {
-	// The second look comes after the lock, and so sees a job that has taken a key since the first.
-	for _, narrow := range []string{`SELECT hash FROM {keys} FORCE INDEX (PRIMARY) WHERE hash IN (%s) FOR UPDATE SKIP LOCKED`, selectFree + `k.hash IN (%s)`} {
-		hashes, err = readHashes(ctx, tx.Queries, fmt.Sprintf(narrow, sqltext.Placeholders(len(hashes))), hashes...)
-		if err != nil || len(hashes) == 0 {
+func forgetIfSpent(ctx context.Context, tx client.Tx, hashes []any) error {
+	hashes, err := readHashes(ctx, tx.Queries, `SELECT hash FROM {keys} WHERE hash IN (`+sqltext.Placeholders(len(hashes))+`) FOR UPDATE SKIP LOCKED`, hashes...)
+	if len(hashes) > 0 && err == nil {
+		// This look comes after the lock, and so sees a job that has taken a key since the first.
+		hashes, err = readHashes(ctx, tx.Queries, selectSpent+`k.hash IN (`+sqltext.Placeholders(len(hashes))+`)`, hashes...)
+	}
+	if err != nil {
+		return err
+	}
+	for _, hash := range hashes {
+		if _, err := tx.Exec(ctx, `DELETE FROM {keys} WHERE hash = ?`, hash); err != nil {
 			return err
 		}
 	}
-	// Through a join, since a plain DELETE may choose to scan a small table, and wait for its other rows.
-	_, err = tx.Exec(ctx, `DELETE k FROM {keys} k FORCE INDEX (PRIMARY) WHERE k.hash IN (`+sqltext.Placeholders(len(hashes))+`)`, hashes...)
-	return err
+	return nil
 }
 
 func readHashes(ctx context.Context, on client.Queries, query string, args ...any) (hashes []any, err error) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -21,8 +22,8 @@ import (
 const (
 	// heldBack keeps a job from starting while it may yet be deleted, where others may see it already.
 	heldBack = time.Minute
-	// tidyingTime bounds a statement that must follow the insert although the caller has given up.
-	tidyingTime = 5 * time.Second
+	// patience bounds the statements that must follow the insert although the caller has given up.
+	patience = heldBack / 2
 )
 
 // keyHash is what the job's payload_hash holds, or empty.
@@ -34,74 +35,126 @@ func (j *Job) keyHash() string {
 	return fmt.Sprintf("%s%x", queuety.KeyHashPrefix, sum[:30]) // the column has 64 characters
 }
 
-func dispatchUnique(ctx context.Context, db Execer, table string, job Job) (id uint64, err error) {
-	switch db := db.(type) {
-	case *sql.Tx:
-		id, _, err = insertUnlessHeld(ctx, db, table, job)
-	case *sql.DB:
-		err = dberr.RepeatOnConflict(ctx, func() (err error) {
-			id, err = dispatchInOwnTransaction(ctx, db, table, job)
-			return err
-		})
-	default:
-		id, err = dispatchHeldBack(ctx, db, table, job)
-	}
-	if err != nil {
-		return 0, err
-	}
-	return id, nil
+// beginner is a *sql.DB or a *sql.Conn, or what embeds one.
+type beginner interface {
+	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
 }
 
-func dispatchInOwnTransaction(ctx context.Context, db *sql.DB, table string, job Job) (uint64, error) {
+func dispatchUnique(ctx context.Context, db Execer, table string, job Job) (id uint64, err error) {
+	isOpen, err := isInTransaction(ctx, db)
+	switch own, canBegin := db.(beginner); {
+	case err != nil:
+		return 0, fmt.Errorf("look for an open transaction: %w", err)
+	case isOpen:
+		return dispatchInCallersTransaction(ctx, db, table, job)
+	case !canBegin:
+		return dispatchHeldBack(ctx, db, table, job)
+	default:
+		err = dberr.RepeatOnConflict(ctx, func() (err error) {
+			id, err = dispatchInOwnTransaction(ctx, own, table, job)
+			return err
+		})
+		return id, err
+	}
+}
+
+// isInTransaction asks the server where the type does not say, since to begin a transaction would commit an open one.
+func isInTransaction(ctx context.Context, db Execer) (bool, error) {
+	switch db.(type) {
+	case *sql.Tx:
+		return true, nil
+	case *sql.DB:
+		return false, nil
+	}
+	_, err := db.ExecContext(ctx, "SAVEPOINT queuety_dispatch")
+	if err == nil {
+		_, err = db.ExecContext(ctx, "RELEASE SAVEPOINT queuety_dispatch")
+	}
+	if wasCommittedAtOnce := dberr.MissingSavepoint(err); wasCommittedAtOnce {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func dispatchInOwnTransaction(ctx context.Context, db beginner, table string, job Job) (uint64, error) {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return 0, fmt.Errorf("begin a transaction: %w", err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	id, isNew, err := insertUnlessHeld(ctx, tx, table, job)
-	if err != nil || !isNew {
-		return id, err
-	}
-	return id, tx.Commit()
-}
-
-// dispatchHeldBack is for an Execer that may or may not be in a transaction, which to begin one would commit.
-func dispatchHeldBack(ctx context.Context, db Execer, table string, job Job) (uint64, error) {
-	job.Delay = max(job.Delay, job.Delay+heldBack) // the sum may overflow
-	id, isNew, err := insertUnlessHeld(ctx, db, table, job)
-	if err != nil || !isNew {
-		return id, err
-	}
-	err = tidy(ctx, db, `UPDATE `+sqltext.QuoteName(table)+` SET available_at = available_at - INTERVAL ? SECOND WHERE id = ?`, jobs.WholeSeconds(heldBack), id)
+	id, err := insert(ctx, tx, table, job)
 	if err != nil {
-		return 0, fmt.Errorf("make job %d due: %w", id, err)
+		return 0, err
+	}
+	if holder, err := takeKey(ctx, tx, table, job, id); holder != id {
+		return holder, err
+	}
+	if err := tx.Commit(); err != nil {
+		return 0, fmt.Errorf("commit the job: %w", cmp.Or(ctx.Err(), err))
 	}
 	return id, nil
 }
 
-func insertUnlessHeld(ctx context.Context, db Execer, table string, job Job) (holder uint64, isNew bool, err error) {
+func dispatchInCallersTransaction(ctx context.Context, db Execer, table string, job Job) (uint64, error) {
 	id, err := insert(ctx, db, table, job)
 	if err != nil {
-		return 0, false, err
+		return 0, err
 	}
-	holder, err = takeKey(ctx, db, table, job.keyHash(), id)
-	if err == nil && holder == id {
-		return id, true, nil
+	holder, err := takeKey(ctx, db, table, job, id)
+	if holder == id {
+		return id, nil
 	}
-	// Also after an error, since most undo only their own statement, and the caller may still commit.
-	if notDeleted := tidy(ctx, db, `DELETE FROM `+sqltext.QuoteName(table)+` WHERE id = ?`, id); err == nil && notDeleted != nil {
-		err = fmt.Errorf("take back job %d, whose key is held: %w", id, notDeleted)
+	// Also after an error, or when the context has ended, since the caller may still commit.
+	patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	if err := cmp.Or(err, takeBack(patient, db, table, id)); err != nil {
+		return 0, cmp.Or(ctx.Err(), err)
 	}
-	return holder, false, err
+	return holder, nil
 }
 
-// takeKey gives the key to the job, unless an unfinished one has it, and returns whichever has it now.
+// dispatchHeldBack is for an Execer that commits each statement. It does not stop half way when the context ends.
+func dispatchHeldBack(ctx context.Context, db Execer, table string, job Job) (uint64, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	job.Delay = max(job.Delay, job.Delay+heldBack) // the sum may overflow
+	id, err := insert(ctx, db, table, job)
+	if err != nil {
+		return 0, err
+	}
+	holder, err := takeKey(ctx, db, table, job, id)
+	// If the answer was lost the job may hold the key, and others may have been given its id.
+	mayHoldKey := holder == id || err != nil && !dberr.Answered(err)
+	if !mayHoldKey {
+		if err := cmp.Or(err, takeBack(ctx, db, table, id)); err != nil {
+			return 0, err
+		}
+		return holder, nil
+	}
+	if err == nil {
+		_, err = db.ExecContext(ctx, `UPDATE `+sqltext.QuoteName(table)+` SET available_at = available_at - INTERVAL ? SECOND WHERE id = ?`, jobs.WholeSeconds(heldBack), id)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("job %d was added, and may run a minute late: %w", id, err)
+	}
+	return id, nil
+}
+
+func takeBack(ctx context.Context, db Execer, table string, id uint64) error {
+	if _, err := db.ExecContext(ctx, `DELETE FROM `+sqltext.QuoteName(table)+` WHERE id = ?`, id); err != nil {
+		return fmt.Errorf("take back job %d, whose key is held: %w", id, err)
+	}
+	return nil
+}
+
+// takeKey gives the key to the job, unless an unfinished one has it, and returns whichever has it now, or zero with an error.
 // The holder's row is read with a lock, since a plain read would show it as of the caller's snapshot.
-func takeKey(ctx context.Context, db Execer, table, hash string, id uint64) (holder uint64, err error) {
-	keys := sqltext.QuoteName(database.KeysTableOf(table))
-	result, err := db.ExecContext(ctx, `INSERT INTO `+keys+` (hash, job_id) VALUES (?, LAST_INSERT_ID(?)) ON DUPLICATE KEY UPDATE job_id = LAST_INSERT_ID(COALESCE(
+func takeKey(ctx context.Context, db Execer, table string, job Job, id uint64) (holder uint64, err error) {
+	keys, hash := sqltext.QuoteName(database.KeysTableOf(table)), job.keyHash()
+	result, err := db.ExecContext(ctx, `INSERT INTO `+keys+` (hash, name, job_id) VALUES (?, ?, LAST_INSERT_ID(?))
+		ON DUPLICATE KEY UPDATE job_id = LAST_INSERT_ID(COALESCE(
 		(SELECT j.id FROM `+sqltext.QuoteName(table)+` j FORCE INDEX (PRIMARY) WHERE j.id = `+keys+`.job_id AND j.payload_hash = ? AND `+isUnfinished+`
-		LOCK IN SHARE MODE), ?))`, hash, id, hash, id)
+		LOCK IN SHARE MODE), ?))`, hash, []byte(job.UniqueKey), id, hash, id)
 	if dberr.MissingTable(err) {
 		return 0, fmt.Errorf("unique jobs need a table that `queuety-pool migrate` or a pool's start creates: %w", err)
 	}
@@ -113,14 +166,4 @@ func takeKey(ctx context.Context, db Execer, table, hash string, id uint64) (hol
 		err = errors.New("the connection does not pass on the server's insert id, which says who holds the unique key")
 	}
 	return uint64(answer), err
-}
-
-func tidy(ctx context.Context, db Execer, statement string, args ...any) error {
-	patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyingTime)
-	defer cancel()
-	_, err := db.ExecContext(patient, statement, args...)
-	if err != nil {
-		return errors.Join(err, ctx.Err())
-	}
-	return nil
 }

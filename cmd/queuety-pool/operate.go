@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/timetext"
 )
 
 // This file has the commands that work on Queuety's tables as a whole.
@@ -58,7 +59,7 @@ func purgeCommand() *cobra.Command {
 		}
 		age := time.Duration(s.Settings.RetentionDays) * settings.Day
 		if cmd.Flags().Changed("older-than") {
-			age, err = settings.ParseDuration(*olderThan, settings.Day)
+			age, err = timetext.Parse(*olderThan, settings.Day)
 			if err != nil {
 				return settings.Errorf("--older-than is %.80q: %w", *olderThan, err)
 			}

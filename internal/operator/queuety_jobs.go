@@ -8,6 +8,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety"
+	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // queuetyReader is the reader of the plugin's tables.
@@ -96,6 +97,9 @@ func (r queuetyReader) inspect(ctx context.Context, id uint64) (*Inspection, err
 		&j.ReservedAt, &j.CompletedAt, &j.FailedAt, &j.WorkflowID, &j.StepIndex, &j.DependsOn, &j.BatchID, &j.Group,
 		&j.GroupLimit, &j.Cost, &j.Heartbeat, &j.Error, &j.Payload)
 	if err != nil || !found {
+		return nil, err
+	}
+	if j.UniqueKey, err = store.KeyOf(ctx, r.db, id); err != nil {
 		return nil, err
 	}
 	logs, err := collect(ctx, r.db, `SELECT created_at, event, attempt, duration_ms, memory_peak_kb, error_class, error_message, context, error_trace

@@ -108,6 +108,7 @@ type Job struct {
 	// ActionGroup is an action's group, and Schedule the name of an event's recurrence.
 	ActionGroup *string `json:"group,omitempty"`
 	Schedule    *string `json:"schedule,omitempty"`
+	UniqueKey   *string `json:"unique_key,omitempty"`
 }
 
 // RunningJob is a job in processing, in any pool or in one of the site's own runners.

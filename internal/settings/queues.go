@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/timetext"
 )
 
 // This file reads the settings that say how Queuety's queues share a pool, and how long their jobs are kept.
@@ -59,7 +60,7 @@ func parseRetention(text string) (time.Duration, error) {
 	if text == "" || strings.EqualFold(text, "off") {
 		return 0, nil
 	}
-	age, err := ParseDuration(text, Day)
+	age, err := timetext.Parse(text, Day)
 	if err != nil || age < time.Second {
 		return 0, errors.New("want off, a number of days above 0, or a time such as 12h")
 	}

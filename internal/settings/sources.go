@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/timetext"
 )
 
 // This file reads the settings that say which jobs a pool runs, how many at once, and for how long.
@@ -67,7 +68,7 @@ func parseParallel(text string) (jobs.Rules[int], error) {
 
 func parseTimeouts(text string) (jobs.Rules[time.Duration], error) {
 	return parseRules(text, "send_mail=30s,export_*=2h", func(value string) (time.Duration, error) {
-		return ParseDuration(value, time.Second)
+		return timetext.Parse(value, time.Second)
 	})
 }
 

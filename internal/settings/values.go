@@ -16,6 +16,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
+	"github.com/queuety-pool/queuety-pool/internal/timetext"
 )
 
 func into[T any](field *T, parse func(string) (T, error)) func(string) error {
@@ -80,43 +81,12 @@ func count(field *int, least, most int) func(string) error {
 
 func duration(field *time.Duration, unit, least time.Duration) func(string) error {
 	return into(field, func(text string) (time.Duration, error) {
-		d, err := ParseDuration(text, unit)
+		d, err := timetext.Parse(text, unit)
 		if err == nil && d < least {
 			err = fmt.Errorf("want at least %s", least)
 		}
 		return d, err
 	})
-}
-
-var unitNames = map[time.Duration]string{time.Millisecond: "milliseconds", time.Second: "seconds", time.Minute: "minutes", Day: "days"}
-
-const longest = 100 * 365 * 24 * time.Hour
-
-var daysOrWeeks = regexp.MustCompile(`[\d.]+[dw]`)
-
-// inHours rewrites a match of daysOrWeeks, which are units that Go lacks.
-func inHours(part string) string {
-	last := len(part) - 1
-	number, err := strconv.ParseFloat(part[:last], 64)
-	if err != nil {
-		return part
-	}
-	return strconv.FormatFloat(number*map[byte]float64{'d': 24, 'w': 7 * 24}[part[last]], 'f', -1, 64) + "h"
-}
-
-// ParseDuration reads a time such as 250ms or 7d, or a bare number of units.
-func ParseDuration(text string, unit time.Duration) (time.Duration, error) {
-	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
-	d, err := time.ParseDuration(daysOrWeeks.ReplaceAllStringFunc(text, inHours))
-	number, notBare := strconv.ParseFloat(text, 64)
-	isBareNumber := notBare == nil && number >= 0 && number <= float64(longest/unit)
-	if isBareNumber {
-		d, err = time.Duration(number*float64(unit)), nil
-	}
-	if err != nil || d < 0 || d > longest {
-		return 0, fmt.Errorf("want a time such as 250ms, 30s, 5m, 2h or 7d, or a number of %s", unitNames[unit])
-	}
-	return d, nil
 }
 
 // size reads bytes. As in the plugin a bare number is megabytes, and those are binary.

@@ -128,9 +128,9 @@ func TestProgressRidesOnTheRenewal(t *testing.T) {
 
 func TestProgressThatTheDatabaseRefusesCostsNothing(t *testing.T) {
 	q := newQueue(t)
-	deep := `'{"progress": ` + strings.Repeat("[", 200) + strings.Repeat("]", 200) + `}'`
-	q.saying("deep", `say `+deep+`; until [ -e go ]; do sleep 0.01; done; say `+deep)
-	id := q.add(job{Handler: "deep"}, do{})
+	q.exec("ALTER TABLE {jobs} ADD CHECK (heartbeat_data IS NULL)")
+	q.saying("reports", `say '{"progress": 1}'; until [ -e go ]; do sleep 0.01; done; say '{"progress": 2}'`)
+	id := q.add(job{Handler: "reports"}, do{})
 	q.start().awaitLog("the database refused a report of progress")
 	q.open("go")
 	q.awaitState(id, "completed 1")
@@ -206,6 +206,18 @@ func TestContextSaysThatTheLeaseHasLapsed(t *testing.T) {
 	q.awaitNote("deadline", id)
 	proxy.SetDown(true)
 	q.equal("the cause", q.awaitNote("cause", id), "[lapsed] context canceled")
+}
+
+func TestContextSaysThatMemoryHasRunOut(t *testing.T) {
+	q := newQueue(t).withFeedback()
+	q.start("--memory-limit=350MB")
+	// It has only a moment to say so, which a busy machine may not give it each time.
+	q.await("a handler to see the cause", func() bool {
+		id := q.add(job{Handler: "wait", MaxAttempts: 1, Payload: []byte(`{"HoldMB": 400}`)}, do{})
+		q.awaitState(id, "buried 1")
+		q.contains(q.lastError(id), "OutOfMemory")
+		return q.read(fmt.Sprint("cause", id)) == "[memory] context canceled"
+	})
 }
 
 func TestHandlerGetsItsPayloadWithoutTheJobsPolicy(t *testing.T) {

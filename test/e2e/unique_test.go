@@ -67,6 +67,14 @@ func waysToDispatch(db *sql.DB) (ways []func(job) (uint64, error)) {
 		inTransaction(db, sql.LevelDefault, func(tx *sql.Tx) store.Execer { return onlyExec{tx} }),
 		func(j job) (uint64, error) { return store.Dispatch(ctx, db, store.DefaultTable, j) },
 		func(j job) (uint64, error) { return store.Dispatch(ctx, onlyExec{db}, store.DefaultTable, j) },
+		func(j job) (uint64, error) {
+			conn, err := db.Conn(ctx)
+			if err != nil {
+				return 0, err
+			}
+			defer func() { _ = conn.Close() }()
+			return store.Dispatch(ctx, conn, store.DefaultTable, j)
+		},
 	)
 }
 
@@ -131,6 +139,56 @@ func TestUniqueJobsNeverOverlapWhileAPoolEndsThem(t *testing.T) {
 		}
 		return q.query("SELECT COUNT(*) >= 20 FROM {jobs} WHERE status = 'completed'") == "1"
 	})
+}
+
+func TestJobGetsItsTurnThoughCallersHoldItWithoutABreak(t *testing.T) {
+	q := newQueue(t)
+	db := q.caller("")
+	id := q.add(keyed("hot"), do{})
+	tx := q.begin(db)
+	q.dispatchOn(tx, keyed("hot"))
+	q.start()
+	// Each transaction ends only once the worker is waiting behind it, so a worker that merely tried would never get the job.
+	q.await("the job to start", func() bool {
+		q.awaitRows("1", "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT 1 FROM `wp_queuety_jobs%FOR UPDATE'")
+		q.must(tx.Commit())
+		tx = q.begin(db)
+		q.dispatchOn(tx, keyed("hot"))
+		return q.state(id) != "pending 0"
+	})
+	q.must(tx.Rollback())
+	q.awaitState(id, "completed 1")
+}
+
+func TestCallerThatGivesUpLeavesNoDuplicate(t *testing.T) {
+	q := newQueue(t)
+	db := q.caller("")
+	for i := range 300 {
+		conn, err := db.Conn(t.Context())
+		q.must(err)
+		hurried, cancel := context.WithTimeout(t.Context(), time.Duration(i)*10*time.Microsecond)
+		_, err = store.Dispatch(hurried, []store.Execer{db, conn, onlyExec{db}}[i%3], store.DefaultTable, keyed("one"))
+		q.lacks(fmt.Sprint(err), "\n")
+		cancel()
+		_ = conn.Close()
+	}
+	id := q.dispatchOn(db, keyed("one"))
+	q.equal("jobs", q.query("SELECT id, available_at <= NOW() FROM {jobs}"), fmt.Sprint(id, " 1"))
+}
+
+func TestUniqueJobStaysInATransactionThatWasBegunByHand(t *testing.T) {
+	q := newQueue(t)
+	conn, err := q.caller("").Conn(t.Context())
+	q.must(err)
+	defer func() { _ = conn.Close() }()
+	for _, begin := range []string{"START TRANSACTION", "SET autocommit = 0"} {
+		_, err := conn.ExecContext(t.Context(), begin)
+		q.must(err)
+		q.dispatchOn(conn, keyed("one"))
+		_, err = conn.ExecContext(t.Context(), "ROLLBACK")
+		q.must(err)
+		q.equal("jobs after "+begin, q.tally(), "")
+	}
 }
 
 // awaitWaiters waits until that many callers are inside the statement that takes a key.
@@ -205,6 +263,7 @@ func TestKeyIsHeldUntilTheJobEndsAndRetryTakesItBack(t *testing.T) {
 	q.equal("whether another handler has keys of its own", q.add(job{Handler: "other", UniqueKey: "one"}, do{}) != first, true)
 
 	q.run("bury", fmt.Sprint(first))
+	q.contains(q.run("inspect", fmt.Sprint(first), "--format=json"), `"unique_key": "one"`)
 	second := q.add(failing, do{})
 	q.refused(1, fmt.Sprintf("same unique key as job %d", second), "retry", fmt.Sprint(first))
 	q.run("retry", fmt.Sprint(second))
@@ -214,23 +273,24 @@ func TestKeyIsHeldUntilTheJobEndsAndRetryTakesItBack(t *testing.T) {
 	q.equal("the one that has the key again", q.add(failing, do{}), retried)
 }
 
-func TestHousekeepingForgetsOnlyFreeKeys(t *testing.T) {
+func TestHousekeepingForgetsOnlySpentKeys(t *testing.T) {
 	q := newQueue(t)
 	held := q.add(job{UniqueKey: "held", Delay: time.Hour}, do{})
+	buried := q.add(job{UniqueKey: "buried", MaxAttempts: 1}, do{Fault: "error"})
 	q.add(job{UniqueKey: "ended"}, do{})
 	q.add(job{UniqueKey: "taken again"}, do{})
 	q.run("flush")
 	tx := q.begin(q.caller(""))
 	again := q.dispatchOn(tx, job{Handler: "go", UniqueKey: "taken again", Delay: time.Hour})
 	var deleted []string
-	for i := range 2500 {
-		deleted = append(deleted, fmt.Sprintf("('key:%d', 9999)", i))
+	for i := range 500 {
+		deleted = append(deleted, fmt.Sprintf("('key:%d', '', 9999)", i))
 	}
 	q.exec("INSERT INTO {pool_keys} VALUES " + strings.Join(deleted, ","))
 	q.start()
-	q.awaitRows("2", "SELECT COUNT(*) FROM {pool_keys}")
+	q.awaitRows("3", "SELECT COUNT(*) FROM {pool_keys}")
 	q.must(tx.Commit())
-	q.equal("the keys", q.query("SELECT job_id FROM {pool_keys} ORDER BY job_id"), fmt.Sprint(held, "; ", again))
+	q.equal("the keys", q.query("SELECT job_id FROM {pool_keys} ORDER BY job_id"), fmt.Sprint(held, "; ", buried, "; ", again))
 }
 
 func TestDispatchesOfTheSameKeysInOppositeOrdersBothGoThrough(t *testing.T) {
@@ -263,7 +323,7 @@ func TestDispatchesOfTheSameKeysInOppositeOrdersBothGoThrough(t *testing.T) {
 func TestBadOptionsOfAJobAreRefusedByName(t *testing.T) {
 	q := newQueue(t)
 	for flag, cause := range map[string]string{
-		"--unique= ": "not blank", "--unique=" + strings.Repeat("é", 256): "has 256 characters; the limit is 255",
+		"--unique= ": "not blank", "--unique=\xff": "not UTF-8", "--unique=" + strings.Repeat("é", 256): "has 256 characters; the limit is 255",
 		"--timeout=0": "more than zero", "--timeout=soon": "want a time", "--backoff=linear": "such as 5,30,10m", "--backoff=1,,2": "such as",
 		"--backoff=" + strings.Repeat("1,", 256): "has 256 waits",
 	} {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/worker"
@@ -84,7 +85,10 @@ func wait(ctx context.Context, job worker.Job, payload struct{ HoldMB int }) err
 		left = fmt.Sprint(time.Until(deadline).Seconds())
 	}
 	_ = note("deadline", job, left)
-	held := []byte(strings.Repeat("x", payload.HoldMB<<20))
+	held, _ := syscall.Mmap(-1, 0, payload.HoldMB<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	for page := 0; page < len(held) && ctx.Err() == nil; page += 4096 {
+		held[page] = 1
+	}
 	<-ctx.Done()
 	var matched []string
 	for name, cause := range causes {
@@ -93,5 +97,5 @@ func wait(ctx context.Context, job worker.Job, payload struct{ HoldMB int }) err
 		}
 	}
 	_ = note("cause", job, fmt.Sprint(matched, " ", ctx.Err()))
-	return worker.Snooze(time.Duration(len(held)))
+	return worker.Snooze(0)
 }

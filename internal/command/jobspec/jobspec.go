@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/timetext"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
@@ -37,7 +37,7 @@ var Fields = []Field{
 		return whole(&job.Priority, text, 0)
 	}},
 	{"delay", "`SECONDS` before it may run, or a time such as 5m", func(job *store.Job, text string) (err error) {
-		job.Delay, err = settings.ParseDuration(text, time.Second)
+		job.Delay, err = timetext.Parse(text, time.Second)
 		return err
 	}},
 	{"attempts", "at most `N` attempts (default 3)", func(job *store.Job, text string) error { return whole(&job.MaxAttempts, text, 1) }},
@@ -64,7 +64,7 @@ var Fields = []Field{
 		return nil
 	}},
 	{"timeout", "`SECONDS` that an attempt may take, or a time such as 5m (default: the pool's)", func(job *store.Job, text string) (err error) {
-		job.Timeout, err = settings.ParseDuration(text, time.Second)
+		job.Timeout, err = timetext.Parse(text, time.Second)
 		if err == nil && job.Timeout == 0 {
 			return errors.New("want more than zero; one job's timeout cannot be switched off")
 		}
@@ -78,7 +78,7 @@ func setBackoff(job *store.Job, text string) error {
 	job.Backoff = nil
 	list := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(text), "["), "]")
 	for field := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(list), ","), ",") {
-		wait, err := settings.ParseDuration(strings.Trim(strings.TrimSpace(field), `"`), time.Second)
+		wait, err := timetext.Parse(strings.Trim(strings.TrimSpace(field), `"`), time.Second)
 		if err != nil {
 			return errors.New("want waits in seconds or with a unit, such as 5,30,10m")
 		}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -23,6 +24,8 @@ type Conn struct {
 	pool    *sql.DB
 	names   *strings.Replacer
 	timeout time.Duration
+	// lockWait is how long a statement waits for a row.
+	lockWait time.Duration
 
 	conn       *sql.Conn // nil while it is not connected
 	statements map[string]*sql.Stmt
@@ -51,7 +54,7 @@ func (db *DB) Conn(lease jobs.Lease) (*Conn, error) {
 		return nil, err
 	}
 	pool.SetMaxIdleConns(0)
-	return &Conn{pool: pool, names: db.names, timeout: timeout}, nil
+	return &Conn{pool: pool, names: db.names, timeout: timeout, lockWait: lease.LockWait()}, nil
 }
 
 // MoveTo has the statements name another site's tables. Those that then differ are prepared anew.
@@ -223,6 +226,16 @@ func (c *Conn) Texts(query string, args ...any) (column []string, err error) {
 func (c *Conn) ExecText(statement string) error {
 	_, err := c.conn.ExecContext(context.Background(), statement)
 	return err
+}
+
+// Briefly runs statements that wait for a row for one second only, which is the least that the server allows.
+func (c *Conn) Briefly(statements func() error) error {
+	const setWait = "SET innodb_lock_wait_timeout = %d"
+	if err := c.ExecText(fmt.Sprintf(setWait, 1)); err != nil {
+		return err
+	}
+	err := statements()
+	return cmp.Or(c.ExecText(fmt.Sprintf(setWait, c.lockWait/time.Second)), err)
 }
 
 // Commit ends the transaction. After an error it may or may not have happened.

@@ -23,6 +23,7 @@ const (
 	lockWaitTimeout = 1205
 	wrongValue      = 1231
 	wrongValueType  = 1232
+	noSuchSavepoint = 1305
 )
 
 // The server's error numbers that pass by themselves, by kind.
@@ -98,6 +99,15 @@ func Duplicate(err error) bool { return is(err, duplicateKey) }
 
 // MissingTable reports whether a statement named a table that does not exist.
 func MissingTable(err error) bool { return is(err, noSuchTable) }
+
+// MissingSavepoint reports whether a statement named a savepoint that does not exist.
+func MissingSavepoint(err error) bool { return is(err, noSuchSavepoint) }
+
+// Answered reports whether the server has refused a statement, which therefore has changed nothing.
+func Answered(err error) bool {
+	_, answered := errors.AsType[*mysql.MySQLError](err)
+	return answered
+}
 
 // Syntax reports whether the server did not understand a statement.
 func Syntax(err error) bool { return is(err, syntaxError) }

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -15,7 +17,8 @@ import (
 
 const (
 	// MaxProgress is the most bytes of JSON in one report. Pages show it for every running job.
-	MaxProgress = 1 << 10
+	MaxProgress     = 1 << 10
+	deepestProgress = 30
 	// mostComplaints is how many of an attempt's faulty reports are logged.
 	mostComplaints = 10
 )
@@ -58,11 +61,36 @@ func (l *Listener) Progress(value any) {
 	l.KeepProgress(progress)
 }
 
+// checkProgress also refuses the JSON that MariaDB or MySQL would, which could be learnt only after the job has ended.
 func checkProgress(progress []byte) error {
 	if len(progress) > MaxProgress {
 		return fmt.Errorf("the progress has %d bytes of JSON; the limit is %d", len(progress), MaxProgress)
 	}
+	var value any
+	if err := json.Unmarshal(progress, &value); err != nil {
+		return fmt.Errorf("the progress has a number that is too large: %w", err)
+	}
+	if depthOf(value) > deepestProgress {
+		return fmt.Errorf("the progress is nested more than %d deep", deepestProgress)
+	}
 	return nil
+}
+
+func depthOf(value any) int {
+	var inside []any
+	switch value := value.(type) {
+	case []any:
+		inside = value
+	case map[string]any:
+		inside = slices.Collect(maps.Values(value))
+	default:
+		return 0
+	}
+	deepest := 0
+	for _, part := range inside {
+		deepest = max(deepest, depthOf(part))
+	}
+	return deepest + 1
 }
 
 // encode writes compact JSON in valid UTF-8, and leaves < and & as they are.

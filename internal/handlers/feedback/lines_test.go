@@ -31,7 +31,8 @@ func ofLength(bytes int) string {
 
 func TestLinesAsPeopleWriteThem(t *testing.T) {
 	for lines, want := range map[string]string{
-		`{"snooze": 60}`: "snoozed for 1m0s; ",
+		`{"snooze": "1d"}`: "snoozed for 24h0m0s; ",
+		`{"snooze": 60}`:   "snoozed for 1m0s; ",
 		"\uFEFF\r\n\r\n  { \" Snooze \" : \" 1.5 M\" }  \r\n\n":         "snoozed for 1m30s; ",
 		`{"snooze": "60"}` + "\n" + `{"snooze": 2.5e0}`:                 "snoozed for 2.5s; ",
 		`{"progress": { "a": "<é" }, "snooze": null}`:                   `progress {"a":"<é"}; `,
@@ -47,12 +48,14 @@ func TestLinesAsPeopleWriteThem(t *testing.T) {
 
 func TestFaultyLineIsLoggedChangesNothingAndSparesTheNext(t *testing.T) {
 	for line, cause := range map[string]string{
-		`snooze`:                                              "want one JSON object",
-		`{"snooze": 1} {"snooze": 2}`:                         "it is not JSON",
-		`{"progress": 1, "snooze": -1}`:                       "from 0 to ten years",
-		`{"snooze": 1e30}`:                                    "from 0 to ten years",
-		`{"snooze": "NaN"}`:                                   "from 0 to ten years",
-		`{"snooze": 1, "tries": 2}`:                           "unknown key",
+		`snooze`:                        "want one JSON object",
+		`{"snooze": 1} {"snooze": 2}`:   "it is not JSON",
+		`{"progress": 1, "snooze": -1}`: "from 0 to ten years",
+		`{"snooze": 1e30}`:              "from 0 to ten years",
+		`{"snooze": "NaN"}`:             "from 0 to ten years",
+		`{"snooze": 1, "tries": 2}`:     "unknown key",
+		`{"progress": 1e999}`:           "too large",
+		`{"progress": ` + strings.Repeat(`[{"a":`, 15) + "[]" + strings.Repeat("}]", 15) + `}`: "more than 30 deep",
 		`{"permanent": 404}`:                                  "want the reason",
 		`{"log": "a", "level": "loud"}`:                       "want debug, info",
 		`{"log": "a", "fields": [1]}`:                         "want an object",

@@ -7,11 +7,11 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/timetext"
 )
 
 // statement is one line of an executable's. What it does not say is nil.
@@ -83,12 +83,8 @@ func (s *statement) setPermanent(value json.RawMessage) error {
 }
 
 func (s *statement) setSnooze(value json.RawMessage) error {
-	text := textOf(value)
-	wait, err := time.ParseDuration(text)
-	if seconds, notNumber := strconv.ParseFloat(text, 64); notNumber == nil {
-		wait, err = time.ParseDuration(fmt.Sprintf("%fs", seconds))
-	}
-	if err != nil || wait < 0 || wait > jobs.LongestWait {
+	wait, err := timetext.Parse(textOf(value), time.Second)
+	if err != nil || wait > jobs.LongestWait {
 		return errors.New(`want seconds, or a time such as "5m", from 0 to ten years`)
 	}
 	s.Snooze = new(jobs.Snooze(wait))
@@ -125,9 +121,9 @@ func (s *statement) setFields(value json.RawMessage) error {
 	return nil
 }
 
-// textOf is a string's content, or any other value as it was written, in lower case and without spaces.
+// textOf is a string's content, or any other value as it was written, trimmed and in lower case.
 func textOf(value json.RawMessage) string {
 	text := string(value)
 	_ = json.Unmarshal(value, &text)
-	return strings.ToLower(strings.Join(strings.Fields(text), ""))
+	return strings.ToLower(strings.TrimSpace(text))
 }

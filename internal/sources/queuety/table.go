@@ -2,6 +2,7 @@ package queuety
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
@@ -14,13 +15,9 @@ type table struct {
 	conn *client.Conn
 	// metPrerequisite says that the last job had a dependency or a workflow.
 	metPrerequisite bool
+	// mayWaitAt is when it may next wait for the row of a unique job.
+	mayWaitAt time.Time
 }
-
-// KeyHashPrefix begins the payload_hash of a job with a unique key. No hash that the plugin writes there has it.
-const KeyHashPrefix = "key:"
-
-// IsUnique holds for a job j that has such a key.
-const IsUnique = `(j.payload_hash LIKE '` + KeyHashPrefix + `%') IS TRUE`
 
 var (
 	selectJob = `SELECT ` + candidateColumns + `, j.attempts, j.max_attempts, j.step_index, COALESCE(j.depends_on, 0),
@@ -42,9 +39,20 @@ func newLocker(condition string) locker {
 	}
 }
 
-// Lock leaves out the subqueries for dependencies and workflows, which cost as much as the rest of
-// the statement, for as long as it meets jobs that have neither.
 func (t *table) Lock(ids []uint64) (*jobs.Job, error) {
+	job, err := t.lockIfFree(ids)
+	if job != nil || err != nil {
+		return job, err
+	}
+	if isOurs, err := t.awaitUnique(ids[0]); !isOurs {
+		return nil, err
+	}
+	return t.lockIfFree(ids[:1])
+}
+
+// lockIfFree leaves out the subqueries for dependencies and workflows, which cost as much as the rest of
+// the statement, for as long as it meets jobs that have neither.
+func (t *table) lockIfFree(ids []uint64) (*jobs.Job, error) {
 	if !t.metPrerequisite {
 		job, err := t.lockWith(lockDue, ids)
 		if !hasPrerequisite(job) {
