@@ -323,7 +323,7 @@ func TestDispatchesOfTheSameKeysInOppositeOrdersBothGoThrough(t *testing.T) {
 func TestBadOptionsOfAJobAreRefusedByName(t *testing.T) {
 	q := newQueue(t)
 	for flag, cause := range map[string]string{
-		"--unique= ": "not blank", "--unique=\xff": "not UTF-8", "--unique=" + strings.Repeat("é", 256): "has 256 characters; the limit is 255",
+		"--unique=": "not blank", "--unique=\xff": "not UTF-8", "--unique=" + strings.Repeat("é", 256): "has 256 characters; the limit is 255",
 		"--timeout=0": "more than zero", "--timeout=soon": "want a time", "--backoff=linear": "such as 5,30,10m", "--backoff=1,,2": "such as",
 		"--backoff=" + strings.Repeat("1,", 256): "has 256 waits",
 	} {
