@@ -17,8 +17,8 @@ type Execer interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 }
 
-// Dispatch inserts a job into the named jobs table and returns its id. Given a transaction,
-// the job exists only if that commits. The connection may be in any time zone.
+// Dispatch inserts a job into the named jobs table of the connection's database, and returns its id. Given a
+// transaction, the job exists only if that commits. The connection may be in any time zone.
 // A job that is wrong in itself gives [ErrInvalidJob].
 //
 // With a UniqueKey, if a job of that handler and key is pending or running, Dispatch returns that job's id and adds none.

@@ -114,7 +114,7 @@ func (s *Store) PruneKeys(ctx context.Context) error {
 }
 
 func forgetIfSpent(ctx context.Context, tx client.Tx, hashes []any) error {
-	hashes, err := readHashes(ctx, tx.Queries, `SELECT hash FROM {keys} WHERE hash IN (`+sqltext.Placeholders(len(hashes))+`) FOR UPDATE SKIP LOCKED`, hashes...)
+	hashes, err := lockFreeKeys(ctx, tx.Queries, hashes)
 	if len(hashes) > 0 && err == nil {
 		// This look comes after the lock, and so sees a job that has taken a key since the first.
 		hashes, err = readHashes(ctx, tx.Queries, selectSpent+`k.hash IN (`+sqltext.Placeholders(len(hashes))+`)`, hashes...)
@@ -128,6 +128,11 @@ func forgetIfSpent(ctx context.Context, tx client.Tx, hashes []any) error {
 		}
 	}
 	return nil
+}
+
+// lockFreeKeys returns those of the keys that nobody else has locked.
+func lockFreeKeys(ctx context.Context, on client.Queries, hashes []any) ([]any, error) {
+	return readHashes(ctx, on, `SELECT hash FROM {keys} WHERE hash IN (`+sqltext.Placeholders(len(hashes))+`) FOR UPDATE SKIP LOCKED`, hashes...)
 }
 
 func readHashes(ctx context.Context, on client.Queries, query string, args ...any) (hashes []any, err error) {

@@ -21,8 +21,9 @@ import (
 
 const (
 	// heldBack keeps a job from starting while it may yet be deleted, where others may see it already.
-	heldBack = time.Minute
-	// patience bounds the statements that must follow the insert although the caller has given up.
+	heldBack = 2 * time.Minute
+	// patience bounds the statements that must follow the insert although the caller has given up. It is
+	// beyond the 50 s for which a server waits for a lock by default, so that such a wait ends with an answer.
 	patience = heldBack / 2
 )
 
@@ -38,6 +39,11 @@ func (j *Job) keyHash() string {
 // beginner is a *sql.DB or a *sql.Conn, or what embeds one.
 type beginner interface {
 	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+}
+
+// connectionPool is a *sql.DB, or what embeds one.
+type connectionPool interface {
+	Conn(context.Context) (*sql.Conn, error)
 }
 
 func dispatchUnique(ctx context.Context, db Execer, table string, job Job) (id uint64, err error) {
@@ -76,8 +82,17 @@ func isInTransaction(ctx context.Context, db Execer) (bool, error) {
 	return err == nil, err
 }
 
+// begin keeps the transaction of a single connection apart from the context. database/sql would roll it back in the
+// background when that ends, perhaps after the caller's next statement, which would then be undone with it.
+func begin(ctx context.Context, db beginner) (*sql.Tx, error) {
+	if _, isPool := db.(connectionPool); !isPool {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return db.BeginTx(ctx, nil)
+}
+
 func dispatchInOwnTransaction(ctx context.Context, db beginner, table string, job Job) (uint64, error) {
-	tx, err := db.BeginTx(ctx, nil)
+	tx, err := begin(ctx, db)
 	if err != nil {
 		return 0, fmt.Errorf("begin a transaction: %w", err)
 	}
@@ -135,7 +150,7 @@ func dispatchHeldBack(ctx context.Context, db Execer, table string, job Job) (ui
 		_, err = db.ExecContext(ctx, `UPDATE `+sqltext.QuoteName(table)+` SET available_at = available_at - INTERVAL ? SECOND WHERE id = ?`, jobs.WholeSeconds(heldBack), id)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("job %d was added, and may run a minute late: %w", id, err)
+		return 0, fmt.Errorf("job %d was added, and may run two minutes late or be a duplicate: %w", id, err)
 	}
 	return id, nil
 }

@@ -103,5 +103,5 @@ func purge(ctx context.Context, s *session, wanted operator.Purge) error {
 	if wanted.Logs != nil {
 		gone += fmt.Sprintf(", %d log rows", purged.Logs)
 	}
-	return s.say("Purged %s and %d silent machines; kept %d that unfinished work depends on.", gone, machines, purged.Kept)
+	return s.say("Purged %s and %d silent machines; kept %d that unfinished work depends on or has locked.", gone, machines, purged.Kept)
 }

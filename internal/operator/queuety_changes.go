@@ -38,19 +38,25 @@ func (c *queuetyChange) apply(ctx context.Context) (Changed, error) {
 	for _, id := range c.IDs {
 		c.isNamed[id] = true
 	}
-	step := map[Verb]func(context.Context, []uint64) error{Retry: c.retry, Cancel: c.giveUp, Bury: c.giveUp, Delete: c.delete}[c.Verb]
-	for ids := range slices.Chunk(c.IDs, rowsPerCommit) {
-		if err := step(ctx, ids); err != nil {
-			return c.changed, err
-		}
-		c.Progress(len(ids))
-		if err := c.keepPaceWithTelling(ctx); err != nil {
-			return c.changed, err
-		}
+	if err := c.changeHeldLast(ctx); err != nil {
+		return c.changed, err
 	}
 	untold, err := c.awaitUnclaimed(ctx, c.noticed, "TRUE", tellingTime)
 	c.changed.Untold = len(untold)
 	return c.changed, err
+}
+
+// change does the verb to no more than rowsPerCommit jobs.
+func (c *queuetyChange) change(ctx context.Context, ids []uint64) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	step := map[Verb]func(context.Context, []uint64) error{Retry: c.retry, Cancel: c.giveUp, Bury: c.giveUp, Delete: c.delete}[c.Verb]
+	if err := step(ctx, ids); err != nil {
+		return err
+	}
+	c.Progress(len(ids))
+	return c.keepPaceWithTelling(ctx)
 }
 
 // mostUntold bounds the notices of one change. Every claim of a job reads through them, so thousands would slow the pools down.

@@ -176,6 +176,51 @@ func TestCallerThatGivesUpLeavesNoDuplicate(t *testing.T) {
 	q.equal("jobs", q.query("SELECT id, available_at <= NOW() FROM {jobs}"), fmt.Sprint(id, " 1"))
 }
 
+func TestCallerThatGivesUpLosesNoLaterWriteOnItsConnection(t *testing.T) {
+	q := newQueue(t)
+	db := q.caller("")
+	var added []uint64
+	for i := range 400 {
+		conn, err := db.Conn(t.Context())
+		q.must(err)
+		hurried, cancel := context.WithTimeout(t.Context(), time.Duration(i)*10*time.Microsecond)
+		_, _ = store.Dispatch(hurried, conn, store.DefaultTable, keyed(fmt.Sprint(i)))
+		cancel()
+		// The driver closes a connection whose statement was cut short.
+		if id, err := store.Dispatch(t.Context(), conn, store.DefaultTable, job{Handler: "later"}); err == nil {
+			added = append(added, id)
+		}
+		_ = conn.Close()
+	}
+	q.equal("whether any connection was left open", len(added) > 0, true)
+	q.equal("jobs whose id was returned", q.query("SELECT COUNT(*) FROM {jobs} WHERE handler = 'later'"), len(added))
+}
+
+func TestHeldJobStopsNoOtherOfAnOperatorsChange(t *testing.T) {
+	for verb, before := range map[string]string{"cancel": "pending", "delete": "pending", "retry": "buried"} {
+		t.Run(verb, func(t *testing.T) {
+			q := newQueue(t)
+			held, free, plain := q.add(keyed("held"), do{}), q.add(keyed("free"), do{}), q.add(job{}, do{})
+			q.exec("UPDATE {jobs} SET status = '" + before + "'")
+			unchanged := func() string { return q.query("SELECT id FROM {jobs} WHERE status = ? AND id <= ?", before, plain) }
+			tx := q.begin(q.caller(""))
+			q.dispatchOn(tx, keyed("held"))
+			q.refused(1, fmt.Sprintf("job %d is held by an open transaction", held), verb, fmt.Sprint(held, free, plain))
+			q.equal("the jobs that are as they were", unchanged(), held)
+
+			// A transaction that ends soon is waited for.
+			const waiting = " FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT 1 FROM `wp_queuety_pool_keys%'"
+			abandoned := q.query("SELECT COALESCE(MAX(id), 0)" + waiting)
+			var command sync.WaitGroup
+			command.Go(func() { q.try("", verb, fmt.Sprint(held)) })
+			q.awaitRows("1", "SELECT COUNT(*)"+waiting+" AND id > "+abandoned)
+			q.must(tx.Rollback())
+			command.Wait()
+			q.equal("the jobs that are as they were", unchanged(), "")
+		})
+	}
+}
+
 func TestUniqueJobStaysInATransactionThatWasBegunByHand(t *testing.T) {
 	q := newQueue(t)
 	conn, err := q.caller("").Conn(t.Context())
@@ -221,6 +266,8 @@ func TestFailedUniqueDispatchLeavesNoJobInTheTransaction(t *testing.T) {
 	q.dispatchOn(holder, keyed("one"))
 	_, err := store.Dispatch(t.Context(), waiter, store.DefaultTable, keyed("one"))
 	q.equal("whether it is a lock, and a bad job", []bool{dberr.Locked(err), errors.Is(err, store.ErrInvalidJob)}, "[true false]")
+	_, err = store.Dispatch(t.Context(), onlyExec{db}, store.DefaultTable, keyed("one"))
+	q.equal("whether it is a lock outside a transaction too", dberr.Locked(err), true)
 	q.must(errors.Join(waiter.Commit(), holder.Rollback()))
 
 	q.exec("DROP TABLE {pool_keys}")

@@ -1,0 +1,57 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// keyPatience is how long a change waits for a caller's transaction that holds a unique job.
+const keyPatience = 3 * time.Second
+
+// changeHeldLast keeps the jobs that callers' transactions hold from stopping the others. It refuses those that stay held.
+func (c *queuetyChange) changeHeldLast(ctx context.Context) error {
+	for ids := c.IDs; ; {
+		held, err := c.changeAllButHeld(ctx, ids)
+		if err != nil || len(held) == 0 {
+			return err
+		}
+		hasItsTurn, err := store.AwaitKey(ctx, c.db, held[0], keyPatience)
+		if err != nil {
+			return err
+		}
+		if !hasItsTurn {
+			c.refuseHeld(held)
+			return nil
+		}
+		if err := c.change(ctx, held[:1]); err != nil {
+			return err
+		}
+		ids = held[1:]
+	}
+}
+
+func (c *queuetyChange) changeAllButHeld(ctx context.Context, all []uint64) (allHeld []uint64, err error) {
+	for ids := range slices.Chunk(all, rowsPerCommit) {
+		held, err := store.WithKeyHeld(ctx, c.db, ids)
+		if err != nil {
+			return nil, err
+		}
+		free := slices.DeleteFunc(slices.Clone(ids), func(id uint64) bool { return slices.Contains(held, id) })
+		if err := c.change(ctx, free); err != nil {
+			return nil, err
+		}
+		allHeld = append(allHeld, held...)
+	}
+	return allHeld, nil
+}
+
+func (c *queuetyChange) refuseHeld(held []uint64) {
+	for _, id := range held {
+		c.changed.note(id, fmt.Errorf("job %d is held by an open transaction that has dispatched its unique key; try again when that has ended", id))
+	}
+	c.Progress(len(held))
+}
