@@ -3,9 +3,12 @@ package main
 import (
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/queuety-pool/queuety-pool/internal/command/render"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
@@ -27,6 +30,42 @@ func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Na
 	}
 	if scope == settings.PoolFlag && len(only) == 0 {
 		flags.StringArray(settings.FallbackFlag, nil, "`FLAG=VALUE`, such as max-workers=6, for when no flag or variable says otherwise; may be repeated")
+	}
+}
+
+// withSources lets a command work on actions and events too.
+func withSources(cmd *cobra.Command) *cobra.Command {
+	addSettings(cmd.Flags(), settings.PoolFlag, settings.Sources)
+	return cmd
+}
+
+func withFormat(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().String("format", render.Table, "`table|json|csv`")
+	return cmd
+}
+
+func formatOf(cmd *cobra.Command) (string, error) {
+	flag := cmd.Flags().Lookup("format")
+	if flag == nil {
+		return "", nil
+	}
+	return choose("--format", flag.Value.String(), render.Table, render.JSON, render.CSV)
+}
+
+func choose(flag, text string, choices ...string) (string, error) {
+	choice, err := settings.Choose(text, choices...)
+	if err != nil {
+		return "", settings.Errorf("%s is %.80q: %w", flag, text, err)
+	}
+	return choice, nil
+}
+
+func exactly(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != n || slices.ContainsFunc(args, func(arg string) bool { return strings.TrimSpace(arg) == "" }) {
+			return settings.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
 	}
 }
 

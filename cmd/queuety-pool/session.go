@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+)
+
+// session is a command that has found its queue.
+type session struct {
+	*discovery.Target
+	inputs settings.Inputs
+	log    *slog.Logger
+	args   []string
+	format string
+	// label begins what it says, where it is one of several sites'.
+	label string
+}
+
+// action is what a command does with its session.
+type action func(context.Context, *session) error
+
+func (s *session) say(format string, args ...any) error {
+	return say("%s%s", s.label, fmt.Sprintf(format, args...))
+}
+
+// queues is those that were asked for; none means all.
+func (s *session) queues() []string {
+	if !s.Settings.Given(settings.Queue) {
+		return nil
+	}
+	return s.Settings.Queues
+}
+
+// connectTime is how long a command other than the pool waits for the database's first answer.
+const connectTime = 10 * time.Second
+
+// onQueue makes a command that works on a checked database.
+func onQueue(run action) func(*cobra.Command, []string) error { return onTarget(prepared(run)) }
+
+func prepared(run action) action {
+	return func(ctx context.Context, s *session) error {
+		check, cancel := context.WithTimeout(ctx, connectTime)
+		defer cancel()
+		if err := s.Prepare(check); err != nil {
+			return err
+		}
+		if s.LacksWantedActions() {
+			s.log.Warn(discovery.NoActionScheduler)
+		}
+		if s.Network != nil {
+			if err := s.checkSiteNames(); err != nil {
+				return err
+			}
+		}
+		return run(ctx, s)
+	}
+}
+
+func onTarget(run action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := letURLNameOneSite(cmd); err != nil {
+			return err
+		}
+		isConsole := cmd.Name() == "console" // it logs each change, and is for all that the site has
+		in, err := begin(cmd, !isConsole)
+		if err != nil {
+			return err
+		}
+		defer in.flushLog()
+		if isConsole && !in.settings.Given(settings.Sources) && !databaseIsGiven(in.settings) {
+			in.inputs.Flags["sources"] = "all"
+		}
+		format, err := formatOf(cmd)
+		if err != nil {
+			return err
+		}
+		site, err := siteFor(cmd, in.settings)
+		if err != nil {
+			return err
+		}
+		target, err := discovery.Discover(cmd.Context(), in.inputs, site, in.log)
+		if err != nil {
+			return err
+		}
+		s := &session{Target: target, inputs: in.inputs, log: in.log, args: args, format: format}
+		defer s.Close()
+		return run(cmd.Context(), s)
+	}
+}
+
+// siteFor is the site that a command loads, if any. One that runs no job does without as much of it as it can,
+// so that a broken site or a deleted user need not keep an operator out.
+func siteFor(cmd *cobra.Command, given *settings.Settings) (*sites.Site, error) {
+	runsSiteCode := cmd.Name() == "recover"
+	if databaseIsGiven(given) && !runsSiteCode && !given.Sources.HaveHookJobs() && !given.Network {
+		return nil, nil
+	}
+	found, err := discovery.FindSite(given)
+	if found.Site != nil && !runsSiteCode {
+		found.Site.User = ""
+	}
+	return found.Site, err
+}
+
+func databaseIsGiven(given *settings.Settings) bool {
+	return given.Given(settings.DBPrefix) && given.DSN+given.DSNFile != ""
+}
