@@ -2,9 +2,7 @@ package operator
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
@@ -30,9 +28,6 @@ type verdicts struct {
 	running, noticed []uint64
 }
 
-// tellingTime is how long to wait for a pool that may be telling a batch or a workflow.
-const tellingTime = 3 * time.Second
-
 func (c *queuetyChange) apply(ctx context.Context) (Changed, error) {
 	c.isNamed = make(map[uint64]bool, len(c.IDs))
 	for _, id := range c.IDs {
@@ -57,24 +52,6 @@ func (c *queuetyChange) change(ctx context.Context, ids []uint64) error {
 	}
 	c.Progress(len(ids))
 	return c.keepPaceWithTelling(ctx)
-}
-
-// mostUntold bounds the notices of one change. Every claim of a job reads through them, so thousands would slow the pools down.
-const mostUntold = 1000
-
-// keepPaceWithTelling waits while too many notices are left, for as long as someone is taking them up.
-func (c *queuetyChange) keepPaceWithTelling(ctx context.Context) (err error) {
-	for wait := time.Duration(0); len(c.noticed) > mostUntold; wait = tellingTime {
-		before := len(c.noticed)
-		if c.noticed, err = c.awaitUnclaimed(ctx, c.noticed, "TRUE", wait); err != nil {
-			return err
-		}
-		if wait > 0 && len(c.noticed) == before {
-			return fmt.Errorf("stopped, since the batches or workflows of %d jobs are yet to be told and nothing is telling them; "+
-				"run this where the site loads, or start a pool that has it", before)
-		}
-	}
-	return nil
 }
 
 // decide locks the jobs, has rule judge each, and has write change those that it has allowed.
@@ -216,23 +193,6 @@ func (c *queuetyChange) bury(ctx context.Context, tx client.Tx, given []*lockedJ
 	return store.LeaveNotices(ctx, tx, v.noticed)
 }
 
-func (c *queuetyChange) tell(ctx context.Context, noticed []uint64) error {
-	if len(noticed) == 0 {
-		return nil
-	}
-	c.noticed = append(c.noticed, noticed...)
-	return c.Code.Tell(ctx)
-}
-
-// tellOfEarlier takes up the notices that a command without the site has left for any of the jobs.
-func (c *queuetyChange) tellOfEarlier(ctx context.Context, ids []uint64) error {
-	untold, err := c.awaitUnclaimed(ctx, ids, store.IsNotice, 0)
-	if len(untold) == 0 {
-		return err
-	}
-	return c.Code.Tell(ctx)
-}
-
 // delete first gives up the jobs that something waits for, since nothing could be told of one that is gone.
 func (c *queuetyChange) delete(ctx context.Context, ids []uint64) error {
 	if err := c.tellOfEarlier(ctx, ids); err != nil {
@@ -258,16 +218,4 @@ func (c *queuetyChange) delete(ctx context.Context, ids []uint64) error {
 	c.keep(v)
 	c.noticed = nil // one that is left has been refused for it
 	return err
-}
-
-// awaitUnclaimed returns those of the jobs that still have a claim c which meets the condition when the time is over.
-func (c *queuetyChange) awaitUnclaimed(ctx context.Context, ids []uint64, condition string, limit time.Duration) (left []uint64, err error) {
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	err = awaitFact(ctx, limit, func() (bool, error) {
-		left, err = c.db.IDs(ctx, `SELECT DISTINCT job_id FROM {claims} c WHERE job_id IN (`+sqltext.IDList(ids)+`) AND `+condition)
-		return len(left) == 0, err
-	})
-	return left, err
 }

@@ -1,17 +1,9 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"log/slog"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
-	"github.com/queuety-pool/queuety-pool/internal/handlers/php/template"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent"
 	"github.com/queuety-pool/queuety-pool/internal/parent/lookout"
@@ -126,78 +118,5 @@ func (e *Exam) checkTableCache(ctx context.Context, t *discovery.Target, served 
 			"raise both to %d, or the server and the sites spend time on opening tables", need, caches.Open, caches.Definitions, 2*need)
 	default:
 		e.note("table cache", OK, "the pool reads %d tables every few seconds, and the server has room for %d", need, min(caches.Open, caches.Definitions))
-	}
-}
-
-// census is what the sites have said.
-type census struct {
-	broken, unusual []string
-	having          map[jobs.Source]int
-	working         int
-	largest         string
-	largestHeap     int64
-}
-
-func takeCensus(ctx context.Context, t *discovery.Target, served []roster.Site) census {
-	forked := *t
-	forked.Site = new(*t.Site)
-	keeper := template.Keep(forked.Site, slog.New(slog.DiscardHandler))
-	defer keeper.Close()
-	c := census{having: map[jobs.Source]int{}}
-	for _, site := range served {
-		if err := c.examine(ctx, &forked, site); err != nil {
-			c.broken = append(c.broken, site.URL+" "+err.Error())
-		}
-	}
-	return c
-}
-
-// examine returns an error that follows the site's name.
-func (c *census) examine(ctx context.Context, t *discovery.Target, site roster.Site) error {
-	own := t.OfSite(site)
-	process, err := php.Start(ctx, php.Config{Site: *own.Site, Adapter: hooks.Adapter, Log: slog.New(slog.DiscardHandler)})
-	var found *hooks.Findings
-	if err == nil {
-		process.Close()
-		found, err = hooks.FindingsOf(process)
-	}
-	if err != nil {
-		return fmt.Errorf("does not load: %w", err)
-	}
-	looker := lookout.Lookout{Roster: t.Network.Roster, Queues: t.Settings.Queues, Timeout: queryTimeout}
-	seen, err := looker.Look(ctx, []lookout.Question{{Site: site, AsksChores: true}})
-	if err == nil {
-		err = seen[0].Refusal
-	}
-	if err != nil {
-		return fmt.Errorf("cannot be read: %w", err)
-	}
-	if found.HasQueuety && t.Sources.Has(jobs.Queuety) {
-		if _, err = t.Network.WithQueuety(ctx, own); err != nil {
-			found.HasQueuety, err = false, fmt.Errorf("has Queuety, whose jobs cannot be run: %w", err)
-		}
-	}
-	c.working++
-	c.add(site, found, process.Hello.Heap, t.Sources)
-	return err
-}
-
-func (c *census) add(site roster.Site, found *hooks.Findings, heap int64, wanted jobs.Sources) {
-	if heap > c.largestHeap {
-		c.largest, c.largestHeap = site.URL, heap
-	}
-	for _, source := range found.Sources() {
-		c.having[source]++
-	}
-	var reasons []string
-	if found.Actions != nil && wanted.Has(jobs.Actions) {
-		reasons = append(reasons, found.Actions.Blind)
-	}
-	if wanted.Has(jobs.Cron) && found.Cron.OtherRunner == "" {
-		reasons = append(reasons, found.Cron.Blind)
-	}
-	if cmp.Or(reasons...) != "" {
-		why := strings.Join(slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" }), ", and ")
-		c.unusual = append(c.unusual, fmt.Sprintf("%s is booted every minute to look for jobs, since %s", site.URL, why))
 	}
 }
