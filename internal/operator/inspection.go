@@ -30,9 +30,9 @@ type LogEntry struct {
 
 // LogContext is what a pool puts in the context of a log row. Its fields are empty for a row of anyone else's.
 type LogContext struct {
-	Machine, Run string
-	Reading      json.RawMessage
-	Output       string
+	Machine string
+	Reading json.RawMessage
+	Output  string
 	// SnoozedSeconds is set in the row of a snooze.
 	SnoozedSeconds *int64 `json:"snoozed_seconds"`
 }

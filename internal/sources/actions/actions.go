@@ -20,7 +20,6 @@ const (
 	InProgress = "in-progress"
 	Complete   = "complete"
 	Failed     = "failed"
-	Canceled   = "canceled"
 )
 
 const isUnfinished = `status IN ('` + Pending + `', '` + InProgress + `')`
