@@ -5,7 +5,7 @@ SEED ?= 0
 ISOLATION ?= auto
 NETWORK ?= true
 FUZZ ?= 30s
-BENCH ?= .
+BENCH ?=
 MYSQL ?= 8.4 9.6
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-pool/queuety-pool/internal/command/version.stamp=$(VERSION)'

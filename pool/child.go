@@ -50,6 +50,8 @@ type currentJob struct {
 	sizeBefore int64
 	// end is set once the job is being cut short, and says what to record for it.
 	end *wire.End
+	// hasBundle says that other jobs were claimed with it and are not settled yet, and isUnknown that any of them may be the one that runs.
+	hasBundle, isUnknown bool
 }
 
 // process is a child's process. Tests put a fake in its place.
@@ -133,8 +135,12 @@ func (c *child) tellToStop() {
 
 // endJob orders the running job ended: as a failure, or with nil, with its attempt refunded.
 func (c *child) endJob(failure *jobs.Failure) {
-	if c.running() && !c.beingCutShort() {
-		c.job.end = &wire.End{SiteID: c.site().ID, Source: c.job.Source, JobID: c.job.ID, Failure: failure}
-		c.process.send(wire.Down{End: c.job.end})
+	if !c.running() || c.beingCutShort() {
+		return
 	}
+	c.job.end = &wire.End{SiteID: c.site().ID, Source: c.job.Source, JobID: c.job.ID, Failure: failure}
+	if c.job.isUnknown {
+		c.job.end.JobID = 0
+	}
+	c.process.send(wire.Down{End: c.job.end})
 }

@@ -23,7 +23,9 @@ type Config struct {
 	DrainTimeout *time.Duration
 	// MaxJobs is how many jobs a child runs before it is replaced.
 	MaxJobs int
-	Memory  MemoryConfig
+	// Bundle is the most jobs that it claims at once.
+	Bundle int
+	Memory MemoryConfig
 
 	// Program is what a child runs, and Start what it is told.
 	Program string
@@ -37,8 +39,8 @@ type Config struct {
 	Limits     []capacity.Limit
 	Observer   Observer
 	Log        *slog.Logger
-	// Settle settles what a dead child held, however long that takes, and accounts for it if there was anything.
-	Settle func(jobs.Death) *jobs.Finished
+	// Settle settles what a dead child held, however long that takes, and accounts for each job.
+	Settle func(jobs.Death) []*jobs.Finished
 	// BeforeReload, if set, is called before a reload starts its first child. It must not block.
 	BeforeReload func()
 	// LogContext returns the JSON that says, in a job's log rows, where it ran.

@@ -23,10 +23,10 @@ type (
 		child *child
 		exit
 	}
-	// orphanSettled says that the claim of a dead child has ended. finished is nil if it had none.
+	// orphanSettled says that the claims of a dead child have ended, if it had any.
 	orphanSettled struct {
-		child    *child
-		finished *jobs.Finished
+		child   *child
+		settled []*jobs.Finished
 	}
 
 	signalled   struct{ intent signals.Intent }
@@ -65,7 +65,7 @@ func (p *Pool) handle(now time.Time, e event) {
 	case childExited:
 		p.onExit(now, e.child, e.exit)
 	case orphanSettled:
-		p.onOrphanSettled(now, e.child, e.finished)
+		p.onOrphanSettled(now, e.child, e.settled)
 	case signalled:
 		p.onIntent(now, e.intent)
 	case drainAsked:

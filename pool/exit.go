@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
 // exit is how a child's process ended.
@@ -17,6 +18,8 @@ type exit struct {
 	clean bool
 	// how is its status or signal, and printed the end of its output.
 	how, printed string
+	// journal is that of its last bundle, if it has had one.
+	journal []wire.Entry
 }
 
 // reasonFor classifies an exit once, for the restart policy, the log and the job's error alike.
@@ -48,7 +51,7 @@ func (p *Pool) onExit(now time.Time, c *child, e exit) {
 	p.config.Observer.Exited(string(reason))
 	p.config.Log.Log(context.Background(), level, "worker exited", "pid", c.process.pid(), "reason", string(reason), "how", e.how, "jobs", c.jobsRun)
 	if c.busy() {
-		p.settleOrphan(c, c.death(now, e))
+		p.settleOrphan(c, p.deathOf(c, now, e))
 	}
 }
 
@@ -67,8 +70,8 @@ func (p *Pool) onBootFailure(now time.Time, why string) {
 }
 
 // death says what to record for the claim that a dead child may have left.
-func (c *child) death(now time.Time, e exit) jobs.Death {
-	death := jobs.Death{Owner: c.owner, Site: c.site()}
+func (p *Pool) deathOf(c *child, now time.Time, e exit) jobs.Death {
+	death := jobs.Death{Owner: c.owner, Site: c.site(), MayHaveBundle: p.config.Start.Bundles != nil}
 	if c.offer != nil {
 		death.Sources = append(death.Sources, c.offer.Source)
 	}
@@ -76,6 +79,9 @@ func (c *child) death(now time.Time, e exit) jobs.Death {
 		return death
 	}
 	death.Sources, death.Started = append(death.Sources, c.job.Source), new(c.job.Ref())
+	if c.job.hasBundle {
+		readJournal(&death, e.journal)
+	}
 	if c.beingCutShort() {
 		death.Ending = jobs.Ending{Failure: c.job.end.Failure, Result: c.job.end.Result}
 		// A Go handler that would not return has printed through its child.
@@ -94,12 +100,11 @@ func (c *child) death(now time.Time, e exit) jobs.Death {
 func (p *Pool) settleOrphan(c *child, death jobs.Death) {
 	p.orphans++
 	go func() {
-		finished := p.config.Settle(death)
-		p.post(context.Background(), orphanSettled{c, finished})
+		p.post(context.Background(), orphanSettled{c, p.config.Settle(death)})
 	}()
 }
 
-func (p *Pool) onOrphanSettled(now time.Time, c *child, finished *jobs.Finished) {
+func (p *Pool) onOrphanSettled(now time.Time, c *child, settled []*jobs.Finished) {
 	p.orphans--
 	p.lastActivity = now
 	if c.job != nil {
@@ -109,9 +114,12 @@ func (p *Pool) onOrphanSettled(now time.Time, c *child, finished *jobs.Finished)
 		p.config.Backlog.Resolve(now, c.offer, backlog.Withdrawn{})
 	}
 	if c.job != nil && c.job.wasCancelled() {
-		finished = &jobs.Finished{Job: c.job.Candidate, Site: c.site(), Outcome: jobs.Buried, Refused: true, Cancelled: true, Working: now.Sub(c.job.startedAt)}
+		settled = slices.DeleteFunc(settled, func(finished *jobs.Finished) bool { return finished.Job.ID == c.job.ID })
+		settled = append(settled, &jobs.Finished{
+			Job: c.job.Candidate, Site: c.site(), Outcome: jobs.Buried, Refused: true, Cancelled: true, Working: now.Sub(c.job.startedAt),
+		})
 	}
-	if finished != nil {
+	for _, finished := range settled {
 		p.account(now, finished, true)
 	}
 }

@@ -14,6 +14,8 @@ func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
 		p.onDone(now, c, message.Done)
 	case message.Report != nil:
 		p.onReport(now, c, message.Report)
+	case message.Alone != nil && c.job != nil:
+		p.onAlone(now, c, message.Alone)
 	case message.Beat != nil:
 		p.onBeat(now, c, message.Beat)
 	case message.Ready != nil && c.can(becameReady):

@@ -59,7 +59,10 @@ func (p *Pool) offerTo(now time.Time, c *child, offer *backlog.Offer) {
 		return
 	}
 
-	message := &wire.Offer{Source: offer.Source, Terms: offer.Terms, IDs: offer.IDs, Ceiling: p.memory.ceiling(c), BootPatience: offer.BootPatience}
+	followers := p.followersFor(now, c, offer)
+	message := &wire.Offer{
+		Source: offer.Source, Terms: offer.Terms, IDs: offer.IDs, Followers: followers, Ceiling: p.memory.ceiling(c), BootPatience: offer.BootPatience,
+	}
 	if p.config.Start.Site != nil {
 		message.Handler, message.Frugal = offer.Handler, offer.Frugal || !p.hasRoomToBootAhead(now)
 	}
@@ -95,7 +98,7 @@ func (p *Pool) currentLogContext(now time.Time) string {
 func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
 	c.move(returnedJob)
 	c.memory, c.heardAt = done.Memory, now
-	c.jobsRun++
+	c.jobsRun += done.Earlier + 1
 	if !done.KeepsTurn {
 		p.config.Backlog.Resolve(now, c.job.offer, backlog.Returned{})
 	}
@@ -120,6 +123,9 @@ func (p *Pool) onReport(now time.Time, c *child, report *wire.Report) {
 	if turnedAwayByMiddleware && c.job != nil {
 		p.config.Backlog.Resolve(now, c.job.offer, backlog.Deferred{Deferral: report.Deferred})
 	}
+	if len(report.Members) > 0 {
+		p.onMembersSettled(now, c, report.Members)
+	}
 	if report.Finished != nil && c.can(settledJob) {
 		p.config.Backlog.Resolve(now, c.job.offer, backlog.Settled{})
 		c.move(settledJob)
@@ -137,6 +143,7 @@ func (p *Pool) onReport(now time.Time, c *child, report *wire.Report) {
 func (p *Pool) onAnswer(now time.Time, c *child, report *wire.Report) {
 	offer := c.offer
 	c.offer = nil
+	offer.SortFollowers(now, report.Bundled, report.Gone)
 	p.config.Backlog.Resolve(now, offer, answerIn(report))
 	if !report.Declined {
 		p.claims.noteSuccess()
@@ -147,6 +154,7 @@ func (p *Pool) onAnswer(now time.Time, c *child, report *wire.Report) {
 	}
 	c.move(claimedJob)
 	c.job = &currentJob{Candidate: *report.Claimed, offer: offer, startedAt: now, sizeBefore: p.memory.sizeOf(c)}
+	c.job.hasBundle, c.job.isUnknown = len(report.Bundled) > 0, len(report.Bundled) > 0
 	p.claimedAny = true
 	if p.drain.aborted() {
 		c.endJob(nil)

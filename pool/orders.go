@@ -24,7 +24,7 @@ func (p *Pool) Cancel(ctx context.Context, job jobs.SiteRef) { p.post(ctx, cance
 
 func (p *Pool) cancel(job jobs.SiteRef) {
 	for _, c := range p.children {
-		if c.job != nil && c.jobRef() == job {
+		if c.job != nil && !c.job.isUnknown && c.jobRef() == job {
 			c.endJob(jobs.Cancellation())
 		}
 	}

@@ -24,6 +24,9 @@ type childProcess struct {
 	output  *proc.Output
 	// printed is the end of the output of a job that has just failed, until the answer to its Done takes it.
 	printed atomic.Pointer[string]
+	// journal is nil in a pool without bundles. holdsBundleOutput says that the child is running one.
+	journal           *wire.Journal
+	holdsBundleOutput bool
 }
 
 func (p *Pool) startProcess(c *child) (process, error) {
@@ -32,18 +35,32 @@ func (p *Pool) startProcess(c *child) (process, error) {
 		return nil, fmt.Errorf("make a socket for a child: %w", err)
 	}
 	defer func() { _ = theirs.Close() }()
-	started, output, err := startProgram(p.config.Program, theirs, p.config.Log)
-	if err != nil {
-		_ = ours.Close()
+	cp := &childProcess{conn: ours, encoder: wire.NewEncoder[wire.Down](ours)}
+	passed := []*os.File{theirs}
+	if p.config.Start.Bundles != nil {
+		if cp.journal, err = wire.NewJournal(); err != nil {
+			cp.close()
+			return nil, fmt.Errorf("make a journal for a child: %w", err)
+		}
+		passed = append(passed, cp.journal.File)
+	}
+	if cp.process, cp.output, err = startProgram(p.config.Program, passed, p.config.Log); err != nil {
+		cp.close()
 		return nil, err
 	}
-	started.AnswersFor(proc.Mark(c.owner)) // the forks that the template makes for it
-	cp := &childProcess{process: started, conn: ours, encoder: wire.NewEncoder[wire.Down](ours), output: output}
+	cp.process.AnswersFor(proc.Mark(c.owner)) // the forks that the template makes for it
 	go p.follow(c, cp)
 	return cp, nil
 }
 
-func startProgram(path string, socket *os.File, log *slog.Logger) (*proc.Process, *proc.Output, error) {
+func (cp *childProcess) close() {
+	_ = cp.conn.Close()
+	if cp.journal != nil {
+		_ = cp.journal.File.Close()
+	}
+}
+
+func startProgram(path string, passed []*os.File, log *slog.Logger) (*proc.Process, *proc.Output, error) {
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, nil, err
@@ -55,7 +72,7 @@ func startProgram(path string, socket *os.File, log *slog.Logger) (*proc.Process
 	}
 	started, err := proc.Start(proc.Command{
 		Args: []string{path}, Env: append(os.Environ(), wire.Marker+"=1"), Independent: true,
-		Files: []*os.File{null, output.Writer, output.Writer, socket},
+		Files: append([]*os.File{null, output.Writer, output.Writer}, passed...),
 	})
 	if err != nil {
 		output.Close()
@@ -108,28 +125,14 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 		proc.KillMarked(proc.Mark(c.owner))
 	}
 	proc.KillStrays(cp.process.Started, true)
-	printed := jobs.CleanText(cp.output.Flush(), jobs.MaxErrorText)
-	cp.output.Close()
-	_ = cp.conn.Close()
-	p.post(context.Background(), childExited{c, exit{clean: cp.process.Succeeded(), how: cp.process.Ending(), printed: printed}})
-}
-
-// creditOutput puts what a Go handler prints under its job. The child sends its report before it starts
-// the handler, and Done after, but the pipe and the socket are read apart; see also send.
-func (cp *childProcess) creditOutput(message *wire.Up) {
-	report := message.Report
-	answered := report != nil && report.Answered
-	switch {
-	case message.Done != nil:
-		if printed := cp.output.Flush(); message.Done.Failed {
-			cp.printed.Store(new(jobs.EndOfOutput(printed)))
-		}
-		cp.output.Begin(0)
-	case answered && report.Claimed != nil:
-		cp.output.Begin(report.Claimed.ID)
-	case answered || message.Leaving != "":
-		cp.output.Begin(0)
+	cp.creditBundle()
+	e := exit{clean: cp.process.Succeeded(), how: cp.process.Ending(), printed: jobs.CleanText(cp.output.Flush(), jobs.MaxErrorText)}
+	if cp.journal != nil {
+		e.journal = cp.journal.Entries()
 	}
+	cp.output.Close()
+	cp.close()
+	p.post(context.Background(), childExited{c, e})
 }
 
 func (cp *childProcess) pid() int   { return cp.process.PID }

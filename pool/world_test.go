@@ -44,7 +44,7 @@ func newWorld(t *testing.T, seed uint64, adjust func(*world, *Config)) *world {
 		Memory:  MemoryConfig{Reserve: 32 * mb, MaxPerChild: 128 * mb, JobHeadroom: 16 * mb},
 		Backlog: w.jobs, Background: w.background, Database: w.seen, Observer: w.seen, Log: slog.New(slog.DiscardHandler),
 		LogContext: func(*Status) string { return "" },
-		Settle: func(death jobs.Death) *jobs.Finished {
+		Settle: func(death jobs.Death) []*jobs.Finished {
 			w.deaths <- death
 			return nil
 		},

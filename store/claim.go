@@ -1,16 +1,23 @@
 package store
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // Step is one commit of a holder: settle the job that it holds, claim another, or both.
 type Step struct {
-	Result *jobs.Result
+	// Result is for a held job, and Members for a held bundle.
+	Result  *jobs.Result
+	Members BundleResults
 
 	// Offer is ascending ids. The first that is still claimable is taken, and the fields below apply to it.
-	Offer      []uint64
+	Offer []uint64
+	// Followers is ascending ids to bundle with an Offer of one, as far as they may be.
+	Followers  []uint64
 	LogContext string
 	Budgets    jobs.Budgets
 	// Inspect sees the locked row and returns its rate limit, or a reason to leave it.
@@ -25,7 +32,17 @@ type Committed struct {
 	Deferred *jobs.Deferral
 	// Unlogged is why the server would not take the log rows, which were then left out.
 	Unlogged error
+
+	// Bundle is set if several jobs were claimed. Claimed is then the first.
+	Bundle []*jobs.Job
+	// IsBroken says that some of them have been taken by another pool already, so that none may start.
+	IsBroken bool
+	// Gone is the followers that could not be claimed any more.
+	Gone            []uint64
+	recordedMembers []sources.Ended
 }
+
+func (c *Committed) noteUnlogged(refusal error) { c.Unlogged = cmp.Or(c.Unlogged, refusal) }
 
 // Advance settles the held job, claims an offered one, or does both in one commit.
 func (s *Session) Advance(step Step) (committed Committed, err error) {
@@ -50,52 +67,80 @@ func (s *Session) Advance(step Step) (committed Committed, err error) {
 }
 
 func (s *Session) advance(step Step) (committed Committed, err error) {
-	committed.Claimed, committed.Deferred, err = s.lockNext(step)
+	next, err := s.lockNext(step, &committed)
 	if err != nil {
 		return committed, err
-	}
-	var next *claim
-	if committed.Claimed != nil {
-		next = &claim{Attempt: sources.Attempt{Job: committed.Claimed, LogContext: step.LogContext}, token: jobs.NewKey()}
 	}
 	if next == nil && s.held == nil {
 		return committed, s.conn.Rollback()
 	}
-
 	stillOurs, err := s.moveClaim(next)
 	if err != nil {
 		return committed, err
 	}
+
 	var ended *sources.Ended
-	if stillOurs {
+	if s.held.isBundle() {
+		err = s.endBundle(step.Members, &committed)
+	} else if stillOurs {
 		ended = &sources.Ended{Attempt: s.held.attempt(), Result: step.Result}
 	}
-	moved, err := s.table.Move(ended, next.attempt())
-	if err == nil && stillOurs {
+	started := next.attempt()
+	if err == nil && next.isBundle() {
+		started, err = nil, s.startBundle(next)
+	}
+	if err != nil {
+		return committed, err
+	}
+	moved, err := s.table.Move(ended, started)
+	if err == nil && ended != nil {
 		err = s.settleNotes(step.Result, moved)
 	}
 	if err != nil {
 		return committed, err
 	}
-	committed.Recorded, committed.Unlogged = moved.Recorded, moved.Unlogged
+	committed.Recorded = moved.Recorded
+	committed.noteUnlogged(moved.Unlogged)
 	return committed, s.commitClaim(doubt{next: next, committed: committed})
 }
 
-// lockNext locks the first offered job that can be claimed, and returns it or why it must wait.
-func (s *Session) lockNext(step Step) (*jobs.Job, *jobs.Deferral, error) {
-	if len(step.Offer) == 0 {
-		return nil, nil, nil
+// lockNext locks what the step offers, and returns the claim to make, if any. It notes what has become of the offer.
+func (s *Session) lockNext(step Step, committed *Committed) (*claim, error) {
+	if len(step.Followers) == 0 {
+		return s.lockOne(step.Offer, step, committed)
 	}
-	job, err := s.table.Lock(step.Offer)
+	locked, size, err := s.lockBundle(step)
+	if err != nil {
+		return nil, err
+	}
+	committed.Gone = slices.DeleteFunc(slices.Clone(step.Followers), func(id uint64) bool {
+		return slices.ContainsFunc(locked, func(job *jobs.Job) bool { return job.ID == id })
+	})
+	switch {
+	case size > 1:
+		committed.Claimed, committed.Bundle = locked[0], locked[:size]
+		return newBundle(committed.Bundle, step.LogContext), nil
+	case len(locked) > 0:
+		return s.lockOne([]uint64{locked[0].ID}, step, committed)
+	}
+	return s.lockOne(step.Offer, step, committed)
+}
+
+// lockOne locks the first of the jobs that can be claimed, and admits it.
+func (s *Session) lockOne(ids []uint64, step Step, committed *Committed) (*claim, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	job, err := s.table.Lock(ids)
 	if job == nil {
-		return nil, nil, err
+		return nil, err
 	}
 	job.Attempt = min(job.Attempt+1, jobs.MaxAttempts)
-	deferral, err := s.admit(job, step)
-	if deferral != nil || err != nil {
-		return nil, deferral, err
+	if committed.Deferred, err = s.admit(job, step); committed.Deferred != nil || err != nil {
+		return nil, err
 	}
-	return job, nil, nil
+	committed.Claimed = job
+	return &claim{Attempt: sources.Attempt{Job: job, LogContext: step.LogContext}, token: jobs.NewKey()}, nil
 }
 
 // moveClaim points the session's claim at the next job, or drops it. This is the fence: a result is
@@ -120,7 +165,7 @@ func (s *Session) moveClaim(next *claim) (stillOurs bool, err error) {
 // settleNotes counts a refund, and drops the notes that end with the held claim.
 func (s *Session) settleNotes(result *jobs.Result, moved sources.Moved) error {
 	if moved.Recorded && result.Outcome == jobs.Released {
-		if _, err := s.conn.Exec(countNote, refundsNote(s.held.Job)); err != nil {
+		if _, err := s.conn.Exec(countNote, refundsNote(s.held.Job.ID, s.held.Job.Attempt)); err != nil {
 			return err
 		}
 	}

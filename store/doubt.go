@@ -2,6 +2,7 @@ package store
 
 import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
 // doubt is a commit whose reply was lost, and what holds if it happened.
@@ -48,11 +49,17 @@ func (s *Session) resolveDoubt(result *jobs.Result) (committed Committed, claimM
 	next := s.doubt.next
 	if next != nil && storedToken == next.token {
 		committed, err = s.doubt.committed, s.extend(next, "")
+		if err == nil && next.isBundle() {
+			err = s.confirmBundle(next, &committed)
+		}
 	} else {
 		// The claim is gone: either that commit dropped it, or another pool has taken it since.
 		next = nil
 		if s.doubt.committed.Recorded {
 			committed.Recorded, err = s.table.HasOutcome(s.held.attempt(), result.Outcome)
+		}
+		if err == nil {
+			committed.recordedMembers, err = s.withOutcome(s.doubt.committed.recordedMembers)
 		}
 	}
 	if err == nil {
@@ -62,4 +69,29 @@ func (s *Session) resolveDoubt(result *jobs.Result) (committed Committed, claimM
 		s.held, s.doubt = next, nil
 	}
 	return committed, true, err
+}
+
+// confirmBundle renews a bundle whose commit has turned out to have happened. That may have taken
+// longer than a lease, so another pool may have taken some of its jobs meanwhile.
+func (s *Session) confirmBundle(bundle *claim, committed *Committed) error {
+	if err := s.extendMembers(bundle); err != nil {
+		return err
+	}
+	stillOurs, err := s.conn.IDsOnce(`SELECT job_id` + bundle.fromMemberClaims() + ` FOR UPDATE`)
+	committed.IsBroken = len(stillOurs) < len(bundle.members)
+	return err
+}
+
+// withOutcome returns those of the attempts whose rows show their results.
+func (s *Session) withOutcome(ended []sources.Ended) (shown []sources.Ended, err error) {
+	for _, e := range ended {
+		isShown, err := s.table.HasOutcome(e.Attempt, e.Result.Outcome)
+		if err != nil {
+			return nil, err
+		}
+		if isShown {
+			shown = append(shown, e)
+		}
+	}
+	return shown, nil
 }

@@ -28,7 +28,10 @@ const writesWorkNote = "writes work"
 func jobNote(id uint64, what string) string { return fmt.Sprintf("job %d %s", id, what) }
 
 // refundsNote outlasts the claim: it counts how often one attempt has been given back.
-func refundsNote(job *jobs.Job) string { return fmt.Sprintf("refunds %d %d", job.ID, job.Attempt) }
+func refundsNote(id uint64, attempt int) string { return fmt.Sprintf("refunds %d %d", id, attempt) }
+
+// jobOfNote is the id in the name of either.
+const jobOfNote = `CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(name, ' ', 2), ' ', -1) AS UNSIGNED)`
 
 func (s *Session) readNote(name string) (count int, err error) {
 	_, err = s.conn.One(`SELECT turn`+fromNotes+`name = ? AND slot = 0`, []any{name}, &count)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"time"
@@ -26,7 +27,12 @@ type Orphan struct {
 	HandedOver bool
 	// IsNotice says that an operator has left it, for a job that has been given up.
 	IsNotice bool
+	// BundledBy is the key of the holder, for a job of a bundle. Nobody but that holder's parent knows whether it has started.
+	BundledBy uint64
 }
+
+// Holder is the key that the job's PHP has worked under.
+func (o Orphan) Holder() uint64 { return cmp.Or(o.BundledBy, o.Owner) }
 
 // IsStaleRow reports whether one of the plugin's own workers held the job, and so left no claim.
 func (o Orphan) IsStaleRow() bool { return o.Owner == 0 }
@@ -34,11 +40,12 @@ func (o Orphan) IsStaleRow() bool { return o.Owner == 0 }
 // Claims lists the claims on the jobs of the queues, or of all, that this pool could settle. It takes no locks.
 func (s *Store) Claims(ctx context.Context, queues []string, hasSite bool) (claims []Orphan, err error) {
 	ours, args := queuety.Settleable(queues, hasSite)
-	err = s.DB.Each(ctx, `SELECT c.owner, c.token, c.job_id, c.expires_at, TIMESTAMPDIFF(MICROSECOND, NOW(3), c.expires_at), c.expires_at = `+handedOver+`, `+IsNotice+`
+	err = s.DB.Each(ctx, `SELECT c.owner, c.token, c.job_id, c.expires_at, TIMESTAMPDIFF(MICROSECOND, NOW(3), c.expires_at), c.expires_at = `+handedOver+`, `+IsNotice+`,
+		IF(c.outcome = '`+string(bundled)+`', c.token, 0)
 		FROM {claims} c LEFT JOIN {jobs} j ON j.id = c.job_id WHERE j.id IS NULL OR (`+ours+`)`, args, func(rows *sql.Rows) error {
 		var claim Orphan
 		var leftUS int64
-		err := rows.Scan(&claim.Owner, &claim.Token, &claim.JobID, &claim.Expiry, &leftUS, &claim.HandedOver, &claim.IsNotice)
+		err := rows.Scan(&claim.Owner, &claim.Token, &claim.JobID, &claim.Expiry, &leftUS, &claim.HandedOver, &claim.IsNotice, &claim.BundledBy)
 		claim.Left = time.Duration(leftUS) * time.Microsecond
 		claims = append(claims, claim)
 		return err
@@ -108,7 +115,7 @@ func (s *Session) adopt(orphan Orphan, staleTimeout time.Duration) (*claim, erro
 	}
 	// The old owner's connections are killed in this transaction. Once it commits, no row names that owner, so if we
 	// then died nobody could find them. They may also have locked the row that we are about to need.
-	_, err = s.killConnectionsOf(orphan.Owner)
+	_, err = s.killConnectionsOf(orphan.Holder())
 	if err != nil && !dberr.Permanent(err) {
 		return nil, err
 	}
@@ -121,6 +128,9 @@ func (s *Session) adopt(orphan Orphan, staleTimeout time.Duration) (*claim, erro
 		adopted.Job = &jobs.Job{Candidate: jobs.Candidate{ID: jobID}, CreatedAt: "1970-01-02"}
 	}
 	adopted.Job.Attempt = attempt
+	if adopted.Written == bundled {
+		adopted.Written, adopted.WasBundled = "", true
+	}
 	if adopted.Written == givenUp || adopted.Written == givingUp {
 		err = s.takeUpNotice(adopted)
 	}

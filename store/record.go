@@ -48,6 +48,7 @@ func (s *Session) record(result *jobs.Result) (Committed, error) {
 	// A new token marks this commit, should its reply be lost.
 	successor := *s.held
 	successor.token, successor.Written = jobs.NewKey(), cmp.Or(result.Outcome, s.held.Written)
+	successor.WasBundled = false // its start has just been logged
 	if _, err := s.conn.Exec(`UPDATE {claims} SET token = ? WHERE owner = ?`, successor.token, s.owner); err != nil {
 		return Committed{}, err
 	}
@@ -72,7 +73,7 @@ func (s *Session) Standing() (standing Standing, err error) {
 		if err != nil {
 			return err
 		}
-		standing.Refunds, err = s.readNote(refundsNote(s.held.Job))
+		standing.Refunds, err = s.readNote(refundsNote(s.held.Job.ID, s.held.Job.Attempt))
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
-// Session is one holder's own connection, and the one claim that it may hold.
+// Session is one holder's own connection, and the one claim or bundle that it may hold.
 // Each method is one transaction. After an error the same call may be made again, safely.
 type Session struct {
 	connection
@@ -22,6 +22,8 @@ type claim struct {
 	token uint64
 	// hasNotes says that the job may have notes, which go when it is settled.
 	hasNotes bool
+	// members is set for a bundle, whose Attempt is then of no job.
+	members []member
 }
 
 // attempt is nil for no claim.
@@ -59,7 +61,12 @@ func (s *Session) underClaim(work func() error) error {
 
 // Renew extends the lease. It writes nothing else, so that a lock on any other table cannot cost the claim.
 func (s *Session) Renew() error {
-	return s.underClaim(func() error { return nil })
+	return s.underClaim(func() (err error) {
+		if s.held.isBundle() {
+			err = s.extendMembers(s.held)
+		}
+		return err
+	})
 }
 
 // Touch shows the source's own workers that the held job is alive, and stores its progress unless that is empty.

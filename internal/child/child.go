@@ -30,6 +30,9 @@ type child struct {
 	session *store.Session
 	holder  attempt.Holder
 	hooks   *hookWork
+	// journal is nil in a pool without bundles. bundle is set from the claim of one until its last job has run.
+	journal *wire.Journal
+	bundle  *bundle
 
 	// site is the one of a network that the child is set up for, and offeredSite that of the last offer. Both are nil before the first.
 	site, offeredSite *wire.Site
@@ -101,6 +104,10 @@ func serve(parent *link, funcs map[string]runners.Func) error {
 // boot connects, loads the site, and says that the child is ready.
 func (c *child) boot(funcs map[string]runners.Func) error {
 	lease, log := c.config.Database.Lease, c.parent.log
+	if c.config.Bundles != nil {
+		unix.CloseOnExec(wire.JournalFD)
+		c.journal = &wire.Journal{File: os.NewFile(wire.JournalFD, "journal")}
+	}
 	queue, err := store.Open(c.config.Database)
 	if err != nil {
 		return err

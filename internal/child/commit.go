@@ -21,8 +21,17 @@ type commit struct {
 // report tells the parent what it has done for the last job, which may be nil, and for the offer.
 func (done commit) report(last *unsettled, offer *wire.Offer) *wire.Report {
 	report := &wire.Report{Answered: len(offer.IDs) > 0, Deferred: done.Deferred, Declined: done.declined && done.Claimed == nil}
-	if last != nil {
-		report.Finished = last.account(done.Recorded)
+	switch {
+	case last == nil:
+	case last.bundle != nil:
+		report.Finished = last.account(done.RecordedMember(last.job.ID), time.Since(last.began))
+		report.Members = last.bundle.accounts(done.Committed, last.job)
+	default:
+		report.Finished = last.account(done.Recorded, time.Since(last.began))
+	}
+	report.Gone = done.Gone
+	for _, job := range done.Bundle {
+		report.Bundled = append(report.Bundled, job.ID)
 	}
 	if done.Claimed != nil {
 		report.Claimed = &done.Claimed.Candidate

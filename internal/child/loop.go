@@ -19,6 +19,12 @@ type unsettled struct {
 	working time.Duration
 	// wait is set if a rate limit turned the job away after it had been claimed.
 	wait time.Duration
+
+	// The rest is for a job of a bundle: how many have run before it, and how long it has kept the next waiting.
+	earlier int
+	turn    time.Duration
+	// bundle is set if its other jobs are to be settled with this one.
+	bundle *bundle
 }
 
 func (u *unsettled) resultOrNil() *jobs.Result {
@@ -99,18 +105,21 @@ func (c *child) work(offer *wire.Offer) error {
 			began = time.Now() // the shared commit has been charged to the job that it settled
 		}
 		job.Site = c.site.Name()
-		if job.Source.HasHookJobs() {
+		switch {
+		case job.Source.HasHookJobs():
 			last, err = c.runHook(job, claimedAt)
-		} else {
+		case c.bundle != nil:
+			last, err = c.runBundle(claimedAt)
+		default:
 			last, err = c.runQueuety(job, claimedAt)
 		}
 		if err != nil {
 			return err
 		}
-		last.began = began
+		last.began = cmp.Or(last.began, began)
 		c.afterJob()
 		keepsTurn := job.Source == jobs.Actions && last.result.Outcome == jobs.Unstarted
-		c.parent.send(wire.Up{Done: &wire.Done{Memory: c.runners.Memory(), KeepsTurn: keepsTurn, Failed: last.result.Outcome.Failed()}})
+		c.parent.send(wire.Up{Done: &wire.Done{Memory: c.runners.Memory(), KeepsTurn: keepsTurn, Failed: last.result.Outcome.Failed(), Earlier: last.earlier}})
 		offer = c.parent.answerToDone()
 		last.result.AddOutput(func() string { return offer.Printed })
 		c.takeTerms(offer)
@@ -173,11 +182,16 @@ func (c *child) advanceIn(source jobs.Source, last *unsettled, offer *wire.Offer
 }
 
 func (c *child) advanceQueuety(last *unsettled, offer *wire.Offer) (job *jobs.Job, claimedAt time.Time, err error) {
+	followers := offer.Followers
 	done, err := c.commit(c.session, last.resultOrNil(), len(offer.IDs) > 0, func(withOffer bool) (store.Committed, error) {
 		step := store.Step{Result: last.resultOrNil(), LogContext: c.logContext, Budgets: c.config.Budgets, Inspect: c.inspect}
-		if withOffer {
-			step.Offer = offer.IDs
+		if last != nil && last.bundle != nil {
+			step.Members = last.bundle.results()
 		}
+		if withOffer {
+			step.Offer, step.Followers = offer.IDs, followers
+		}
+		followers = nil // after a failure, one bad row must not keep all the others from starting
 		return c.session.Advance(step)
 	})
 	c.preparedFor = nil
@@ -185,6 +199,9 @@ func (c *child) advanceQueuety(last *unsettled, offer *wire.Offer) (job *jobs.Jo
 		return nil, claimedAt, c.leaveUnwritten(last, err)
 	}
 	c.holder.LogUnlogged(done.Committed)
+	if len(done.Bundle) > 0 {
+		c.bundle = c.beginBundle(done.Committed)
+	}
 
 	report := done.report(last, offer)
 	if last != nil && last.wait > 0 {
@@ -192,7 +209,7 @@ func (c *child) advanceQueuety(last *unsettled, offer *wire.Offer) (job *jobs.Jo
 	}
 	if done.Deferred != nil && done.Deferred.Reason == jobs.Undescribed {
 		// PHP is got ready now that no row is locked and no claim is held, and the job is tried again.
-		c.parent.send(wire.Up{Report: &wire.Report{Finished: report.Finished}})
+		c.parent.send(wire.Up{Report: &wire.Report{Finished: report.Finished, Members: report.Members}})
 		return c.advance(nil, &wire.Offer{IDs: []uint64{done.Deferred.Job.ID}, Handler: done.Deferred.Job.Handler})
 	}
 	c.parent.send(wire.Up{Report: report})
@@ -224,8 +241,9 @@ func (c *child) leaveUnwritten(last *unsettled, why error) error {
 	return fmt.Errorf("leaving with a claim in doubt or a result unwritten: %w", why)
 }
 
-func (u *unsettled) account(recorded bool) *jobs.Finished {
+// account takes all the time that is this job's.
+func (u *unsettled) account(recorded bool, spent time.Duration) *jobs.Finished {
 	finished := u.result.Account(u.job, recorded)
-	finished.Working, finished.Waiting = u.working, max(time.Since(u.began)-u.working, 0)
+	finished.Working, finished.Waiting, finished.Turn = u.working, max(spent-u.working, 0), u.turn
 	return &finished
 }

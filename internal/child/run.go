@@ -29,6 +29,9 @@ func (c *child) runQueuety(job *jobs.Job, claimedAt time.Time) (*unsettled, erro
 
 	a := c.holder.Begin(context.Background(), job, claimedAt)
 	defer a.End()
+	if c.bundle != nil {
+		a.BeforeWrite = c.bundle.unbundle
+	}
 	class, _ := runner.Class(job.Handler)
 	task := runners.Task{Handler: handler, Job: job, Policy: c.holder.Policy.For(job, class.Overrides), Books: c.bookkeeper(a, handler, class)}
 	task.Listener = &feedback.Listener{Job: job, Log: c.holder.Log, Level: c.config.LogLevel, KeepProgress: a.KeepProgress}
@@ -95,8 +98,11 @@ func runHandler(runner runners.Runner, task runners.Task) (returned runners.Retu
 
 // obey has the attempt follow the parent's orders, and guard its own memory if the parent dies, until stop is called.
 func (c *child) obey(a *attempt.Attempt) (stop func()) {
+	bundle := c.bundle
 	stopFollowing := c.parent.orders.follow(func(end *wire.End) {
 		switch {
+		case end.JobID == 0 && bundle != nil:
+			bundle.hurry()
 		case end.SiteID != a.Job.Site.ID || end.Source != a.Job.Source || end.JobID != a.Job.ID: // it was meant for a job that has ended since
 		case end.Failure != nil:
 			a.Interrupt(end.Failure)

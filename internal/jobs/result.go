@@ -157,6 +157,8 @@ type Finished struct {
 	// Trace and Output are those of a hook job's failure, which has no log row to hold them.
 	Trace  string `json:"trace,omitempty"`
 	Output string `json:"output,omitempty"`
+	// Turn is how long a job of a bundle has kept the next one waiting.
+	Turn time.Duration `json:"turn,omitempty"`
 	// Cancelled says that the parent has ended the run for an operator, who had buried the job's row.
 	Cancelled bool `json:"-"`
 }
@@ -192,4 +194,18 @@ type Death struct {
 	Started *Ref
 	// Ending is what to record for that job.
 	Ending Ending
+	// MayHaveBundle says that it had one, or was offered one. Completed is the results of those of its jobs that had finished.
+	MayHaveBundle bool
+	Completed     map[uint64]*Result
+}
+
+// EndingOf is what to record for a job that the child has left claimed.
+func (d Death) EndingOf(job *Job) Ending {
+	switch {
+	case job.Source == Queuety && d.Completed[job.ID] != nil:
+		return Ending{Result: d.Completed[job.ID]}
+	case d.Started != nil && job.Ref() == *d.Started:
+		return d.Ending
+	}
+	return Ending{Result: &Result{Outcome: Unstarted}}
 }

@@ -57,7 +57,7 @@ func (s *services) backlogConfig(changed chan<- struct{}) backlog.Config {
 	set := s.Settings
 	gate := admission.Config{
 		Budgets: set.Budgets, HasSite: s.Site != nil, UseProfiles: set.Admission, ProfileWindow: set.ProfileWindow, ProfileTTL: set.ProfileTTL,
-		MaxMemory: set.MaxMemory, MemoryHeadroom: set.MemoryHeadroom, OneJob: set.Once, Log: s.log,
+		MaxMemory: set.MaxMemory, MemoryHeadroom: set.MemoryHeadroom, OneJob: set.Once, Bundle: set.Bundle(), Log: s.log,
 	}
 	if set.Once && set.Timeout > 0 {
 		gate.FinishBy = time.Now().Add(set.Timeout - set.TimeHeadroom)
@@ -78,7 +78,7 @@ func (s *services) poolConfig() pool.Config {
 	}
 	config := pool.Config{
 		Size:  scaler.Policy{Min: set.MinWorkers, Max: set.MaxWorkers, IdleGrace: set.IdleGrace},
-		Lease: s.lease(), OneJob: set.Once, MaxJobs: set.MaxJobs,
+		Lease: s.lease(), OneJob: set.Once, MaxJobs: set.MaxJobs, Bundle: set.Bundle(),
 		Memory: pool.MemoryConfig{
 			Read: limits.Read, Reserve: set.SystemHeadroom, MaxPerChild: set.MaxMemory, JobHeadroom: set.MemoryHeadroom, SiteSize: s.Size, SiteHeap: s.Hello.Heap,
 		},
@@ -86,6 +86,9 @@ func (s *services) poolConfig() pool.Config {
 			Database: s.Database, Policy: set.Policy(), Budgets: set.Budgets, HandlersDir: s.handlers.Dir,
 			Site: s.Site, Isolation: set.Isolation, LogLevel: set.LogLevel,
 		},
+	}
+	if set.Bundle() > 1 {
+		config.Start.Bundles = &wire.Bundles{MaxMemory: set.MaxMemory}
 	}
 	if set.Given(settings.DrainTimeout) {
 		config.DrainTimeout = &set.DrainTimeout

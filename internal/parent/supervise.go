@@ -70,7 +70,7 @@ func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
 	config.Flush, config.Program, config.Log = p.Flush != nil, p.program, p.Log
 	config.Backlog, config.Background, config.Database, config.Observer = s.backlog, s.background, s.monitor, s.observer
 	s.processes = s.processLimit()
-	config.Limits = []capacity.Limit{s.processes, capacity.NewDescriptors(s.Settings.Listen != ""), s.monitor}
+	config.Limits = []capacity.Limit{s.processes, capacity.NewDescriptors(s.Settings.Listen != "", s.Settings.Bundle() > 1), s.monitor}
 	config.LogContext = s.observer.publisher.LogContext
 	config.BeforeReload = func() {
 		if p.template != nil {

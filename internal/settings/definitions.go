@@ -69,6 +69,7 @@ func Definitions(s *Settings) []Definition {
 		{Workers, PoolFlag, "1", "a fixed pool of `N` workers", count(&s.Workers, 1, largestPool)},
 		{MinWorkers, PoolFlag, "", "an adaptive pool of at least `N` workers (default 1)", count(&s.MinWorkers, 0, largestPool)},
 		{MaxWorkers, PoolFlag, "", "an adaptive pool of at most `N` workers", count(&s.MaxWorkers, 1, largestPool)},
+		{"BATCH", PoolFlag, "1", "claim and settle up to `N` quick jobs of Queuety's table in one commit", count(&s.Batch, 1, jobs.MaxBundle)},
 		{Once, PoolFlag, "off", "run at most one job, then exit", toggle(&s.Once)},
 		{Handlers, PoolFlag, "", "a `DIR` of executable handlers", text(&s.Handlers)},
 		{Child, PoolFlag, "", "the worker program `BIN` (default: queuety-child beside the pool, then on PATH)", text(&s.Child)},

@@ -26,6 +26,7 @@ type Settings struct {
 	Queues                          []string
 	Weights                         map[string]int // by folded name
 	Workers, MinWorkers, MaxWorkers int
+	Batch                           int
 	Once                            bool
 
 	Path, URL, User, Bootstrap, PHP string
@@ -215,4 +216,12 @@ func constantText(raw json.RawMessage) string {
 // Policy is what applies to a job whose class and payload say nothing.
 func (s *Settings) Policy() jobs.Policy {
 	return jobs.Policy{Timeout: s.Timeout, Backoff: s.Backoff, Timeouts: s.Timeouts}
+}
+
+// Bundle is the most jobs that a worker claims at once.
+func (s *Settings) Bundle() int {
+	if s.Once {
+		return 1
+	}
+	return s.Batch
 }

@@ -52,4 +52,13 @@ type Table interface {
 	HasOutcome(attempt *Attempt, outcome jobs.Outcome) (bool, error)
 	// Standing locks the row of an attempt that was cut short, and reads how far that had come.
 	Standing(attempt *Attempt) (Standing, error)
+
+	// LockAll locks those of the jobs that can start and that nobody else has locked, for a bundle. It does not look at claims.
+	LockAll(ids []uint64) ([]*jobs.Job, error)
+	// StartAll writes the start of the jobs' first attempts, without log rows.
+	StartAll(ids []uint64) error
+	// EndAll writes the ends of such attempts, each of which has completed or is unstarted.
+	EndAll(ended []Ended) (MovedAll, error)
+	// LogStart adds the log row of one that goes on alone. It returns why the server would not take that, if so.
+	LogStart(attempt *Attempt) (refusal, err error)
 }

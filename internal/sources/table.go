@@ -16,6 +16,8 @@ type Attempt struct {
 	Written jobs.Outcome
 	// GivenUp is set for a job that an operator has buried, and is what its batch or workflow is to be told.
 	GivenUp *jobs.Failure
+	// WasBundled says that it was claimed in a bundle, so that its start is yet to be logged.
+	WasBundled bool
 }
 
 // Ended is an attempt and its result.
@@ -32,6 +34,13 @@ type Moved struct {
 	Unlogged error
 	// Due is the site's code that a Record has made due.
 	Due []jobs.Duty
+}
+
+// MovedAll is what came of writing the results of a bundle.
+type MovedAll struct {
+	// Recorded leaves out those whose rows someone else had changed.
+	Recorded []Ended
+	Unlogged error
 }
 
 // Scope is what a shared limit is counted over. Its values are stored in the pool's table of limits.

@@ -26,6 +26,8 @@ const (
 	NetworkSites Ability = "network_sites"
 	// HandlerFeedback is to hear what an executable writes to QUEUETY_FD.
 	HandlerFeedback Ability = "handler_feedback"
+	// BundledJobs is to claim an offer's followers with its job, and to keep a Journal of them.
+	BundledJobs Ability = "bundled_jobs"
 )
 
 // Abilities is what a child says that it can do. A child of the first release says nothing.
@@ -33,7 +35,7 @@ type Abilities []Ability
 
 // OwnAbilities is what a child of this build can do.
 func OwnAbilities() Abilities {
-	return Abilities{QueuetyJobs, WPCLIBoot, PHPIsolation, HookJobs, HandlerTimeouts, NetworkSites, HandlerFeedback}
+	return Abilities{QueuetyJobs, WPCLIBoot, PHPIsolation, HookJobs, HandlerTimeouts, NetworkSites, HandlerFeedback, BundledJobs}
 }
 
 // Has reports whether the child can do it.
@@ -79,6 +81,9 @@ func (s *Start) FitnessOf(can Abilities) Fitness {
 	fitness := s.fitnessForJobs(can)
 	if fitness == (Fitness{}) && s.HandlersDir != "" && !can.Has(HandlerFeedback) {
 		fitness.Warning = "the worker program gives executables no QUEUETY_FD, so they cannot snooze, fail for good or report progress" + rebuild
+	}
+	if fitness.Refusal == "" && s.Bundles != nil && !can.Has(BundledJobs) {
+		fitness.Warning = strings.TrimPrefix(fitness.Warning+"; ", "; ") + "the worker program does not know --batch, so it takes one job at a time" + rebuild
 	}
 	return fitness
 }

@@ -51,6 +51,14 @@ type Start struct {
 	Network bool `json:"network,omitempty"`
 	// NetworkSite carries Site in a network. A child that does not know of networks would fail to boot that, before it could be refused by name.
 	NetworkSite *sites.Site `json:"network_site,omitempty"`
+	// Bundles is set in a pool that may offer them. The child then has a Journal.
+	Bundles *Bundles `json:"bundles,omitempty"`
+}
+
+// Bundles is what a child needs for those.
+type Bundles struct {
+	// MaxMemory is the Memory from which it starts no further job of one, since it is about to be replaced.
+	MaxMemory int64 `json:"max_memory"`
 }
 
 // Hooks is what a child needs for hook jobs.
@@ -65,6 +73,8 @@ type Hooks struct {
 // Offer is a job to claim, then others to try if another pool has taken it.
 type Offer struct {
 	IDs []uint64 `json:"ids,omitempty"`
+	// Followers is jobs to claim in a bundle with the only one of IDs.
+	Followers []uint64 `json:"followers,omitempty"`
 	// LogContext is the JSON for log rows, sent when it has changed.
 	LogContext string `json:"context,omitempty"`
 	// Ceiling is the resident size at which this child would have used up the pool's headroom.
@@ -84,7 +94,7 @@ type Offer struct {
 	Printed string `json:"printed,omitempty"`
 }
 
-// End ends a running job: with a failure, or else with its attempt refunded.
+// End ends a running job: with a failure, or else with its attempt refunded. One for no job ends a bundle, whose running job is then Alone.
 type End struct {
 	SiteID  uint64        `json:"site_id,omitempty"`
 	Source  jobs.Source   `json:"source,omitempty"`
@@ -113,7 +123,16 @@ type Up struct {
 	Renewing bool    `json:"renewing,omitempty"`
 	Renewed  *Memory `json:"renewed,omitempty"`
 	// Site comes before the answer to the offer for which the site was booted.
-	Site *SiteNews `json:"site,omitempty"`
+	Site  *SiteNews `json:"site,omitempty"`
+	Alone *Alone    `json:"alone,omitempty"`
+}
+
+// Alone says that a job of the child's bundle is the last to run, and from now on is like a job that was claimed alone.
+// A Report follows once the others are settled.
+type Alone struct {
+	Job jobs.Candidate `json:"job"`
+	// For is how long it has been running.
+	For time.Duration `json:"for"`
 }
 
 // The reasons for Leaving. They are also reasons for an exit in the log and the metrics.
@@ -142,6 +161,8 @@ type Done struct {
 	// KeepsTurn says that the job is an action which has not begun. The next of its line must not start before it is back in its place.
 	KeepsTurn bool `json:"keeps_turn,omitempty"`
 	Failed    bool `json:"failed,omitempty"`
+	// Earlier is how many jobs of a bundle have run before this one.
+	Earlier int `json:"earlier,omitempty"`
 }
 
 // Report is what one commit did.
@@ -152,6 +173,11 @@ type Report struct {
 	Declined bool            `json:"declined,omitempty"`
 	Claimed  *jobs.Candidate `json:"claimed,omitempty"`
 	Deferred *jobs.Deferral  `json:"deferred,omitempty"`
+	// Members is the jobs of a bundle that it has settled, besides Finished.
+	Members []jobs.Finished `json:"members,omitempty"`
+	// Bundled is the jobs that it has claimed, if that is more than one, and Gone the followers that nobody can claim any more.
+	Bundled []uint64 `json:"bundled,omitempty"`
+	Gone    []uint64 `json:"gone,omitempty"`
 }
 
 // Beat shows that a child with a claim is alive.

@@ -3,24 +3,35 @@ package main
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 // startCeiling runs the least that the tables allow: one reader hands ids to goroutines, which settle
 // one job and claim the next in a commit. It has no processes, leases, pauses or limits.
-func startCeiling(q *queue) (stop func()) {
+func startCeiling(q *queue) (stop func()) { return startBareLoop(q, 64, (*bareWorker).work) }
+
+// startBatchCeiling is the same with a batch of jobs to each commit.
+func startBatchCeiling(q *queue) (stop func()) {
+	return startBareLoop(q, 2*workers*batch, (*bareWorker).workInBatches)
+}
+
+func startBareLoop(q *queue, page int, work func(*bareWorker, context.Context, <-chan uint64)) (stop func()) {
 	db, err := sql.Open("mysql", q.DSN(q.address))
 	must(err)
 	ctx, cancel := context.WithCancel(context.Background())
-	ids := make(chan uint64, 64)
+	ids := make(chan uint64, page)
 	var running sync.WaitGroup
 	running.Go(func() { readIDs(ctx, db, ids) })
 	for range workers {
 		w := newBareWorker(db)
-		running.Go(func() { w.work(ctx, ids) })
+		running.Go(func() { work(w, ctx, ids) })
 	}
 	return func() {
 		cancel()
@@ -35,7 +46,7 @@ func readIDs(ctx context.Context, db *sql.DB, ids chan<- uint64) {
 		WHERE queue = 'default' AND status = 'pending' AND priority > 0`))
 	must(err)
 	next, err := db.Prepare(testbed.Tables.Replace(`SELECT id FROM {jobs} FORCE INDEX (idx_queue_claim)
-		WHERE queue = 'default' AND status = 'pending' AND priority = 0 AND id > ? AND available_at <= UTC_TIMESTAMP() ORDER BY id LIMIT 64`))
+		WHERE queue = 'default' AND status = 'pending' AND priority = 0 AND id > ? AND available_at <= UTC_TIMESTAMP() ORDER BY id LIMIT ` + strconv.Itoa(cap(ids))))
 	must(err)
 	for cursor := uint64(0); ctx.Err() == nil; {
 		must(higher.QueryRow().Scan(new(int)))
@@ -103,5 +114,31 @@ func (w *bareWorker) work(ctx context.Context, ids <-chan uint64) {
 		}
 		w.say("COMMIT")
 		last = id
+	}
+}
+
+func (w *bareWorker) workInBatches(ctx context.Context, ids <-chan uint64) {
+	defer func() { _ = w.conn.Close() }()
+	var last, next []uint64
+	for id := range ids {
+		if next = append(next, id); len(next) < batch || ctx.Err() != nil {
+			continue
+		}
+		var rows []string
+		for _, id := range last {
+			rows = append(rows, fmt.Sprintf("(%d, 'noop', 'default', 'completed', 1, 0)", id))
+		}
+		for _, id := range next {
+			rows = append(rows, fmt.Sprintf("(%d, 'noop', 'default', 'started', 1, NULL)", id))
+		}
+		if last != nil {
+			w.say(testbed.Tables.Replace(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET status = 'completed', completed_at = NOW()
+				WHERE id IN (` + sqltext.IDList(last) + `) AND status = 'processing' AND attempts = 1`))
+		}
+		w.say(testbed.Tables.Replace(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET status = 'processing', reserved_at = NOW(), attempts = attempts + 1
+			WHERE id IN (` + sqltext.IDList(next) + `) AND status = 'pending' AND available_at <= NOW()`))
+		w.say(testbed.Tables.Replace(`INSERT INTO {logs} (job_id, handler, queue, event, attempt, duration_ms) VALUES `) + strings.Join(rows, ","))
+		w.say("COMMIT")
+		last, next = next, nil
 	}
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -20,12 +21,15 @@ type trial struct {
 	site, once bool
 }
 
+// headline picks the trials of the figures that matter most.
+const headline = `^(ceiling|release|Go|PHP|batch ceiling|Go batch|PHP batch), 100k waiting|^idle.*blocked`
+
 func main() {
-	only := flag.String("only", ".", "run the trials whose names match this regular expression")
+	only := flag.String("only", "", "run the trials whose names match this regular expression; . is all of them (default: the headline rows)")
 	rounds := flag.Int("rounds", 3, "how often each trial is run")
 	binaries := flag.String("binaries", "", "measure the queuety-pool, queuety-child and scripted in this `directory`, such as a release's, and not this tree's")
 	flag.Parse()
-	pattern, err := regexp.Compile(*only)
+	pattern, err := regexp.Compile(cmp.Or(*only, headline))
 	must(err)
 
 	b := newBench(*binaries)

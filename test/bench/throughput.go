@@ -40,13 +40,24 @@ type runner struct {
 	start func(q *queue) (stop func())
 }
 
-func pools(count int) func(*queue) func() {
+func pools(count int, flags ...string) func(*queue) func() {
 	return func(q *queue) func() {
 		for range count {
-			q.startPool(workers / count)
+			q.startPool(workers/count, flags...)
 		}
 		return q.stop
 	}
+}
+
+// batch is the size at which --batch and the bare loop are compared.
+const batch = 32
+
+var batchFlag = fmt.Sprint("--batch=", batch)
+
+func startRelease(q *queue) (stop func()) {
+	q.binaries = q.bench.release()
+	defer func() { q.binaries = q.bench.binaries }()
+	return pools(1)(q)
 }
 
 var (
@@ -55,6 +66,11 @@ var (
 	threePools = runner{"3 pools of 2", false, pools(3)}
 	phpPool    = runner{"PHP", true, pools(1)}
 	plugin     = runner{"plugin", true, startPlugin}
+
+	release      = runner{"release", false, startRelease}
+	batchCeiling = runner{"batch ceiling", false, startBatchCeiling}
+	goBatch      = runner{"Go batch", false, pools(1, batchFlag)}
+	phpBatch     = runner{"PHP batch", true, pools(1, batchFlag)}
 )
 
 func startPlugin(q *queue) func() {
@@ -91,8 +107,11 @@ func throughputTrials() (trials []trial) {
 	for _, r := range []runner{ceiling, goPool, phpPool, plugin} {
 		add(r, small, 0)
 	}
-	for _, r := range []runner{ceiling, goPool, phpPool, plugin} {
+	for _, r := range []runner{ceiling, release, goPool, phpPool, batchCeiling, goBatch, phpBatch, plugin} {
 		add(r, large, 0)
+	}
+	for _, r := range []runner{release, goBatch} {
+		add(r, large, time.Millisecond)
 	}
 	for _, load := range []backlog{medium, huge, history, delayed, dependent} {
 		add(goPool, load, 0)

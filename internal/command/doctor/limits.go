@@ -7,7 +7,7 @@ import (
 
 func (e *Exam) checkSystemLimits() {
 	e.checkRoom("processes", capacity.NewProcesses("/", capacity.Children{Most: e.Settings.MaxWorkers, HaveGoHandlers: e.Settings.Child != ""}).Survey())
-	e.checkRoom("descriptors", capacity.NewDescriptors(e.Settings.Listen != "").Room(nil))
+	e.checkRoom("descriptors", capacity.NewDescriptors(e.Settings.Listen != "", e.Settings.Bundle() > 1).Room(nil))
 }
 
 func (e *Exam) checkRoom(check string, room capacity.Room) {

@@ -48,6 +48,8 @@ type Attempt struct {
 	*Holder
 	Job       *jobs.Job
 	ClaimedAt time.Time
+	// BeforeWrite, if set, must go through before each transaction that Persist makes. It takes a job out of its bundle.
+	BeforeWrite func() error
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc

@@ -48,7 +48,14 @@ func (h *Holder) LogUnlogged(committed store.Committed, pairs ...any) {
 // Persist is Retry for the job's own writes. If it fails, the attempt has halted.
 func (a *Attempt) Persist(transaction func() error) error {
 	if a.halted == nil {
-		a.halted = a.Retry(a.ctx, transaction)
+		a.halted = a.Retry(a.ctx, func() error {
+			if a.BeforeWrite != nil {
+				if err := a.BeforeWrite(); err != nil {
+					return err
+				}
+			}
+			return transaction()
+		})
 	}
 	return a.halted
 }

@@ -176,17 +176,21 @@ func (s *Succession) bootCost() time.Duration {
 // IsUsed reports whether the current process has worked for a job.
 func (s *Succession) IsUsed() bool { return s.current != nil && s.current.jobsRun > 0 }
 
-// IsDue reports whether the current process must end before any job starts.
-func (s *Succession) IsDue() bool {
+// IsSpent reports whether the jobs so far have left no process that another job may use.
+func (s *Succession) IsSpent() bool {
 	if s.Current() == nil {
 		return true
 	}
-	if !s.Renews() {
-		return false
+	return s.Renews() && s.IsUsed() && (s.isolation == sites.PerJob || s.current.condition.Altered != "")
+}
+
+// IsDue reports whether the current process must end before another job is claimed.
+func (s *Succession) IsDue() bool {
+	if s.IsSpent() {
+		return true
 	}
-	hasHadItsJob := s.IsUsed() && (s.isolation == sites.PerJob || s.current.condition.Altered != "")
 	hasHadItsTime := !s.current.firstUsedAt.IsZero() && time.Since(s.current.firstUsedAt) >= useAfter(s.bootCost())
-	return hasHadItsJob || hasHadItsTime || s.isStale(s.current)
+	return s.Renews() && (hasHadItsTime || s.isStale(s.current))
 }
 
 // FilesHaveChanged reports whether the current process has code that a deploy or an update has replaced.

@@ -52,7 +52,7 @@ type Bookkeeper struct {
 
 // TakeOver carries on from another holder, or from an operator, as far as either had come.
 func (b *Bookkeeper) TakeOver(orphan store.Orphan, soFar *sources.Attempt) {
-	b.adopted, b.formerOwner, b.written, b.mayHoldLocks = true, orphan.Owner, soFar.Written, true
+	b.adopted, b.formerOwner, b.written, b.mayHoldLocks = true, orphan.Holder(), soFar.Written, true
 	if b.isNotice = soFar.GivenUp != nil; b.isNotice {
 		b.noteLogged("buried")
 	}

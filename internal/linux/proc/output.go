@@ -69,7 +69,7 @@ func (o *Output) follow() {
 		for o.held {
 			o.resumed.Wait()
 		}
-		n, err := o.read(fd)
+		n, err := o.read(fd, len(o.buffer))
 		ended = n == 0 && err == nil
 		return !errors.Is(err, unix.EAGAIN)
 	}
@@ -81,8 +81,8 @@ func (o *Output) follow() {
 }
 
 // read needs the lock.
-func (o *Output) read(fd uintptr) (int, error) {
-	n, err := unix.Read(int(fd), o.buffer[:])
+func (o *Output) read(fd uintptr, most int) (int, error) {
+	n, err := unix.Read(int(fd), o.buffer[:min(most, len(o.buffer))])
 	if n <= 0 {
 		return 0, err
 	}
@@ -135,12 +135,28 @@ func (o *Output) Begin(jobID uint64, labels ...any) {
 
 // Flush logs what has been written so far and returns the end of it. It does not wait for more,
 // since a process that the job left behind may keep the pipe open.
-func (o *Output) Flush() (tail string) {
+func (o *Output) Flush() (tail string) { return o.flush(maxOutput) }
+
+// PassOn logs that many bytes of held output, and credits what follows them to a job. It is still held then.
+func (o *Output) PassOn(size int, jobID uint64) {
+	o.flush(size)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.jobID, o.jobLabels, o.spent, o.tail = jobID, nil, 0, o.tail[:0]
+}
+
+// Unread is how many bytes are in the pipe.
+func (o *Output) Unread() (size int) {
+	_ = o.raw.Control(func(fd uintptr) { size, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	return size
+}
+
+func (o *Output) flush(most int) (tail string) {
 	_ = o.raw.Control(func(fd uintptr) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		for left := maxOutput; left > 0; {
-			n, _ := o.read(fd)
+		for left := most; left > 0; {
+			n, _ := o.read(fd, left)
 			if n == 0 {
 				return
 			}

@@ -31,6 +31,9 @@ type Config struct {
 	OneJob   bool
 	FinishBy time.Time
 
+	// Bundle is the most jobs that a child claims at once.
+	Bundle int
+
 	Log *slog.Logger
 }
 
@@ -44,6 +47,7 @@ type Gate struct {
 
 	waits
 	profiles
+	quickness map[string]*quickness
 
 	// fresh is the memory of a child that has run nothing, which every logged peak includes.
 	fresh wire.Memory
@@ -72,7 +76,7 @@ type Estimate struct {
 // New makes a gate.
 func New(config Config) *Gate {
 	return &Gate{
-		config: config, tickets: map[*Ticket]struct{}{}, warned: map[warningKey]bool{},
+		config: config, tickets: map[*Ticket]struct{}{}, warned: map[warningKey]bool{}, quickness: map[string]*quickness{},
 		waits:    waits{standing: map[waitKey]wait{}, unattributed: map[waitKey]wait{}},
 		profiles: profiles{byHandler: map[string]*profile{}, wanted: make(chan struct{}, 1)},
 	}

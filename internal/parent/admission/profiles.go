@@ -129,6 +129,7 @@ func (g *Gate) endRead(handler handlers.Handler) *profile {
 
 // Observe adds one of our own jobs to its profile, without waiting for the next read.
 func (g *Gate) Observe(now time.Time, finished *jobs.Finished) {
+	g.observeQuickness(finished)
 	peak := finished.PeakKB << 10
 	if p := g.byHandler[finished.Job.Handler]; p != nil && peak >= p.PeakBytes {
 		p.PeakBytes, p.peakAt = peak, now

@@ -22,6 +22,9 @@ import (
 // maxFollowed is the most settled jobs that one probe follows up. A rescan finds what the rest unblock.
 const maxFollowed = 8192
 
+// mostInHand bounds the jobs that are kept ready for bundles.
+const mostInHand = 1024
+
 // Config is what a backlog reads, and how often.
 type Config struct {
 	Finder sources.Finder
@@ -94,7 +97,7 @@ func (c Contact) Answers() bool { return !c.Since.IsZero() }
 
 // New makes a backlog; Run fills it.
 func New(config Config) *Backlog {
-	lowWater := max(64, config.MaxChildren)
+	lowWater := max(64, config.MaxChildren, min(config.MaxChildren*config.Admission.Bundle, mostInHand))
 	b := &Backlog{
 		config: config, lowWater: lowWater, page: 2 * lowWater, changed: config.Changed, wake: make(chan struct{}, 1),
 		gate: admission.New(config.Admission), taken: takenJobs{}, holes: map[uint64]time.Time{},

@@ -29,6 +29,9 @@ type Offer struct {
 	state  offerState
 	ticket *admission.Ticket
 	lane   *lane
+	// backlog is nil for hook jobs. followers is set only until the child has answered.
+	backlog   *Backlog
+	followers []entry
 }
 
 type offerState string

@@ -32,7 +32,7 @@ func (b *Backlog) Take(now time.Time) *Offer {
 	}
 	first := v.lane.entries[v.index]
 	ticket := b.gate.Issue(first.Candidate, first.rate)
-	offer := &Offer{IDs: []uint64{first.ID}, Handler: first.Handler, Estimate: ticket.Estimate, state: offered, ticket: ticket, lane: v.lane}
+	offer := &Offer{IDs: []uint64{first.ID}, Handler: first.Handler, Estimate: ticket.Estimate, state: offered, ticket: ticket, lane: v.lane, backlog: b}
 	if b.poolsCompete(now) && !b.gate.Limited(&first.Candidate) {
 		// Other pools read the same ids. With the followers named, a lost race costs no round trip.
 		for _, e := range v.lane.entries[v.index+1:] {
@@ -44,9 +44,7 @@ func (b *Backlog) Take(now time.Time) *Offer {
 	}
 	b.taken.take(first.ID)
 	b.handOut(v.lane, first.ID)
-	if b.shares != nil {
-		b.shares.charge(v.lane, b.order)
-	}
+	b.chargeShare(v.lane, 1)
 	return offer
 }
 
@@ -103,9 +101,10 @@ func (b *Backlog) Resolve(now time.Time, offer *Offer, event Event) {
 	case Settled:
 		b.release(now, offer)
 	}
-	if neverStarted := next == closed && (offer.state == offered || offer.state == takenBack); neverStarted && b.shares != nil {
-		b.shares.refund(offer.lane, b.order)
+	if neverStarted := next == closed && (offer.state == offered || offer.state == takenBack); neverStarted {
+		b.chargeShare(offer.lane, -1)
 	}
+	b.putBackFollowers(now, offer)
 	offer.state = next
 }
 

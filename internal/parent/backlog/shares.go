@@ -36,22 +36,32 @@ func (s *shares) positionOf(l *lane) int {
 	return slices.IndexFunc(s.queues, func(q *share) bool { return slices.Contains(q.lanes, l) })
 }
 
-// charge counts a start from the lane, and puts the lanes in their new order.
-func (s *shares) charge(l *lane, order []*lane) {
+// chargeShare counts that many starts from the lane. A negative number takes back the charge for jobs that have not started here after all.
+func (b *Backlog) chargeShare(l *lane, starts int) {
+	switch {
+	case b.shares == nil:
+	case starts > 0:
+		b.shares.charge(l, starts, b.order)
+	case starts < 0:
+		b.shares.refund(l, -starts, b.order)
+	}
+}
+
+// charge counts starts from the lane, and puts the lanes in their new order.
+func (s *shares) charge(l *lane, starts int, order []*lane) {
 	position := s.positionOf(l)
 	started := s.queues[position]
 	// Those before it had nothing to start. If they kept their turns, they would have the pool to themselves once they do.
 	for _, idle := range s.queues[:position] {
 		idle.turn = started.turn
 	}
-	started.turn += started.step
+	started.turn += float64(starts) * started.step
 	s.sort(order)
 }
 
-// refund takes back a charge for a job that has not started here after all.
-func (s *shares) refund(l *lane, order []*lane) {
+func (s *shares) refund(l *lane, starts int, order []*lane) {
 	unstarted := s.queues[s.positionOf(l)]
-	unstarted.turn -= unstarted.step
+	unstarted.turn -= float64(starts) * unstarted.step
 	s.sort(order)
 }
 

@@ -34,15 +34,18 @@ func HTTPConnections() int { return min(max(descriptorLimit()/8, 8), 256) }
 type Descriptors struct{ room Room }
 
 // NewDescriptors divides the descriptors that were not open when this process started.
-func NewDescriptors(servesHTTP bool) Descriptors {
-	limit := descriptorLimit()
+func NewDescriptors(servesHTTP, hasJournals bool) Descriptors {
+	limit, perChild := descriptorLimit(), childDescriptors
+	if hasJournals {
+		perChild++
+	}
 	free := limit - openAtStart - parentDescriptors
 	if servesHTTP {
 		free -= HTTPConnections()
 	}
 	return Descriptors{Room{
-		Resource: "descriptors", Children: max(free/childDescriptors, 0),
-		Why: fmt.Sprintf("RLIMIT_NOFILE (ulimit -n) allows %d open files, and a worker takes %d", limit, childDescriptors),
+		Resource: "descriptors", Children: max(free/perChild, 0),
+		Why: fmt.Sprintf("RLIMIT_NOFILE (ulimit -n) allows %d open files, and a worker takes %d", limit, perChild),
 	}}
 }
 

@@ -51,7 +51,7 @@ func (s *site) awaitsAdmission(now time.Time) bool {
 }
 
 // SettleChild settles what a dead child of ours held.
-func (n *Network) SettleChild(death jobs.Death) *jobs.Finished {
+func (n *Network) SettleChild(death jobs.Death) []*jobs.Finished {
 	n.mu.Lock()
 	orphans := n.sites[death.Site.ID].parts.terms.Load().recovery // its offer keeps the site open
 	n.mu.Unlock()

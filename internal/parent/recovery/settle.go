@@ -3,6 +3,7 @@ package recovery
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
@@ -13,23 +14,48 @@ import (
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
-// SettleChild settles what a dead child of ours held, however long the database takes. It is nil if that was nothing.
-func (r *Recovery) SettleChild(death jobs.Death) (finished *jobs.Finished) {
-	endingOf := func(job *jobs.Job) jobs.Ending {
-		if death.Started == nil || job.Ref() != *death.Started {
-			return jobs.Ending{Result: &jobs.Result{Outcome: jobs.Unstarted}}
-		}
-		return death.Ending
+// SettleChild settles what a dead child of ours held, however long the database takes, and accounts for each job.
+func (r *Recovery) SettleChild(death jobs.Death) (settled []*jobs.Finished) {
+	// It had one claim at most besides those of a bundle, and may have been on its way from one kind to the other.
+	if death.MayHaveBundle {
+		settled = r.settleBundle(death)
 	}
-	// It had one claim at most, and may have been on its way from one kind to the other.
 	s := &settlement{Recovery: r, orphan: store.Orphan{Owner: death.Owner}, ourOwn: true}
+	var finished *jobs.Finished
 	if death.Sources.HaveHookJobs() {
-		finished, _ = s.runHook(endingOf)
+		finished, _ = s.runHook(death.EndingOf)
 	}
 	if death.Sources.Has(jobs.Queuety) && !s.holdsClaim {
-		finished, _ = s.run(endingOf)
+		finished, _ = s.run(death.EndingOf)
 	}
-	return finished
+	if finished != nil {
+		settled = append(settled, finished)
+	}
+	return settled
+}
+
+// settleBundle leaves the job that had started to the last, since that may have to wait for the site's code.
+func (r *Recovery) settleBundle(death jobs.Death) (settled []*jobs.Finished) {
+	session, err := r.config.Store.Session(jobs.NewKey())
+	if err != nil {
+		return nil
+	}
+	defer session.Close()
+	var claims []store.Orphan
+	_ = (&settlement{Recovery: r, ourOwn: true}).holder(session).Retry(context.Background(), func() (err error) {
+		claims, err = session.BundleOf(death.Owner)
+		return err
+	})
+	if started := slices.IndexFunc(claims, func(c store.Orphan) bool { return death.Started != nil && c.JobID == death.Started.ID }); started >= 0 {
+		claims[started], claims[len(claims)-1] = claims[len(claims)-1], claims[started]
+	}
+	for _, claim := range claims {
+		s := &settlement{Recovery: r, orphan: claim, ourOwn: true}
+		if finished, _ := s.run(death.EndingOf); finished != nil {
+			settled = append(settled, finished)
+		}
+	}
+	return settled
 }
 
 // settleOthers settles a job that another pool, or one of the plugin's workers, has left.
@@ -41,6 +67,8 @@ func (r *Recovery) settleOthers(orphan store.Orphan) (*jobs.Finished, error) {
 func (r *Recovery) endingOf(orphan store.Orphan) (ending jobs.Ending) {
 	switch {
 	case orphan.HandedOver: // it has not failed
+	case orphan.BundledBy != 0:
+		ending.Cut = "its pool went silent while it was in a bundle, so it may or may not have run"
 	case orphan.IsStaleRow():
 		ending.Failure = &jobs.Failure{Class: jobs.ClassCrash,
 			Message: fmt.Sprintf("the job was stale: its worker gave no sign of life for %s", r.config.StaleTimeout)}

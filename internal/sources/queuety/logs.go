@@ -36,7 +36,22 @@ func (l *logRows) add(attempt *sources.Attempt, rows ...jobs.LogRow) {
 	}
 }
 
+func (l *logRows) addStart(attempt *sources.Attempt) {
+	l.add(attempt, jobs.LogRow{Event: "started", Attempt: &attempt.Job.Attempt})
+}
+
+func (l *logRows) addEnded(ended sources.Ended) {
+	if ended.WasBundled && ended.Result.Outcome != jobs.Unstarted {
+		l.addStart(ended.Attempt)
+	}
+	l.add(ended.Attempt, ended.Result.Logs...)
+}
+
 var logValues = ",(" + sqltext.Placeholders(logColumns) + ")"
+
+func (l *logRows) statement() string {
+	return insertLogs + ` VALUES ` + strings.Repeat(logValues, len(*l)/logColumns)[1:]
+}
 
 // insertLogs leaves out rows that the server will never take, and says why, since they must not
 // cost a job its result. Only a table that takes no rows at all keeps another job from starting.
@@ -44,7 +59,7 @@ func (t *table) insertLogs(logs logRows, startsJob bool) (refusal, err error) {
 	if len(logs) == 0 {
 		return nil, nil
 	}
-	query := insertLogs + ` VALUES ` + strings.Repeat(logValues, len(logs)/logColumns)[1:]
+	query := logs.statement()
 	err = withStorableText(func(storable func(string) string) error {
 		args := slices.Clone(logs)
 		for i, arg := range args {

@@ -16,10 +16,10 @@ func (t *table) Move(ended *sources.Ended, started *sources.Attempt) (moved sour
 	}
 	var logs logRows
 	if moved.Recorded {
-		logs.add(ended.Attempt, ended.Result.Logs...)
+		logs.addEnded(*ended)
 	}
 	if started != nil {
-		logs.add(started, jobs.LogRow{Event: "started", Attempt: &started.Job.Attempt})
+		logs.addStart(started)
 	}
 	moved.Unlogged, err = t.insertLogs(logs, started != nil)
 	if err == nil && ended != nil && ended.Result.CancelledRun != nil {
@@ -39,7 +39,7 @@ func (t *table) Record(ended sources.Ended) (moved sources.Moved, err error) {
 		return moved, err
 	}
 	var logs logRows
-	logs.add(ended.Attempt, ended.Result.Logs...)
+	logs.addEnded(ended)
 	moved.Unlogged, err = t.insertLogs(logs, false)
 	newlyCompleted := ended.Result.Outcome == jobs.Completed && ended.Written != jobs.Completed
 	countsInBatch := newlyCompleted && ended.Job.BatchID != 0
@@ -105,7 +105,7 @@ func (t *table) settle(ended *sources.Ended) (recorded bool, err error) {
 	default:
 		return true, nil
 	}
-	if matched > 0 && result.Outcome == jobs.Unstarted {
+	if matched > 0 && result.Outcome == jobs.Unstarted && !ended.WasBundled {
 		err = t.dropStartedRow(ended.Job)
 	}
 	return matched > 0 || result.Written, err

@@ -19,11 +19,21 @@ type table struct {
 	mayWaitAt time.Time
 }
 
-var (
-	selectJob = `SELECT ` + candidateColumns + `, j.attempts, j.max_attempts, j.step_index, COALESCE(j.depends_on, 0),
+// selectJobUpTo begins a query for jobFields. A payload past the size is left in the database.
+func selectJobUpTo(payloadSize int) string {
+	return `SELECT ` + candidateColumns + `, j.attempts, j.max_attempts, j.step_index, COALESCE(j.depends_on, 0),
 		j.available_at, j.created_at, GREATEST(COALESCE(TIMESTAMPDIFF(SECOND, j.available_at, NOW()), 0), 0),
-		` + IsUnique + `, LENGTH(j.payload), IF(LENGTH(j.payload) > ` + strconv.Itoa(jobs.MaxPayload) + `, '', j.payload)
+		` + IsUnique + `, LENGTH(j.payload), IF(LENGTH(j.payload) > ` + strconv.Itoa(payloadSize) + `, '', j.payload)
 		FROM {jobs} j FORCE INDEX (PRIMARY) WHERE `
+}
+
+func jobFields(j *jobs.Job) []any {
+	return append(candidateFields(&j.Candidate), &j.Attempt, &j.MaxAttempts, &j.StepIndex,
+		&j.DependsOn, &j.AvailableAt, &j.CreatedAt, &j.QueuedSeconds, &j.IsUnique, &j.PayloadSize, &j.Payload)
+}
+
+var (
+	selectJob     = selectJobUpTo(jobs.MaxPayload)
 	lockDue       = newLocker(due + ` AND ` + unclaimed + unpaused)
 	lockClaimable = newLocker(unblocked + unpaused)
 )
@@ -84,8 +94,7 @@ func (t *table) Read(id uint64) (*jobs.Job, error) { return t.readJob(selectJob+
 
 func (t *table) readJob(query string, args ...any) (*jobs.Job, error) {
 	var j jobs.Job
-	found, err := t.conn.One(query, args, append(candidateFields(&j.Candidate), &j.Attempt, &j.MaxAttempts, &j.StepIndex,
-		&j.DependsOn, &j.AvailableAt, &j.CreatedAt, &j.QueuedSeconds, &j.IsUnique, &j.PayloadSize, &j.Payload)...)
+	found, err := t.conn.One(query, args, jobFields(&j)...)
 	if !found {
 		return nil, err
 	}

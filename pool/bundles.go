@@ -1,0 +1,56 @@
+package pool
+
+import (
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
+)
+
+// This file is what the loop does for --batch. To the loop, a bundle is one job: its first, until the child says that
+// another goes on alone.
+
+// followersFor returns the jobs that a child is to claim together with the offer's, if any.
+func (p *Pool) followersFor(now time.Time, c *child, offer *backlog.Offer) []uint64 {
+	if p.config.Bundle < 2 || !c.fresh.Can.Has(wire.BundledJobs) || p.memory.underPressure(now) {
+		return nil
+	}
+	anotherHasNoWork := p.count(func(other *child) bool { return other != c && other.free() }) > 0
+	if anotherHasNoWork {
+		return nil
+	}
+	return offer.AddFollowers(now, min(p.config.Bundle, c.quota-c.jobsRun))
+}
+
+// onAlone hears which job of a bundle is running. An order to end the bundle's job is for that one.
+func (p *Pool) onAlone(now time.Time, c *child, alone *wire.Alone) {
+	c.job.Candidate, c.job.startedAt, c.job.isUnknown = alone.Job, now.Add(-alone.For), false
+	if end := c.job.end; end != nil {
+		c.job.end = nil
+		c.endJob(end.Failure)
+	}
+}
+
+// onMembersSettled accounts for the jobs of a bundle but the child's current one.
+func (p *Pool) onMembersSettled(now time.Time, c *child, members []jobs.Finished) {
+	if c.job != nil {
+		c.job.hasBundle = false
+	}
+	for i := range members {
+		// Those that are given back should have their places again before later jobs pass them.
+		p.account(now, &members[i], members[i].Outcome == jobs.Unstarted)
+	}
+}
+
+// readJournal says which job of its bundle a dead child had started, and which had completed.
+func readJournal(death *jobs.Death, journal []wire.Entry) {
+	death.Started, death.Completed = nil, map[uint64]*jobs.Result{}
+	for _, entry := range journal {
+		if entry.Result == nil {
+			death.Started = &jobs.Ref{ID: entry.JobID}
+		} else {
+			death.Started, death.Completed[entry.JobID] = nil, entry.Result
+		}
+	}
+}

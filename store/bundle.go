@@ -1,0 +1,210 @@
+package store
+
+import (
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources"
+)
+
+// This file claims and settles the jobs of a bundle together.
+//
+// Each job has a claim of its own, which others can see and adopt like any. It is marked as bundled, and its token is
+// its holder's key. The holder's own row names no job meanwhile: it is there to show whether a commit has happened.
+
+// bundled is the outcome that marks such a claim.
+const bundled jobs.Outcome = "bundled"
+
+// member is a job of the held bundle.
+type member struct {
+	sources.Attempt
+	// key is the owner of its claim.
+	key uint64
+}
+
+func (c *claim) isBundle() bool { return c != nil && len(c.members) > 0 }
+
+func (c *claim) memberKeys() string {
+	keys := make([]uint64, len(c.members))
+	for i, m := range c.members {
+		keys[i] = m.key
+	}
+	return sqltext.IDList(keys)
+}
+
+func (c *claim) fromMemberClaims() string {
+	return ` FROM {claims} c FORCE INDEX (PRIMARY) WHERE owner IN (` + c.memberKeys() + `)`
+}
+
+// lockBundle locks the step's job and its followers, and returns those that can be claimed at all, in order.
+// The first size of them may be bundled.
+func (s *Session) lockBundle(step Step) (locked []*jobs.Job, size int, err error) {
+	locked, err = s.table.LockAll(slices.Concat(step.Offer, step.Followers))
+	if err != nil || len(locked) == 0 {
+		return nil, 0, err
+	}
+	haveHistory, err := s.claimedOrRefunded(locked)
+	for _, job := range locked {
+		// A caller's transaction may hold the row of a unique job, and would hold up the whole bundle.
+		isPlain := job.Attempt == 0 && !job.IsUnique && !job.NeedsSite() && job.PayloadSize <= jobs.MaxBundledPayload
+		if !isPlain || slices.Contains(haveHistory, job.ID) || isLimited(job, step) {
+			break
+		}
+		size++
+	}
+	return locked, size, err
+}
+
+// isLimited reports whether admit might turn the job away.
+func isLimited(job *jobs.Job, step Step) bool {
+	queueBudget, groupBudget := step.Budgets.Of(&job.Candidate)
+	rate, reason := step.Inspect(job)
+	return reason != "" || rate.Max > 0 || job.HasGroupLimit() || queueBudget > 0 || groupBudget > 0
+}
+
+// claimedOrRefunded returns those of the jobs that someone holds, or whose first attempt has been given back.
+// The latter may have killed a whole pool, and so run alone, where a death is charged.
+func (s *Session) claimedOrRefunded(locked []*jobs.Job) ([]uint64, error) {
+	ids, notes := make([]uint64, len(locked)), make([]any, len(locked))
+	for i, job := range locked {
+		ids[i], notes[i] = job.ID, refundsNote(job.ID, 1)
+	}
+	return s.conn.IDsOnce(`SELECT job_id FROM {claims} WHERE job_id IN (`+sqltext.IDList(ids)+`)
+		UNION ALL SELECT `+jobOfNote+fromNotes+`name IN (`+sqltext.Placeholders(len(notes))+`)`, notes...)
+}
+
+// newBundle is the claim on jobs that lockBundle has allowed.
+func newBundle(allowed []*jobs.Job, logContext string) *claim {
+	bundle := &claim{Attempt: sources.Attempt{Job: &jobs.Job{}}, token: jobs.NewKey()}
+	firstKey := jobs.NewKey() // neighbours share a page of the table
+	for i, job := range allowed {
+		job.Attempt = 1
+		bundle.members = append(bundle.members, member{sources.Attempt{Job: job, LogContext: logContext, WasBundled: true}, firstKey + uint64(i)})
+	}
+	return bundle
+}
+
+func (s *Session) startBundle(bundle *claim) error {
+	ids, rows := make([]uint64, len(bundle.members)), make([]string, len(bundle.members))
+	for i, m := range bundle.members {
+		ids[i], rows[i] = m.Job.ID, fmt.Sprintf("(%d,%d,%d,1,'%s',NOW(3)+INTERVAL %d MICROSECOND)", m.key, s.owner, m.Job.ID, bundled, s.expiry())
+	}
+	if _, err := s.conn.ExecOnce(`INSERT INTO {claims} (owner, token, job_id, attempt, outcome, expires_at) VALUES ` + strings.Join(rows, ",")); err != nil {
+		return err
+	}
+	return s.table.StartAll(ids)
+}
+
+// dropMemberClaims is the fence of a bundle. It returns the jobs whose claims nobody had taken.
+func (s *Session) dropMemberClaims() (stillOurs []uint64, err error) {
+	ours := s.held.fromMemberClaims()
+	if stillOurs, err = s.conn.IDsOnce(`SELECT job_id` + ours + ` FOR UPDATE`); err != nil {
+		return nil, err
+	}
+	_, err = s.conn.ExecOnce(`DELETE c` + ours)
+	return stillOurs, err
+}
+
+func (s *Session) endBundle(results BundleResults, committed *Committed) error {
+	stillOurs, err := s.dropMemberClaims()
+	if err != nil {
+		return err
+	}
+	return s.settleMembers(results, stillOurs, committed)
+}
+
+// settleMembers writes the results of the jobs that are still ours.
+func (s *Session) settleMembers(results BundleResults, stillOurs []uint64, committed *Committed) error {
+	var ended []sources.Ended
+	for i := range s.held.members {
+		m := &s.held.members[i]
+		if result := results[m.Job.ID]; result != nil && slices.Contains(stillOurs, m.Job.ID) {
+			ended = append(ended, sources.Ended{Attempt: &m.Attempt, Result: result})
+		}
+	}
+	moved, err := s.table.EndAll(ended)
+	committed.recordedMembers, committed.Unlogged = moved.Recorded, moved.Unlogged
+	return err
+}
+
+// BundleResults is, by job, a plain completion or Unstarted.
+type BundleResults map[uint64]*jobs.Result
+
+// RecordedMember reports whether the result of that job of a bundle was written.
+func (c Committed) RecordedMember(id uint64) bool {
+	return slices.ContainsFunc(c.recordedMembers, func(e sources.Ended) bool { return e.Job.ID == id })
+}
+
+// Unbundle settles all of the held bundle but the job that is running, which becomes the session's one claim.
+// Until that has gone through, the session can do nothing for that job but Renew.
+func (s *Session) Unbundle(others BundleResults, running uint64) (committed Committed, err error) {
+	err = s.transact(func() (err error) {
+		if s.doubt != nil {
+			var claimMoved bool
+			if committed, claimMoved, err = s.resolveDoubt(nil); err != nil || claimMoved {
+				return err
+			}
+		}
+		committed, err = s.unbundle(others, running)
+		return err
+	})
+	return committed, err
+}
+
+func (s *Session) unbundle(others BundleResults, running uint64) (committed Committed, err error) {
+	stillOurs, err := s.dropMemberClaims()
+	if err != nil {
+		return committed, err
+	}
+	var next *claim
+	for _, m := range s.held.members {
+		if m.Job.ID == running && slices.Contains(stillOurs, running) {
+			next = &claim{Attempt: sources.Attempt{Job: m.Job, LogContext: m.LogContext}, token: jobs.NewKey()}
+		}
+	}
+	if _, err := s.moveClaim(next); err != nil {
+		return committed, err
+	}
+	if err := s.settleMembers(others, stillOurs, &committed); err != nil {
+		return committed, err
+	}
+	if next != nil {
+		refusal, err := s.table.LogStart(next.attempt())
+		if err != nil {
+			return committed, err
+		}
+		committed.noteUnlogged(refusal)
+	}
+	return committed, s.commitClaim(doubt{next: next, committed: committed})
+}
+
+// BundleOf returns the claims that a dead child has left on the jobs of a bundle.
+func (s *Session) BundleOf(child uint64) (claims []Orphan, err error) {
+	err = s.transact(func() error {
+		// The server may still be working on the child's last commit, which has that row locked.
+		if _, err := s.conn.One(`SELECT 1 FROM {claims} WHERE owner = ? FOR UPDATE`, []any{child}, new(int)); err != nil {
+			return err
+		}
+		claims = nil
+		err := s.conn.EachOnce(`SELECT owner, job_id FROM {claims} WHERE token = ? AND outcome = ? ORDER BY job_id`, []any{child, string(bundled)},
+			func(rows *sql.Rows) error {
+				claims = append(claims, Orphan{BundledBy: child})
+				claim := &claims[len(claims)-1]
+				return rows.Scan(&claim.Owner, &claim.JobID)
+			})
+		if err != nil {
+			return err
+		}
+		return s.conn.Rollback()
+	})
+	return claims, err
+}
+
+func (s *Session) extendMembers(bundle *claim) error {
+	_, err := s.conn.ExecOnce(`UPDATE {claims} FORCE INDEX (PRIMARY) SET expires_at = `+leaseEnd+` WHERE owner IN (`+bundle.memberKeys()+`)`, s.expiry())
+	return err
+}
