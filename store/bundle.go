@@ -36,8 +36,9 @@ func (c *claim) memberKeys() string {
 	return sqltext.IDList(keys)
 }
 
+// fromMemberClaims names a column outside the key, or the server would scan that small index and wait for other workers' rows.
 func (c *claim) fromMemberClaims() string {
-	return ` FROM {claims} c FORCE INDEX (PRIMARY) WHERE owner IN (` + c.memberKeys() + `)`
+	return ` FROM {claims} c FORCE INDEX (PRIMARY) WHERE owner IN (` + c.memberKeys() + `) AND job_id > 0`
 }
 
 // lockBundle locks the step's job and its followers, and returns those that can be claimed at all, in order.

@@ -33,7 +33,7 @@ func (f finder) Read(ctx context.Context, ranges []sources.Range, limit int) ([]
 		}
 		branches = append(branches, fmt.Sprintf(`(SELECT %d, %s FROM {jobs} j FORCE INDEX (idx_queue_claim)
 			WHERE %s AND j.queue = ? AND %s AND j.id > %d AND j.id <= %d%s AND %s ORDER BY j.id LIMIT %d)`,
-			i, candidateColumns, guards, levelCondition(r.Level), r.After, r.Through, filters, unblocked, limit))
+			i, candidateColumns, guards, levelCondition(r.Level), r.After, r.Through, filters, seemsUnblocked, limit))
 		args = append(append(args, r.Queue), filterArgs...)
 	}
 	found := make([][]jobs.Candidate, len(ranges))

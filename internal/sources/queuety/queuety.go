@@ -33,12 +33,14 @@ const (
 	// unclaimed is ours: a row that was queued again by hand while it runs must wait for that attempt to end.
 	unclaimed = `(SELECT COUNT(*) FROM {claims} c WHERE c.job_id = j.id) = 0`
 	unblocked = startable + ` AND ` + unclaimed
-	due       = `j.status = 'pending' AND j.available_at <= NOW()`
+	// seemsUnblocked is for reading many rows, so it spares new ones the search of the claims. A claim does not.
+	seemsUnblocked = startable + ` AND (j.attempts = 0 OR ` + unclaimed + `)`
+	due            = `j.status = 'pending' AND j.available_at <= NOW()`
 	// The two tables need not have one collation, since the plugin never compares them.
 	unpaused = ` AND (SELECT s.paused FROM {queue_states} s WHERE s.paused
 		AND CONVERT(s.queue USING utf8mb4) COLLATE utf8mb4_unicode_ci = CONVERT(j.queue USING utf8mb4) LIMIT 1) IS NULL`
-	// Claimable is for counting many rows, so it spares new ones the search of the claims. A claim does not.
-	Claimable = startable + ` AND (j.attempts = 0 OR ` + unclaimed + `)` + unpaused
+	// Claimable is for counting rows.
+	Claimable = seemsUnblocked + unpaused
 	// ClaimableWithoutPool is Claimable where the pool's tables are yet to be made.
 	ClaimableWithoutPool = startable + unpaused
 	// NeedsSite is Candidate.NeedsSite in SQL.
