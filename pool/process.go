@@ -71,7 +71,7 @@ func startProgram(path string, passed []*os.File, log *slog.Logger) (*proc.Proce
 		return nil, nil, err
 	}
 	started, err := proc.Start(proc.Command{
-		Args: []string{path}, Env: append(os.Environ(), wire.Marker+"=1"), Independent: true,
+		Args: []string{path}, Env: append(os.Environ(), wire.Marker+"=1"), Independent: true, IsGoProgram: true,
 		Files: append([]*os.File{null, output.Writer, output.Writer}, passed...),
 	})
 	if err != nil {

@@ -19,26 +19,25 @@ import (
 // bundled is the outcome that marks such a claim.
 const bundled jobs.Outcome = "bundled"
 
-// member is a job of the held bundle.
-type member struct {
-	sources.Attempt
-	// key is the owner of its claim.
-	key uint64
-}
+// bundledKeys is above every key that jobs.NewKey makes. Such a claim is stored under that plus its job's id,
+// so that it is found without reading through all the others.
+const bundledKeys uint64 = 1 << 63
 
 func (c *claim) isBundle() bool { return c != nil && len(c.members) > 0 }
 
-func (c *claim) memberKeys() string {
-	keys := make([]uint64, len(c.members))
-	for i, m := range c.members {
-		keys[i] = m.key
+// ownClaims is a condition on the claims of a bundle that nobody has taken. It also names a column outside the key,
+// without which the server would scan that small index, and wait for other workers' rows.
+func (s *Session) ownClaims(bundle *claim) string {
+	keys := make([]uint64, len(bundle.members))
+	for i, member := range bundle.members {
+		keys[i] = bundledKeys + member.Job.ID
 	}
-	return sqltext.IDList(keys)
+	return fmt.Sprintf(`owner IN (%s) AND token = %d`, sqltext.IDList(keys), s.owner)
 }
 
-// fromMemberClaims names a column outside the key, or the server would scan that small index and wait for other workers' rows.
-func (c *claim) fromMemberClaims() string {
-	return ` FROM {claims} c FORCE INDEX (PRIMARY) WHERE owner IN (` + c.memberKeys() + `) AND job_id > 0`
+// lockOwnClaims returns their jobs.
+func (s *Session) lockOwnClaims(bundle *claim) ([]uint64, error) {
+	return s.conn.IDsOnce(`SELECT job_id FROM {claims} FORCE INDEX (PRIMARY) WHERE ` + s.ownClaims(bundle) + ` FOR UPDATE`)
 }
 
 // lockBundle locks the step's job and its followers, and returns those that can be claimed at all, in order.
@@ -74,17 +73,17 @@ func (s *Session) claimedOrRefunded(locked []*jobs.Job) ([]uint64, error) {
 	for i, job := range locked {
 		ids[i], notes[i] = job.ID, refundsNote(job.ID, 1)
 	}
-	return s.conn.IDsOnce(`SELECT job_id FROM {claims} WHERE job_id IN (`+sqltext.IDList(ids)+`)
+	mayBeTheirs := fmt.Sprintf(`owner < %d OR owner BETWEEN %d AND %d`, bundledKeys, bundledKeys+ids[0], bundledKeys+ids[len(ids)-1])
+	return s.conn.IDsOnce(`SELECT job_id FROM {claims} FORCE INDEX (PRIMARY) WHERE (`+mayBeTheirs+`) AND job_id IN (`+sqltext.IDList(ids)+`)
 		UNION ALL SELECT `+jobOfNote+fromNotes+`name IN (`+sqltext.Placeholders(len(notes))+`)`, notes...)
 }
 
 // newBundle is the claim on jobs that lockBundle has allowed.
 func newBundle(allowed []*jobs.Job, logContext string) *claim {
 	bundle := &claim{Attempt: sources.Attempt{Job: &jobs.Job{}}, token: jobs.NewKey()}
-	firstKey := jobs.NewKey() // neighbours share a page of the table
-	for i, job := range allowed {
+	for _, job := range allowed {
 		job.Attempt = 1
-		bundle.members = append(bundle.members, member{sources.Attempt{Job: job, LogContext: logContext, WasBundled: true}, firstKey + uint64(i)})
+		bundle.members = append(bundle.members, &sources.Attempt{Job: job, LogContext: logContext, WasBundled: true})
 	}
 	return bundle
 }
@@ -92,7 +91,7 @@ func newBundle(allowed []*jobs.Job, logContext string) *claim {
 func (s *Session) startBundle(bundle *claim) error {
 	ids, rows := make([]uint64, len(bundle.members)), make([]string, len(bundle.members))
 	for i, m := range bundle.members {
-		ids[i], rows[i] = m.Job.ID, fmt.Sprintf("(%d,%d,%d,1,'%s',NOW(3)+INTERVAL %d MICROSECOND)", m.key, s.owner, m.Job.ID, bundled, s.expiry())
+		ids[i], rows[i] = m.Job.ID, fmt.Sprintf("(%d,%d,%d,1,'%s',NOW(3)+INTERVAL %d MICROSECOND)", bundledKeys+m.Job.ID, s.owner, m.Job.ID, bundled, s.expiry())
 	}
 	if _, err := s.conn.ExecOnce(`INSERT INTO {claims} (owner, token, job_id, attempt, outcome, expires_at) VALUES ` + strings.Join(rows, ",")); err != nil {
 		return err
@@ -102,11 +101,10 @@ func (s *Session) startBundle(bundle *claim) error {
 
 // dropMemberClaims is the fence of a bundle. It returns the jobs whose claims nobody had taken.
 func (s *Session) dropMemberClaims() (stillOurs []uint64, err error) {
-	ours := s.held.fromMemberClaims()
-	if stillOurs, err = s.conn.IDsOnce(`SELECT job_id` + ours + ` FOR UPDATE`); err != nil {
+	if stillOurs, err = s.lockOwnClaims(s.held); err != nil {
 		return nil, err
 	}
-	_, err = s.conn.ExecOnce(`DELETE c` + ours)
+	_, err = s.conn.ExecOnce(`DELETE c FROM {claims} c FORCE INDEX (PRIMARY) WHERE ` + s.ownClaims(s.held))
 	return stillOurs, err
 }
 
@@ -121,10 +119,9 @@ func (s *Session) endBundle(results BundleResults, committed *Committed) error {
 // settleMembers writes the results of the jobs that are still ours.
 func (s *Session) settleMembers(results BundleResults, stillOurs []uint64, committed *Committed) error {
 	var ended []sources.Ended
-	for i := range s.held.members {
-		m := &s.held.members[i]
+	for _, m := range s.held.members {
 		if result := results[m.Job.ID]; result != nil && slices.Contains(stillOurs, m.Job.ID) {
-			ended = append(ended, sources.Ended{Attempt: &m.Attempt, Result: result})
+			ended = append(ended, sources.Ended{Attempt: m, Result: result})
 		}
 	}
 	moved, err := s.table.EndAll(ended)
@@ -206,6 +203,6 @@ func (s *Session) BundleOf(child uint64) (claims []Orphan, err error) {
 }
 
 func (s *Session) extendMembers(bundle *claim) error {
-	_, err := s.conn.ExecOnce(`UPDATE {claims} FORCE INDEX (PRIMARY) SET expires_at = `+leaseEnd+` WHERE owner IN (`+bundle.memberKeys()+`)`, s.expiry())
+	_, err := s.conn.ExecOnce(`UPDATE {claims} FORCE INDEX (PRIMARY) SET expires_at = `+leaseEnd+` WHERE `+s.ownClaims(bundle), s.expiry())
 	return err
 }

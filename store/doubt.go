@@ -77,7 +77,7 @@ func (s *Session) confirmBundle(bundle *claim, committed *Committed) error {
 	if err := s.extendMembers(bundle); err != nil {
 		return err
 	}
-	stillOurs, err := s.conn.IDsOnce(`SELECT job_id` + bundle.fromMemberClaims() + ` FOR UPDATE`)
+	stillOurs, err := s.lockOwnClaims(bundle)
 	committed.IsBroken = len(stillOurs) < len(bundle.members)
 	return err
 }

@@ -23,7 +23,7 @@ type claim struct {
 	// hasNotes says that the job may have notes, which go when it is settled.
 	hasNotes bool
 	// members is set for a bundle, whose Attempt is then of no job.
-	members []member
+	members []*sources.Attempt
 }
 
 // attempt is nil for no claim.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php/template"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/operator/control"
 	"github.com/queuety-pool/queuety-pool/internal/operator/web"
 	"github.com/queuety-pool/queuety-pool/internal/parent/capacity"
@@ -57,6 +58,7 @@ type parent struct {
 // Run runs a pool until it is told to stop.
 func Run(options Options) error {
 	runtime.GOMAXPROCS(1) // the parent is one loop, and a second processor only adds wake-ups
+	proc.RelaxTimers()
 	intents := signals.Watch()
 	p := &parent{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues, options.Settings.Sources.Sources, options.Version), waiting: "starting"}
 	if err := p.Settings.CheckWeights(); err != nil {

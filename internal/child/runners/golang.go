@@ -35,7 +35,7 @@ type answer struct {
 
 func (g *golang) Run(task Task) Return {
 	began := time.Now()
-	g.memory.meter.ResetPeak()
+	g.memory.beginJob(began)
 	proc.Hold() // the handler may wait for processes of its own
 	defer proc.Resume()
 	ctx, release := task.Run.WithDeadline()
@@ -56,7 +56,7 @@ func (g *golang) Run(task Task) Return {
 	}
 	// Many handlers return nil when cancelled, so that does not show that the work was done.
 	cause := causeByNow(ctx)
-	peak := g.memory.peakOfJob()
+	peak := g.memory.peakOfJob(time.Since(began))
 	switch {
 	case cause != nil:
 		return Return{Ending: attempt.EndingOf(cause)}

@@ -2,6 +2,7 @@ package runners
 
 import (
 	"runtime/debug"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
@@ -13,6 +14,9 @@ const (
 	largeGrowth = 16 << 20
 	// largePayload is the same for a payload, of which a job makes several copies.
 	largePayload = largeGrowth / 4
+
+	// In tooShortToGrow a job can touch about a megabyte of new memory. Of such jobs, one is measured in each measureEvery.
+	tooShortToGrow, measureEvery = 200 * time.Microsecond, 50 * time.Millisecond
 )
 
 // ownMemory is the child's own resident size.
@@ -20,6 +24,17 @@ type ownMemory struct {
 	meter *proc.Meter
 	// fresh is the size before any job, and current as of the last Go job.
 	fresh, current int64
+	// readAt is when that was read, and resetAt when the meter's peak was reset, if that was since.
+	readAt, resetAt time.Time
+}
+
+// beginJob and peakOfJob spare the shortest jobs the meter, which would cost more than they do. What
+// those have grown by is then counted with the next job that is measured.
+func (m *ownMemory) beginJob(now time.Time) {
+	if now.Sub(m.resetAt) > measureEvery {
+		m.meter.ResetPeak()
+		m.resetAt = now
+	}
 }
 
 func (m *ownMemory) release() {
@@ -28,8 +43,12 @@ func (m *ownMemory) release() {
 }
 
 // peakOfJob is the peak since the meter was reset, as a fresh child would have had it: without what earlier jobs have left.
-func (m *ownMemory) peakOfJob() int64 {
+func (m *ownMemory) peakOfJob(took time.Duration) int64 {
+	if took < tooShortToGrow && time.Since(m.readAt) < measureEvery {
+		return m.fresh
+	}
 	before := m.current
+	m.readAt, m.resetAt = time.Now(), time.Time{}
 	var peak int64
 	m.current, peak = m.meter.Read()
 	if m.current-before > largeGrowth {

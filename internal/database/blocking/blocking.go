@@ -49,7 +49,7 @@ func (c *conn) Read(p []byte) (int, error) { return c.file.Read(p) }
 // Write yields now and then. Once a goroutine has gone 10 ms without doing so, the runtime takes its
 // processor away at every system call, which costs more than this package saves.
 func (c *conn) Write(p []byte) (int, error) {
-	if now := time.Now(); now.Sub(c.yielded) > 3*time.Millisecond {
+	if now := time.Now(); now.Sub(c.yielded) > 7*time.Millisecond {
 		c.yielded = now
 		runtime.Gosched()
 	}

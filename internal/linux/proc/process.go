@@ -22,6 +22,8 @@ type Command struct {
 	Independent bool
 	// BlockStopSignals starts the process with the stop signals blocked.
 	BlockStopSignals bool
+	// IsGoProgram gives it timers that cost less, and are less exact.
+	IsGoProgram bool
 }
 
 // Process is a started command, or a process that has been adopted.
@@ -136,6 +138,7 @@ func Start(command Command) (*Process, error) {
 		if command.BlockStopSignals {
 			defer blockStopSignals()()
 		}
+		passOnTimerSlack(command.IsGoProgram)
 		reaper.mu.Lock()
 		defer reaper.mu.Unlock()
 		var err error

@@ -3,6 +3,8 @@ package proc
 import (
 	"runtime"
 	"sync"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -36,4 +38,22 @@ func ReserveThreads() {
 		})
 	}
 	unlocked.Wait()
+}
+
+// A timer's slack is how late the kernel may let it fire. While a Go program makes system calls, its runtime looks in
+// on them every 20 µs, which on a busy machine takes a tenth of the CPU. Go's own timers are no finer than goSlack anyway.
+const usualSlack, goSlack = 50 * time.Microsecond, time.Millisecond
+
+// passOnTimerSlack sets the calling thread's, which a forked process inherits.
+func passOnTimerSlack(toGoProgram bool) {
+	slack := usualSlack
+	if toGoProgram {
+		slack = goSlack
+	}
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0)
+}
+
+// RelaxTimers gives this program goSlack. It does nothing in one that is linked with C.
+func RelaxTimers() {
+	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(goSlack), 0)
 }

@@ -73,9 +73,11 @@ final class Cleanup
     public function afterRequest(bool $isWork): array
     {
         self::closeOutputBuffers($this->bufferLevel);
-        $isCommitted = $this->wordPressConnection->hasNothingToUndo();
+        // Each reading of the traffic costs as much as an empty job, so one that has sent nothing needs only the first.
+        $hasSentNothing = $this->trafficAtCheck !== null && $this->trafficAtCheck === Traffic::onAllConnections();
+        $isCommitted = $hasSentNothing || $this->wordPressConnection->hasNothingToUndo();
         $hasLeftTransaction = $isWork && !$isCommitted && WordPressConnection::isInTransaction();
-        $connectionsAreAlive = $isWork && $this->maySkipConnections($isCommitted) ? true : $this->rollBack();
+        $connectionsAreAlive = $isWork && $this->maySkipConnections($hasSentNothing, $isCommitted) ? true : $this->rollBack();
         if ($connectionsAreAlive) {
             $this->restoreWordPress(); // a process that has lost a connection is replaced anyway
         }
@@ -147,12 +149,15 @@ final class Cleanup
         }
     }
 
-    private function maySkipConnections(bool $wordPressHasNothingToUndo): bool
+    private function maySkipConnections(bool $hasSentNothing, bool $wordPressHasNothingToUndo): bool
     {
-        $hasSentNothing = $this->trafficAtCheck !== null && $this->trafficAtCheck === Traffic::onAllConnections();
-        $onlyWordPressHasSent = $this->othersTrafficAtCheck !== null && $this->othersTrafficAtCheck === Traffic::besideWordPress();
-        $hasLeftNothing = $hasSentNothing || ($onlyWordPressHasSent && $wordPressHasNothingToUndo);
+        $hasLeftNothing = $hasSentNothing || ($wordPressHasNothingToUndo && $this->onlyWordPressHasSent());
         return $hasLeftNothing && hrtime(true) - $this->checkedAtNs < self::UNCHECKED_NS;
+    }
+
+    private function onlyWordPressHasSent(): bool
+    {
+        return $this->othersTrafficAtCheck !== null && $this->othersTrafficAtCheck === Traffic::besideWordPress();
     }
 
     /** @return bool Whether the connections are alive. */
