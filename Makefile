@@ -4,6 +4,7 @@ SOAK ?= 2m
 SEED ?= 0
 ISOLATION ?= auto
 NETWORK ?= true
+BATCH ?= 16
 FUZZ ?= 30s
 BENCH ?=
 MYSQL ?= 8.4 9.6
@@ -112,7 +113,7 @@ fuzz:
 
 soak: $(if $(QUEUETY_PLUGIN_DIR),wordpress)
 	@scripts/need database clock
-	go -C test run ./soak -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION) -network=$(NETWORK)
+	go -C test run ./soak -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION) -network=$(NETWORK) -batch $(BATCH)
 
 bench: wordpress
 	go -C test run ./bench -only '$(BENCH)'

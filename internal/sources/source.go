@@ -26,6 +26,9 @@ type Finder interface {
 	Read(ctx context.Context, ranges []Range, limit int) ([][]jobs.Candidate, error)
 	// Probe finds what is new in the queues, at a cost that does not depend on the backlog.
 	Probe(ctx context.Context, queues []string, probe Probe) (News, error)
+	// Pulse is a text that changes with all that workers, commands and the clock do to make a job of the queues claimable.
+	// An edit by hand may leave it as it is. Its cost does not depend on the backlog.
+	Pulse(ctx context.Context, queues []string) (string, error)
 	// RateOrigins says of each of the jobs that exists whose rate limit it has.
 	RateOrigins(ctx context.Context, ids []uint64) (map[uint64]RateOrigin, error)
 	// Profile is how a handler has behaved within the window.

@@ -33,5 +33,7 @@ func main() {
 		site, inNetwork := worker.SiteOf(ctx)
 		return fmt.Errorf("%d %s %t", site.ID, site.URL, inNetwork)
 	}
-	worker.Main(worker.Handlers{"go": run, "other": run, "fail_with_site": failWithSite, "noop": func(context.Context, worker.Job) error { return nil }})
+	worker.Main(worker.Handlers{
+		"go": run, "other": run, "quick": run, "fail_with_site": failWithSite, "noop": func(context.Context, worker.Job) error { return nil },
+	})
 }

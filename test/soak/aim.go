@@ -12,12 +12,20 @@ import (
 
 const aimingTime = 3 * time.Second
 
-// aim waits a little for the pool to reach a point in PHP that a fault would seldom meet by chance.
+// aim waits a little for the pool to reach a point that a fault would seldom meet by chance.
 func (s *soak) aim(f *fault, sl *slot, random *rand.Rand) {
-	await := pick(random, s.awaitSign("slow-callback-in-"), s.awaitSign("slow-hook-in-"), s.awaitWorkflowsWait)
-	if s.site != nil {
-		await(sl)
-		f.began = time.Now()
+	await := pick(random, s.awaitSign("slow-callback-in-"), s.awaitSign("slow-hook-in-"), s.awaitWorkflowsWait, s.awaitBundle)
+	if s.site == nil {
+		await = s.awaitBundle
+	}
+	await(sl)
+	f.began = time.Now()
+}
+
+// awaitBundle waits until one of the pool's workers claims a bundle.
+func (s *soak) awaitBundle(sl *slot) {
+	if before := sl.bundles.Load(); s.expectsBundles {
+		testbed.Eventually(aimingTime, func() bool { return sl.bundles.Load() > before })
 	}
 }
 

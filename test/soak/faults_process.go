@@ -34,6 +34,7 @@ func (f *fault) killParentOf(sl *slot) {
 func killChild(s *soak, f *fault, random *rand.Rand) error {
 	sl, choice := s.anySlot(random), random.IntN(1000)
 	f.pools = sl.name()
+	s.awaitBundle(sl)
 	workers := slices.DeleteFunc(testbed.Children(sl.pool.Process.Pid), func(child procfs.ProcStat) bool {
 		return child.Comm != filepath.Base(s.binaries.Scripted())
 	})

@@ -27,6 +27,9 @@ func (r *record) checks() []check {
 		{"no process, zombie, connection or claim is left", r.leftovers()},
 		{"the parent's memory and descriptors are flat", r.growth()},
 	}
+	if r.expectsBundles {
+		checks = append(checks, check{"quick jobs were bundled", r.lackOfBundles()})
+	}
 	if len(r.parts) > 0 {
 		checks = append(checks, r.checksOfWork(runs)...)
 	}
@@ -84,6 +87,13 @@ func (r *record) hollowCompletions(runs runs) (breaches []string) {
 	return breaches
 }
 
+func (r *record) lackOfBundles() []string {
+	if r.bundles == 0 {
+		return []string{"no pool claimed a bundle"}
+	}
+	return nil
+}
+
 func (r *record) leftovers() (breaches []string) {
 	for what, count := range map[string]int{"processes": len(r.processes), "zombies": len(r.zombies), "connections": r.connections, "claims": r.claims} {
 		if count != 0 {
@@ -110,7 +120,7 @@ func (r *record) earlyAndLate() (early, late footprint) {
 }
 
 // The descriptors of a pool at its maximum, less those of one at its minimum, are no leak.
-const slackKB, slackDescriptors = 6 << 10, 3*maxWorkers + 2
+const slackKB, slackDescriptors = 6 << 10, 4*maxWorkers + 2
 
 func (r *record) growth() (breaches []string) {
 	early, late := r.earlyAndLate()

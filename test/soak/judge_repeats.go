@@ -15,17 +15,36 @@ const (
 )
 
 func (r *record) unexplainedRepeats(runs runs) (breaches []string) {
-	causes := slices.Concat(r.faults, r.longOutages())
+	causes, lastOfWorker := slices.Concat(r.faults, r.longOutages()), r.lastOfEachWorker()
 	for _, own := range runs {
 		for i, next := range own[1:] {
 			run := own[i]
-			explains := func(f fault) bool { return f.mayRepeat(run, next.start.At) }
+			last := lastOfWorker[run.start.PID]
+			explains := func(f fault) bool {
+				if workerWentOn := !run.inPHP() && last.Job != run.start.Job; workerWentOn {
+					return f.mayRepeatEarlier(run, last, next.start.At)
+				}
+				return f.mayRepeat(run, next.start.At)
+			}
 			if run.last.Event != script.Faulted && !slices.ContainsFunc(causes, explains) {
 				breaches = append(breaches, r.explain(describeEntry(next.start)+", a repeat", run.start.Job, run, next))
 			}
 		}
 	}
 	return breaches
+}
+
+// mayRepeatEarlier is mayRepeat for a run whose worker went on to other jobs, of which last is the last entry.
+// Its result may still have been waiting in a bundle. If only the worker has died, the parent knows that result.
+func (f fault) mayRepeatEarlier(run oneRun, last script.Entry, next time.Time) bool {
+	switch parentWasKilled := f.parent == run.start.Parent; {
+	case f.effect == kills && !parentWasKilled:
+		return false
+	case f.effect == orphans && parentWasKilled:
+		workerDiedToo := last.Event != script.Ended && last.At.Sub(run.last.At) < settling
+		return workerDiedToo && f.during(run.start.At, next)
+	}
+	return f.mayRepeat(run, next)
 }
 
 // mayRepeat reports whether the fault is a reason for a run to be followed by another, which began at next.

@@ -54,7 +54,11 @@ func (s *soak) burst(random *rand.Rand) {
 	plans := map[uint64]plan{}
 	var parent uint64
 	prefix := pick(random, s.queuePrefixes()...)
-	for range 1 + random.IntN(s.largestBurst()) {
+	size, invent := 1+random.IntN(s.largestBurst()), inventAny
+	if s.expectsBundles && random.IntN(3) == 0 {
+		size, invent = quickBurst, inventQuick
+	}
+	for range size {
 		job, status := invent(random, prefix)
 		if random.IntN(10) == 0 {
 			job.DependsOn = parent
@@ -73,8 +77,23 @@ func (s *soak) burst(random *rand.Rand) {
 	}
 }
 
-// invent names a group after its site's tables, since each site has limits of its own.
-func invent(random *rand.Rand, prefix string) (job store.Job, status string) {
+// quickBurst is enough for the pools to find out that a handler is quick, and to have work for every worker.
+const quickBurst = 300
+
+// inventQuick makes jobs to be bundled, of which a few turn out slow, fail or kill their worker.
+func inventQuick(random *rand.Rand, _ string) (job store.Job, status string) {
+	do := script.Script{Sleep: time.Duration(random.IntN(2)) * time.Millisecond}
+	switch roll := random.IntN(600); {
+	case roll < 2:
+		do.Sleep = 120 * time.Millisecond
+	case roll < 6:
+		do.Fault, do.Faults = pick(random, "error", "panic", "kill", "exit"), 1
+	}
+	return store.Job{Handler: "quick", Queue: "urgent", Priority: 3, MaxAttempts: 50, Payload: do.JSON()}, completed
+}
+
+// inventAny names a group after its site's tables, since each site has limits of its own.
+func inventAny(random *rand.Rand, prefix string) (job store.Job, status string) {
 	// The attempts are more than faults can use up, so a job that can complete must.
 	job, status = store.Job{Handler: "go", Priority: random.IntN(4), MaxAttempts: 50}, completed
 	do := script.Script{Sleep: time.Duration(random.IntN(20)) * time.Millisecond}

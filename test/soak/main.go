@@ -23,6 +23,7 @@ type options struct {
 	binariesDir string
 	isolation   string
 	network     bool
+	batch       int
 	faultKinds  *regexp.Regexp
 }
 
@@ -47,6 +48,7 @@ func main() {
 	flag.StringVar(&o.binariesDir, "binaries", "", "a `directory` with queuety-pool and scripted, to use in place of this checkout's")
 	flag.StringVar(&o.isolation, "isolation", "auto", "the pools' --isolation, with the plugin")
 	flag.BoolVar(&o.network, "network", true, "with the plugin, make the site a network, and have two of the pools serve all of it")
+	flag.IntVar(&o.batch, "batch", 16, "the pools' --batch; 1 is off")
 	flag.Func("faults", "inject only the faults whose names match this `regexp`", func(text string) (err error) {
 		o.faultKinds, err = regexp.Compile(text)
 		return err
@@ -65,6 +67,7 @@ func main() {
 
 func run(o options) (err error) {
 	s := &soak{options: o, record: newRecord()}
+	s.expectsBundles = o.batch > 1
 	if len(s.chosenInjectors()) == 0 {
 		return fmt.Errorf("no fault's name matches %q; docs/soak.md lists them", o.faultKinds)
 	}
@@ -110,6 +113,9 @@ func (s *soak) exercise() error {
 	}
 	if err := s.windDown(); err != nil {
 		return err
+	}
+	for _, sl := range s.slots {
+		s.bundles += sl.bundles.Load()
 	}
 	if !s.verdict() {
 		return errors.New("a promise was broken")

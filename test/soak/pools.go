@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -32,9 +33,14 @@ type slot struct {
 	pool           *testbed.Process
 	// rule judges what all the proxy's connections send, while a fault has set one.
 	rule atomic.Pointer[testbed.Rule]
+	// bundles counts those that its pools have tried to claim.
+	bundles atomic.Int64
 }
 
 func (sl *slot) judge(packet []byte) testbed.Verdict {
+	if bytes.Contains(packet, []byte("'bundled',NOW")) {
+		sl.bundles.Add(1)
+	}
 	if rule := sl.rule.Load(); rule != nil {
 		return (*rule)(packet)
 	}
@@ -93,7 +99,7 @@ func (s *soak) poolSettings(sl *slot) []string {
 		"--queue=urgent,default", "--min-workers=2", "--max-workers=" + strconv.Itoa(maxWorkers), "--lease=" + lease.String(),
 		"--child=" + s.binaries.Scripted(), "--handlers=" + s.path("handlers"), "--run=" + sl.name(),
 		"QUEUETY_RETRY_BACKOFF=0,1", "QUEUETY_WORKER_MAX_JOBS=200", "QUEUETY_STALE_TIMEOUT=" + (2 * mostAhead).String(),
-		s.mark(), script.PoolVariable + "=" + sl.name(), script.MaxVariable + "=" + strconv.Itoa(maxWorkers),
+		"QUEUETY_BATCH=" + strconv.Itoa(s.batch), s.mark(), script.PoolVariable + "=" + sl.name(), script.MaxVariable + "=" + strconv.Itoa(maxWorkers),
 	}
 	if sl.number == hastySlot {
 		words = append(words, "--drain-timeout=200ms")

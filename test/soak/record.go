@@ -25,6 +25,9 @@ type record struct {
 	locks    []string
 	hooks    *hookRecord // nil without a site
 
+	expectsBundles bool
+	bundles        int64
+
 	footprints          []footprint
 	badExits            []string
 	zombies, processes  []int
@@ -56,6 +59,17 @@ type subject struct {
 
 // oneRun is one run of a subject. last is its start again if it was killed.
 type oneRun struct{ start, last script.Entry }
+
+// lastOfEachWorker is the last entry of each process that has run Go handlers.
+func (r *record) lastOfEachWorker() map[int]script.Entry {
+	last := map[int]script.Entry{}
+	for _, e := range r.ledger {
+		if e.Part == "" {
+			last[e.PID] = e
+		}
+	}
+	return last
+}
 
 func (run oneRun) inPHP() bool { return run.start.Part != "" }
 func (run oneRun) ended() bool { return run.last.Event == script.Ended }

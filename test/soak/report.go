@@ -45,7 +45,7 @@ func (r *record) summarise() {
 	if r.hooks != nil {
 		fmt.Println(r.hooks.summary())
 	}
-	fmt.Printf("%d jobs, %d runs, %d faults:\n", len(r.jobs), starts, len(r.faults))
+	fmt.Printf("%d jobs, %d runs, %d bundles, %d faults:\n", len(r.jobs), starts, r.bundles, len(r.faults))
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		fmt.Printf("  %4d %s\n", kinds[kind], kind)
 	}

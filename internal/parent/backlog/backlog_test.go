@@ -49,7 +49,7 @@ func onRig(t *testing.T, fill func(*table), test func(*rig)) {
 		fill(r.table)
 		r.Backlog = New(Config{
 			Finder: r.table, Queues: []string{"first", "second"}, MaxChildren: 6, ProbeEvery: probeEvery, Timeout: 10 * time.Second,
-			Admission: admission.Config{UseProfiles: true, ProfileTTL: time.Minute, Log: log}, Handlers: &handlers.Catalog{}, Observer: r, Log: log,
+			Admission: admission.Config{UseProfiles: true, ProfileTTL: time.Minute, Bundle: 8, Log: log}, Handlers: &handlers.Catalog{}, Observer: r, Log: log,
 		})
 		ctx, stop := context.WithCancel(t.Context())
 		go r.Backlog.Run(ctx)
@@ -221,6 +221,33 @@ func TestRescanFindsWhatComesDueAndATableThatWasEmptied(t *testing.T) {
 		r.table.change(func() { r.table.rows = nil })
 		r.pass(rescanEvery + probeEvery)
 		r.expectNext(r.table.add(1, row{}), 2*probeEvery)
+	})
+}
+
+func TestCostlyRescanWaitsOnlyWhileNothingHappens(t *testing.T) {
+	const cost = 200 * time.Millisecond // a rescan is two reads
+	onRig(t, func(rows *table) {
+		rows.delay = cost / 2
+		rows.add(1, row{dueAt: time.Now().Add(time.Hour)})
+		rows.add(1, row{dependsOn: 1})
+		rows.add(1, row{dependsOn: 1, dueAt: time.Now().Add(time.Hour)})
+	}, func(r *rig) {
+		rescans := map[time.Time]bool{}
+		for range 100 {
+			r.pass(time.Second)
+			r.mu.Lock()
+			rescans[r.rescanned] = true
+			r.mu.Unlock()
+		}
+		if len(rescans) > 9 {
+			r.Fatalf("%d rescans in 100 s", len(rescans))
+		}
+		first, blocked, edited := r.table.rows[0], r.table.rows[1], r.table.rows[2]
+		r.table.change(func() { first.status, edited.dueAt, edited.dependsOn = "completed", time.Time{}, edited.ID })
+		r.expectNext(blocked, (rescanPace+3)*cost)
+		r.pass(2 * rescanPace * cost)
+		r.table.change(func() { edited.dependsOn = 0 })
+		r.expectNext(edited, (quietPace+3)*cost+rescanEvery)
 	})
 }
 

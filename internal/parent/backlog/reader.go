@@ -22,6 +22,8 @@ type reader struct {
 	rescanBegan time.Time
 	rescanCost  time.Duration
 	rereading   bool
+	// pulse is that of the last rescan, if it had one.
+	pulse       string
 	readTimeout time.Duration
 	failures    int
 	refused     *failedQuery // the statement that the database refuses, if it does

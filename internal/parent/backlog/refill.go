@@ -20,7 +20,10 @@ type reading struct {
 	// The rest is a rescan's.
 	took   time.Duration
 	lastID uint64
-	err    error
+	// pulse is the source's from before a costly one. isSkipped says that it had not changed, so that nothing was read.
+	pulse     string
+	isSkipped bool
+	err       error
 }
 
 func (r *reading) add(s *stream, after, through uint64) {

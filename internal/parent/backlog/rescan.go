@@ -6,10 +6,12 @@ import (
 )
 
 // A rescan finds rows that became claimable behind the cursors. It runs this often, or at
-// rescanPace times its own cost if that is longer.
+// rescanPace times its own cost if that is longer. Such a costly one waits for
+// quietPace times its cost while the source's pulse shows that nothing has happened.
 const (
 	rescanEvery = 1250 * time.Millisecond
 	rescanPace  = 19
+	quietPace   = 99
 )
 
 // startRescan reads every stream from its start, on another connection so that probes go on.
@@ -28,10 +30,19 @@ func (r *reader) startRescan(ctx context.Context) {
 			read.add(s, 0, r.mark)
 		}
 	}
+	isCostly := rescanPace*r.rescanCost > rescanEvery
+	mayWait := isCostly && !r.rescanned.Before(r.wantRescan) && now.Sub(r.rescanBegan) < quietPace*r.rescanCost
+	lastPulse := r.pulse
 	ctx, r.stopRescan = context.WithCancel(ctx)
 	r.rescans = make(chan *reading, 1)
 	go func(done chan<- *reading) {
 		read.err = query(ctx, slowestRead, func(ctx context.Context) (err error) {
+			if isCostly {
+				read.pulse, err = r.config.Finder.Pulse(ctx, r.config.Queues)
+				if read.isSkipped = mayWait && read.pulse == lastPulse; err != nil || read.isSkipped {
+					return err
+				}
+			}
 			read.lastID, err = r.config.Finder.LastID(ctx)
 			if err == nil {
 				read.rows, err = r.config.Finder.Read(ctx, read.ranges, read.limit)
@@ -54,12 +65,16 @@ func (r *reader) endRescan() {
 func (r *reader) applyRescan(read *reading) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.rescanBegan, r.rescanCost = read.began, 0
+	if read.isSkipped {
+		r.nextRescan = read.began.Add(rescanEvery)
+		return
+	}
+	r.rescanBegan, r.rescanCost, r.pulse = read.began, 0, read.pulse
 	r.chargeRescan(read.took)
 	for i, s := range read.streams {
 		splitMeanwhile := len(s.span(0, 0).Not) != len(read.ranges[i].Not)
 		if splitMeanwhile {
-			r.nextRescan = read.began // these rows are not all its own any more
+			r.nextRescan, r.pulse = read.began, "" // these rows are not all its own any more
 			return
 		}
 	}

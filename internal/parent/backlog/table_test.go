@@ -3,6 +3,7 @@ package backlog
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -71,6 +72,20 @@ func (t *table) LastID(context.Context) (uint64, error) {
 		}
 		return 0
 	})
+}
+
+func (t *table) Pulse(context.Context, []string) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var completed, due int
+	for _, r := range t.rows {
+		if r.status == "completed" {
+			completed++
+		} else if !r.dueAt.After(time.Now()) {
+			due++
+		}
+	}
+	return fmt.Sprint(completed, due), t.err
 }
 
 func (t *table) Read(_ context.Context, ranges []sources.Range, limit int) ([][]jobs.Candidate, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
@@ -18,6 +19,17 @@ type finder struct{ db *client.DB }
 func (f finder) LastID(ctx context.Context) (id uint64, err error) {
 	_, err = f.db.One(ctx, "SELECT COALESCE(MAX(id), 0) FROM {jobs}", nil, &id)
 	return id, err
+}
+
+// Pulse goes by the log, which has each end of an attempt and each move of a workflow, by the running jobs, whose refunds are
+// not logged, by the pauses, and by the last job to have come due.
+func (f finder) Pulse(ctx context.Context, queues []string) (pulse string, err error) {
+	const lastDue = `, (SELECT MAX(available_at) FROM {jobs} FORCE INDEX (idx_queue_status_available)
+		WHERE queue = ? AND status = 'pending' AND available_at <= NOW())`
+	_, err = f.db.One(ctx, `SELECT CONCAT_WS(' ', (SELECT MAX(id) FROM {logs}),
+		(SELECT BIT_XOR(id) FROM {jobs} FORCE INDEX (idx_status) WHERE status = 'processing'),
+		(SELECT BIT_XOR(CRC32(queue)) FROM {queue_states} WHERE paused)`+strings.Repeat(lastDue, len(queues))+`)`, sqltext.Args(queues), &pulse)
+	return pulse, err
 }
 
 // Read takes one statement for all the ranges.
