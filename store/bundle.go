@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,12 +26,20 @@ const bundledKeys uint64 = 1 << 63
 
 func (c *claim) isBundle() bool { return c != nil && len(c.members) > 0 }
 
+func (c *claim) memberIDs() []uint64 {
+	ids := make([]uint64, len(c.members))
+	for i, member := range c.members {
+		ids[i] = member.Job.ID
+	}
+	return ids
+}
+
 // ownClaims is a condition on the claims of a bundle that nobody has taken. It also names a column outside the key,
 // without which the server would scan that small index, and wait for other workers' rows.
 func (s *Session) ownClaims(bundle *claim) string {
-	keys := make([]uint64, len(bundle.members))
-	for i, member := range bundle.members {
-		keys[i] = bundledKeys + member.Job.ID
+	keys := bundle.memberIDs()
+	for i := range keys {
+		keys[i] += bundledKeys
 	}
 	return fmt.Sprintf(`owner IN (%s) AND token = %d`, sqltext.IDList(keys), s.owner)
 }
@@ -66,16 +75,16 @@ func isLimited(job *jobs.Job, step Step) bool {
 	return reason != "" || rate.Max > 0 || job.HasGroupLimit() || queueBudget > 0 || groupBudget > 0
 }
 
-// claimedOrRefunded returns those of the jobs that someone holds, or whose first attempt has been given back.
+// claimedOrRefunded returns at least those of the jobs that someone holds, or that have had an attempt refunded.
 // The latter may have killed a whole pool, and so run alone, where a death is charged.
 func (s *Session) claimedOrRefunded(locked []*jobs.Job) ([]uint64, error) {
-	ids, notes := make([]uint64, len(locked)), make([]any, len(locked))
+	ids := make([]uint64, len(locked))
 	for i, job := range locked {
-		ids[i], notes[i] = job.ID, refundsNote(job.ID, 1)
+		ids[i] = job.ID
 	}
 	mayBeTheirs := fmt.Sprintf(`owner < %d OR owner BETWEEN %d AND %d`, bundledKeys, bundledKeys+ids[0], bundledKeys+ids[len(ids)-1])
 	return s.conn.IDsOnce(`SELECT job_id FROM {claims} FORCE INDEX (PRIMARY) WHERE (`+mayBeTheirs+`) AND job_id IN (`+sqltext.IDList(ids)+`)
-		UNION ALL SELECT `+jobOfNote+fromNotes+`name IN (`+sqltext.Placeholders(len(notes))+`)`, notes...)
+		UNION ALL SELECT `+jobOfNote+fromNotes+`name LIKE ?`, refundsNotesLike(ids[0], ids[len(ids)-1]))
 }
 
 // newBundle is the claim on jobs that lockBundle has allowed.
@@ -89,9 +98,9 @@ func newBundle(allowed []*jobs.Job, logContext string) *claim {
 }
 
 func (s *Session) startBundle(bundle *claim) error {
-	ids, rows := make([]uint64, len(bundle.members)), make([]string, len(bundle.members))
-	for i, m := range bundle.members {
-		ids[i], rows[i] = m.Job.ID, fmt.Sprintf("(%d,%d,%d,1,'%s',NOW(3)+INTERVAL %d MICROSECOND)", bundledKeys+m.Job.ID, s.owner, m.Job.ID, bundled, s.expiry())
+	ids, rows := bundle.memberIDs(), make([]string, len(bundle.members))
+	for i, id := range ids {
+		rows[i] = fmt.Sprintf("(%d,%d,%d,1,'%s',NOW(3)+INTERVAL %d MICROSECOND)", bundledKeys+id, s.owner, id, bundled, s.expiry())
 	}
 	if _, err := s.conn.ExecOnce(`INSERT INTO {claims} (owner, token, job_id, attempt, outcome, expires_at) VALUES ` + strings.Join(rows, ",")); err != nil {
 		return err
@@ -101,10 +110,17 @@ func (s *Session) startBundle(bundle *claim) error {
 
 // dropMemberClaims is the fence of a bundle. It returns the jobs whose claims nobody had taken.
 func (s *Session) dropMemberClaims() (stillOurs []uint64, err error) {
-	if stillOurs, err = s.lockOwnClaims(s.held); err != nil {
-		return nil, err
+	stillOurs = s.held.memberIDs()
+	if s.held.isBroken {
+		if stillOurs, err = s.lockOwnClaims(s.held); err != nil {
+			return nil, err
+		}
 	}
-	_, err = s.conn.ExecOnce(`DELETE c FROM {claims} c FORCE INDEX (PRIMARY) WHERE ` + s.ownClaims(s.held))
+	dropped, err := s.conn.ExecOnce(`DELETE c FROM {claims} c FORCE INDEX (PRIMARY) WHERE ` + s.ownClaims(s.held))
+	if err == nil && int(dropped) != len(stillOurs) {
+		s.held.isBroken = true // the next try finds out which
+		return nil, errors.New("another pool has taken some jobs of the worker's bundle")
+	}
 	return stillOurs, err
 }
 

@@ -30,6 +30,14 @@ func jobNote(id uint64, what string) string { return fmt.Sprintf("job %d %s", id
 // refundsNote outlasts the claim: it counts how often one attempt has been given back.
 func refundsNote(id uint64, attempt int) string { return fmt.Sprintf("refunds %d %d", id, attempt) }
 
+// refundsNotesLike is a pattern for those of all the jobs from first to last. One range of the key costs less than a search for each.
+func refundsNotesLike(first, last uint64) string {
+	for first != last {
+		first, last = first/10, last/10
+	}
+	return "refunds " + strings.TrimLeft(strconv.FormatUint(first, 10), "0") + "%"
+}
+
 // jobOfNote is the id in the name of either.
 const jobOfNote = `CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(name, ' ', 2), ' ', -1) AS UNSIGNED)`
 

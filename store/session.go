@@ -24,6 +24,8 @@ type claim struct {
 	hasNotes bool
 	// members is set for a bundle, whose Attempt is then of no job.
 	members []*sources.Attempt
+	// isBroken says that another pool has taken some of those.
+	isBroken bool
 }
 
 // attempt is nil for no claim.

@@ -37,7 +37,7 @@ func (q *queue) wasAmidBundle(id uint64) bool {
 // addAmidQuickJobs puts a job behind enough of them to show the pool that its handler is quick. All become claimable at once.
 func (q *queue) addAmidQuickJobs(round int, quick job, add func() uint64) uint64 {
 	q.exec("INSERT INTO {queue_states} (queue, paused) VALUES ('default', 1) ON DUPLICATE KEY UPDATE paused = 1")
-	q.addMany(60+round, quick, do{})
+	q.addMany(63+3*round, quick, do{})
 	id := add()
 	q.addMany(20, quick, do{})
 	q.exec("UPDATE {queue_states} SET paused = 0")
@@ -76,7 +76,7 @@ func (q *queue) blockBundle(j job, s do) uint64 {
 // othersRanOnce checks every job but those that did more than return.
 func (q *queue) othersRanOnce() {
 	q.Helper()
-	const plain = "FROM {jobs} j WHERE payload = '{}'"
+	const plain = "FROM {jobs} j WHERE LENGTH(payload) = 2"
 	q.equal("the others' rows", q.query("SELECT DISTINCT status, attempts "+plain), "completed 1")
 	q.equal("their logs", q.query("SELECT DISTINCT (SELECT GROUP_CONCAT(event ORDER BY id) FROM {logs} WHERE job_id = j.id) "+plain), "started,completed")
 	starts := slices.DeleteFunc(q.ledger(script.Started, 0), func(e script.Entry) bool { return e.Size != len("{}") })
@@ -231,7 +231,7 @@ func TestDrainGivesBackWhatABundleHasNotStarted(t *testing.T) {
 		}
 	})
 	pool.Store(q.start())
-	q.must(q.db.Fill(2000, "handler, payload", "'go', '{}'"))
+	q.must(q.db.Fill(2000, "handler, payload", "'go', ?", "{}"))
 	pool.Load().awaitExit(0)
 	q.equal("rows", q.query("SELECT DISTINCT status, attempts FROM {jobs} ORDER BY attempts"), "pending 0; completed 1")
 	q.equal("runs", len(q.startOrder()), q.query("SELECT COUNT(*) FROM {jobs} WHERE status = 'completed'"))
@@ -240,7 +240,7 @@ func TestDrainGivesBackWhatABundleHasNotStarted(t *testing.T) {
 
 func TestDeadPoolsBundleIsRefundedAndItsJobsThenRunAlone(t *testing.T) {
 	q := bundlingQueue(t)
-	q.with(shortLease)
+	q.with("QUEUETY_LEASE=2s")
 	killer := q.untilAmidBundle(func(round int) uint64 {
 		p := q.start()
 		id := q.addAmidQuickJobs(round, job{MaxAttempts: 1}, func() uint64 { return q.add(job{MaxAttempts: 1}, do{Fault: "kill-pool"}) })
@@ -254,7 +254,7 @@ func TestDeadPoolsBundleIsRefundedAndItsJobsThenRunAlone(t *testing.T) {
 		p.stop()
 		return id
 	})
-	q.equal("the others", q.query("SELECT DISTINCT status, attempts FROM {jobs} WHERE payload = '{}'"), "completed 1")
+	q.equal("the others", q.query("SELECT DISTINCT status, attempts FROM {jobs} WHERE LENGTH(payload) = 2"), "completed 1")
 	q.equal("runs of the job that killed its pool", len(q.ledger(script.Started, killer)), 2)
 	q.equal("its bundles", q.query("SELECT COUNT(*) FROM bundled WHERE job_id = ?", killer), 1)
 }

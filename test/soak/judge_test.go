@@ -86,6 +86,13 @@ func again(r *record) {
 	r.jobs[goJob].claimedBy = append(r.jobs[goJob].claimedBy, "1.1")
 }
 
+// againElsewhere is again in another worker, after the first has gone on to a job that it did not finish.
+func againElsewhere(r *record) {
+	r.ran(3, 20, script.Started)
+	again(r)
+	r.ledger[len(r.ledger)-1].PID, r.ledger[len(r.ledger)-2].PID = 99, 99
+}
+
 // cutShort is again, after a first run that had not finished.
 func cutShort(r *record) {
 	r.forget(func(e script.Entry) bool { return e.Job == goJob && e.Event == script.Ended })
@@ -157,6 +164,7 @@ func TestEachCheckFailsAloneOnItsOwnBreach(t *testing.T) {
 		"a bad exit":           {func(r *record) { r.badExits = []string{"exit 1"} }, "drained"},
 		"a connection":         {func(r *record) { r.connections = 1 }, "is left"},
 		"a claim":              {func(r *record) { r.claims = 1 }, "is left"},
+		"no bundle":            {func(r *record) { r.expectsBundles = true }, "were bundled"},
 		"a leak":               {func(r *record) { r.footprints = []footprint{{}, {}, {}, {descriptors: 50}} }, "flat"},
 
 		"a callback that never ran": {func(r *record) { r.parts["batch1.finally"] = part{Callback: true} }, "must run"},
@@ -173,6 +181,8 @@ func TestEachCheckFailsAloneOnItsOwnBreach(t *testing.T) {
 func TestWhichFaultsExplainARepeat(t *testing.T) {
 	cases{
 		"its worker's kill":               {all(again, killed(worker)), ""},
+		"the same, in a later job":        {all(againElsewhere, killed(worker)), "repeat"},
+		"the same, with its parent's":     {all(againElsewhere, killed(worker), parentKilled), ""},
 		"another's kill":                  {all(again, killed(99)), "repeat"},
 		"its parent's kill":               {all(cutShort, parentKilled), "repeat"},
 		"a long outage":                   {all(cutShort, met(outage, 21, 40, "")), ""},

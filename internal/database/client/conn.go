@@ -29,6 +29,9 @@ type Conn struct {
 
 	conn       *sql.Conn // nil while it is not connected
 	statements map[string]*sql.Stmt
+	// lastOften is the last statement of ExecOften, and keptOften the one that it has prepared.
+	lastOften, keptOften string
+
 	resting    bool
 	staleReads bool
 	outageAt   time.Time
@@ -60,13 +63,20 @@ func (db *DB) Conn(lease jobs.Lease) (*Conn, error) {
 // MoveTo has the statements name another site's tables. Those that then differ are prepared anew.
 func (c *Conn) MoveTo(tables database.Tables, wordPress *database.WordPress) {
 	names := tableNames(tables, wordPress)
-	for query, stmt := range c.statements {
+	for query := range c.statements {
 		if names.Replace(query) != c.names.Replace(query) {
-			_ = stmt.Close()
-			delete(c.statements, query)
+			c.forget(query)
 		}
 	}
 	c.names = names
+}
+
+// forget closes a statement, if it is prepared.
+func (c *Conn) forget(query string) {
+	if stmt := c.statements[query]; stmt != nil {
+		_ = stmt.Close()
+		delete(c.statements, query)
+	}
 }
 
 // Close closes the connection for good.

@@ -16,6 +16,21 @@ func (c *Conn) ExecOnce(query string, args ...any) (matched int64, err error) {
 	return result.RowsAffected()
 }
 
+// ExecOften is for a long statement that may well come again in that form. It is prepared once it has come twice
+// in a row. Only the last such statement is kept, since the server limits their number.
+func (c *Conn) ExecOften(query string, args ...any) (matched int64, err error) {
+	cameJustBefore := query == c.lastOften
+	c.lastOften = query
+	if cameJustBefore && query != c.keptOften {
+		c.forget(c.keptOften)
+		c.keptOften = query
+	}
+	if query == c.keptOften {
+		return c.Exec(query, args...)
+	}
+	return c.ExecOnce(query, args...)
+}
+
 // EachOnce calls scan for each row of a query.
 func (c *Conn) EachOnce(query string, args []any, scan func(*sql.Rows) error) error {
 	rows, err := c.conn.QueryContext(context.Background(), c.names.Replace(query), args...)

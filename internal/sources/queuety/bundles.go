@@ -9,7 +9,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
-// This file moves the rows of a bundle together. Its statements are not prepared, since they differ with each bundle.
+// This file moves the rows of a bundle together. Its statements differ with each bundle.
 
 var selectBundled = selectJobUpTo(jobs.MaxBundledPayload)
 
@@ -91,7 +91,7 @@ func (t *table) logAll(completed []sources.Ended) (refusal, err error) {
 	for _, e := range completed {
 		logs.addEnded(e)
 	}
-	_, err = t.conn.ExecOnce(logs.statement(), logs...)
+	_, err = t.conn.ExecOften(logs.statement(), logs...)
 	if !dberr.Permanent(err) && !dberr.BadContent(err) {
 		return nil, err
 	}

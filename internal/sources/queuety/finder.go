@@ -40,12 +40,13 @@ func (f finder) Read(ctx context.Context, ranges []sources.Range, limit int) ([]
 		filters, filterArgs := rangeFilters(r)
 		guards := queueUnpaused
 		args = append(args, r.Queue)
-		if r.After == 0 {
+		isFromStart := r.After == 0
+		if isFromStart {
 			guards, args = guards+queueHasDue, append(args, r.Queue)
 		}
 		branches = append(branches, fmt.Sprintf(`(SELECT %d, %s FROM {jobs} j FORCE INDEX (idx_queue_claim)
 			WHERE %s AND j.queue = ? AND %s AND j.id > %d AND j.id <= %d%s AND %s ORDER BY j.id LIMIT %d)`,
-			i, candidateColumns, guards, levelCondition(r.Level), r.After, r.Through, filters, seemsUnblocked, limit))
+			i, candidateColumns, guards, levelCondition(r.Level), r.After, r.Through, filters, unblockedAmongMany(strconv.FormatBool(!isFromStart)), limit))
 		args = append(append(args, r.Queue), filterArgs...)
 	}
 	found := make([][]jobs.Candidate, len(ranges))

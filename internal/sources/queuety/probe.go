@@ -50,7 +50,7 @@ func (f finder) Probe(ctx context.Context, queues []string, probe sources.Probe)
 	})
 	news.Overflow = fresh == probePage
 	if err == nil && len(pending) > 0 {
-		news.Claimable, err = f.claimableOf(ctx, queues, pending)
+		news.Claimable, err = f.claimableOf(ctx, queues, pending, probe.After)
 	}
 	return news, err
 }
@@ -78,13 +78,13 @@ func probeQuery(probe sources.Probe) string {
 }
 
 // claimableOf returns those of the jobs that can be claimed, for each of the queues.
-func (f finder) claimableOf(ctx context.Context, queues []string, ids []uint64) ([][]jobs.Candidate, error) {
+func (f finder) claimableOf(ctx context.Context, queues []string, ids []uint64, mark uint64) ([][]jobs.Candidate, error) {
 	found := make([][]jobs.Candidate, len(queues))
 	var position int
 	var c jobs.Candidate
 	fields := append([]any{&position}, candidateFields(&c)...)
 	query := fmt.Sprintf("SELECT FIELD(j.queue, %s), %s FROM {jobs} j FORCE INDEX (PRIMARY) WHERE j.id IN (%s) AND %s",
-		sqltext.Placeholders(len(queues)), candidateColumns, sqltext.IDList(ids), Claimable)
+		sqltext.Placeholders(len(queues)), candidateColumns, sqltext.IDList(ids), unblockedAmongMany(fmt.Sprint("j.id > ", mark))+unpaused)
 	err := f.db.Each(ctx, query, sqltext.Args(queues), func(rows *sql.Rows) error {
 		err := rows.Scan(fields...)
 		if position > 0 {

@@ -33,19 +33,26 @@ const (
 	// unclaimed is ours: a row that was queued again by hand while it runs must wait for that attempt to end.
 	unclaimed = `(SELECT COUNT(*) FROM {claims} c WHERE c.job_id = j.id) = 0`
 	unblocked = startable + ` AND ` + unclaimed
-	// seemsUnblocked is for reading many rows, so it spares new ones the search of the claims. A claim does not.
-	seemsUnblocked = startable + ` AND (j.attempts = 0 OR ` + unclaimed + `)`
-	due            = `j.status = 'pending' AND j.available_at <= NOW()`
+	due       = `j.status = 'pending' AND j.available_at <= NOW()`
 	// The two tables need not have one collation, since the plugin never compares them.
 	unpaused = ` AND (SELECT s.paused FROM {queue_states} s WHERE s.paused
 		AND CONVERT(s.queue USING utf8mb4) COLLATE utf8mb4_unicode_ci = CONVERT(j.queue USING utf8mb4) LIMIT 1) IS NULL`
-	// Claimable is for counting rows.
-	Claimable = seemsUnblocked + unpaused
+	// Claimable is for counting many rows, so it spares new ones the search of the claims. A claim does not.
+	Claimable = startable + ` AND (j.attempts = 0 OR ` + unclaimed + `)` + unpaused
 	// ClaimableWithoutPool is Claimable where the pool's tables are yet to be made.
 	ClaimableWithoutPool = startable + unpaused
 	// NeedsSite is Candidate.NeedsSite in SQL.
 	NeedsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + jobs.MachineHandler + `')`
 )
+
+// unblockedAmongMany is unblocked for reading many rows. The search of the claims would cost more than all the rest, so it is
+// spared the rows that are at their first attempt and meet isFresh. A claim that finds such a row taken has it read again.
+func unblockedAmongMany(isFresh string) string {
+	// Package store keeps the claims of bundles under their jobs' ids with the top bit set, so only the others are gone through.
+	return startable + ` AND (j.attempts = 0 AND ` + isFresh + `
+		OR (SELECT COUNT(*) FROM {claims} c FORCE INDEX (PRIMARY) WHERE c.owner < 1 << 63 AND c.job_id = j.id) = 0
+		AND (SELECT 1 FROM {claims} c WHERE c.owner = j.id | (1 << 63)) IS NULL)`
+}
 
 // With the queue as a constant, these rule it out before any of its rows is read.
 const (
