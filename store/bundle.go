@@ -1,8 +1,6 @@
 package store
 
 import (
-	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +10,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
-// This file claims and settles the jobs of a bundle together.
+// This file claims the jobs of a bundle together.
 //
 // Each job has a claim of its own, which others can see and adopt like any. It is marked as bundled, and its token is
 // its holder's key. The holder's own row names no job meanwhile: it is there to show whether a commit has happened.
@@ -106,116 +104,6 @@ func (s *Session) startBundle(bundle *claim) error {
 		return err
 	}
 	return s.table.StartAll(ids)
-}
-
-// dropMemberClaims is the fence of a bundle. It returns the jobs whose claims nobody had taken.
-func (s *Session) dropMemberClaims() (stillOurs []uint64, err error) {
-	stillOurs = s.held.memberIDs()
-	if s.held.isBroken {
-		if stillOurs, err = s.lockOwnClaims(s.held); err != nil {
-			return nil, err
-		}
-	}
-	dropped, err := s.conn.ExecOnce(`DELETE c FROM {claims} c FORCE INDEX (PRIMARY) WHERE ` + s.ownClaims(s.held))
-	if err == nil && int(dropped) != len(stillOurs) {
-		s.held.isBroken = true // the next try finds out which
-		return nil, errors.New("another pool has taken some jobs of the worker's bundle")
-	}
-	return stillOurs, err
-}
-
-func (s *Session) endBundle(results BundleResults, committed *Committed) error {
-	stillOurs, err := s.dropMemberClaims()
-	if err != nil {
-		return err
-	}
-	return s.settleMembers(results, stillOurs, committed)
-}
-
-// settleMembers writes the results of the jobs that are still ours.
-func (s *Session) settleMembers(results BundleResults, stillOurs []uint64, committed *Committed) error {
-	var ended []sources.Ended
-	for _, m := range s.held.members {
-		if result := results[m.Job.ID]; result != nil && slices.Contains(stillOurs, m.Job.ID) {
-			ended = append(ended, sources.Ended{Attempt: m, Result: result})
-		}
-	}
-	moved, err := s.table.EndAll(ended)
-	committed.recordedMembers, committed.Unlogged = moved.Recorded, moved.Unlogged
-	return err
-}
-
-// BundleResults is, by job, a plain completion or Unstarted.
-type BundleResults map[uint64]*jobs.Result
-
-// RecordedMember reports whether the result of that job of a bundle was written.
-func (c Committed) RecordedMember(id uint64) bool {
-	return slices.ContainsFunc(c.recordedMembers, func(e sources.Ended) bool { return e.Job.ID == id })
-}
-
-// Unbundle settles all of the held bundle but the job that is running, which becomes the session's one claim.
-// Until that has gone through, the session can do nothing for that job but Renew.
-func (s *Session) Unbundle(others BundleResults, running uint64) (committed Committed, err error) {
-	err = s.transact(func() (err error) {
-		if s.doubt != nil {
-			var claimMoved bool
-			if committed, claimMoved, err = s.resolveDoubt(nil); err != nil || claimMoved {
-				return err
-			}
-		}
-		committed, err = s.unbundle(others, running)
-		return err
-	})
-	return committed, err
-}
-
-func (s *Session) unbundle(others BundleResults, running uint64) (committed Committed, err error) {
-	stillOurs, err := s.dropMemberClaims()
-	if err != nil {
-		return committed, err
-	}
-	var next *claim
-	for _, m := range s.held.members {
-		if m.Job.ID == running && slices.Contains(stillOurs, running) {
-			next = &claim{Attempt: sources.Attempt{Job: m.Job, LogContext: m.LogContext}, token: jobs.NewKey()}
-		}
-	}
-	if _, err := s.moveClaim(next); err != nil {
-		return committed, err
-	}
-	if err := s.settleMembers(others, stillOurs, &committed); err != nil {
-		return committed, err
-	}
-	if next != nil {
-		refusal, err := s.table.LogStart(next.attempt())
-		if err != nil {
-			return committed, err
-		}
-		committed.noteUnlogged(refusal)
-	}
-	return committed, s.commitClaim(doubt{next: next, committed: committed})
-}
-
-// BundleOf returns the claims that a dead child has left on the jobs of a bundle.
-func (s *Session) BundleOf(child uint64) (claims []Orphan, err error) {
-	err = s.transact(func() error {
-		// The server may still be working on the child's last commit, which has that row locked.
-		if _, err := s.conn.One(`SELECT 1 FROM {claims} WHERE owner = ? FOR UPDATE`, []any{child}, new(int)); err != nil {
-			return err
-		}
-		claims = nil
-		err := s.conn.EachOnce(`SELECT owner, job_id FROM {claims} WHERE token = ? AND outcome = ? ORDER BY job_id`, []any{child, string(bundled)},
-			func(rows *sql.Rows) error {
-				claims = append(claims, Orphan{BundledBy: child})
-				claim := &claims[len(claims)-1]
-				return rows.Scan(&claim.Owner, &claim.JobID)
-			})
-		if err != nil {
-			return err
-		}
-		return s.conn.Rollback()
-	})
-	return claims, err
 }
 
 func (s *Session) extendMembers(bundle *claim) error {

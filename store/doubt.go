@@ -78,7 +78,8 @@ func (s *Session) confirmBundle(bundle *claim, committed *Committed) error {
 		return err
 	}
 	stillOurs, err := s.lockOwnClaims(bundle)
-	committed.IsBroken = len(stillOurs) < len(bundle.members)
+	bundle.isBroken = len(stillOurs) < len(bundle.members)
+	committed.IsBroken = bundle.isBroken
 	return err
 }
 

@@ -200,7 +200,7 @@ func (b *bundle) results() store.BundleResults {
 	return results
 }
 
-// accounts is for all the jobs but one.
+// accounts is for all the jobs but one, which has an account of its own.
 func (b *bundle) accounts(committed store.Committed, except *jobs.Job) (accounts []jobs.Finished) {
 	for i, job := range b.jobs {
 		recorded := committed.RecordedMember(job.ID)
@@ -212,6 +212,9 @@ func (b *bundle) accounts(committed store.Committed, except *jobs.Job) (accounts
 		default:
 			accounts = append(accounts, (&jobs.Result{Outcome: jobs.Unstarted}).Account(job, recorded))
 		}
+	}
+	for i := range accounts {
+		accounts[i].InBundle = true
 	}
 	return accounts
 }

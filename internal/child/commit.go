@@ -25,6 +25,7 @@ func (done commit) report(last *unsettled, offer *wire.Offer) *wire.Report {
 	case last == nil:
 	case last.bundle != nil:
 		report.Finished = last.account(done.RecordedMember(last.job.ID), time.Since(last.began))
+		report.Finished.InBundle = true
 		report.Members = last.bundle.accounts(done.Committed, last.job)
 	default:
 		report.Finished = last.account(done.Recorded, time.Since(last.began))

@@ -1,6 +1,8 @@
 package jobs
 
-import "time"
+import (
+	"time"
+)
 
 // Outcome is how an attempt ended.
 type Outcome string
@@ -139,73 +141,4 @@ func (f *Failure) Result(job *Job, policy Policy) Result {
 		Logs:     []LogRow{f.LogRow(job, "failed"), {Event: "retried", Attempt: &job.Attempt}},
 		Webhooks: []string{HookFailed},
 	}
-}
-
-// Finished is the account of a settled attempt.
-type Finished struct {
-	Job      Candidate     `json:"job"`
-	Attempt  int           `json:"attempt"`
-	Outcome  Outcome       `json:"outcome"`
-	Refused  bool          `json:"refused,omitempty"` // the claim was lost, so nothing was written
-	Error    string        `json:"error,omitempty"`
-	Webhooks []string      `json:"webhooks,omitempty"`
-	Working  time.Duration `json:"working"`
-	Waiting  time.Duration `json:"waiting"`
-	QueuedS  int64         `json:"queued_s,omitempty"`
-	PeakKB   int64         `json:"peak_kb,omitempty"`
-	Site     Site          `json:"site,omitzero"`
-	// Trace and Output are those of a hook job's failure, which has no log row to hold them.
-	Trace  string `json:"trace,omitempty"`
-	Output string `json:"output,omitempty"`
-	// Turn is how long a job of a bundle has kept the next one waiting.
-	Turn time.Duration `json:"turn,omitempty"`
-	// Cancelled says that the parent has ended the run for an operator, who had buried the job's row.
-	Cancelled bool `json:"-"`
-}
-
-// Account summarises a result that was offered to the store.
-func (r *Result) Account(job *Job, recorded bool) Finished {
-	finished := Finished{
-		Job: job.Candidate, Attempt: job.Attempt, Outcome: r.Outcome, Refused: !recorded,
-		Error: CleanText(r.Error, MaxErrorText), QueuedS: job.QueuedSeconds, Site: job.Site,
-	}
-	if recorded {
-		finished.Webhooks = r.Webhooks
-	}
-	for _, row := range r.Logs {
-		if row.MemoryPeakKB != nil {
-			finished.PeakKB = *row.MemoryPeakKB
-		}
-		if job.Source.HasHookJobs() {
-			finished.Trace, finished.Output = row.ErrorTrace, row.Output
-		}
-	}
-	return finished
-}
-
-// Death is a child that has exited while it may have held a claim.
-type Death struct {
-	Owner uint64
-	// Site is the only one on which it can have had a claim.
-	Site Site
-	// Sources is those of the job that it had and of the job that it was offered.
-	Sources Sources
-	// Started is the job whose handler it had started, if any. Any other claim of its is refunded.
-	Started *Ref
-	// Ending is what to record for that job.
-	Ending Ending
-	// MayHaveBundle says that it had one, or was offered one. Completed is the results of those of its jobs that had finished.
-	MayHaveBundle bool
-	Completed     map[uint64]*Result
-}
-
-// EndingOf is what to record for a job that the child has left claimed.
-func (d Death) EndingOf(job *Job) Ending {
-	switch {
-	case job.Source == Queuety && d.Completed[job.ID] != nil:
-		return Ending{Result: d.Completed[job.ID]}
-	case d.Started != nil && job.Ref() == *d.Started:
-		return d.Ending
-	}
-	return Ending{Result: &Result{Outcome: Unstarted}}
 }

@@ -220,7 +220,7 @@ func (s *Settings) Policy() jobs.Policy {
 
 // Bundle is the most jobs that a worker claims at once.
 func (s *Settings) Bundle() int {
-	if s.Once {
+	if s.Once || s.Isolation == sites.PerJob {
 		return 1
 	}
 	return s.Batch

@@ -109,6 +109,7 @@ func TestBundledJobsRunOnceEachAndInOrder(t *testing.T) {
 	q.equal("log rows that do not say where they ran", q.query("SELECT COUNT(*) FROM {logs} WHERE JSON_EXTRACT(context, '$.reading') IS NULL"), 0)
 	p.awaitMetric(`jobs_total{outcome="completed"`, 400)
 	q.equal("completions in the metrics", p.metric(`jobs_total{outcome="completed"`), 400)
+	q.equal("bundled jobs in the metrics", p.metric("bundled_jobs_total") > 0, true)
 	byWorker := map[int]int{}
 	for _, start := range q.ledger(script.Started, 0) {
 		if byWorker[start.PID]++; byWorker[start.PID] > 150 {
@@ -129,7 +130,7 @@ func TestOnlyPlainQuickJobsAreBundled(t *testing.T) {
 			q.add(job{}, do{}), q.add(job{Queue: "costly"}, do{}))
 		q.exec("UPDATE {jobs} SET attempts = 1 WHERE id = ?", alone[len(alone)-2])
 	}
-	q.run("flush", "--queue=default,costly", `QUEUETY_RESOURCE_QUEUE_COST_BUDGETS={"costly":9}`)
+	q.run("flush", "--queue=default,costly", "QUEUETY_RESOURCE_QUEUE_COST_BUDGETS=costly=9")
 	q.equal("rows", q.tally(), "completed 1 432; completed 2 12")
 	q.equal("any were bundled", q.query("SELECT COUNT(*) > 0 FROM bundled"), 1)
 	for _, id := range alone {
@@ -267,7 +268,7 @@ func (q *queue) refuseUnbundling() (lift func()) {
 			if lifted.Load() || !bytes.Contains(packet, []byte("DELETE c FROM")) {
 				return testbed.Forward
 			}
-			if ledger := script.Read(q.dir); ledger[len(ledger)-1].Event == script.Started {
+			if len(q.ledger(script.Started, 0)) > len(q.ledger(script.Ended, 0)) {
 				return testbed.Cut
 			}
 			return testbed.Forward
@@ -350,8 +351,10 @@ func TestRowThatTheServerRefusesCostsItsBundleNothing(t *testing.T) {
 	})
 	q.equal("the refused job", []any{q.state(id), len(q.ledger(script.Started, id))}, "[buried 1 1]")
 	q.contains(q.lastError(id), "DatabaseRefused")
-	q.equal("the unlogged ones", q.query("SELECT DISTINCT status, attempts FROM {jobs} WHERE handler = 'other'"), "completed 1")
-	q.othersRanOnce()
+	q.equal("the others", q.query("SELECT DISTINCT status, attempts FROM {jobs} WHERE max_attempts <> 7"), "completed 1")
+	q.equal("runs", len(q.startOrder()), q.query("SELECT COUNT(*) FROM {jobs}"))
+	q.equal("log rows are kept beside those that are refused", q.query(`SELECT COUNT(*) > 0 FROM bundled own JOIN bundled beside USING (bundle)
+		JOIN {jobs} j ON j.id = beside.job_id AND j.handler = 'other' JOIN {logs} l ON l.job_id = own.job_id`), 1)
 }
 
 func TestChildOfAReleaseTakesOneJobAtATime(t *testing.T) {
@@ -363,7 +366,28 @@ func TestChildOfAReleaseTakesOneJobAtATime(t *testing.T) {
 		q.addMany(100, job{}, do{})
 		_, log, _ := q.try("", "flush", "--child="+release.Scripted())
 		q.contains(log, "does not know --batch")
+		q.contains(q.run("doctor", "--child="+release.Scripted()), "does not know --batch")
 		q.othersRanOnce()
 		q.equal("bundled jobs", q.query("SELECT COUNT(*) FROM bundled"), 0)
+	})
+}
+
+func TestPoolOfAReleaseRecoversABundleThatItFinds(t *testing.T) {
+	onEachRelease(t, func(t *testing.T, release testbed.Release) {
+		q := bundlingQueue(t)
+		q.with("QUEUETY_LEASE=2s")
+		q.untilAmidBundle(func(round int) uint64 {
+			p := q.start()
+			id := q.addAmidQuickJobs(round, job{}, func() uint64 { return q.add(job{}, do{Fault: "kill-pool"}) })
+			q.await("the pool to die", p.Gone)
+			q.exec("UPDATE {jobs} SET payload = ? WHERE id = ?", "{}", id)
+			q.program = release.Pool()
+			old := q.start("--child=" + release.Scripted())
+			q.awaitEmpty()
+			old.stop()
+			q.program = binaries.Pool()
+			return id
+		})
+		q.equal("rows", q.query("SELECT DISTINCT status FROM {jobs}"), "completed")
 	})
 }

@@ -23,6 +23,9 @@ func (e *Exam) checkChild(site *sites.Site) {
 	if site != nil && site.GuardsCron {
 		start.Hooks = &wire.Hooks{}
 	}
+	if e.Settings.Bundle() > 1 {
+		start.Bundles = &wire.Bundles{}
+	}
 	fitness := start.FitnessOf(wire.AbilitiesIn(said))
 	switch {
 	case err != nil:

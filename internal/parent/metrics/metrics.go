@@ -18,12 +18,12 @@ type Metrics struct {
 	registry *prometheus.Registry
 	queues   []string
 	// hasSources says that a queue's series have the label source too, as they do in a pool that may run hook jobs.
-	hasSources                       bool
-	version                          string
-	jobs, deferrals, exits, refusals *prometheus.CounterVec
-	duration, wait                   *prometheus.HistogramVec
-	databaseErrors                   prometheus.Counter
-	handlers                         *byHandler
+	hasSources                                bool
+	version                                   string
+	jobs, deferrals, exits, refusals, bundled *prometheus.CounterVec
+	duration, wait                            *prometheus.HistogramVec
+	databaseErrors                            prometheus.Counter
+	handlers                                  *byHandler
 }
 
 // New makes the metrics of a pool on the queues and the sources.
@@ -38,6 +38,7 @@ func New(queues []string, sources jobs.Sources, version string) *Metrics {
 	}
 	m.jobs = counter("jobs_total", "Attempts that have ended, by outcome.", append(m.queueLabels(), "outcome")...)
 	m.handlers = newByHandler(with)
+	m.bundled = counter("bundled_jobs_total", "Jobs that were settled with a bundle: completed, or unstarted and given back.", "outcome")
 	m.deferrals = counter("deferrals_total", "Jobs that were due and were held back.", "reason")
 	m.exits = counter("worker_exits_total", "Workers that have exited.", "reason")
 	m.refusals = counter("spawn_refusals_total", "Times that the pool began refusing to grow.", "reason")
@@ -103,6 +104,9 @@ func (m *Metrics) label(queue string) string {
 // Finished counts an attempt.
 func (m *Metrics) Finished(job jobs.Finished) {
 	queue, outcome := m.labelsOf(job.Job.Source.Name(), job.Job.Queue), job.Outcome
+	if job.InBundle && !job.Refused {
+		m.bundled.WithLabelValues(string(outcome)).Inc()
+	}
 	switch {
 	case job.Cancelled, job.WasGivenUp() && job.Job.Source.HasHookJobs():
 		outcome = cancelled
