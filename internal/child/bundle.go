@@ -2,7 +2,6 @@ package child
 
 import (
 	"context"
-
 	"sync"
 	"time"
 

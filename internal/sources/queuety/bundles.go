@@ -2,6 +2,7 @@ package queuety
 
 import (
 	"database/sql"
+	"slices"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
@@ -50,7 +51,7 @@ func (t *table) EndAll(ended []sources.Ended) (moved sources.MovedAll, err error
 		}
 	}
 	moved.Unlogged, err = t.logAll(completed)
-	moved.Recorded = append(completed, unstarted...)
+	moved.Recorded = slices.Concat(completed, unstarted)
 	return moved, err
 }
 
