@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"errors"
 	"slices"
 
@@ -9,7 +8,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
-// This file ends a bundle: whole, but for the job that is running, or for a child that has died.
+// This file ends a bundle: whole, or but for the job that is running.
 
 // BundleResults is, by job, a plain completion or Unstarted.
 type BundleResults map[uint64]*jobs.Result
@@ -97,26 +96,4 @@ func (s *Session) unbundle(others BundleResults, running uint64) (committed Comm
 		committed.noteUnlogged(refusal)
 	}
 	return committed, s.commitClaim(doubt{next: next, committed: committed})
-}
-
-// BundleOf returns the claims that a dead child has left on the jobs of a bundle.
-func (s *Session) BundleOf(child uint64) (claims []Orphan, err error) {
-	err = s.transact(func() error {
-		// The server may still be working on the child's last commit, which has that row locked.
-		if _, err := s.conn.One(`SELECT 1 FROM {claims} WHERE owner = ? FOR UPDATE`, []any{child}, new(int)); err != nil {
-			return err
-		}
-		claims = nil
-		err := s.conn.EachOnce(`SELECT owner, job_id FROM {claims} WHERE token = ? AND outcome = ? ORDER BY job_id`, []any{child, string(bundled)},
-			func(rows *sql.Rows) error {
-				claims = append(claims, Orphan{BundledBy: child})
-				claim := &claims[len(claims)-1]
-				return rows.Scan(&claim.Owner, &claim.JobID)
-			})
-		if err != nil {
-			return err
-		}
-		return s.conn.Rollback()
-	})
-	return claims, err
 }

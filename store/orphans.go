@@ -16,6 +16,7 @@ import (
 
 // Orphan is a job whose holder may be gone. It is known in one of three ways: as a listed claim, which has
 // every field; as a child that is known to be dead, which has only Owner; or as a stale row, which has only JobID.
+// BundledOrphan is a listed claim that is taken whatever its expiry.
 type Orphan struct {
 	Owner, Token uint64
 	JobID        uint64
@@ -148,7 +149,7 @@ func (s *Session) takeClaim(orphan Orphan, staleTimeout time.Duration) error {
 	// Moving the row to our own key leaves its old owner nothing to renew or settle with.
 	knownDead := orphan.Token == 0
 	_, err := s.conn.Exec(`UPDATE {claims} SET owner = ?, token = ?, expires_at = `+leaseEnd+`
-		WHERE owner = ? AND (? OR (token = ? AND expires_at = ?))`,
+		WHERE owner = ? AND (? OR (token = ? AND expires_at = COALESCE(?, expires_at)))`,
 		s.owner, jobs.NewKey(), s.expiry(), orphan.Owner, knownDead, orphan.Token, sqltext.OrNull(orphan.Expiry))
 	return err
 }

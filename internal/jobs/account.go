@@ -60,7 +60,7 @@ type Death struct {
 	Started *Ref
 	// Ending is what to record for that job.
 	Ending Ending
-	// MayHaveBundle says that it had one, or was offered one. Completed is the results of those of its jobs that had finished.
+	// MayHaveBundle says that its pool makes bundles. Completed is the results of the jobs of its bundle that had finished.
 	MayHaveBundle bool
 	Completed     map[uint64]*Result
 }

@@ -22,6 +22,9 @@ func (s *supervisor) announce(version string) {
 		"version", version, "machine", s.observer.publisher.Name(), "queues", queues,
 		"min", s.Settings.MinWorkers, "max", s.Settings.MaxWorkers, "table", table, "sources", strings.Join(s.Sources.Names(), ","),
 	}
+	if s.Settings.Batch > 1 {
+		pairs = append(pairs, "batch", s.Settings.Bundle())
+	}
 	if s.network != nil {
 		pairs = append(pairs, "sites", s.network.Count().Served)
 	}

@@ -58,6 +58,8 @@ type Table interface {
 
 	// LockAll locks those of the jobs that can start and that nobody else has locked, for a bundle. It does not look at claims.
 	LockAll(ids []uint64) ([]*jobs.Job, error)
+	// ReadAll reads those of the jobs that exist, without payloads and by ascending id. An outcome leaves out all that lack it.
+	ReadAll(ids []uint64, outcome jobs.Outcome) ([]*jobs.Job, error)
 	// StartAll writes the start of the jobs' first attempts, without log rows.
 	StartAll(ids []uint64) error
 	// EndAll writes the ends of such attempts, each of which has completed or is unstarted.

@@ -208,6 +208,50 @@ func TestJobThatGoesWrongInABundleIsTheOnlyOneCharged(t *testing.T) {
 	}
 }
 
+func TestDeadWorkersBundleIsSettledInOneCommit(t *testing.T) {
+	q := bundlingQueue(t)
+	var adoptions atomic.Int64
+	q.proxy().Judge(func() testbed.Rule {
+		return func(packet []byte) testbed.Verdict {
+			if isAdoption := bytes.Contains(packet, []byte("SET owner = ?, token = ?")); isAdoption {
+				adoptions.Add(1)
+			}
+			return testbed.Forward
+		}
+	})
+	q.start()
+	var deaths int
+	q.untilAmidBundle(func(round int) uint64 {
+		id := q.addAmidQuickJobs(round, job{}, func() uint64 { return q.add(job{MaxAttempts: 1}, do{Fault: "kill"}) })
+		q.awaitEmpty()
+		deaths++
+		return id
+	})
+	q.equal("claims that were adopted one by one", adoptions.Load(), deaths)
+	q.othersRanOnce()
+}
+
+func TestBundleIsAccountedForIfItsWorkerDiesAsItCommits(t *testing.T) {
+	q := bundlingQueue(t)
+	var hasKilled atomic.Bool
+	q.proxy().Judge(func() testbed.Rule {
+		var endsBundle bool
+		return func(packet []byte) testbed.Verdict {
+			endsBundle = endsBundle || bytes.Contains(packet, []byte("DELETE c FROM"))
+			if endsBundle && bytes.HasSuffix(packet, []byte("COMMIT")) && hasKilled.CompareAndSwap(false, true) {
+				_ = syscall.Kill(q.ledger(script.Started, 0)[0].PID, syscall.SIGKILL)
+			}
+			return testbed.Forward
+		}
+	})
+	q.addMany(200, job{}, do{})
+	p := q.start()
+	q.awaitEmpty()
+	p.awaitMetric(`worker_exits_total{reason="crashed"`, 1)
+	p.awaitMetric(`jobs_total{outcome="completed"`, 200)
+	q.equal("completions in the metrics", p.metric(`jobs_total{outcome="completed"`), 200)
+}
+
 func TestOutputInABundleIsLoggedUnderItsJob(t *testing.T) {
 	q := bundlingQueue(t)
 	for id := 1; id <= 200; id++ {
@@ -295,7 +339,31 @@ func TestBundleThatCannotBeSettledKeepsItsClaimsAndHeedsAnOperator(t *testing.T)
 	lift()
 	q.open(fmt.Sprint(id))
 	q.awaitEmpty()
-	q.equal("the buried jobs", []any{q.state(id - 1), q.events(id - 1), q.state(id + 1), len(q.ledger(script.Started, id+1))}, "[buried 1 buried buried 1 0]")
+	q.equal("the buried jobs", []any{q.state(id - 1), q.events(id - 1), q.state(id + 1), len(q.ledger(script.Started, id+1))}, "[buried 1 buried; started buried 0 0]")
+}
+
+func TestDeadWorkersBundleIsKeptWhileOneOfItsRowsIsLocked(t *testing.T) {
+	q := bundlingQueue(t)
+	lift := q.refuseUnbundling()
+	p := q.start("--lease=6s")
+	id := q.blockBundle(job{MaxAttempts: 1}, do{})
+	dump, err := q.db.Begin()
+	q.must(err)
+	defer func() { _ = dump.Rollback() }()
+	_, err = dump.Exec(q.tables.Replace("SELECT 1 FROM {jobs} WHERE id = ? FOR UPDATE"), id+1)
+	q.must(err)
+	q.kill(q.awaitStart(id, 1).PID, syscall.SIGKILL)
+	p.awaitLog("worker exited")
+	lift()
+	const expiry = "SELECT expires_at FROM {pool_claims} WHERE job_id = ?"
+	for range 2 {
+		before := q.query(expiry, id-1)
+		q.await("the parent to renew the claim of a finished job", func() bool { return q.query(expiry, id-1) > before })
+	}
+	q.must(dump.Rollback())
+	q.awaitEmpty()
+	q.equal("the job that had started", q.state(id), "buried 1")
+	q.othersRanOnce()
 }
 
 func TestBrokenCommitsOfBundlesLoseAndRepeatNothing(t *testing.T) {

@@ -4,8 +4,12 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func bundlingSite(t *testing.T) *site {
@@ -73,4 +77,24 @@ func TestIsolatedJobsAndThoseOfBatchesAreNotBundled(t *testing.T) {
 	s.php(`for ($i = 0; $i < 20; $i++) { Probe\Job::dispatch("alone$i"); }`)
 	s.run("flush", "--isolation=job")
 	s.equal("rows, and bundled jobs", []string{s.tally(), s.query("SELECT COUNT(*) FROM bundled")}, "[completed 1 80 0]")
+}
+
+func TestDeathOfAnEventsWorkerIsSettledOnASiteWithoutQueuety(t *testing.T) {
+	t.Parallel()
+	s := &site{queue: emptyQueue(t, server)}
+	var err error
+	s.wp, err = testbed.NewPlainSite(s.dir, s.db)
+	s.must(err)
+	s.with(s.wp.Variables...)
+	s.write("wp-content/mu-plugins/hang.php", `<?php add_action('hang', function () { touch(getenv('LEDGER_DIR') . '/hangs'); sleep(600); });`)
+	s.php(`update_option('cron', ['version' => 2]); wp_schedule_single_event(time(), 'hang');`)
+	p := s.start("--sources=all", "--batch=8")
+	s.await("the event", func() bool { _, err := os.Stat(s.path("hangs")); return err == nil })
+	for _, child := range testbed.Children(p.pid()) {
+		if child.Comm == "queuety-child" {
+			s.kill(child.PID, syscall.SIGKILL)
+		}
+	}
+	p.awaitLog("event failed")
+	p.stop()
 }

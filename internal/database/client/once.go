@@ -7,13 +7,21 @@ import (
 
 // This file is a Conn's statements that are sent as text, since they will not come again in that form.
 
+func (c *Conn) asText() Queries { return Queries{on: c.conn, names: c.names} }
+
 // ExecOnce runs a statement and returns how many rows it matched.
 func (c *Conn) ExecOnce(query string, args ...any) (matched int64, err error) {
-	result, err := c.conn.ExecContext(context.Background(), c.names.Replace(query), args...)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
+	return c.asText().Exec(context.Background(), query, args...)
+}
+
+// EachOnce calls scan for each row of a query.
+func (c *Conn) EachOnce(query string, args []any, scan func(*sql.Rows) error) error {
+	return c.asText().Each(context.Background(), query, args, scan)
+}
+
+// IDsOnce returns a query's only column.
+func (c *Conn) IDsOnce(query string, args ...any) ([]uint64, error) {
+	return c.asText().IDs(context.Background(), query, args...)
 }
 
 // ExecOften is for a long statement that may well come again in that form. It is prepared once it has come twice
@@ -29,28 +37,4 @@ func (c *Conn) ExecOften(query string, args ...any) (matched int64, err error) {
 		return c.Exec(query, args...)
 	}
 	return c.ExecOnce(query, args...)
-}
-
-// EachOnce calls scan for each row of a query.
-func (c *Conn) EachOnce(query string, args []any, scan func(*sql.Rows) error) error {
-	rows, err := c.conn.QueryContext(context.Background(), c.names.Replace(query), args...)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-// IDsOnce returns a query's only column.
-func (c *Conn) IDsOnce(query string, args ...any) (ids []uint64, err error) {
-	err = c.EachOnce(query, args, func(rows *sql.Rows) error {
-		ids = append(ids, 0)
-		return rows.Scan(&ids[len(ids)-1])
-	})
-	return ids, err
 }

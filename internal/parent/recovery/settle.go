@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
@@ -17,7 +16,7 @@ import (
 // SettleChild settles what a dead child of ours held, however long the database takes, and accounts for each job.
 func (r *Recovery) SettleChild(death jobs.Death) (settled []*jobs.Finished) {
 	// It had one claim at most besides those of a bundle, and may have been on its way from one kind to the other.
-	if death.MayHaveBundle {
+	if death.MayHaveBundle && death.Sources.Has(jobs.Queuety) {
 		settled = r.settleBundle(death)
 	}
 	s := &settlement{Recovery: r, orphan: store.Orphan{Owner: death.Owner}, ourOwn: true}
@@ -30,30 +29,6 @@ func (r *Recovery) SettleChild(death jobs.Death) (settled []*jobs.Finished) {
 	}
 	if finished != nil {
 		settled = append(settled, finished)
-	}
-	return settled
-}
-
-// settleBundle leaves the job that had started to the last, since that may have to wait for the site's code.
-func (r *Recovery) settleBundle(death jobs.Death) (settled []*jobs.Finished) {
-	session, err := r.config.Store.Session(jobs.NewKey())
-	if err != nil {
-		return nil
-	}
-	defer session.Close()
-	var claims []store.Orphan
-	_ = (&settlement{Recovery: r, ourOwn: true}).holder(session).Retry(context.Background(), func() (err error) {
-		claims, err = session.BundleOf(death.Owner)
-		return err
-	})
-	if started := slices.IndexFunc(claims, func(c store.Orphan) bool { return death.Started != nil && c.JobID == death.Started.ID }); started >= 0 {
-		claims[started], claims[len(claims)-1] = claims[len(claims)-1], claims[started]
-	}
-	for _, claim := range claims {
-		s := &settlement{Recovery: r, orphan: claim, ourOwn: true}
-		if finished, _ := s.run(death.EndingOf); finished != nil {
-			settled = append(settled, finished)
-		}
 	}
 	return settled
 }

@@ -12,16 +12,26 @@ import (
 
 // This file moves the rows of a bundle together. Its statements differ with each bundle.
 
-var selectBundled = selectJobUpTo(jobs.MaxBundledPayload)
+var selectBundled, selectWithoutPayload = selectJobUpTo(jobs.MaxBundledPayload), selectJobUpTo(0)
 
-func (t *table) LockAll(ids []uint64) (locked []*jobs.Job, err error) {
-	query := selectBundled + `j.id IN (` + sqltext.IDList(ids) + `) AND ` + startable + unpaused + ` ORDER BY j.id FOR UPDATE SKIP LOCKED`
-	err = t.conn.EachOnce(query, nil, func(rows *sql.Rows) error {
+func (t *table) LockAll(ids []uint64) ([]*jobs.Job, error) {
+	return t.readJobs(selectBundled + `j.id IN (` + sqltext.IDList(ids) + `) AND ` + startable + unpaused + ` ORDER BY j.id FOR UPDATE SKIP LOCKED`)
+}
+
+func (t *table) ReadAll(ids []uint64, outcome jobs.Outcome) ([]*jobs.Job, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	return t.readJobs(selectWithoutPayload+`j.id IN (`+sqltext.IDList(ids)+`) AND ? IN ('', j.status) ORDER BY j.id`, string(outcome))
+}
+
+func (t *table) readJobs(query string, args ...any) (found []*jobs.Job, err error) {
+	err = t.conn.EachOnce(query, args, func(rows *sql.Rows) error {
 		job := new(jobs.Job)
-		locked = append(locked, job)
+		found = append(found, job)
 		return rows.Scan(jobFields(job)...)
 	})
-	return locked, err
+	return found, err
 }
 
 func (t *table) StartAll(ids []uint64) error {
@@ -31,18 +41,19 @@ func (t *table) StartAll(ids []uint64) error {
 }
 
 func (t *table) EndAll(ended []sources.Ended) (moved sources.MovedAll, err error) {
-	var completed, unstarted []sources.Ended
+	var ran, unstarted []sources.Ended
 	for _, e := range ended {
 		if e.Result.Outcome == jobs.Completed {
-			completed = append(completed, e)
+			ran = append(ran, e)
 		} else {
 			unstarted = append(unstarted, e)
 		}
 	}
-	if completed, err = t.moveAll(completed, `status = 'completed', completed_at = NOW()`); err != nil {
+	completed, refused, err := t.completeAll(ran)
+	if err != nil {
 		return moved, err
 	}
-	if unstarted, err = t.moveAll(unstarted, refund); err != nil {
+	if err := t.giveBack(unstarted); err != nil {
 		return moved, err
 	}
 	for _, e := range completed {
@@ -50,46 +61,61 @@ func (t *table) EndAll(ended []sources.Ended) (moved sources.MovedAll, err error
 			return moved, err
 		}
 	}
-	moved.Unlogged, err = t.logAll(completed)
 	moved.Recorded = slices.Concat(completed, unstarted)
+	moved.Unlogged, err = t.logAll(slices.Concat(completed, refused))
 	return moved, err
 }
 
-// moveAll returns the attempts whose rows it has moved. Someone else has changed the rest.
-func (t *table) moveAll(ended []sources.Ended, set string) (moved []sources.Ended, err error) {
+// updateAll changes the rows that meet a condition and are still at these attempts: it is isOurAttempt for many first attempts.
+func (t *table) updateAll(ended []sources.Ended, set, condition string) (matched int64, err error) {
 	if len(ended) == 0 {
-		return nil, nil
+		return 0, nil
 	}
 	var ids []uint64
 	var newest string
 	for _, e := range ended {
 		ids, newest = append(ids, e.Job.ID), max(newest, e.Job.CreatedAt)
 	}
-	// This is isOurAttempt for many rows, each at its first attempt.
-	matched, err := t.conn.ExecOnce(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET `+set+`
-		WHERE id IN (`+sqltext.IDList(ids)+`) AND status = 'processing' AND attempts <= 1 AND created_at <= ?`, newest)
-	if err != nil || int(matched) == len(ended) {
-		return ended, err
+	return t.conn.ExecOnce(`UPDATE {jobs} FORCE INDEX (PRIMARY) SET `+set+`
+		WHERE id IN (`+sqltext.IDList(ids)+`) AND attempts <= 1 AND created_at <= ? AND `+condition, newest)
+}
+
+// completeAll refuses the results of the jobs whose rows someone else has changed. Those are returned without their log rows.
+func (t *table) completeAll(ran []sources.Ended) (completed, refused []sources.Ended, err error) {
+	matched, err := t.updateAll(ran, `status = 'completed', completed_at = NOW()`, `status = 'processing'`)
+	if err != nil || int(matched) == len(ran) {
+		return ran, nil, err
 	}
-	for _, e := range ended {
-		wasMoved, err := t.HasOutcome(e.Attempt, e.Result.Outcome)
-		if err != nil {
-			return nil, err
-		}
-		if wasMoved {
-			moved = append(moved, e)
+	for _, e := range ran {
+		isCompleted, err := t.HasOutcome(e.Attempt, jobs.Completed)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case isCompleted:
+			completed = append(completed, e)
+		default:
+			refused = append(refused, sources.Ended{Attempt: e.Attempt, Result: &jobs.Result{Outcome: jobs.Released}})
 		}
 	}
-	return moved, nil
+	return completed, refused, nil
+}
+
+// giveBack also returns the attempt of a job that an operator has buried meanwhile, since that has not been used either.
+func (t *table) giveBack(unstarted []sources.Ended) error {
+	matched, err := t.updateAll(unstarted, refund, `status = 'processing'`)
+	if err == nil && int(matched) < len(unstarted) {
+		_, err = t.updateAll(unstarted, `attempts = 0`, `status IN ('pending', 'buried')`)
+	}
+	return err
 }
 
 // logAll returns why the server would not take some of the rows, as insertLogs does.
-func (t *table) logAll(completed []sources.Ended) (refusal, err error) {
-	if len(completed) == 0 {
+func (t *table) logAll(ran []sources.Ended) (refusal, err error) {
+	if len(ran) == 0 {
 		return nil, nil
 	}
-	logs := make(logRows, 0, 2*len(completed)*logColumns)
-	for _, e := range completed {
+	logs := make(logRows, 0, 2*len(ran)*logColumns)
+	for _, e := range ran {
 		logs.addEnded(e)
 	}
 	_, err = t.conn.ExecOften(logs.statement(), logs...)
@@ -97,7 +123,7 @@ func (t *table) logAll(completed []sources.Ended) (refusal, err error) {
 		return nil, err
 	}
 	// One job's rows must not cost the others theirs.
-	for _, e := range completed {
+	for _, e := range ran {
 		logs = nil
 		logs.addEnded(e)
 		refused, err := t.insertLogs(logs, false)

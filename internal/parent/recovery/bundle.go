@@ -1,0 +1,120 @@
+package recovery
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/store"
+)
+
+// leftBundle is what a dead child may have left of a bundle.
+type leftBundle struct {
+	*Recovery
+	death   jobs.Death
+	session *store.Session
+	holder  *attempt.Holder
+}
+
+// settleBundle does what the child would have done on singling out the job that it had started. That job is then an
+// ordinary claim under the child's key. It takes one commit, since after a freeze the claims have only half a second left.
+func (r *Recovery) settleBundle(death jobs.Death) (settled []*jobs.Finished) {
+	session, err := r.config.Store.Session(death.Owner)
+	if err != nil {
+		return nil
+	}
+	defer session.Close()
+	b := leftBundle{Recovery: r, death: death, session: session, holder: (&settlement{Recovery: r, ourOwn: true}).holder(session)}
+
+	var claimed []*jobs.Job
+	err = b.retry(func() (err error) {
+		claimed, err = session.ResumeBundle(r.config.LogContext())
+		return err
+	})
+	if err != nil {
+		return nil
+	}
+	if len(claimed) > 0 {
+		settled = b.unbundle(claimed)
+	}
+	settled = append(settled, b.unreported(claimed)...)
+	for _, finished := range settled {
+		finished.InBundle = finished.Outcome == jobs.Completed || finished.Outcome == jobs.Unstarted
+	}
+	return settled
+}
+
+func (b leftBundle) retry(transaction func() error) error {
+	return b.holder.Retry(context.Background(), transaction)
+}
+
+func (b leftBundle) unbundle(claimed []*jobs.Job) (settled []*jobs.Finished) {
+	// The claims are renewed from now on, since the commit may have to wait for a lock or for a privilege.
+	renewalIsDue := time.Now().Add(-b.config.Lease.Renew())
+	lease := b.holder.Begin(context.Background(), &jobs.Job{}, renewalIsDue)
+	defer lease.End()
+
+	var started uint64
+	if b.death.Started != nil && b.death.Started.Source == jobs.Queuety {
+		started = b.death.Started.ID
+	}
+	others := slices.DeleteFunc(slices.Clone(claimed), func(job *jobs.Job) bool { return job.ID == started })
+	results := store.BundleResults{}
+	for _, job := range others {
+		results[job.ID] = b.death.EndingOf(job).Result
+	}
+	var committed store.Committed
+	err := b.retry(func() (err error) {
+		committed, err = b.session.Unbundle(results, started)
+		return err
+	})
+	if err != nil {
+		return b.settleOneByOne(claimed)
+	}
+	b.holder.LogUnlogged(committed)
+	for _, job := range others {
+		if committed.RecordedMember(job.ID) {
+			settled = append(settled, b.account(job, results[job.ID]))
+		}
+	}
+	return settled
+}
+
+// settleOneByOne is for a bundle with a row that the database refuses, which must not cost the others their results.
+func (b leftBundle) settleOneByOne(claimed []*jobs.Job) (settled []*jobs.Finished) {
+	for _, job := range claimed {
+		s := &settlement{Recovery: b.Recovery, orphan: store.BundledOrphan(b.death.Owner, job.ID), ourOwn: true}
+		if finished, _ := s.run(b.death.EndingOf); finished != nil {
+			settled = append(settled, finished)
+		}
+	}
+	return settled
+}
+
+// unreported accounts for the jobs that the child has settled itself, if it died before it could say so.
+func (b leftBundle) unreported(claimed []*jobs.Job) (settled []*jobs.Finished) {
+	unclaimed := maps.Clone(b.death.Completed)
+	for _, job := range claimed {
+		delete(unclaimed, job.ID)
+	}
+	if len(unclaimed) == 0 {
+		return nil
+	}
+	var completed []*jobs.Job
+	_ = b.retry(func() (err error) {
+		completed, err = b.session.CompletedAmong(slices.Collect(maps.Keys(unclaimed)))
+		return err
+	})
+	for _, job := range completed {
+		settled = append(settled, b.account(job, unclaimed[job.ID]))
+	}
+	return settled
+}
+
+func (b leftBundle) account(job *jobs.Job, result *jobs.Result) *jobs.Finished {
+	job.Site = b.config.Site
+	return new(result.Account(job, true))
+}
