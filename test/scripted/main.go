@@ -34,6 +34,6 @@ func main() {
 		return fmt.Errorf("%d %s %t", site.ID, site.URL, inNetwork)
 	}
 	worker.Main(worker.Handlers{
-		"go": run, "other": run, "quick": run, "fail_with_site": failWithSite, "noop": func(context.Context, worker.Job) error { return nil },
+		"go": run, "other": run, "tiny": run, "fail_with_site": failWithSite, "noop": func(context.Context, worker.Job) error { return nil },
 	})
 }

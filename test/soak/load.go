@@ -89,7 +89,7 @@ func inventQuick(random *rand.Rand, _ string) (job store.Job, status string) {
 	case roll < 6:
 		do.Fault, do.Faults = pick(random, "error", "panic", "kill", "exit"), 1
 	}
-	return store.Job{Handler: "quick", Queue: "urgent", Priority: 3, MaxAttempts: 50, Payload: do.JSON()}, completed
+	return store.Job{Handler: "tiny", Queue: "urgent", Priority: 3, MaxAttempts: 50, Payload: do.JSON()}, completed
 }
 
 // inventAny names a group after its site's tables, since each site has limits of its own.
