@@ -33,7 +33,7 @@ func (s *site) amidQuickPHPJobs(script string) (id uint64, name string) {
 	return id, name
 }
 
-func TestPHPJobThatCannotStayInItsBundleIsTheOnlyOneCharged(t *testing.T) {
+func TestWordPressJobThatCannotStayInItsBundleIsTheOnlyOneCharged(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct{ script, state string }{
 		"throws":           {"['fault' => 'throw']", "buried 1"},
@@ -60,7 +60,7 @@ func TestPHPJobThatCannotStayInItsBundleIsTheOnlyOneCharged(t *testing.T) {
 	}
 }
 
-func TestJobThatAltersWordPressIsTheLastOfItsBundle(t *testing.T) {
+func TestWordPressThatAJobHasAlteredEndsTheBundle(t *testing.T) {
 	s := bundlingSite(t)
 	_, name := s.amidQuickPHPJobs(`['eval' => 'add_filter("the_title", "strrev");']`)
 	var round, position int
@@ -70,7 +70,7 @@ func TestJobThatAltersWordPressIsTheLastOfItsBundle(t *testing.T) {
 	s.equal("rows", s.query("SELECT DISTINCT status, attempts FROM {jobs}"), "completed 1")
 }
 
-func TestIsolatedJobsAndThoseOfBatchesAreNotBundled(t *testing.T) {
+func TestWordPressIsolatedJobsAndThoseOfBatchesAreNotBundled(t *testing.T) {
 	s := bundlingSite(t)
 	s.php(`Q::create_batch(array_map(fn ($i) => new Probe\Job("member$i"), range(1, 60)))->dispatch();`)
 	s.run("flush")
@@ -79,7 +79,7 @@ func TestIsolatedJobsAndThoseOfBatchesAreNotBundled(t *testing.T) {
 	s.equal("rows, and bundled jobs", []string{s.tally(), s.query("SELECT COUNT(*) FROM bundled")}, "[completed 1 80 0]")
 }
 
-func TestDeathOfAnEventsWorkerIsSettledOnASiteWithoutQueuety(t *testing.T) {
+func TestWordPressWithoutQueuetySettlesADeadWorkerUnderBatch(t *testing.T) {
 	t.Parallel()
 	s := &site{queue: emptyQueue(t, server)}
 	var err error
