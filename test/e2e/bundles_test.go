@@ -312,7 +312,11 @@ func (q *queue) refuseUnbundling() (lift func()) {
 			if lifted.Load() || !bytes.Contains(packet, []byte("DELETE c FROM")) {
 				return testbed.Forward
 			}
-			if len(q.ledger(script.Started, 0)) > len(q.ledger(script.Ended, 0)) {
+			events := map[string]int{}
+			for _, entry := range script.Read(q.dir) { // once, since another pool may be adding to it
+				events[entry.Event]++
+			}
+			if events[script.Started] > events[script.Ended] {
 				return testbed.Cut
 			}
 			return testbed.Forward
