@@ -19,7 +19,7 @@ GOLANGCI = .cache/tools/golangci-lint-v2.15.0
 at-home = $(if $(filter ~%,$(firstword $1)),$(call replace-tilde,$(firstword $(subst /, ,$1)),$1),$1)
 replace-tilde = $(or $(wildcard $1),$(error $1 is no home directory))$(patsubst $1%,%,$2)
 
-.PHONY: build install dist demo deps wordpress lint test test-page test-host test-wordpress test-mysql test-cgroup check-deploy fuzz soak bench clean
+.PHONY: build install dist demo deps wordpress web lint test test-page test-host test-wordpress test-mysql test-cgroup check-deploy fuzz soak bench clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -54,6 +54,13 @@ wordpress: deps
 	@scripts/need images
 	@scripts/unpack-package wordpress .cache/wordpress
 
+# Installing these packages would start their services.
+web: deps
+	@scripts/need web
+	@set -e; for package in nginx nginx-common "$$(php -r 'printf("php%d.%d-fpm", PHP_MAJOR_VERSION, PHP_MINOR_VERSION);')"; do \
+		scripts/unpack-package $$package .cache/web/$$package; \
+	done
+
 $(GOLANGCI):
 	GOBIN='$(CURDIR)/.cache/tools' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 	mv .cache/tools/golangci-lint $@
@@ -79,11 +86,11 @@ test-page: deps
 	@scripts/need browser
 	cd test && $(TEST) -tags browser -run Page ./e2e
 
-test-host: wordpress
+test-host: wordpress web
 	cd test && $(TEST) -tags host ./host
 	cd test && $(TEST) -tags host -run 'WordPress(Cron|Network)' ./e2e
 
-test-wordpress: wordpress
+test-wordpress: wordpress web
 	@test -z "$$QUEUETY_REDIS_CACHE_DIR" || scripts/need redis
 	@test -n "$$QUEUETY_PLUGIN_DIR" || { echo 'Set QUEUETY_PLUGIN_DIR to a checkout of Queuety that has its autoloader.' >&2; exit 2; }
 	cd test && $(TEST) -tags wordpress -run WordPress ./e2e

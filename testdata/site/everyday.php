@@ -83,11 +83,16 @@ function save_as_a_visitor(): void
     keep('filtered', wp_insert_post(['post_title' => 'Filtered', 'post_content' => EMBEDS], true));
 }
 
-/** Writes all that a job can see of its process, as flat pairs. */
 function describe_surroundings(string $file): void
 {
+    file_put_contents($file, json_encode(pairs(surroundings()), JSON_UNESCAPED_SLASHES));
+}
+
+/** @return array<string, array<string, mixed>> All that a job can see of its process, by kind. */
+function surroundings(): array
+{
     $seen = [
-        'server' => array_diff_key($_SERVER, getenv()),
+        'server' => server_variables(),
         'ini' => ini_get_all(null, false),
         'constant' => get_defined_constants(true)['user'],
         // Whether a boot refreshes a transient is chance.
@@ -106,13 +111,28 @@ function describe_surroundings(string $file): void
             }
         }
     }
+    return $seen;
+}
+
+/** @return array<string, mixed> Those that do not come from the environment. */
+function server_variables(): array
+{
+    return array_filter($_SERVER, static fn (string $name): bool => getenv($name, local_only: true) === false, ARRAY_FILTER_USE_KEY);
+}
+
+/**
+ * @param array<string, array<string, mixed>> $seen
+ * @return array<string, string> Each value as JSON, under its kind and name.
+ */
+function pairs(array $seen): array
+{
     $pairs = [];
     foreach ($seen as $kind => $values) {
         foreach ($values as $name => $value) {
             $pairs["$kind $name"] = json_encode($value, JSON_UNESCAPED_SLASHES | JSON_PARTIAL_OUTPUT_ON_ERROR);
         }
     }
-    file_put_contents($file, json_encode($pairs, JSON_UNESCAPED_SLASHES));
+    return $pairs;
 }
 
 function name_of(mixed $callback): string
