@@ -80,6 +80,9 @@ func (s *connection) rehearseCreating(table string) error {
 // owner. By those, any pool finds them, and no id is stored that a restart could give to another.
 func LockName(owner uint64) string { return fmt.Sprintf("queuety-pool %d", owner) }
 
+// LockName is that of the session's owner.
+func (s *connection) LockName() string { return LockName(s.owner) }
+
 // KillConnectionsOf kills the connections that work for an owner, and reports whether there were any.
 // They may take a moment to go.
 func (s *connection) KillConnectionsOf(owner uint64) (found bool, err error) {

@@ -40,6 +40,9 @@ func (h *Hooks) Session(owner, pool uint64) (*HookSession, error) {
 	return &HookSession{connection: connection{owner: owner, lease: h.lease, conn: conn, blog: h.DB.WordPress.Blog}, pool: pool}, nil
 }
 
+// Pool is the key of the pool that the session's holder belongs to.
+func (s *HookSession) Pool() uint64 { return s.pool }
+
 // InDoubt reports whether a commit went unanswered, so that Advance must be called again.
 func (s *HookSession) InDoubt() bool {
 	s.mu.Lock()

@@ -142,6 +142,9 @@ type Request struct {
 	Hook string `json:"hook"`
 	Verb string `json:"verb,omitempty"`
 	ID   uint64 `json:"id,omitempty"`
+	// Status and Stamp are what the action of an OpChange must still have under its row's lock. See operator.State.
+	Status string `json:"status,omitempty"`
+	Stamp  uint32 `json:"stamp,omitempty"`
 	// Claim is the one of Action Scheduler's that the action must still have.
 	Claim    uint64         `json:"claim,omitempty"`
 	Event    *jobs.EventKey `json:"event,omitempty"`
@@ -149,6 +152,8 @@ type Request struct {
 	Failure  *jobs.Failure  `json:"failure,omitempty"`
 	// TakesCronLock has OpHoldCron done before the event.
 	TakesCronLock bool `json:"takes_cron_lock,omitempty"`
+	// Pool is the key of the pool that holds WP-Cron's lock, or frees it.
+	Pool uint64 `json:"pool,omitempty,string"`
 	// Inquiry and LockName are the host's: see php.Request.
 	Inquiry  bool   `json:"inquiry,omitempty"`
 	LockName string `json:"lock_name,omitempty"`

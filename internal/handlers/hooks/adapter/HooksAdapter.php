@@ -66,7 +66,7 @@ final class HooksAdapter implements Adapter
             'purge' => ActionQueue::purge(),
             'change' => $report->error = isset($request['event'])
                 ? $events()->drop($request['verb'] === 'delete', ...array_map(base64_decode(...), $request['event']))
-                : (new IdleAction($request['id']))->apply($request['verb']),
+                : (new IdleAction($request['id']))->apply($request['verb'], $request['status'] ?? null, $request['stamp'] ?? 0),
         };
     }
 }

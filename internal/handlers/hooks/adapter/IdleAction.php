@@ -23,16 +23,20 @@ final class IdleAction
     }
 
     /** The row stays locked meanwhile, so that no runner claims it between the look and the change. */
-    public function apply(string $verb): ?string
+    public function apply(string $verb, ?string $seenStatus, int $seenStamp): ?string
     {
         global $wpdb;
         $wpdb->query('START TRANSACTION');
         try {
-            $lock = "SELECT LOWER(TRIM(status)) FROM $wpdb->actionscheduler_actions WHERE action_id = %d FOR UPDATE";
-            $status = $wpdb->get_var($wpdb->prepare($lock, $this->id));
+            // The stamp is actionStamp of internal/operator.
+            $lock = "SELECT LOWER(TRIM(status)), CRC32(CONCAT_WS(' ', attempts, scheduled_date_gmt))
+                FROM $wpdb->actionscheduler_actions WHERE action_id = %d FOR UPDATE";
+            [$status, $stamp] = $wpdb->get_row($wpdb->prepare($lock, $this->id), ARRAY_N) ?? [null, null];
+            $hasChanged = $seenStatus !== null && ($status !== $seenStatus || (int) $stamp !== $seenStamp);
             $refusal = match (true) {
                 $status === null => $wpdb->last_error ?: 'it has been deleted',
                 $status === ActionScheduler_Store::STATUS_RUNNING => 'it has just begun to run',
+                $hasChanged => "it has changed meanwhile, and is $status now",
                 $verb === 'retry' => $this->retry($status),
                 $verb === 'delete' => $this->delete(),
                 default => $this->cancel($status),

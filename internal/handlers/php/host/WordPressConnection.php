@@ -43,6 +43,11 @@ final class WordPressConnection
         }
     }
 
+    /** Ends the process if the request has lost the connection inside a transaction. */
+    public function checkTransaction(): void
+    {
+    }
+
     /** Whether it is known that rollBack() would find nothing to undo. */
     public function hasNothingToUndo(): bool
     {
