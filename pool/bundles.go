@@ -13,7 +13,7 @@ import (
 
 // followersFor returns the jobs that a child is to claim together with the offer's, if any.
 func (p *Pool) followersFor(now time.Time, c *child, offer *backlog.Offer) []uint64 {
-	if p.config.Bundle < 2 || !c.fresh.Can.Has(wire.BundledJobs) || p.memory.underPressure(now) {
+	if p.config.Bundle < 2 || p.memory.underPressure(now) {
 		return nil
 	}
 	anotherHasNoWork := p.count(func(other *child) bool { return other != c && other.free() }) > 0

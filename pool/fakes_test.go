@@ -137,9 +137,12 @@ func (w *fakeWorker) step(wins bool) (message *wire.Up, exits bool) {
 		report.Finished = &jobs.Finished{Job: jobs.Candidate{ID: w.job}, Outcome: jobs.Completed}
 	}
 	w.offers, w.job, w.returned, w.ending = w.offers[1:], 0, false, nil
-	report.Answered = len(offer.IDs) > 0
-	if report.Answered && wins && !w.stopped {
-		w.job, report.Claimed = offer.IDs[0], &jobs.Candidate{ID: offer.IDs[0]}
+	switch {
+	case len(offer.IDs) == 0:
+	case wins && !w.stopped:
+		w.job, report.Answer = offer.IDs[0], &wire.Answer{Verdict: wire.Claimed, Job: &jobs.Candidate{ID: offer.IDs[0]}}
+	default:
+		report.Answer = &wire.Answer{Verdict: wire.Gone}
 	}
 	return &wire.Up{Report: report}, false
 }

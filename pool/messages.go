@@ -22,6 +22,9 @@ func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
 		p.onReady(now, c, message.Ready)
 	case message.BootFailed != "":
 		c.bootError = message.BootFailed
+		if message.Mismatch {
+			p.restarts.mismatch = message.BootFailed
+		}
 	case message.Abandon != nil && c.job != nil:
 		p.onAbandon(now, c, message.Abandon)
 	case message.Site != nil && p.config.Sites != nil:
@@ -38,16 +41,6 @@ func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
 }
 
 func (p *Pool) onReady(now time.Time, c *child, ready *wire.Ready) {
-	fitness := p.config.Start.FitnessOf(ready.Can)
-	if fitness.Refusal != "" {
-		// It stays in booting, where nothing is offered, and its exit counts as a failed start.
-		c.bootError = fitness.Refusal
-		c.process.kill()
-		return
-	}
-	if fitness.Warning != "" && fitness.Warning != p.restarts.warning {
-		p.config.Log.Warn(fitness.Warning, "child", p.config.Program)
-	}
 	if p.restarts.failing() {
 		p.config.Log.Info("workers start again")
 	}
@@ -56,7 +49,7 @@ func (p *Pool) onReady(now time.Time, c *child, ready *wire.Ready) {
 	}
 	c.move(becameReady)
 	c.fresh, c.memory, c.readyAt = *ready, ready.Memory, now
-	p.restarts.noteBoot(now.Sub(c.spawnedAt), fitness.Warning)
+	p.restarts.noteBoot(now.Sub(c.spawnedAt))
 	p.memory.fresh = *ready
 	p.sampler.noteChange()
 	p.config.Backlog.SetChild(ready)

@@ -119,9 +119,8 @@ func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
 // onReport takes in what one commit did: for the job that the child held, for its offer, or for both.
 func (p *Pool) onReport(now time.Time, c *child, report *wire.Report) {
 	c.heardAt, p.lastActivity = now, now
-	turnedAwayByMiddleware := report.Deferred != nil && !report.Answered
-	if turnedAwayByMiddleware && c.job != nil {
-		p.config.Backlog.Resolve(now, c.job.offer, backlog.Deferred{Deferral: report.Deferred})
+	if report.TurnedAway != nil && c.job != nil {
+		p.config.Backlog.Resolve(now, c.job.offer, backlog.Deferred{Deferral: report.TurnedAway})
 	}
 	if len(report.Members) > 0 {
 		p.onMembersSettled(now, c, report.Members)
@@ -132,43 +131,42 @@ func (p *Pool) onReport(now time.Time, c *child, report *wire.Report) {
 		report.Finished.Cancelled = c.job.wasCancelled()
 		c.job, p.restarts.crashes = nil, 0
 		// A child that has its next job is in no hurry for what this one has unblocked.
-		p.account(now, report.Finished, report.Claimed == nil)
+		p.account(now, report.Finished, !report.Answer.Claims())
 	}
-	if report.Answered && c.state == claiming {
-		p.onAnswer(now, c, report)
+	if report.Answer != nil && c.state == claiming {
+		p.onAnswer(now, c, report.Answer)
 	}
 	c.stopIfRetired(now)
 }
 
-func (p *Pool) onAnswer(now time.Time, c *child, report *wire.Report) {
+func (p *Pool) onAnswer(now time.Time, c *child, answer *wire.Answer) {
 	offer := c.offer
 	c.offer = nil
-	offer.SortFollowers(now, report.Bundled, report.Gone)
-	p.config.Backlog.Resolve(now, offer, answerIn(report))
-	if !report.Declined {
+	offer.SortFollowers(now, answer.Bundled, answer.Gone)
+	p.config.Backlog.Resolve(now, offer, eventOf(answer))
+	if answer.Verdict != wire.Declined {
 		p.claims.noteSuccess()
 	}
-	if report.Claimed == nil {
+	if !answer.Claims() {
 		c.move(claimedNone)
 		return
 	}
 	c.move(claimedJob)
-	c.job = &currentJob{Candidate: *report.Claimed, offer: offer, startedAt: now, sizeBefore: p.memory.sizeOf(c)}
-	c.job.hasBundle, c.job.isUnknown = len(report.Bundled) > 0, len(report.Bundled) > 0
+	c.job = &currentJob{Candidate: *answer.Job, offer: offer, startedAt: now, sizeBefore: p.memory.sizeOf(c)}
+	c.job.hasBundle, c.job.isUnknown = len(answer.Bundled) > 0, len(answer.Bundled) > 0
 	p.claimedAny = true
 	if p.drain.aborted() {
 		c.endJob(nil)
 	}
 }
 
-// answerIn reads the four fields in which a report answers an offer.
-func answerIn(report *wire.Report) backlog.Event {
-	switch {
-	case report.Claimed != nil:
-		return backlog.Claimed{Job: *report.Claimed}
-	case report.Deferred != nil:
-		return backlog.Deferred{Deferral: report.Deferred}
-	case report.Declined:
+func eventOf(answer *wire.Answer) backlog.Event {
+	switch answer.Verdict {
+	case wire.Claimed:
+		return backlog.Claimed{Job: *answer.Job}
+	case wire.Deferred:
+		return backlog.Deferred{Deferral: answer.Deferral}
+	case wire.Declined:
 		return backlog.Declined{}
 	default:
 		return backlog.Gone{}

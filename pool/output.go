@@ -9,7 +9,7 @@ import (
 // the handler, and Done after, but the pipe and the socket are read apart; see also send.
 func (cp *childProcess) creditOutput(message *wire.Up) {
 	report := message.Report
-	answered := report != nil && report.Answered
+	answered := report != nil && report.Answer != nil
 	switch {
 	case message.Done != nil:
 		cp.creditBundle()
@@ -20,10 +20,10 @@ func (cp *childProcess) creditOutput(message *wire.Up) {
 	case message.Alone != nil:
 		cp.creditBundle()
 		cp.output.Begin(message.Alone.Job.ID)
-	case answered && len(report.Bundled) > 0:
+	case answered && len(report.Answer.Bundled) > 0:
 		cp.holdsBundleOutput = true
-	case answered && report.Claimed != nil:
-		cp.output.Begin(report.Claimed.ID)
+	case answered && report.Answer.Claims():
+		cp.output.Begin(report.Answer.Job.ID)
 	case answered || message.Leaving != "":
 		cp.output.Begin(0)
 	}

@@ -102,9 +102,16 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 		<-cp.process.Exited()
 		_ = cp.conn.CloseRead() // what it has sent can still be read
 	}()
+	hasSpoken := false
 	for decoder := wire.NewDecoder[wire.Up](cp.conn); ; {
 		message, err := decoder.Next()
 		if err != nil {
+			break
+		}
+		hasSpoken = true
+		if message.Ready != nil && message.Ready.Protocol != wire.Current {
+			p.refuse(c, message.Ready.Protocol)
+			cp.kill()
 			break
 		}
 		if line := message.Log; line != nil {
@@ -121,6 +128,9 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 	}
 	cp.process.KillGroup()
 	<-cp.process.Exited()
+	if !hasSpoken && cp.process.Succeeded() {
+		p.refuse(c, wire.NoProtocol) // it could not read Start
+	}
 	if p.config.Start.Site != nil {
 		proc.KillMarked(proc.Mark(c.owner))
 	}
@@ -133,6 +143,11 @@ func (p *Pool) follow(c *child, cp *childProcess) {
 	cp.output.Close()
 	cp.close()
 	p.post(context.Background(), childExited{c, e})
+}
+
+// refuse has a child of another protocol count as a failed start. The loop never hears that it is ready, and so offers it nothing.
+func (p *Pool) refuse(c *child, speaks wire.Protocol) {
+	p.post(context.Background(), childSpoke{c, &wire.Up{BootFailed: wire.Match(wire.Current, speaks).Error(), Mismatch: true}})
 }
 
 func (cp *childProcess) pid() int   { return cp.process.PID }

@@ -16,20 +16,23 @@ type restarts struct {
 	notBefore             time.Time
 	// bootError is set from a failed start until a good one.
 	bootError string
+	// mismatch is the last reason that a child has had to refuse our protocol, or we its.
+	mismatch string
 
 	everBooted bool
 	bootTime   time.Duration // of the last good start
-	// warning is what has been said of the program, which a deploy may replace.
-	warning string
 	// recycled counts the replacements that are owed a full quota.
 	recycled int
 }
 
 func (r *restarts) failing() bool { return r.bootError != "" }
 
-func (r *restarts) noteBoot(took time.Duration, warning string) {
+// needsRebuild says that starts fail because the worker program speaks another protocol.
+func (r *restarts) needsRebuild() bool { return r.failing() && r.bootError == r.mismatch }
+
+func (r *restarts) noteBoot(took time.Duration) {
 	r.bootError, r.bootFailures = "", 0
-	r.everBooted, r.bootTime, r.warning = true, took, warning
+	r.everBooted, r.bootTime = true, took
 }
 
 func (r *restarts) noteBootFailure(now time.Time, why string) {

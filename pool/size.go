@@ -111,13 +111,11 @@ func (p *Pool) spawn(now time.Time) (err error) {
 		return err
 	}
 	start := p.config.Start
+	start.Protocol = wire.Current
 	start.Owner, start.Frugal = c.owner, start.Site != nil && !p.hasRoomToBootAhead(now)
 	if start.Hooks != nil {
 		c.lastSource = p.sourceForNewChild(now)
 		start.Hooks = &wire.Hooks{Database: start.Hooks.Database, Pool: start.Hooks.Pool, First: c.lastSource}
-	}
-	if start.Network {
-		start.Site, start.NetworkSite = nil, start.Site
 	}
 	c.process.send(wire.Down{Start: &start})
 	p.children = append(p.children, c)

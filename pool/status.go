@@ -118,6 +118,8 @@ func (p *Pool) whyUnready(now time.Time, status *Status) string {
 		return trouble.Why
 	case p.claims.keepFailing(now, p.config.Lease):
 		return "claims fail: " + p.claims.why
+	case p.restarts.needsRebuild() && noChildIsReady:
+		return "workers fail to start: " + p.restarts.mismatch
 	case p.restarts.failing() && (noChildIsReady || p.siteIsBroken()):
 		return "workers fail to start; see the log"
 	case status.Sites != nil && status.Sites.NoneLoads:
@@ -133,7 +135,7 @@ func (p *Pool) whyUnready(now time.Time, status *Status) string {
 // siteIsBroken says that the children which are left have a site only until their jobs end.
 func (p *Pool) siteIsBroken() bool {
 	renews := p.config.Start.Site != nil && p.config.Start.Isolation.Renews()
-	return renews && p.restarts.bootFailures > 1 && p.surplus() < 0
+	return renews && !p.restarts.needsRebuild() && p.restarts.bootFailures > 1 && p.surplus() < 0
 }
 
 func (p *Pool) sampleSize(now time.Time) {

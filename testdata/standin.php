@@ -40,59 +40,25 @@ namespace QueuetyPool\Plugin {
     use QueuetyPool\Channel;
     use QueuetyPool\Site;
 
-    // A child of the first release has no such interface.
-    if (interface_exists(Adapter::class)) {
-        final class PluginAdapter implements Adapter
-        {
-            public function __construct(Site $site, Channel $channel)
-            {
-            }
-
-            public function findings(): array
-            {
-                return \StandIn\findings();
-            }
-
-            public function handle(array $request): array
-            {
-                return \StandIn\handle($request['op'], $request['payload']);
-            }
-
-            public function rollBack(): bool
-            {
-                return true;
-            }
-        }
-    }
-}
-
-// What such a child looks for instead.
-
-namespace Queuety {
-    final class Queuety
+    final class PluginAdapter implements Adapter
     {
-        public static function connection(): void
+        public function __construct(Site $site, Channel $channel)
         {
         }
-    }
-}
 
-namespace QueuetyPool {
-    final class Plugin
-    {
-        /** @return array<string, mixed> */
-        public function report(): array
+        public function findings(): array
         {
             return \StandIn\findings();
         }
 
-        /**
-         * @param array<string, mixed> $request
-         * @return array<string, mixed>
-         */
         public function handle(array $request): array
         {
-            return \StandIn\handle($request['op'], $request['job']['payload'] ?? '');
+            return \StandIn\handle($request['op'], $request['payload']);
+        }
+
+        public function rollBack(): bool
+        {
+            return true;
         }
     }
 }

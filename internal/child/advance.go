@@ -22,7 +22,7 @@ func (c *child) advance(last *unsettled, offer *wire.Offer) (job *jobs.Job, clai
 		}
 	}
 	if !c.prepareFor(offer) {
-		c.parent.send(wire.Up{Report: &wire.Report{Answered: true, Declined: true}})
+		c.parent.send(wire.Up{Report: &wire.Report{Answer: &wire.Answer{Verdict: wire.Declined}}})
 		return nil, claimedAt, nil
 	}
 	return c.advanceIn(offer.Source, nil, offer)
@@ -90,7 +90,7 @@ func (c *child) advanceQueuety(last *unsettled, offer *wire.Offer) (job *jobs.Jo
 
 	report := done.report(last, offer)
 	if last != nil && last.wait > 0 {
-		c.parent.send(wire.Up{Report: &wire.Report{Deferred: &jobs.Deferral{Job: last.job.Candidate, Reason: jobs.RateLimited, Wait: last.wait}}})
+		c.parent.send(wire.Up{Report: &wire.Report{TurnedAway: &jobs.Deferral{Job: last.job.Candidate, Reason: jobs.RateLimited, Wait: last.wait}}})
 	}
 	if done.Deferred != nil && done.Deferred.Reason == jobs.Undescribed {
 		// PHP is got ready now that no row is locked and no claim is held, and the job is tried again.

@@ -2,7 +2,6 @@
 package child
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -55,7 +54,7 @@ type child struct {
 func Main(funcs map[string]runners.Func) int {
 	if os.Getenv(wire.Marker) == "" {
 		fmt.Fprintln(os.Stderr, "this program is a worker of queuety-pool; name it with the pool's --child flag")
-		fmt.Fprintln(os.Stderr, wire.OwnAbilities().Line())
+		fmt.Fprintln(os.Stderr, wire.Current.Line())
 		return 2
 	}
 	_ = os.Unsetenv(wire.Marker)
@@ -78,8 +77,13 @@ func serve(parent *link, funcs map[string]runners.Func) error {
 	c := &child{parent: parent, paces: paces{}}
 	select {
 	case c.config = <-parent.start:
-		c.config.Site = cmp.Or(c.config.Site, c.config.NetworkSite)
 	case <-parent.stopping.Done():
+		// To leave without a word is how a child of no protocol answers.
+		parent.send(wire.Up{BootFailed: "it was stopped before it had started"})
+		return nil
+	}
+	if err := wire.Match(c.config.Protocol, wire.Current); err != nil {
+		parent.send(wire.Up{BootFailed: err.Error(), Mismatch: true})
 		return nil
 	}
 	if err := c.boot(funcs); err != nil {
@@ -144,7 +148,7 @@ func (c *child) boot(funcs map[string]runners.Func) error {
 	}
 	resident := c.runners.MeasureFresh()
 	c.parent.send(wire.Up{Ready: &wire.Ready{
-		Can: wire.OwnAbilities(), GoHandlers: slices.Collect(maps.Keys(funcs)), Resident: resident, Memory: c.runners.Memory(),
+		Protocol: wire.Current, GoHandlers: slices.Collect(maps.Keys(funcs)), Resident: resident, Memory: c.runners.Memory(),
 	}})
 	return nil
 }

@@ -20,7 +20,7 @@ type commit struct {
 
 // report tells the parent what it has done for the last job, which may be nil, and for the offer.
 func (done commit) report(last *unsettled, offer *wire.Offer) *wire.Report {
-	report := &wire.Report{Answered: len(offer.IDs) > 0, Deferred: done.Deferred, Declined: done.declined && done.Claimed == nil}
+	report := &wire.Report{}
 	switch {
 	case last == nil:
 	case last.bundle != nil:
@@ -30,14 +30,28 @@ func (done commit) report(last *unsettled, offer *wire.Offer) *wire.Report {
 	default:
 		report.Finished = last.account(done.Recorded, time.Since(last.began))
 	}
-	report.Gone = done.Gone
-	for _, job := range done.Bundle {
-		report.Bundled = append(report.Bundled, job.ID)
-	}
-	if done.Claimed != nil {
-		report.Claimed = &done.Claimed.Candidate
+	if len(offer.IDs) > 0 {
+		report.Answer = done.answer()
 	}
 	return report
+}
+
+func (done commit) answer() *wire.Answer {
+	answer := &wire.Answer{Gone: done.Gone}
+	for _, job := range done.Bundle {
+		answer.Bundled = append(answer.Bundled, job.ID)
+	}
+	switch {
+	case done.Claimed != nil:
+		answer.Verdict, answer.Job = wire.Claimed, &done.Claimed.Candidate
+	case done.Deferred != nil:
+		answer.Verdict, answer.Deferral = wire.Deferred, done.Deferred
+	case done.declined:
+		answer.Verdict = wire.Declined
+	default:
+		answer.Verdict = wire.Gone
+	}
+	return answer
 }
 
 // commit outlasts the database: it holds a result, or a commit in doubt, until the step goes through

@@ -14,7 +14,7 @@ const MachineHandler = "__queuety_state_machine_action"
 
 // Candidate is what can be known of a job without its payload: enough to order and admit it.
 type Candidate struct {
-	Source     Source `json:"source,omitempty"`
+	Source     Source `json:"source"`
 	ID         uint64 `json:"id"`
 	Queue      string `json:"queue"`
 	Handler    string `json:"handler"`

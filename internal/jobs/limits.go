@@ -1,40 +1,11 @@
 package jobs
 
-import (
-	"encoding/json"
-	"maps"
-	"slices"
-	"strings"
-	"time"
-)
+import "time"
 
 // Budgets caps the sum of cost_units in processing, by folded queue and group name.
 type Budgets struct {
 	Queue map[string]int64 `json:"Queue"`
 	Group map[string]int64 `json:"Group"`
-}
-
-// SetBudget enters a budget under its folded name. It is also entered in lower case with its
-// accents, since that is what a child of the first release looks up.
-func SetBudget(budgets map[string]int64, name string, budget int64) {
-	budgets[Fold(name)] = budget
-	budgets[strings.ToLower(name)] = budget
-}
-
-// UnmarshalJSON adds the folded names, which a parent of the first release does not send.
-func (b *Budgets) UnmarshalJSON(text []byte) error {
-	type plain Budgets
-	if err := json.Unmarshal(text, (*plain)(b)); err != nil {
-		return err
-	}
-	for _, budgets := range []map[string]int64{b.Queue, b.Group} {
-		for _, name := range slices.Sorted(maps.Keys(budgets)) {
-			if folded := Fold(name); budgets[folded] == 0 {
-				budgets[folded] = budgets[name]
-			}
-		}
-	}
-	return nil
 }
 
 // Of returns the budgets that the job draws on; zero is none.

@@ -1,23 +1,40 @@
 package jobs
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Source is where a job comes from. An id means something only within its source.
 type Source string
 
 // The sources. The jobs of the last two are hook jobs: a WordPress hook, its arguments and a time.
 const (
-	Queuety Source = "" // the zero value, since a child of the first release names no source
+	Queuety Source = "" // the zero value; outside Go it has its Name
 	Actions Source = "actions"
 	Cron    Source = "cron"
 )
 
-// Name is what flags, logs and metrics call it.
+// Name is what flags, logs, metrics, messages and PHP call it.
 func (s Source) Name() string {
 	if s == Queuety {
 		return "queuety"
 	}
 	return string(s)
+}
+
+// MarshalText writes the Name.
+func (s Source) MarshalText() ([]byte, error) { return []byte(s.Name()), nil }
+
+// UnmarshalText reads a Name.
+func (s *Source) UnmarshalText(name []byte) error {
+	for _, source := range AllSources() {
+		if source.Name() == string(name) {
+			*s = source
+			return nil
+		}
+	}
+	return fmt.Errorf("no source is named %q", name)
 }
 
 // HasHookJobs reports whether it is Action Scheduler or WP-Cron.

@@ -174,7 +174,7 @@ func parseBudgets(text string) (map[string]int64, error) {
 			return nil, errors.New("want names and whole numbers, such as a=20,b=8")
 		}
 		if budget > 0 { // the plugin takes zero for no budget
-			jobs.SetBudget(budgets, name, budget)
+			budgets[jobs.Fold(name)] = budget
 		}
 	}
 	return budgets, nil

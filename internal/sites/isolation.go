@@ -3,7 +3,7 @@ package sites
 // Isolation is how many jobs share a PHP process.
 type Isolation string
 
-// The isolations. A parent of the first release sends none, which means PerWorker.
+// The isolations.
 const (
 	Auto      Isolation = "auto"
 	PerJob    Isolation = "job"
@@ -11,4 +11,4 @@ const (
 )
 
 // Renews reports whether a worker replaces its process as it goes.
-func (i Isolation) Renews() bool { return i == Auto || i == PerJob }
+func (i Isolation) Renews() bool { return i != PerWorker }

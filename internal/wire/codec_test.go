@@ -12,8 +12,8 @@ import (
 
 func FuzzDecoder(f *testing.F) {
 	f.Add([]byte(`{"offer":{"ids":[1,2],"context":"{}"}}` + "\n" + `{"stop":true}` + "\r\n"))
-	f.Add([]byte(`{"start":{"Owner":1,"Policy":{"Backoff":"1,5"},"Site":{"php":"php"}}}`))
-	f.Add([]byte(`{"report":{"finished":{"job":{"id":7},"outcome":"completed"},"answered":true}}` + "\n{"))
+	f.Add([]byte(`{"start":{"protocol":1,"Owner":"1","Policy":{"Backoff":"1,5"},"Site":{"php":"php"}}}`))
+	f.Add([]byte(`{"report":{"finished":{"job":{"id":7},"outcome":"completed"},"answer":{"verdict":"gone"}}}` + "\n{"))
 	f.Add([]byte(`{"log":{"level":"info","pairs":["a",1,null]}}` + "\n\x00\xff\n"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		survivesARoundTrip[Down](t, stream)

@@ -1,8 +1,6 @@
 // Package wire is what the parent and a child say to each other: one JSON object per line.
 //
-// Users build children against older releases, so a field may be added and never changed; testdata
-// has each release's lines. An older child ignores a field that it does not know. Where that would
-// have it do the wrong thing, the field comes with an Ability.
+// A change to any of it needs a new Protocol.
 package wire
 
 import (
@@ -34,13 +32,15 @@ type Down struct {
 
 // Start configures a child. It travels here so that no secret is in an argument or a variable.
 type Start struct {
-	Owner       uint64            `json:"Owner"`
+	Protocol Protocol `json:"protocol"`
+	// Owner travels as text. A child that knows of no Protocol cannot read that, and so leaves before it has connected or loaded the site.
+	Owner       uint64            `json:"Owner,string"`
 	Database    database.Location `json:"Database"`
 	Policy      jobs.Policy       `json:"Policy"`
 	Budgets     jobs.Budgets      `json:"Budgets"`
 	HandlersDir string            `json:"HandlersDir"`
 	Site        *sites.Site       `json:"Site"`
-	Isolation   sites.Isolation   `json:"isolation,omitempty"`
+	Isolation   sites.Isolation   `json:"isolation"`
 	// LogLevel is the least that the parent logs, so that a handler's lines below it cost nothing.
 	LogLevel slog.Level `json:"log_level,omitempty"`
 	// Frugal is that of an Offer, until the first.
@@ -49,8 +49,6 @@ type Start struct {
 	Hooks *Hooks `json:"hooks,omitempty"`
 	// Network says that offers name their sites, and that no PHP is to be booted before the first. Hooks is then set too.
 	Network bool `json:"network,omitempty"`
-	// NetworkSite carries Site in a network. A child that does not know of networks would fail to boot that, before it could be refused by name.
-	NetworkSite *sites.Site `json:"network_site,omitempty"`
 	// Bundles is set in a pool that may offer them. The child then has a Journal.
 	Bundles *Bundles `json:"bundles,omitempty"`
 }
@@ -84,7 +82,7 @@ type Offer struct {
 	// Frugal says that there is no room for a PHP process that is booted ahead.
 	Frugal bool `json:"frugal,omitempty"`
 	// Source is that of the jobs. If they are hook jobs, all have the one Handler, and Terms is set.
-	Source jobs.Source     `json:"source,omitempty"`
+	Source jobs.Source     `json:"source"`
 	Terms  *jobs.HookTerms `json:"terms,omitempty"`
 	// Site is that of the jobs in a network, sent when it has changed.
 	Site *Site `json:"site,omitempty"`
@@ -97,7 +95,7 @@ type Offer struct {
 // End ends a running job: with a failure, or else with its attempt refunded. One for no job ends a bundle, whose running job is then Alone.
 type End struct {
 	SiteID  uint64        `json:"site_id,omitempty"`
-	Source  jobs.Source   `json:"source,omitempty"`
+	Source  jobs.Source   `json:"source"`
 	JobID   uint64        `json:"job_id"`
 	Failure *jobs.Failure `json:"failure,omitempty"`
 	// Result is that of an abandoned job which had one.
@@ -110,6 +108,8 @@ type End struct {
 type Up struct {
 	Ready      *Ready `json:"ready,omitempty"`
 	BootFailed string `json:"boot_failed,omitempty"`
+	// Mismatch says that BootFailed is about the Protocol.
+	Mismatch bool `json:"mismatch,omitempty"`
 	// Done says that the handler has returned, and asks for the next offer.
 	Done   *Done   `json:"done,omitempty"`
 	Report *Report `json:"report,omitempty"`
@@ -143,10 +143,10 @@ const (
 
 // Ready says that the child is connected and its site is loaded.
 type Ready struct {
-	Can        Abilities `json:"can,omitempty"`
-	GoHandlers []string  `json:"go_handlers,omitempty"`
-	Resident   int64     `json:"resident"` // the child and its PHP process together
-	Memory     Memory    `json:"memory"`
+	Protocol   Protocol `json:"protocol"`
+	GoHandlers []string `json:"go_handlers,omitempty"`
+	Resident   int64    `json:"resident"` // the child and its PHP process together
+	Memory     Memory   `json:"memory"`
 }
 
 // Memory is what WORKER_MAX_MEMORY is checked against, in bytes.
@@ -168,17 +168,38 @@ type Done struct {
 // Report is what one commit did.
 type Report struct {
 	Finished *jobs.Finished `json:"finished,omitempty"`
-	// Answered says that the offer has been dealt with, and Declined that it was not tried.
-	Answered bool            `json:"answered,omitempty"`
-	Declined bool            `json:"declined,omitempty"`
-	Claimed  *jobs.Candidate `json:"claimed,omitempty"`
-	Deferred *jobs.Deferral  `json:"deferred,omitempty"`
 	// Members is the jobs of a bundle that it has settled, besides Finished.
 	Members []jobs.Finished `json:"members,omitempty"`
+	// TurnedAway is the job that the child holds, if a rate limit has put it off after it was claimed.
+	TurnedAway *jobs.Deferral `json:"turned_away,omitempty"`
+	// Answer is set if the commit has dealt with an offer.
+	Answer *Answer `json:"answer,omitempty"`
+}
+
+// Answer is what came of an offer.
+type Answer struct {
+	Verdict Verdict `json:"verdict"`
+	// Job goes with Claimed, and Deferral with Deferred.
+	Job      *jobs.Candidate `json:"job,omitempty"`
+	Deferral *jobs.Deferral  `json:"deferral,omitempty"`
 	// Bundled is the jobs that it has claimed, if that is more than one, and Gone the followers that nobody can claim any more.
 	Bundled []uint64 `json:"bundled,omitempty"`
 	Gone    []uint64 `json:"gone,omitempty"`
 }
+
+// Verdict is the kind of an Answer.
+type Verdict string
+
+// The verdicts.
+const (
+	Claimed  Verdict = "claimed"
+	Deferred Verdict = "deferred" // a limit keeps the job from starting yet
+	Declined Verdict = "declined" // the offer was not tried
+	Gone     Verdict = "gone"     // none of its jobs can be claimed any more
+)
+
+// Claims reports whether the answer, which may be nil, is Claimed.
+func (a *Answer) Claims() bool { return a != nil && a.Verdict == Claimed }
 
 // Beat shows that a child with a claim is alive.
 type Beat struct {

@@ -429,21 +429,6 @@ func TestRowThatTheServerRefusesCostsItsBundleNothing(t *testing.T) {
 		JOIN {jobs} j ON j.id = beside.job_id AND j.handler = 'other' JOIN {logs} l ON l.job_id = own.job_id`), 1)
 }
 
-func TestChildOfAReleaseTakesOneJobAtATime(t *testing.T) {
-	onEachRelease(t, func(t *testing.T, release testbed.Release) {
-		if release.Commit != "83a04bf" {
-			t.Skip("this child knows --batch")
-		}
-		q := bundlingQueue(t)
-		q.addMany(100, job{}, do{})
-		_, log, _ := q.try("", "flush", "--child="+release.Scripted())
-		q.contains(log, "does not know --batch")
-		q.contains(q.run("doctor", "--child="+release.Scripted()), "does not know --batch")
-		q.othersRanOnce()
-		q.equal("bundled jobs", q.query("SELECT COUNT(*) FROM bundled"), 0)
-	})
-}
-
 func TestPoolOfAReleaseRecoversABundleThatItFinds(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, release testbed.Release) {
 		q := bundlingQueue(t)

@@ -76,20 +76,6 @@ func TestCancelOfADeadPoolsJobSaysSoAndKeepsItFromRunningAgain(t *testing.T) {
 	q.equal("the row", q.query(cancelledRow, 1), "buried 1 Cancelled by an operator")
 }
 
-func TestCancelWorksOnAChildOfTheRelease(t *testing.T) {
-	onEachRelease(t, func(t *testing.T, release testbed.Release) {
-		q := emptyQueue(t, server)
-		q.use(binaries, release.Binaries)
-		q.run("migrate")
-		q.add(job{}, do{Gate: "never"})
-		q.start()
-		q.awaitStart(1, 1)
-		q.run("cancel", "1")
-		q.equal("ends of the context", len(q.ledger(script.Cancelled, 1)), 1)
-		q.equal("the row", q.query(cancelledRow, 1), "buried 1 Cancelled by an operator")
-	})
-}
-
 func TestOneRefusedIdStopsNoOther(t *testing.T) {
 	q := newQueue(t)
 	q.add(job{DependsOn: q.add(job{}, do{})}, do{})

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -271,43 +270,4 @@ func TestPythonExampleSnoozesReportsAndFailsForGood(t *testing.T) {
 	p.awaitLog(fmt.Sprintf(`"sha256":"%x"`, sha256.Sum256([]byte(content))))
 	q.equal("the job", q.query("SELECT status, attempts, JSON_EXTRACT(heartbeat_data, '$.bytes') FROM {jobs} WHERE id = 1"), "completed 1 3145728")
 	q.contains(q.state(bad)+q.lastError(bad), "buried 1", "the payload must be")
-}
-
-func TestFeedbackWorksUnderAReleasesParent(t *testing.T) {
-	onEachRelease(t, func(t *testing.T, release testbed.Release) {
-		q := queueOn(t, server).withFeedback()
-		q.saying("dozes", `say '{"snooze": 3600}'`)
-		for _, handler := range []string{"permanent", "dozes", "log", "progress"} {
-			q.add(job{Handler: handler, UniqueKey: "one"}, do{})
-		}
-		late := q.add(job{Handler: "wait", MaxAttempts: 1, Timeout: time.Second}, do{})
-		q.open("go")
-		q.program = release.Pool()
-		p := q.start()
-		q.awaitState(late, "buried 1")
-		p.Signal(syscall.SIGTERM)
-		p.awaitExit(0)
-		q.equal("rows", q.query("SELECT status, attempts FROM {jobs} ORDER BY id"), "buried 1; pending 0; completed 1; completed 1; buried 1")
-		q.equal("progress and cause", q.query(stage, 4)+" "+q.awaitNote("cause", late), "done [timeout] context deadline exceeded")
-		q.contains(p.log(), `"level":"warn"`, `"bank.error":"no route"`)
-	})
-}
-
-func TestFirstReleasesChildObeysPoliciesAndIsNamedForLackingFeedback(t *testing.T) {
-	onEachRelease(t, func(t *testing.T, release testbed.Release) {
-		if release.Commit != "83a04bf" {
-			t.Skip("this child has QUEUETY_FD")
-		}
-		q := queueOn(t, server)
-		const warning = "gives executables no QUEUETY_FD"
-		q.lacks(q.finding("child"), warning)
-		q.with("--child=" + release.Scripted())
-		q.contains(q.finding("child"), "warn", warning)
-		unique := job{UniqueKey: "one", MaxAttempts: 1, Timeout: time.Second}
-		late := q.add(unique, do{Gate: "never"})
-		_, log, _ := q.try("", "flush")
-		q.contains(log, warning)
-		q.equal("the error", q.lastError(late), "Timeout the job ran past its timeout of 1s")
-		q.equal("whether its end has freed the key", q.add(unique, do{}) > late, true)
-	})
 }

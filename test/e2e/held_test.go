@@ -87,23 +87,17 @@ func TestFullGroupHoldsNoJobWithAHigherLimitOrNone(t *testing.T) {
 }
 
 func TestPayloadsRateLimitHoldsNoJobWithoutOne(t *testing.T) {
-	inBothOrders(t, func(q *queue, child, parent testbed.Binaries) {
-		q.use(parent, child)
-		q.run("migrate")
-		limited := q.addMany(2, job{Payload: []byte(hourly)}, do{})
-		p := q.start()
-		p.awaitMetric(`deferrals_total{reason="rate_limit"`, 1)
-		q.equal("rows", q.tally(), "pending 0 1; completed 1 1")
-		if parent != binaries {
-			return // it is the parent that tells the jobs apart
-		}
-		q.run("delete", fmt.Sprint(limited[1]))
-		q.add(job{Payload: []byte("{\"__queuety_runtime\": {\n  \"rate_limit\" : [\n    1,\n    3600\n]}}")}, do{})
-		for _, payload := range []string{`{}`, `{"rate_limit":[1,3600]}`, `{"__queuety_runtime":{"rate_limit":null}}`, `{"__queuety_runtime":{"rate_limit":[0,0]}}`} {
-			q.awaitState(q.add(job{Payload: []byte(payload)}, do{}), "completed 1")
-		}
-		q.equal("rows", q.tally(), "pending 0 1; completed 1 5")
-	})
+	q := newQueue(t)
+	limited := q.addMany(2, job{Payload: []byte(hourly)}, do{})
+	p := q.start()
+	p.awaitMetric(`deferrals_total{reason="rate_limit"`, 1)
+	q.equal("rows", q.tally(), "pending 0 1; completed 1 1")
+	q.run("delete", fmt.Sprint(limited[1]))
+	q.add(job{Payload: []byte("{\"__queuety_runtime\": {\n  \"rate_limit\" : [\n    1,\n    3600\n]}}")}, do{})
+	for _, payload := range []string{`{}`, `{"rate_limit":[1,3600]}`, `{"__queuety_runtime":{"rate_limit":null}}`, `{"__queuety_runtime":{"rate_limit":[0,0]}}`} {
+		q.awaitState(q.add(job{Payload: []byte(payload)}, do{}), "completed 1")
+	}
+	q.equal("rows", q.tally(), "pending 0 1; completed 1 5")
 }
 
 func TestFreeJobsRunAmongManyOfTheirHandlerThatAreRateLimited(t *testing.T) {

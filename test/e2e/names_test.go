@@ -62,13 +62,10 @@ func TestBudgetsStatusAndMetricsKnowEverySpellingOfAName(t *testing.T) {
 	q.lacks(p.get("/metrics"), "(other)")
 }
 
-func TestChildOfAnotherVersionKeepsABudgetWithAnAccent(t *testing.T) {
-	inBothOrders(t, func(q *queue, child, parent testbed.Binaries) {
-		q.use(parent, child)
-		q.with("QUEUETY_RESOURCE_QUEUE_COST_BUDGETS=Café=1", "QUEUETY_QUEUE=café")
-		q.run("migrate")
-		q.add(job{Queue: "café"}, do{})
-		q.run("flush")
-		q.equal("the limits that its claim locked", q.query("SELECT kind, name FROM {pool_limits}"), "queue café")
-	})
+func TestBudgetWithAnAccentIsKept(t *testing.T) {
+	q := newQueue(t)
+	q.with("QUEUETY_RESOURCE_QUEUE_COST_BUDGETS=Café=1", "QUEUETY_QUEUE=café")
+	q.add(job{Queue: "café"}, do{})
+	q.run("flush")
+	q.equal("the limits that its claim locked", q.query("SELECT kind, name FROM {pool_limits}"), "queue café")
 }

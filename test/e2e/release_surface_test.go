@@ -28,7 +28,7 @@ func TestAllThatTheReleaseOfferedIsStillThere(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				of := func(version testbed.Binaries) []string {
 					q := emptyQueue(t, server)
-					q.use(version, version)
+					q.use(version)
 					q.run("migrate")
 					return surface.list(q)
 				}

@@ -58,63 +58,21 @@ func inBothOrders(t *testing.T, test func(q *queue, one, other testbed.Binaries)
 	})
 }
 
-// use has later commands run one version's pool, with a child of that or another.
-func (q *queue) use(pool, child testbed.Binaries) {
-	q.program = pool.Pool()
-	q.with("QUEUETY_DSN="+q.db.DSN(server.Address), "QUEUETY_CHILD="+child.Scripted(), "QUEUETY_HANDLERS="+q.path("handlers"))
-}
-
-func TestChildOfAnotherVersionKeepsItsTimeoutsAndPolicies(t *testing.T) {
-	inBothOrders(t, func(q *queue, child, parent testbed.Binaries) {
-		q.use(parent, child)
-		q.with("QUEUETY_TABLE_PREFIX=q_", "QUEUETY_TABLE_LOGS=diary")
-		q.tables = strings.NewReplacer("{logs}", "wp_diary", "{", "wp_q_", "}", "")
-		q.run("migrate")
-		q.shell("quick", "true")
-		q.add(job{Handler: "quick"}, do{})
-		late, deaf := q.add(job{MaxAttempts: 1}, do{Gate: "never"}), q.add(job{MaxAttempts: 1}, do{Gate: "never", Deaf: true})
-		q.add(job{}, do{Fault: "error"})
-		q.add(job{Payload: []byte(`{"Fault":"error","__queuety_runtime":{"max_attempts":2,"backoff":[0]}}`)}, do{})
-		q.addMany(2, job{Handler: "other", Payload: []byte(`{"__queuety_runtime":{"rate_limit":[1,3600]}}`)}, do{})
-		q.run("flush", "QUEUETY_MAX_EXECUTION_TIME=2", "QUEUETY_RETRY_BACKOFF=0,7000")
-		q.equal("rows", q.query("SELECT status, attempts, ROUND(GREATEST(TIMESTAMPDIFF(SECOND, NOW(), available_at), 0), -3) FROM {jobs} ORDER BY id"),
-			"completed 1 0; buried 1 0; buried 1 0; pending 2 7000; buried 2 0; completed 1 0; pending 0 0")
-		for _, id := range []uint64{late, deaf} {
-			q.equal("the error", q.lastError(id), "Timeout the job ran past its timeout of 2s")
-		}
-		q.equal("log rows that do not say where", q.query("SELECT COUNT(*) FROM {logs} WHERE event = 'started' AND JSON_EXTRACT(context, '$.machine') IS NULL"), 0)
-	})
-}
-
-func TestChildOfAnotherVersionKeepsItsLeaseAndObeysItsParent(t *testing.T) {
-	inBothOrders(t, func(q *queue, child, parent testbed.Binaries) {
-		q.use(parent, child)
-		q.run("migrate")
-		finishes, ended := q.add(job{}, do{Gate: "go"}), q.add(job{}, do{Gate: "never"})
-		p := q.start("--workers=2", "--lease=1000s")
-		q.awaitStart(0, 2)
-		q.equal("leases of the length given", q.query("SELECT COUNT(*) FROM {pool_claims} WHERE TIMESTAMPDIFF(SECOND, NOW(), expires_at) BETWEEN 900 AND 1010"), 2)
-		p.Signal(syscall.SIGINT)
-		p.awaitLog("draining")
-		q.open("go")
-		q.awaitState(finishes, "completed 1")
-		p.Signal(syscall.SIGINT)
-		p.awaitExit(0)
-		q.equal("the job that was ended", fmt.Sprint(q.state(ended), len(q.ledger(script.Cancelled, ended))), "pending 01")
-	})
+// use has later commands run one version's pool and child.
+func (q *queue) use(version testbed.Binaries) {
+	q.program = version.Pool()
+	q.with("QUEUETY_DSN="+q.db.DSN(server.Address), "QUEUETY_CHILD="+version.Scripted(), "QUEUETY_HANDLERS="+q.path("handlers"))
 }
 
 // Each parent counts only its own offers, so where pools compete it is the children that keep the limits.
-func TestPoolsAndChildrenOfTwoVersionsKeepLimitsSideBySide(t *testing.T) {
+func TestPoolsOfTwoVersionsKeepLimitsSideBySide(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, release testbed.Release) {
 		q := queueOn(t, server)
 		q.with("QUEUETY_RESOURCE_QUEUE_COST_BUDGETS=metered=5", "QUEUETY_RESOURCE_GROUP_COST_BUDGETS=paid=4", "QUEUETY_QUEUE=default,metered")
 		versions := []testbed.Binaries{release.Binaries, binaries}
-		for _, parent := range versions {
-			for _, child := range versions {
-				q.use(parent, child)
-				q.start("--workers=2").awaitIdle(2)
-			}
+		for _, version := range versions {
+			q.use(version)
+			q.start("--workers=4").awaitIdle(4)
 		}
 		q.addMany(8, job{}, do{Gate: "go"}) // one for each worker
 		q.awaitStart(0, 8)
@@ -132,21 +90,21 @@ func TestPoolsAndChildrenOfTwoVersionsKeepLimitsSideBySide(t *testing.T) {
 			p.stop()
 		}
 		for _, version := range versions {
-			q.use(version, version)
+			q.use(version)
 			var machines []struct{ Jobs int }
 			q.runJSON(&machines, "fleet")
 			total := 0
 			for _, machine := range machines {
 				total += machine.Jobs
 			}
-			q.equal("machines and their jobs", []int{len(machines), total}, "[4 188]")
+			q.equal("machines and their jobs", []int{len(machines), total}, "[2 188]")
 		}
 	})
 }
 
 func TestPoolTakesOverTheTablesThatAnotherVersionLeft(t *testing.T) {
 	inBothOrders(t, func(q *queue, first, second testbed.Binaries) {
-		q.use(first, first)
+		q.use(first)
 		q.with(shortLease, "QUEUETY_QUEUE=default,paused")
 		q.run("migrate")
 		q.run("pause", "paused")
@@ -165,7 +123,7 @@ func TestPoolTakesOverTheTablesThatAnotherVersionLeft(t *testing.T) {
 		q.add(limited, do{})
 		q.add(job{Queue: "paused"}, do{})
 
-		q.use(second, second)
+		q.use(second)
 		q.run("migrate")
 		q.run("doctor")
 		lost := missingFrom(q.flatJSON(q.run("inspect", fmt.Sprint(done), "--format=json"), true), q.flatJSON(stored, true))
@@ -179,7 +137,7 @@ func TestPoolTakesOverTheTablesThatAnotherVersionLeft(t *testing.T) {
 		p.stop()
 		q.equal("rows", q.query("SELECT status, attempts FROM {jobs} ORDER BY id"), "completed 1; buried 1; completed 2; pending 0; pending 0")
 
-		q.use(first, first)
+		q.use(first)
 		q.run("resume", "paused")
 		q.contains(q.run("flush"), "1 completed")
 	})
@@ -187,12 +145,12 @@ func TestPoolTakesOverTheTablesThatAnotherVersionLeft(t *testing.T) {
 
 func TestDrainCommandOfAnotherVersionIsObeyed(t *testing.T) {
 	inBothOrders(t, func(q *queue, running, command testbed.Binaries) {
-		q.use(running, running)
+		q.use(running)
 		q.with("QUEUETY_CONTROL=" + q.path("control"))
 		q.run("migrate")
 		p := q.start()
 		p.awaitIdle(1)
-		q.use(command, command)
+		q.use(command)
 		q.run("drain")
 		q.equal("readiness", p.get("/readyz"), "503 draining")
 	})
@@ -202,6 +160,9 @@ func TestProgramOfAnotherModuleBuildsAndRunsAsAgainstTheRelease(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, release testbed.Release) {
 		for _, source := range []string{release.Source, testbed.Root()} {
 			q := queueOn(t, server)
+			if source == release.Source {
+				q.program = release.Pool()
+			}
 			program, err := os.ReadFile(filepath.Join(testbed.Root(), "testdata/api/main.go"))
 			q.must(err)
 			q.write("api/main.go", string(program))
@@ -228,41 +189,4 @@ func (q *queue) goTool(dir string, args ...string) string {
 		q.Fatalf("go %v: %v\n%s", args, err, output)
 	}
 	return string(output)
-}
-
-// echoWire is built inside a release, and passes lines through that release's own types.
-const echoWire = `package main
-
-import (
-	"os"
-
-	"github.com/queuety-pool/queuety-pool/internal/wire"
-)
-
-func echo[T any](name string) {
-	file, _ := os.Open(name)
-	for lines := wire.NewDecoder[T](file); ; {
-		message, err := lines.Next()
-		if err != nil {
-			return
-		}
-		_ = wire.NewEncoder[T](os.Stdout).Send(message)
-	}
-}
-
-func main() {
-	echo[wire.Down](os.Args[1])
-	echo[wire.Up](os.Args[2])
-}`
-
-func TestGoldenLinesAreTheReleasesOwn(t *testing.T) {
-	onEachRelease(t, func(t *testing.T, release testbed.Release) {
-		q := emptyQueue(t, server)
-		golden := filepath.Join(testbed.Root(), "internal/wire/testdata", release.Commit)
-		down, downErr := os.ReadFile(golden + "/down.jsonl")
-		up, upErr := os.ReadFile(golden + "/up.jsonl")
-		q.must(errors.Join(downErr, upErr, os.WriteFile(release.Source+"/echo.go", []byte(echoWire), 0o644)))
-		echoed := q.goTool(release.Source, "run", "-race", "echo.go", golden+"/down.jsonl", golden+"/up.jsonl")
-		q.equal("the lines", echoed, string(down)+string(up))
-	})
 }

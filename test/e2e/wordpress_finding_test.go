@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -115,26 +114,4 @@ func TestWordPressConnectionsOwnTablePrefixIsUsed(t *testing.T) {
 	s.equal("the pool's own tables", s.query("SELECT version FROM {pool_schema}"), 1)
 	s.refused(2, "QUEUETY_TABLE_PREFIX would name other tables", "QUEUETY_TABLE_PREFIX=queuety_")
 	s.refused(2, "QUEUETY_TABLE_LOGS would name other tables", "QUEUETY_TABLE_LOGS=diary")
-}
-
-func TestWordPressRunsUnderAReleasedChild(t *testing.T) {
-	onEachRelease(t, func(t *testing.T, released testbed.Release) {
-		s := siteOn(t, server, "wp_", "")
-		s.becomeNetworkWithMainSite2()
-		s.with("--child=" + filepath.Join(string(released.Binaries), "queuety-child"))
-		s.equal("the site that it loads", s.sees("get_current_blog_id()"), 2)
-		s.write("wp-cli.yml", "url: example.test/shop")
-		s.must(s.wp.NameMainSite(1, "/"))
-		s.equal("the site that the file names", s.sees("get_current_blog_id()"), 2)
-	})
-}
-
-func TestWordPressLoadsUnderAReleasedPoolAsUnderThisOne(t *testing.T) {
-	onEachRelease(t, func(t *testing.T, released testbed.Release) {
-		s := siteOn(t, server, "wp_", "")
-		s.program = released.Pool()
-		content := s.retitle()
-		s.run("flush", "--child="+binaries.Scripted())
-		s.equal("the post", content(), "New"+iframe)
-	})
 }

@@ -242,10 +242,6 @@ func TestWordPressNetworkKeepsEachSitesLimitsBesideAReleasedPool(t *testing.T) {
 		n.open("a")
 		n.open("b")
 		whole.stop()
-		n.on(two, queued("", ""))
-		_, complaint, code := n.try("", "flush", "--child="+release.Scripted())
-		n.equal("a flush with the released child", code, 1)
-		n.contains(complaint, "does not know --network")
 	})
 }
 

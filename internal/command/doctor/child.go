@@ -19,23 +19,14 @@ func (e *Exam) checkChild(site *sites.Site) {
 	if err == nil {
 		said, err = run(path)
 	}
-	start := wire.Start{Site: site, HandlersDir: e.Settings.Handlers, Isolation: e.Settings.Isolation, Policy: e.Settings.Policy(), Network: e.Settings.Network}
-	if site != nil && site.GuardsCron {
-		start.Hooks = &wire.Hooks{}
-	}
-	if e.Settings.Bundle() > 1 {
-		start.Bundles = &wire.Bundles{}
-	}
-	fitness := start.FitnessOf(wire.AbilitiesIn(said))
+	mismatch := wire.Match(wire.Current, wire.ProtocolIn(said))
 	switch {
 	case err != nil:
 		e.note("child", Fail, "%v", err)
 	case !strings.Contains(said, "worker of queuety-pool"):
 		e.note("child", Fail, "%s does not answer as a worker; build it with worker.Main", path)
-	case fitness.Refusal != "":
-		e.note("child", Fail, "%s: %s", path, fitness.Refusal)
-	case fitness.Warning != "":
-		e.note("child", Warn, "%s: %s", path, fitness.Warning)
+	case mismatch != nil:
+		e.note("child", Fail, "%s: %v", path, mismatch)
 	default:
 		e.note("child", OK, "%s", path)
 	}

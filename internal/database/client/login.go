@@ -11,9 +11,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database"
 )
 
-// DSNOf spells a login as well as a DSN can, for a child that reads nothing else.
-func DSNOf(login *database.Login) string { return loginConfig(login).FormatDSN() }
-
 func driverConfig(location database.Location) (*mysql.Config, error) {
 	if location.Login != nil {
 		return loginConfig(location.Login), nil

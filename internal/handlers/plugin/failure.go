@@ -75,7 +75,7 @@ func (b *Bookkeeper) describe(known jobs.Overrides) (jobs.Overrides, error) {
 
 func (b *Bookkeeper) failWithClass(failure *jobs.Failure, overrides jobs.Overrides, standing store.Standing) (jobs.Result, error) {
 	request := b.failRequest(failure, overrides)
-	// A child of the first release, or one of the plugin's workers, notes no locks.
+	// A pool of the first release, or one of the plugin's workers, notes no locks.
 	request.GuessLocks = b.adopted && !standing.NotedLocks && b.written == "" && !failure.IsCancellation()
 	request.OthersLocks = standing.OthersLocks
 	return b.failInPlugin(request, failure)

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/queuety-pool/queuety-pool/internal/database"
-	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/plugin"
@@ -57,7 +56,6 @@ func isSameDatabase(a, b *php.Database) bool {
 
 func locate(location *database.Location, given *php.Database) {
 	location.Login = &given.Login
-	location.DSN = client.DSNOf(location.Login)
 }
 
 // open opens the stores. A given DSN stands for WordPress's database too, unless the plugin has one of its own.
