@@ -24,7 +24,7 @@ var siteLayouts = map[string]siteLayout{
 	"subdirectory": {prepare: func(s *servedSite) {
 		s.php(`update_option('siteurl', 'http://example.test/core');`)
 		s.moveWordPress("core")
-		s.write("index.php", `<?php define('WP_USE_THEMES', true); require __DIR__ . '/core/wp-blog-header.php';`)
+		s.write("index.php", strings.ReplaceAll(s.read("index.php"), "/wp-blog-header.php", "/core/wp-blog-header.php"))
 	}},
 	"wp-cli.yml": {prepare: func(s *servedSite) {
 		s.write("wp-cli.yml", "url: http://dev.shop.test\nuser: admin\nskip-plugins:\n  - noisy\nskip-themes: plain\n")
@@ -124,6 +124,8 @@ func newWitnessedSite(t *testing.T, layout siteLayout, source string) *servedSit
 	s.write("wp-content/advanced-cache.php", `<?php define('PAGE_CACHE', $_SERVER['REQUEST_METHOD'] ?? '');
 		add_action('save_post', fn ($id) => touch(WP_CONTENT_DIR . "/purged-$id"));`)
 	s.write("wp-content/db.php", `<?php define('OWN_DATABASE', true);`)
+	// A new post's pings are due at once. wp-cron.php would leave them to its next request, and a pool would not.
+	s.plugin("no-pings", `remove_action('publish_post', '_publish_post_hook', 5);`)
 	s.php(`update_option('active_plugins', ['noisy/noisy.php', 'zoned.php']);`)
 	if source == "actions" {
 		s.must(s.wp.AddActionScheduler())

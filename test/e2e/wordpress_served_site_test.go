@@ -106,7 +106,9 @@ func differences(stock, pool outcome) (found []difference) {
 
 // isAmong takes each part of a known difference as a regular expression for the whole of that part.
 func (d difference) isAmong(known []difference) bool {
-	matches := func(pattern, text string) bool { return regexp.MustCompile(`(?s)^(` + pattern + `)$`).MatchString(text) }
+	matches := func(pattern, text string) bool {
+		return regexp.MustCompile(`(?s)^(` + pattern + `)$`).MatchString(text)
+	}
 	return slices.ContainsFunc(known, func(k difference) bool {
 		return matches(k.name, d.name) && matches(k.stock, d.stock) && matches(k.pool, d.pool)
 	})
