@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"strings"
@@ -35,8 +36,12 @@ func consoleCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		listener, err := bindConsole(strings.TrimSpace(*address), password)
+		if err != nil {
+			return err
+		}
 		return onQueue(func(ctx context.Context, s *session) error {
-			return serveConsole(ctx, s, console.Config{Address: strings.TrimSpace(*address), Password: password})
+			return serveConsole(ctx, s, listener, console.Config{Password: password})
 		})(cmd, args)
 	}
 	return cmd
@@ -59,7 +64,18 @@ func readPassword(file string) (string, error) {
 	return password, nil
 }
 
-func serveConsole(ctx context.Context, s *session, config console.Config) error {
+func bindConsole(address, password string) (net.Listener, error) {
+	listener, err := console.Bind(address, password)
+	if errors.Is(err, console.ErrNeedsPassword) {
+		return nil, settings.Errorf("--listen is %.80q: %w; give --password-file or %s", address, err, passwordVariable)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	return listener, nil
+}
+
+func serveConsole(ctx context.Context, s *session, listener net.Listener, config console.Config) error {
 	config.Title, config.Apply, config.ParseMoment, config.Log = s.Store.DB.Name(), s.apply, parseMoment, s.log
 	if s.Network == nil {
 		config.Operator = s.Operator()
@@ -72,13 +88,7 @@ func serveConsole(ctx context.Context, s *session, config console.Config) error 
 	}
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	site, err := console.Listen(config)
-	if errors.Is(err, console.ErrNeedsPassword) {
-		return settings.Errorf("--listen is %.80q: %w; give --password-file or %s", config.Address, err, passwordVariable)
-	}
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
+	site := console.New(listener, config)
 	if err := say("%s", site.Link()); err != nil {
 		return err
 	}

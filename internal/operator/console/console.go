@@ -16,7 +16,6 @@ import (
 
 // Config is what a console shows, and to whom.
 type Config struct {
-	Address string
 	// Without a Password, only its link gives access, and only on loopback.
 	Password string
 	// Title says which queue this is.
@@ -45,24 +44,25 @@ type Console struct {
 // ErrNeedsPassword is the error for an address that others can reach.
 var ErrNeedsPassword = errors.New("an address that is not loopback needs a password")
 
-// Listen binds the address, and serves nothing yet.
-func Listen(config Config) (*Console, error) {
-	address, err := net.ResolveTCPAddr("tcp", config.Address)
+// Bind opens the address for a console that has that password.
+func Bind(address, password string) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	if !address.IP.IsLoopback() && config.Password == "" {
+	if !resolved.IP.IsLoopback() && password == "" {
 		return nil, ErrNeedsPassword
 	}
-	listener, err := net.ListenTCP("tcp", address)
-	if err != nil {
-		return nil, err
-	}
+	return net.Listen("tcp", resolved.String())
+}
+
+// New takes what Bind has opened, and serves nothing yet.
+func New(listener net.Listener, config Config) *Console {
 	c := &Console{config: config, listener: listener, reads: newReads(), gate: newGate(config.Password, listener.Addr().(*net.TCPAddr).Port, config.Log)}
 	if config.ListSites != nil {
 		c.sites = newSiteList(config.Sites, config.ListSites)
 	}
-	return c, nil
+	return c
 }
 
 // Link is what to open. Without a password it has the token.
