@@ -1,8 +1,11 @@
 package proc
 
 import (
+	"errors"
+	"math"
 	"math/rand/v2"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,6 +16,23 @@ import (
 // It is kept as the process's limit on file locks. Linux has not enforced that since 2.4.25, and all that
 // the process starts inherits it, whatever becomes of its session, its environment or its descriptors.
 type Mark uint64
+
+// markLimit is the limit that holds marks. A hard limit on file locks leaves too few values to keep two pools' marks
+// apart, so the limit on resident size then serves, which Linux has not enforced since 2.4.30. A pool's processes
+// inherit the same hard limits, and so choose alike.
+var markLimit = sync.OnceValue(func() int {
+	var locks unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_LOCKS, &locks)
+	if locks.Max < largestMark {
+		return unix.RLIMIT_RSS
+	}
+	return unix.RLIMIT_LOCKS
+})
+
+const largestMark = math.MaxInt64
+
+// ErrCannotMark is the error for a process whose hard limit has no room for a mark.
+var ErrCannotMark = errors.New("the pool marks a fork's processes by their limit on file locks or on resident size, and finds a hard limit there; lift ulimit -Hx or -Hm")
 
 // NewMark returns a mark that no other process has.
 func NewMark() Mark { return Mark(rand.Uint64()>>1 | 1) }
@@ -33,17 +53,20 @@ func (p *Process) AnswersFor(mark Mark) {
 
 func setMark(pid int, mark Mark) error {
 	var limit unix.Rlimit
-	if err := unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit); err != nil {
+	if err := unix.Prlimit(pid, markLimit(), nil, &limit); err != nil {
 		return err
 	}
+	if limit.Max < largestMark {
+		return ErrCannotMark
+	}
 	limit.Cur = uint64(mark)
-	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, &limit, nil)
+	return unix.Prlimit(pid, markLimit(), &limit, nil)
 }
 
 // markOf is zero for a process that is gone, or another user's.
 func markOf(pid int) Mark {
 	var limit unix.Rlimit
-	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
+	_ = unix.Prlimit(pid, markLimit(), nil, &limit)
 	return Mark(limit.Cur)
 }
 
