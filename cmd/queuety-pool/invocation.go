@@ -10,6 +10,8 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/command/logging"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
 
 // invocation is a command's settings and log.
@@ -18,6 +20,8 @@ type invocation struct {
 	settings *settings.Settings
 	log      *slog.Logger
 	flushLog func()
+	// site is set by enterSite, even for a command that loads it only for some changes. It is nil if there is none.
+	site *sites.Site
 }
 
 // begin reads the settings. A quiet command logs only what goes wrong, and a flush also what its
@@ -49,4 +53,35 @@ func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 	}
 	in.log, in.flushLog = logging.New(os.Stderr, options)
 	return in, nil
+}
+
+// enterSite finds the site, and becomes the user whom its code runs as. It returns the site that the command begins
+// by loading, if any. One that runs no job does without as much of it as it can, so that a broken site or a deleted
+// user need not keep an operator out.
+func (in *invocation) enterSite(cmd *cobra.Command) (*sites.Site, error) {
+	given, runsSiteCode := in.settings, cmd.Name() == "recover"
+	purpose := discovery.LoadsSite
+	if databaseIsGiven(given) && !runsSiteCode && !given.Sources.HaveHookJobs() && !given.Network {
+		purpose = discovery.UsesDatabase
+	}
+	found, err := discovery.FindSite(given)
+	if err != nil && purpose == discovery.LoadsSite {
+		return nil, err
+	}
+	user, err := discovery.ChooseOSUser(given, found.Site)
+	if err != nil {
+		return nil, err
+	}
+	if err := user.Become(&in.inputs, purpose); err != nil {
+		return nil, err
+	}
+	in.site = found.Site
+	if in.site == nil || purpose == discovery.UsesDatabase {
+		return nil, nil
+	}
+	loaded := *in.site
+	if !runsSiteCode {
+		loaded.User = ""
+	}
+	return &loaded, nil
 }

@@ -93,8 +93,11 @@ func Run(options Options) error {
 		defer p.server.Close()
 		p.Log.Info("listening", "address", p.server.Address())
 	}
+	if err := p.becomeOSUser(found.Site); err != nil {
+		return err
+	}
 	if found.Site != nil {
-		p.template = template.Keep(found.Site, p.Log) // first, so that the boot which asks the site fills the cache
+		p.template = template.Keep(found.Site, p.Settings.MemoryLimit, p.Log) // first, so that the boot which asks the site fills the cache
 		defer p.template.Close()
 	}
 	target, err := p.awaitTarget(found.Site, intents)

@@ -51,6 +51,7 @@ func Definitions(s *Settings) []Definition {
 		{Path, CommonFlag, "", "the WordPress root `DIR` (default: that of wp-cli.yml, else found from the working directory upward)", text(&s.Path)},
 		{URL, CommonFlag, "", "the site's `URL`, which selects it in a multisite network (default: that of wp-cli.yml, else the main site)", text(&s.URL)},
 		{User, CommonFlag, "", "the WordPress `USER` whom PHP jobs run as, by id, login or email (default: that of wp-cli.yml, else nobody)", text(&s.User)},
+		{OSUser, CommonFlag, "", "the system user to run as, by `NAME` or number (default: for root, the owner of wp-content)", text(&s.OSUser)},
 		{Bootstrap, CommonFlag, "", "a PHP `FILE` that initialises Queuety without WordPress", text(&s.Bootstrap)},
 		{"PHP", CommonFlag, "php", "the PHP interpreter `BIN`", text(&s.PHP)},
 		{DSN, CommonFlag, "", "the database, as a `DSN` such as user:password@tcp(host:3306)/name (default: the site's)", text(&s.DSN)},

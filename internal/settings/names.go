@@ -19,6 +19,7 @@ const (
 	Sites        Name = "SITES"
 	SkipSites    Name = "SKIP_SITES"
 	User         Name = "USER"
+	OSUser       Name = "OS_USER"
 	Bootstrap    Name = "BOOTSTRAP"
 	DSN          Name = "DSN"
 	DSNFile      Name = "DSN_FILE"

@@ -30,7 +30,7 @@ type Settings struct {
 	Once                            bool
 
 	Path, URL, User, Bootstrap, PHP string
-	Handlers, Child                 string
+	Handlers, Child, OSUser         string
 	Isolation                       sites.Isolation
 
 	DSN, DSNFile, DBPrefix, TablePrefix string
@@ -84,6 +84,8 @@ type Inputs struct {
 	Getenv    func(string) string
 	Constants map[string]json.RawMessage
 	Fallbacks []string // as "max-workers=6"
+	// DSNOfFile stands in for --dsn-file, if root has read that before it became another user.
+	DSNOfFile string
 }
 
 // Error is a wrong setting or usage, which exits with status 2.
@@ -119,6 +121,9 @@ func Load(inputs Inputs) (*Settings, error) {
 	}
 	if s.outranks(DSN, DSNFile) {
 		s.DSNFile = ""
+	}
+	if inputs.DSNOfFile != "" {
+		s.DSN, s.DSNFile = inputs.DSNOfFile, ""
 	}
 	if s.outranks(Path, Bootstrap) {
 		s.Bootstrap = ""

@@ -215,23 +215,13 @@ func TestSiteThatRewritesItsOwnCodeAtEachBootComesToRest(t *testing.T) {
 	q.awaitState(q.addPHP(""), "completed 1")
 }
 
-func TestCacheThatIsFullOrResetIsReplaced(t *testing.T) {
+func TestCacheThatIsResetIsReplaced(t *testing.T) {
 	q := newLongLived(t)
-	q.withINI("opcache.max_accelerated_files=200")
-	for i := range 300 {
-		q.writeOld(fmt.Sprint("many/", i, ".php"), "<?php")
-	}
-	q.contains(q.run("doctor", "QUEUETY_BOOTSTRAP="+q.write("all.php", loadsStandIn+`array_map(fn ($file) => require $file, glob('many/*.php'));`)), "not fit OPcache")
 	p := q.start()
+	p.awaitIdle(1)
 	first := p.template()
-	q.equal("the cache is full", q.evaluate(`array_map(fn ($file) => require $file, glob('many/*.php')) ? opcache_get_status(false)['cache_full'] : 0`), true)
-	p.awaitLog("OPcache is full")
-	q.awaitValue(`opcache_get_status(false)['cache_full']`, "false")
-	q.await("the first template to leave", func() bool { return !testbed.Alive(first) })
-
-	second := p.template()
 	q.evaluate("opcache_reset()")
-	p.awaitTemplateOtherThan(second)
+	p.awaitTemplateOtherThan(first)
 }
 
 func TestSharedCodeIsCountedOnce(t *testing.T) {

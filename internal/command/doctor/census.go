@@ -29,7 +29,7 @@ type census struct {
 func takeCensus(ctx context.Context, t *discovery.Target, served []roster.Site) census {
 	forked := *t
 	forked.Site = new(*t.Site)
-	keeper := template.Keep(forked.Site, slog.New(slog.DiscardHandler))
+	keeper := template.Keep(forked.Site, t.Settings.MemoryLimit, slog.New(slog.DiscardHandler))
 	defer keeper.Close()
 	c := census{having: map[jobs.Source]int{}}
 	for _, site := range served {

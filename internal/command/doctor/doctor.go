@@ -54,6 +54,9 @@ func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, 
 	for _, warning := range found.Warnings {
 		e.note("wp-cli", Warn, "%s", warning)
 	}
+	if !e.becomeOSUser(&inputs, site) {
+		return e
+	}
 	loaded := e.checkTarget(ctx, inputs, site, log)
 	e.checkChild(site)
 	e.checkMemory(site != nil, loaded)

@@ -21,11 +21,11 @@ type footprint struct {
 
 // checkTemplate tries what the pool will do, and says what a boot then costs.
 func (e *Exam) checkTemplate(ctx context.Context, t *discovery.Target) footprint {
-	trial, err := template.Try(ctx, *t.Site)
+	trial, err := template.Try(ctx, *t.Site, e.Settings.MemoryLimit)
 	if err == nil {
 		result, advice := OK, ""
-		if trial.IsFull {
-			result, advice = Warn, "; the site does not fit OPcache, so "+template.EnlargeCache
+		if trial.Shortage != "" {
+			result, advice = Warn, "; "+trial.Shortage
 		}
 		e.note("pre-fork", result, "PHP processes are forks of a template: a boot takes %s and %d MB of heap, and they share %d MB%s",
 			trial.Boot.Took.Round(time.Millisecond), trial.Heap>>20, trial.Size>>20, advice)

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -28,7 +29,7 @@ var code string
 const longestSilence = 10 * time.Second
 
 // opcacheSettings outrank php.ini, since with any other value a fork could run old code, or other code than a
-// new process would. The sizes of the cache are left to php.ini.
+// new process would.
 var opcacheSettings = []string{
 	"enable_cli=1", "validate_timestamps=1", "revalidate_freq=0", "revalidate_path=1", "file_update_protection=2",
 	"save_comments=1", "enable_file_override=0", "file_cache=", "file_cache_only=0", "restrict_api=", "jit_buffer_size=0",
@@ -61,8 +62,12 @@ type report struct {
 	NotBlank bool   `json:"not_blank"`
 
 	CacheBytes  int64 `json:"cache_bytes"`
-	IsFull      bool  `json:"is_full"`
-	AwaitsReset bool  `json:"awaits_reset"`
+	WastedBytes int64 `json:"wasted_bytes"`
+	// IsFull says that no more is cached, for lack of memory or because FilesAreFull. Without room for strings, code only takes more.
+	IsFull         bool `json:"is_full"`
+	FilesAreFull   bool `json:"files_are_full"`
+	StringsAreFull bool `json:"strings_are_full"`
+	AwaitsReset    bool `json:"awaits_reset"`
 }
 
 // Obstacle says why the site's PHP cannot be a template. Waiting does not change that.
@@ -75,16 +80,22 @@ const errNotBlank Obstacle = "PHP 8.2 as root would run auto_prepend_file in the
 // process is one template.
 type process struct {
 	*proc.Process
+	cache   cacheSize
 	control *os.File
 	reports *json.Decoder
 }
 
-// start starts a template that reads requests from the pipe at that path.
+// start starts a template that reads requests from the pipe at that path. Its cache is never smaller than php.ini's.
 //
 // It must not have the constants STDOUT and STDERR: see takeStandardStreams in template.php. PHP leaves them
 // undefined if a preloaded script has closed standard output. As root, PHP 8.2 preloads in another process,
 // but it also leaves them undefined for a script that it reads from standard input.
-func start(site sites.Site, requests string, log *slog.Logger) (*process, error) {
+func start(site sites.Site, requests string, wanted cacheSize, log *slog.Logger) (*process, error) {
+	found, err := askPHP(site)
+	if err = cmp.Or(err, found.obstacle()); err != nil {
+		return nil, err
+	}
+	cache := wanted.atLeast(found.Cache)
 	preloaded := filepath.Join(site.Template, "preload.php")
 	if err := os.WriteFile(preloaded, []byte(`<?php fclose(fopen('php://stdout', 'wb'));`), 0o600); err != nil {
 		return nil, err
@@ -93,14 +104,14 @@ func start(site sites.Site, requests string, log *slog.Logger) (*process, error)
 	if os.Geteuid() == 0 {
 		withPreload = append([]string{"-d", "opcache.preload_user=root"}, withPreload...)
 	}
-	p, err := startWith(site, requests, log, withPreload)
+	p, err := startWith(site, requests, cache, log, withPreload)
 	if errors.Is(err, errNotBlank) {
-		return startWith(site, requests, log, []string{"-d", "opcache.preload="})
+		return startWith(site, requests, cache, log, []string{"-d", "opcache.preload="})
 	}
 	return p, err
 }
 
-func startWith(site sites.Site, requests string, log *slog.Logger, options []string) (*process, error) {
+func startWith(site sites.Site, requests string, cache cacheSize, log *slog.Logger, options []string) (*process, error) {
 	script, scriptErr := scriptFile(requests)
 	control, theirControl, controlErr := socketPair()
 	// As PHP closes a standard stream that is no socket, it closes the C library's too, by which it prints errors.
@@ -111,7 +122,7 @@ func startWith(site sites.Site, requests string, log *slog.Logger, options []str
 		return nil, err
 	}
 	started, err := proc.Start(proc.Command{
-		Args: slices.Concat([]string{site.PHP}, commonOptions(site), options),
+		Args: slices.Concat([]string{site.PHP}, commonOptions(site), cache.options(), options),
 		Env:  environment(), Dir: site.WorkingDir(), BlockStopSignals: true,
 		Files: []*os.File{script, theirOutput, theirOutput, theirControl, script},
 	})
@@ -120,7 +131,7 @@ func startWith(site sites.Site, requests string, log *slog.Logger, options []str
 		closeAll(control)
 		return nil, err
 	}
-	p := &process{Process: started, control: control, reports: json.NewDecoder(control)}
+	p := &process{Process: started, cache: cache, control: control, reports: json.NewDecoder(control)}
 	go func() {
 		<-p.Exited()
 		p.shutDown(unix.SHUT_RD) // its forks have inherited the other end, so no end would show

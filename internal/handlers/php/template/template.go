@@ -10,40 +10,44 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 const (
 	// The pause after a template that has failed to start doubles.
 	firstRetryPause, longestRetryPause = 50 * time.Millisecond, time.Minute
-	// The pause between two replacements of a full cache grows, since the site may not fit at all.
-	firstFullPause, longestFullPause = 2 * time.Second, time.Hour
+	// fullLifetime is how long a cache that is full and cannot grow is kept. It serves what it has, but some may be out of use.
+	fullLifetime = time.Hour
 )
 
 // WithoutTemplate is what to say of a pool that has none, before the cause.
 const WithoutTemplate = "each PHP process compiles the site for itself, which takes several times the CPU and about twice the memory"
 
-// EnlargeCache is what to do about a cache that is full.
-const EnlargeCache = "raise opcache.memory_consumption and opcache.max_accelerated_files"
-
 // Keeper keeps a template running.
 type Keeper struct {
 	site sites.Site
 	log  *slog.Logger
+	// ceiling is the most that the cache grows to.
+	ceiling cacheSize
 	// running is each goroutine that starts and follows a template.
 	running sync.WaitGroup
 	closed  chan struct{}
 
 	mu sync.Mutex
 	// replaced is closed when the current template is no longer that.
-	replaced              chan struct{}
-	complaint             string
-	fullPause, retryPause time.Duration
+	replaced   chan struct{}
+	complaint  string
+	retryPause time.Duration
+	// cache is for the next template.
+	cache           cacheSize
+	hasWarnedOfFull bool
 }
 
-// Keep starts a template, and sets site.Template. Forks can be asked for at once.
-func Keep(site *sites.Site, log *slog.Logger) *Keeper {
-	k := &Keeper{log: log, closed: make(chan struct{}), replaced: make(chan struct{}), fullPause: firstFullPause, retryPause: firstRetryPause}
+// Keep starts a template, and sets site.Template. Forks can be asked for at once. memoryLimit is the pool's own, or zero.
+func Keep(site *sites.Site, memoryLimit int64, log *slog.Logger) *Keeper {
+	k := &Keeper{log: log, closed: make(chan struct{}), replaced: make(chan struct{}), retryPause: firstRetryPause, ceiling: cacheCeiling(memoryLimit)}
+	k.cache = firstCache.atMost(k.ceiling)
 	var err error
 	site.Template, err = makeFolder()
 	k.site = *site
@@ -54,14 +58,17 @@ func Keep(site *sites.Site, log *slog.Logger) *Keeper {
 	return k
 }
 
-func startAndTry(site sites.Site, pipe *requestPipe, log *slog.Logger) (*process, error) {
-	p, err := start(site, pipe.path, log)
+func startAndTry(site sites.Site, pipe *requestPipe, cache cacheSize, log *slog.Logger) (*process, error) {
+	p, err := start(site, pipe.path, cache, log)
 	pipe.release()
 	if err != nil {
 		return nil, err
 	}
 	if err := php.TryFork(php.Config{Site: site, Log: log}); err != nil {
 		p.kill()
+		if errors.Is(err, proc.ErrCannotMark) {
+			return nil, Obstacle(proc.ErrCannotMark.Error())
+		}
 		return nil, err
 	}
 	return p, nil
@@ -81,19 +88,19 @@ func (k *Keeper) replace() {
 	}
 	pipe, err := newRequestPipe(k.site.Template)
 	close(k.replaced)
-	replaced := make(chan struct{})
+	replaced, cache := make(chan struct{}), k.cache
 	k.replaced = replaced
 	k.running.Go(func() {
 		if err == nil {
-			err = k.run(pipe, replaced)
+			err = k.run(pipe, cache, replaced)
 		}
 		k.afterEnd(err, replaced)
 	})
 }
 
 // run returns once the template has ended. The error says why it did not start.
-func (k *Keeper) run(pipe *requestPipe, replaced chan struct{}) error {
-	p, err := startAndTry(k.site, pipe, k.log)
+func (k *Keeper) run(pipe *requestPipe, cache cacheSize, replaced chan struct{}) error {
+	p, err := startAndTry(k.site, pipe, cache, k.log)
 	if err != nil {
 		return err
 	}
@@ -131,16 +138,26 @@ func (k *Keeper) follow(p *process, replaced chan struct{}) {
 			return
 		}
 		k.mu.Lock()
-		switch {
-		case isClosed(replaced):
-		case latest.IsFull && time.Since(began) > k.fullPause:
-			k.log.Warn("OPcache is full, so the PHP template is replaced; if this recurs, " + EnlargeCache)
-			k.fullPause = min(4*k.fullPause, longestFullPause)
-			k.replace()
-		case latest.AwaitsReset && !latest.IsFull, !hasRequestPipe(k.site.Template):
-			k.replace()
+		if !isClosed(replaced) {
+			k.mendCache(p.cache, latest, time.Since(began))
 		}
 		k.mu.Unlock()
+	}
+}
+
+// mendCache replaces the current template where a new one would do better. It needs the lock.
+func (k *Keeper) mendCache(cache cacheSize, latest report, age time.Duration) {
+	larger := cache.after(latest, k.ceiling)
+	switch {
+	case larger != cache:
+		k.log.Info("OPcache has filled, and is made larger", "memory_mb", larger.Memory, "strings_mb", larger.Strings, "files", larger.Files)
+		k.cache = larger
+		k.replace()
+	case latest.WastedBytes >= mostWaste, latest.AwaitsReset, latest.IsFull && age > fullLifetime, !hasRequestPipe(k.site.Template):
+		k.replace()
+	case latest.IsFull && !k.hasWarnedOfFull:
+		k.hasWarnedOfFull = true
+		k.log.Warn(cache.tooSmall())
 	}
 }
 

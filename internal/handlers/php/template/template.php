@@ -19,6 +19,12 @@ final class Template
     /** A file is cached only if its last change is this many seconds old. A second change in the same second would not show. */
     private const SETTLED_SECONDS = 2;
 
+    /** OPcache calls itself full only under 64 KB, though it has long been passing over large files. */
+    private const ROOM_FOR_CODE = 2 << 20;
+
+    /** With fewer bytes than this left for interned strings, those count as full. */
+    private const ROOM_FOR_STRINGS = 64 << 10;
+
     /** @var list<resource> Keeps descriptors 0 to 2 open. A fork's are used for as long as it lives. */
     private static array $standardStreams = [];
 
@@ -160,10 +166,14 @@ final class Template
     private function tellOfCache(): void
     {
         $status = opcache_get_status(false);
-        $strings = $status['interned_strings_usage'] ?? ['free_memory' => 0];
+        ['memory_usage' => $memory, 'opcache_statistics' => $statistics] = $status;
+        $freeForStrings = $status['interned_strings_usage']['free_memory'] ?? 0;
         $this->tell([
-            'cache_bytes' => $status['memory_usage']['used_memory'] + $status['memory_usage']['wasted_memory'] - $strings['free_memory'],
-            'is_full' => $status['cache_full'],
+            'cache_bytes' => $memory['used_memory'] + $memory['wasted_memory'] - $freeForStrings,
+            'wasted_bytes' => $memory['wasted_memory'],
+            'is_full' => $status['cache_full'] || $memory['free_memory'] < self::ROOM_FOR_CODE,
+            'files_are_full' => $status['cache_full'] && $statistics['num_cached_keys'] >= $statistics['max_cached_keys'],
+            'strings_are_full' => $freeForStrings < self::ROOM_FOR_STRINGS,
             // OPcache resets itself at the start of a request, and a fork has none.
             'awaits_reset' => $status['restart_pending'],
         ]);

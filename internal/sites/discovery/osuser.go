@@ -1,0 +1,79 @@
+package discovery
+
+import (
+	"os"
+
+	"github.com/queuety-pool/queuety-pool/internal/linux/account"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
+)
+
+// OSUser is the user of the system whom a command is to run as. Root would leave files that the web server cannot change.
+type OSUser struct {
+	account.User
+	// Owner is the site's, or nil without a WordPress.
+	Owner *Owner
+	// IsNew says that the command was started as root, and is not to stay that.
+	IsNew bool
+
+	settings *settings.Settings
+	site     *sites.Site
+}
+
+// ChooseOSUser returns the user that --os-user names; else for root the site's owner; else the present user.
+func ChooseOSUser(s *settings.Settings, site *sites.Site) (*OSUser, error) {
+	present := account.WithID(os.Geteuid(), os.Getegid())
+	u := &OSUser{User: present, Owner: ownerOf(site), settings: s, site: site}
+	if present.IsRoot() && u.Owner != nil {
+		u.User = u.Owner.User
+	}
+	if s.OSUser != "" {
+		named, err := account.Named(s.OSUser)
+		if err != nil {
+			return nil, settings.Errorf("%s is %.80q: %w", s.Cite(settings.OSUser), s.OSUser, err)
+		}
+		if named.UID != u.UID { // an owner without an entry keeps the group of its folder
+			u.User = named
+		}
+	}
+	u.IsNew = u.UID != present.UID
+	if u.IsNew && !present.IsRoot() {
+		return nil, settings.Errorf("%s is %q, but this was started as %s, and only root can become another user", s.Cite(settings.OSUser), s.OSUser, present.Name)
+	}
+	return u, nil
+}
+
+// Why says what has made it this user.
+func (u *OSUser) Why() string {
+	switch {
+	case u.settings.OSUser != "":
+		return "as " + u.settings.Cite(settings.OSUser) + " says"
+	case u.Owner != nil && u.Owner.UID == u.UID:
+		return "who owns " + u.Owner.Folder
+	default:
+		return "who started it"
+	}
+}
+
+// Become must come before any of the site's code runs, and after all that needs root. It leaves what only root
+// could read in inputs, and fails if the user cannot reach what the purpose needs.
+func (u *OSUser) Become(inputs *settings.Inputs, purpose Purpose) (err error) {
+	if !u.IsNew {
+		return nil
+	}
+	if u.settings.DSNFile != "" {
+		if inputs.DSNOfFile, err = givenDSN(u.settings); err != nil {
+			return err
+		}
+	}
+	needs := needsOf(purpose, u.settings, u.site)
+	if err := account.Become(u.User); err != nil {
+		return settings.Errorf("cannot run as %s, %s: %w; start this as that user, or give --os-user=root", u.Name, u.Why(), err)
+	}
+	for _, need := range needs {
+		if err := need.check(); err != nil {
+			return settings.Errorf("this runs as %s, %s, and that user %w; change that, or name another user with --os-user", u.Name, u.Why(), err)
+		}
+	}
+	return nil
+}
