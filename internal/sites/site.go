@@ -7,8 +7,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
-// Site says what a PHP process loads: WordPress at Path, or else the Bootstrap file. It is also sent to
-// children, of which those without wire.WPCLIBoot read only the first four fields.
+// Site says what a PHP process loads: WordPress at Path, or else the Bootstrap file.
 //
 // Its paths keep their links, so that each new process follows them to the current release.
 type Site struct {
@@ -17,23 +16,22 @@ type Site struct {
 	URL       string `json:"url,omitempty"`
 	Bootstrap string `json:"bootstrap,omitempty"`
 
-	// URLIsFound says that nobody gave URL. It names the site that the parent has loaded, for a child
-	// that would by itself load another of the network.
-	URLIsFound bool `json:"url_is_found,omitempty"`
 	// Blog, if it is set, is the id of the site of a network that URL must turn out to select.
 	Blog uint64 `json:"blog,omitempty"`
 	// FileURL is the url of wp-cli.yml, which a given URL outranks.
 	FileURL string `json:"file_url,omitempty"`
+	// Address is where the site was when it last booted for actions and events.
+	Address Address `json:"address,omitzero"`
 	// Config is a wp-config.php to load in place of the one that WordPress would find.
 	Config string `json:"config,omitempty"`
 	// Dir is the working directory of jobs.
 	Dir string `json:"dir,omitempty"`
 	// User is the id, login or email of the user whom jobs run as.
 	User string `json:"user,omitempty"`
-	// UserIsGiven says that User is from a flag or a variable, and not from wp-cli.yml.
-	UserIsGiven bool `json:"-"`
-	SkipPlugins Skip `json:"skip_plugins,omitzero"`
-	SkipThemes  Skip `json:"skip_themes,omitzero"`
+	// FileUser is the user of wp-cli.yml, which User outranks. Like that file's skips, it is only for Queuety's jobs.
+	FileUser    string `json:"file_user,omitempty"`
+	SkipPlugins Skip   `json:"skip_plugins,omitzero"`
+	SkipThemes  Skip   `json:"skip_themes,omitzero"`
 	// GuardsCron has each change to WP-Cron's events made under a lock, for a pool whose processes change them side by side.
 	GuardsCron bool `json:"guards_cron,omitempty"`
 
@@ -49,7 +47,7 @@ type Skip struct {
 
 // InNetwork is another site of the same network.
 func (s Site) InNetwork(site jobs.Site) Site {
-	s.URL, s.URLIsFound, s.Blog = site.URL, false, site.ID
+	s.URL, s.Blog, s.Address = site.URL, site.ID, s.Address.likelyOf(site)
 	return s
 }
 

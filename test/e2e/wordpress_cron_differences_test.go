@@ -12,8 +12,32 @@ var cronDifferences = []difference{
 	{`job process sapi`, `"fpm-fcgi"`, `"cli"`},
 	{`job ini (cgi\.\w+|fastcgi\.\w+|fpm\.config)`, `.+`, ``},
 	{`job ini cli\.\w+`, ``, `.+`},
-	// There is no connection, and the site does not record which web server it has.
-	{`(config|job) server REMOTE_PORT`, `"\d+"`, `.*`},
-	{`(config|job) server SERVER_SOFTWARE`, `"nginx/[\d.]+"`, `.*`},
+	{`job constant STD(IN|OUT|ERR)`, ``, `.+`},
+	{`job ini (html_errors|implicit_flush|output_buffering|max_input_time|register_argc_argv)`, `.+`, `.+`},
+	{`(shutdown|end) process directory`, `"/"`, ``},
+	// There is no connection and no HTTP client, and the site does not record which web server it has.
+	{`(config|job) server REMOTE_PORT`, `"\d+"`, `"0"`},
+	{`(config|job) server HTTP_(ACCEPT_ENCODING|REFERER)`, `.+`, ``},
+	{`(config|job) server SERVER_SOFTWARE`, `"nginx/[\d.]+"`, `("")?`},
 	{`job global is_nginx`, `true`, `false`},
+	// The pool has its own limits, log and OPcache.
+	{`job ini max_execution_time`, `"30"`, `"0"`},
+	{`job (ini memory_limit|constant WP_MAX_MEMORY_LIMIT)`, `"256M"`, `"512M"`},
+	{`job ini (display_errors|opcache\.\w+|zend\.exception_ignore_args)`, `.+`, `.+`},
+	// The admin functions are loaded, and with them their translations.
+	{`boot process admin functions`, `false`, `true`},
+	{`job global wp_file_descriptions`, ``, `"array"`},
+	{`work fired load_textdomain`, `true`, ``},
+	// The loop of wp-cron.php has variables, and the pool has one.
+	{`job global (crons|cronhooks|doing_cron_transient|gmt_time|hook|k|keys|result|schedule|timestamp|v)`, `.+`, `.*`},
+	{`job global queuety_pool`, ``, `.+`},
+	// The pool's own callbacks: to load the site, to say why it does not load, to guard the cron option, and to watch statements.
+	{`job hook (enable_wp_debug_mode_checks|ms_site_check) 10 closure`, ``, `\d`},
+	{`job hook muplugins_loaded -\d{19} closure`, ``, `1`},
+	{`job hook (ms_(network|site)_not_found|wp_die_handler|wp_fatal_error_handler_enabled|wp_redirect) \d{19} closure`, ``, `1`},
+	{`job hook pre_(option_cron|schedule_event|unschedule_event|unschedule_hook) \d{19} closure`, ``, `1`},
+	{`job hook query \d{19} closure`, ``, `\d`},
+	// What is reset between jobs.
+	{`job global wp_roles`, `"WP_Roles"`, `".*FreshRoles"`},
+	{`end fired set_current_user`, ``, `true`},
 }

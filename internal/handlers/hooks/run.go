@@ -3,6 +3,7 @@ package hooks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
@@ -95,6 +96,9 @@ func (j *Job) Run(process *php.Process) Ending {
 		request.Op = opAction
 	}
 	reply, err := j.call(process, request, j.Terms.Timeout)
+	if exit, hasExited := errors.AsType[*php.Exit](err); hasExited {
+		reply, err = &Reply{Found: true, Returned: true, Condition: php.Condition{RolledBack: exit.RolledBack}}, nil
+	}
 	ending := Ending{Reply: reply}
 	if err != nil {
 		cut := attempt.EndingOf(err)
@@ -109,7 +113,7 @@ func (j *Job) Run(process *php.Process) Ending {
 func (j *Job) request(op string) Request {
 	return Request{
 		Op: op, ID: j.Job.ID, Hook: j.Job.Handler, Claim: j.Session.ActionClaim(), Event: j.Terms.Event, Replaces: j.Terms.Replaces,
-		TakesCronLock: j.Terms.TakesCronLock, LockName: store.LockName(j.Session.Owner()),
+		TakesCronLock: j.Terms.TakesCronLock, Pool: j.Session.Pool(), LockName: j.Session.LockName(),
 	}
 }
 

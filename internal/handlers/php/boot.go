@@ -12,8 +12,9 @@ import (
 
 // bootAnswer is the first line from a process.
 type bootAnswer struct {
-	Hello      *Hello     `json:"hello"`
-	BootFailed *BootError `json:"boot_failed"`
+	Hello        *Hello        `json:"hello"`
+	BootFailed   *BootError    `json:"boot_failed"`
+	OtherAddress *otherAddress `json:"other_address"`
 }
 
 // Hello is what a process says of the site that it has loaded.
@@ -65,6 +66,8 @@ type BootError struct {
 	Message string `json:"message"`
 	// Refused says that waiting will not help: the plugin is missing, or the site is the wrong one.
 	Refused bool `json:"refused"`
+	// InMaintenance says that WordPress is being updated, which is routine.
+	InMaintenance bool `json:"in_maintenance"`
 	// Database is there if the boot failed after wp-config.php had been read.
 	Database *Database `json:"database"`
 }

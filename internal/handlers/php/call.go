@@ -47,10 +47,19 @@ type message[Question, Reply any] struct {
 	Question *Question     `json:"question"`
 	Reply    *Reply        `json:"reply"`
 	Dying    *jobs.Failure `json:"dying"`
+	Exiting  *Exit         `json:"exiting"`
 }
 
+// Exit is the error of a Call whose job has ended the process with status 0, where its adapter lets a job complete in that way.
+type Exit struct {
+	// RolledBack is that of a Condition.
+	RolledBack bool `json:"rolled_back"`
+}
+
+func (*Exit) Error() string { return "the job has called exit()" }
+
 // Call does one operation, and answers the questions that the adapter asks on the way. If the process
-// dies, or ctx ends and it is killed, it cannot be used again, and the error is a *jobs.Failure or the context's cause.
+// dies, or ctx ends and it is killed, it cannot be used again, and the error is a *jobs.Failure, an *Exit or the context's cause.
 func Call[Reply interface{ condition() Condition }, Question, Answer any](
 	ctx context.Context, p *Process, request Request, answer func(*Question) Answer,
 ) (*Reply, error) {
@@ -69,6 +78,9 @@ func Call[Reply interface{ condition() Condition }, Question, Answer any](
 				p.condition.Spoiled = "it was being ended as its job returned"
 			}
 			return m.Reply, nil
+		case m.Exiting != nil:
+			stopWatching()
+			return nil, p.judgeExit(ctx, request, m.Exiting)
 		default:
 			stopWatching()
 			return nil, p.causeOfDeath(ctx, request, m.Dying, err)
@@ -137,14 +149,32 @@ func (p *Process) causeOfDeath(ctx context.Context, request Request, reported *j
 	return failure
 }
 
-func (p *Process) awaitHooksAtDeath(request Request) {
+// judgeExit returns once the process is gone, since only then is its exit status known.
+func (p *Process) judgeExit(ctx context.Context, request Request, exit *Exit) error {
+	interruption, printed := context.Cause(ctx), p.output.Flush()
+	cutOff := p.awaitHooksAtDeath(request)
+	if !cutOff && interruption == nil && p.process.Succeeded() {
+		p.release()
+		return exit
+	}
+	p.kill()
+	switch {
+	case interruption != nil:
+		return interruption
+	case cutOff:
+		return &jobs.Failure{Message: "exit() was called during the job, and the shutdown hooks were then cut off", Class: jobs.ClassCrash, Trace: printed}
+	}
+	return &jobs.Failure{Message: "exit() was called during the job: " + p.process.Ending(), Class: jobs.ClassCrash, Trace: printed}
+}
+
+func (p *Process) awaitHooksAtDeath(request Request) (cutOff bool) {
 	hooks, done := WithShutdownTimeout(context.Background(), BriefShutdown)
 	defer done()
 	if request.AtDeath != nil {
 		hooks, done = request.AtDeath()
 		defer done()
 	}
-	p.awaitHooks(hooks)
+	return p.awaitHooks(hooks)
 }
 
 func (p *Process) describeCrash(readErr error) *jobs.Failure {

@@ -25,7 +25,7 @@ type Adapter struct {
 	Files embed.FS
 	// Class is the full name of the one that implements the interface in host/Adapter.php.
 	Class string
-	// DoingCron has the site boot as for wp-cron.php, which plugins can tell.
+	// DoingCron has the site boot as a request to its wp-cron.php does, and not as WP-CLI does.
 	DoingCron bool
 }
 
@@ -124,9 +124,10 @@ func bootMessage(config Config, isFork bool) any {
 		"site":       config.Site,
 		"doing_cron": config.Adapter.DoingCron,
 		// A fork starts out in the template's directory, which may be a release that has since been replaced.
-		"directory":   config.Site.WorkingDir(),
-		"list_files":  config.ListFiles,
-		"only_config": config.readsOnlyConfig,
+		"directory":      config.Site.WorkingDir(),
+		"list_files":     config.ListFiles,
+		"only_config":    config.readsOnlyConfig,
+		"address_search": config.addressSearch,
 	}
 	classes := codeOf(config.Adapter)
 	if isFork {

@@ -27,6 +27,9 @@ type Config struct {
 	Adapter Adapter
 	// ListFiles asks for Hello.Files.
 	ListFiles bool
+	// Launched, if set, is told the process's id before the site begins to load.
+	Launched      func(pid int)
+	addressSearch addressSearch
 	// readsOnlyConfig has the boot fail as soon as wp-config.php has been read.
 	readsOnlyConfig bool
 	Log             *slog.Logger
@@ -37,6 +40,8 @@ type Process struct {
 	// Hello is what it said once the site had loaded.
 	Hello Hello
 	Boot  Boot
+	// Address is the one that it was requested at, if its adapter has DoingCron.
+	Address sites.Address
 
 	blank
 	lines *bufio.Scanner
@@ -61,13 +66,23 @@ type Boot struct {
 
 // Start boots a process. If the site does not load, the error is a *BootError.
 func Start(ctx context.Context, config Config) (*Process, error) {
+	if config.Adapter.DoingCron {
+		return startAtOwnAddress(ctx, config)
+	}
+	return start(ctx, config)
+}
+
+func start(ctx context.Context, config Config) (*Process, error) {
 	began := time.Now()
 	launched, err := launch(config)
 	if err != nil {
 		return nil, err
 	}
 	launchedAt := time.Now()
-	p := &Process{blank: launched, lines: bufio.NewScanner(launched.out), log: config.Log}
+	p := &Process{blank: launched, lines: bufio.NewScanner(launched.out), log: config.Log, Address: config.Site.Address}
+	if config.Launched != nil {
+		config.Launched(p.PID())
+	}
 	p.lines.Buffer(nil, maxMessage)
 	go p.breakPipesAtExit()
 
@@ -93,6 +108,8 @@ func Start(ctx context.Context, config Config) (*Process, error) {
 		return nil, &BootError{Message: context.Cause(ctx).Error()}
 	case answer.BootFailed != nil:
 		return nil, answer.BootFailed
+	case answer.OtherAddress != nil:
+		return nil, answer.OtherAddress
 	}
 	return nil, &BootError{Message: fmt.Sprintf("%s ended before the site had loaded (%s; %v) %s", config.Site.PHP, p.process.Ending(), err, printed)}
 }

@@ -143,11 +143,9 @@ func (t *Target) boot(ctx context.Context, adapter php.Adapter, inputs settings.
 	}
 	t.Hello, t.Boot, t.Size = process.Hello, process.Boot, process.Size()
 	process.Close()
-	if t.Site.URL == "" && t.Hello.SiteInNetwork != "" {
-		pinned := *t.Site
-		pinned.URL, pinned.URLIsFound = t.Hello.SiteInNetwork, true
-		t.Site = &pinned
-	}
+	located := *t.Site
+	located.Address = process.Address
+	t.Site = &located
 	inputs.Constants = t.Hello.Constants
 	t.Settings, err = settings.Load(inputs)
 	return process, err

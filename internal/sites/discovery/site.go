@@ -50,7 +50,7 @@ func FindSite(s *settings.Settings) (found Found, err error) {
 	}
 	found.Site.PHP, _ = filepath.Abs(interpreter)
 	found.Site.URL, found.Site.GuardsCron = s.URL, s.Sources.HaveHookJobs() && found.Site.Path != ""
-	found.Site.User, found.Site.UserIsGiven = cmp.Or(s.User, found.Site.User), s.User != ""
+	found.Site.User = s.User
 	return found, nil
 }
 
@@ -97,7 +97,7 @@ func findWordPress(s *settings.Settings, workDir string) (Found, error) {
 	}
 	site := &sites.Site{
 		Path: root, Dir: throughLinksOf(root, workDir),
-		FileURL: config.url, User: config.user, SkipPlugins: config.skipPlugins, SkipThemes: config.skipThemes,
+		FileURL: config.url, FileUser: config.user, SkipPlugins: config.skipPlugins, SkipThemes: config.skipThemes,
 	}
 	found := Found{Site: site, Files: config.files, Warnings: config.unfollowed}
 	if given := strings.TrimSpace(os.Getenv("WP_CONFIG_PATH")); isFile(given) {

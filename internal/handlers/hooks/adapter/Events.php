@@ -7,6 +7,7 @@ namespace QueuetyPool\Hooks;
 use Closure;
 use QueuetyPool\CronOption;
 use QueuetyPool\FailedStatement;
+use QueuetyPool\JobExit;
 use RuntimeException;
 use Throwable;
 use WP_Error;
@@ -14,7 +15,7 @@ use WP_Error;
 /** Runs WP-Cron's events in place: each stays in the option until the moment that it starts. */
 final class Events
 {
-    /** @param list<string> $replacedSources Those whose jobs the pool runs. Queuety's name is empty. */
+    /** @param list<string> $replacedSources Those whose jobs the pool runs. */
     public function __construct(private readonly array $replacedSources, private readonly Report $report)
     {
     }
@@ -146,11 +147,11 @@ final class Events
     {
         $this->report->found = true;
         $this->report->missing = !has_action($hook);
-        $fire = static fn (): mixed => do_action_ref_array($hook, $args);
+        $fire = static fn (): mixed => JobExit::completes(static fn (): mixed => do_action_ref_array($hook, $args));
         try {
             // Two events exist to take a queue's jobs, and would do that outside the pool's claims.
             match (true) {
-                $hook === 'queuety_cron_process' && in_array('', $this->replacedSources, true) => null,
+                $hook === 'queuety_cron_process' && in_array('queuety', $this->replacedSources, true) => null,
                 $hook === 'action_scheduler_run_queue' && in_array('actions', $this->replacedSources, true) => ActionQueue::withoutTaking($fire),
                 default => $fire(),
             };

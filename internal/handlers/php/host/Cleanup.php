@@ -4,11 +4,12 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
+use Closure;
 use QueuetyPool\Leftovers\Caches;
 use QueuetyPool\Leftovers\FreshRoles;
-use QueuetyPool\Leftovers\PhpSettings;
 use QueuetyPool\Leftovers\Registrations;
-use QueuetyPool\Leftovers\WordPressSwitches;
+use QueuetyPool\Leftovers\ShutdownWork;
+use QueuetyPool\Leftovers\Switches;
 use QueuetyPool\Loading\ExitGuards;
 use Throwable;
 
@@ -24,14 +25,15 @@ final class Cleanup
     private const GROWTH_TO_COLLECT = 4 << 20;
 
     private readonly int $bufferLevel;
-    private readonly PhpSettings $phpSettings;
+    private readonly Switches $switches;
+    private readonly ShutdownWork $shutdownWork;
 
-    /** Both are null without WordPress. */
-    private readonly ?WordPressSwitches $switches;
+    /** Null without WordPress. */
     private readonly ?Registrations $registrations;
 
     private int $heapAfterCollection;
     private int $jobsBegun = 0;
+    private bool $lastJobIsReset = true;
     private int $checkedAtNs = 0;
     private ?int $trafficAtCheck = null;
     private ?int $othersTrafficAtCheck = null;
@@ -48,9 +50,9 @@ final class Cleanup
         if (Site::hasWordPress()) {
             FreshRoles::install();
         }
-        $this->switches = Site::hasWordPress() ? new WordPressSwitches() : null;
+        $this->switches = new Switches();
+        $this->shutdownWork = new ShutdownWork($this->switches);
         $this->registrations = Site::hasWordPress() ? new Registrations() : null;
-        $this->phpSettings = new PhpSettings();
         $this->heapAfterCollection = memory_get_usage(true);
     }
 
@@ -59,6 +61,7 @@ final class Cleanup
     {
         if ($isWork) {
             $this->jobsBegun++;
+            $this->lastJobIsReset = false;
             $this->forgetStaleState();
         } else {
             Caches::forget();
@@ -78,14 +81,11 @@ final class Cleanup
         $isCommitted = $hasSentNothing || $this->wordPressConnection->hasNothingToUndo();
         $hasLeftTransaction = $isWork && !$isCommitted && WordPressConnection::isInTransaction();
         $connectionsAreAlive = $isWork && $this->maySkipConnections($hasSentNothing, $isCommitted) ? true : $this->rollBack();
-        if ($connectionsAreAlive) {
-            $this->restoreWordPress(); // a process that has lost a connection is replaced anyway
-        }
-        $stuckSetting = $this->phpSettings->restore();
+        $stuckSwitch = $connectionsAreAlive ? $this->reset() : null; // a process that has lost a connection is replaced anyway
         $registration = $this->registrations?->changes();
         // What a handler's class does as it loads is part of the site, and would happen again in the next process.
         if ($isWork) {
-            $this->altered ??= $stuckSetting ?? $registration ?? (ob_get_level() > $this->bufferLevel ? 'an output buffer' : null);
+            $this->altered ??= $stuckSwitch ?? $registration ?? (ob_get_level() > $this->bufferLevel ? 'an output buffer' : null);
             $this->spoiled ??= $this->wordPressConnection->isAsAtBoot() ? null : 'a job has changed the session of $wpdb';
         }
         if (Caches::hasGivenUpOnServer()) {
@@ -103,7 +103,7 @@ final class Cleanup
         ];
     }
 
-    /** The shutdown hooks of earlier jobs come next. They must not run inside this one's transaction, or on its blog. */
+    /** The shutdown hooks come next. They must not run inside the dead job's transaction. */
     public function afterDeath(): void
     {
         self::closeOutputBuffers($this->bufferLevel);
@@ -116,9 +116,11 @@ final class Cleanup
     {
         if ($this->isShared()) {
             $this->wordPressConnection->renewIfUnfit();
+            $this->reset();
+            $this->guarded($this->shutdownWork->prepareForSeveralJobs(...));
+        } else {
+            $this->guarded($this->shutdownWork->prepareForOneJob(...));
         }
-        $this->restoreWordPress();
-        $this->phpSettings->restore();
         $this->forgetStaleState();
     }
 
@@ -170,13 +172,30 @@ final class Cleanup
         return $adapterIsConnected && $wordPressIsConnected;
     }
 
-    /** This fires the site's hooks. The job has its result by now, and an error here must not change that. */
-    private function restoreWordPress(): void
+    /** @return string|null The name of a switch that cannot be set back, if there is one. */
+    private function reset(): ?string
+    {
+        $stuck = $this->guarded(function (): ?string {
+            $left = $this->switches->changes();
+            if (!$this->lastJobIsReset) {
+                $this->lastJobIsReset = true;
+                $this->shutdownWork->noteJob($left);
+            }
+            return $left === [] ? null : $this->switches->set();
+        });
+        mt_srand(); // a job may have chosen the seed
+        error_clear_last();
+        return $stuck;
+    }
+
+    /** Setting switches fires the site's hooks. The job has its result by now, and an error here must not change that. */
+    private function guarded(Closure $settingSwitches): ?string
     {
         try {
-            $this->switches?->restore();
+            return $settingSwitches();
         } catch (Throwable $error) {
             $this->spoiled ??= "WordPress could not be restored: {$error->getMessage()}";
+            return null;
         }
     }
 

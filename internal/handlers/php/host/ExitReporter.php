@@ -5,6 +5,9 @@ declare(strict_types=1);
 namespace QueuetyPool;
 
 use Error;
+use QueuetyPool\Leftovers\PhpSettings;
+use QueuetyPool\Loading\ExitGuards;
+use QueuetyPool\Loading\OtherAddress;
 use Throwable;
 
 /** Tells Go why the process ends, unless Go has asked it to: a site that does not load, a fatal error, or exit(). */
@@ -18,13 +21,16 @@ final class ExitReporter
 
     private bool $exitIsExpected = false;
 
+    /** Set where the boot only goes as far as to find the site's address. Nothing of the site may run after that. */
+    private bool $skipsShutdown = false;
+
     /** Freed at shutdown, so that there is room to report that memory has run out. */
     private ?string $spareMemory;
 
     public function __construct(private readonly Channel $channel, private readonly Site $site)
     {
         $this->spareMemory = str_repeat(' ', self::SPARE_BYTES);
-        class_exists(ErrorText::class); // loads it now, while there is memory to compile it
+        array_map(class_exists(...), [ErrorText::class, PhpSettings::class]); // loads them now, while there is memory to compile them
         register_shutdown_function($this->reportUnexpectedExit(...));
     }
 
@@ -41,6 +47,11 @@ final class ExitReporter
 
     public function failBoot(Throwable $error): never
     {
+        if ($error instanceof OtherAddress) {
+            $this->skipsShutdown = true;
+            $this->channel->send(['other_address' => ['address' => $error->address, 'database' => $error->database]]);
+            exit(1);
+        }
         // An Error, such as one of syntax, does not say where the fault is.
         $place = $error instanceof Error ? " in {$error->getFile()}:{$error->getLine()}" : '';
         $this->reportBootFailure($error->getMessage() . $place, refused: $error instanceof Refusal);
@@ -51,34 +62,42 @@ final class ExitReporter
     {
         $this->spareMemory = null;
         // A process that a job has forked inherits this shutdown function, and must not speak for the host.
-        if ($this->channel->process->isFork()) {
-            $this->keepForkFromEarlierJobsWork();
+        $isFork = $this->channel->process->isFork();
+        // This is the first shutdown function, and an exit here skips the others. In a fork they would repeat the work of earlier jobs.
+        if ($this->skipsShutdown || ($isFork && $this->cleanup?->isShared())) {
+            exit;
+        }
+        if ($isFork || $this->exitIsExpected) {
             return;
         }
-        if ($this->exitIsExpected) {
-            return;
-        }
-        ini_set('memory_limit', '-1');
         $fatalError = self::fatalError();
+        if ($fatalError !== null) {
+            PhpSettings::liftMemoryLimit();
+        }
         if ($this->cleanup === null) {
             $this->reportBootFailure($fatalError === null ? 'exit() was called' : self::describe($fatalError), refused: false);
             return;
         }
-        if ($fatalError === null) {
-            $this->reportDeath('exit() was called during the job', 'WorkerDied');
-        } else {
-            $isOutOfMemory = preg_match('/^(Allowed memory size|Out of memory)/', $fatalError['message']) === 1;
-            $this->reportDeath(self::describe($fatalError), $isOutOfMemory ? 'OutOfMemory' : 'WorkerDied');
-        }
+        $fatalError === null ? $this->reportExit() : $this->reportFatalError($fatalError);
         $this->cleanup->afterDeath();
     }
 
-    /** This is the first shutdown function, and an exit here skips the others. The status stays the fork's own. */
-    private function keepForkFromEarlierJobsWork(): void
+    /** Only Go sees the exit status, so it judges an exit that may complete the job. */
+    private function reportExit(): void
     {
-        if ($this->cleanup?->isShared()) {
-            exit;
+        $error = ExitGuards::errorAtExit();
+        if ($error !== null || !JobExit::completesJob()) {
+            $this->reportDeath($error ?? 'exit() was called during the job', 'WorkerDied');
+            return;
         }
+        $this->channel->send(['exiting' => ['rolled_back' => WordPressConnection::isInTransaction()]]);
+    }
+
+    /** @param array{message: string, file: string, line: int} $error */
+    private function reportFatalError(array $error): void
+    {
+        $isOutOfMemory = preg_match('/^(Allowed memory size|Out of memory)/', $error['message']) === 1;
+        $this->reportDeath(self::describe($error), $isOutOfMemory ? 'OutOfMemory' : 'WorkerDied');
     }
 
     private function reportBootFailure(string $why, bool $refused): void
@@ -90,6 +109,7 @@ final class ExitReporter
         $this->channel->send(['boot_failed' => [
             'message' => ErrorText::clean($refused ? $why : "the site did not load: $why"),
             'refused' => $refused,
+            'in_maintenance' => $this->site->isInMaintenance(),
             'database' => $this->site->database(),
         ]]);
     }

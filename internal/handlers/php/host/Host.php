@@ -72,11 +72,15 @@ final class Host
     {
         $isWork = empty($request['inquiry']) && $request['op'] !== 'ping';
         $this->cleanup->beforeRequest($isWork);
+        if ($isWork) {
+            $this->site->setup->beforeJob();
+        }
         if (isset($request['lock_name'])) {
             $this->wordPressConnection->holdOwnerLock($request['lock_name']);
         }
         $reply = $this->adapter->handle($request);
         $this->channel->process->endIfFork(); // before it uses the job's connections
+        $this->wordPressConnection->checkTransaction();
         return $reply + $this->cleanup->afterRequest($isWork);
     }
 

@@ -5,21 +5,26 @@ declare(strict_types=1);
 namespace QueuetyPool;
 
 use QueuetyPool\Loading\EarlyHook;
+use QueuetyPool\Loading\ErrorOutput;
 use QueuetyPool\Loading\ExitGuards;
-use QueuetyPool\Loading\JobUser;
 use QueuetyPool\Loading\LikeWpCli;
+use QueuetyPool\Loading\LikeWpCron;
+use QueuetyPool\Loading\Setup;
 use QueuetyPool\Loading\SiteSelection;
-use QueuetyPool\Loading\SkipSettings;
-use QueuetyPool\Loading\WebRequest;
 use QueuetyPool\Loading\WordPressFiles;
 
 /** The application whose jobs the process runs: WordPress, or a bootstrap file. main.php does the loading itself. */
 final class Site
 {
+    public readonly Setup $setup;
+
     private readonly SiteSelection $selection;
 
-    /** @param array<string, mixed> $options Go's sites.Site. */
-    public function __construct(private readonly array $options)
+    /**
+     * @param array<string, mixed> $options Go's sites.Site.
+     * @param bool $isForCron Whether to load it as wp-cron.php does, and not as WP-CLI does.
+     */
+    public function __construct(private readonly array $options, private readonly bool $isForCron)
     {
     }
 
@@ -37,24 +42,16 @@ final class Site
             throw new Refusal('PHP has neither the mysqli nor the pdo_mysql extension; install php-mysql');
         }
         $this->selection = new SiteSelection($this->options);
-        WebRequest::begin($this->selection->url);
-        if (isset($this->options['blog'])) {
-            WebRequest::takeSchemeFromSite();
-        }
-        LikeWpCli::beforeLoad();
-        JobUser::setAtInit($this->options['user'] ?? null);
-        if ($this->skipsPlugins()) {
-            SkipSettings::skipPlugins($this->options['skip_plugins']);
-        }
-        if (isset($this->options['skip_themes'])) {
-            SkipSettings::skipTheme($this->options['skip_themes']);
-        }
+        $this->setup = $this->isForCron ? new LikeWpCron($this->options, $this->selection) : new LikeWpCli($this->options, $this->selection);
+        $this->setup->beforeLoad();
+        ErrorOutput::install();
+        // A site that is archived, deleted or marked as spam still has its jobs run.
+        EarlyHook::add('ms_site_check', static fn (): bool => true);
         ExitGuards::install($this->selection);
+        Replicas::avoid();
         if (!empty($this->options['guards_cron'])) {
             CronOption::guard();
         }
-        // Booting a worker is no visit, and must not set WP-Cron off.
-        EarlyHook::add('plugins_loaded', static fn (): bool => remove_action('init', 'wp_cron'), PHP_INT_MAX);
     }
 
     /** The file that loads the site. The caller must require it in the global scope. */
@@ -100,6 +97,13 @@ final class Site
     {
         $stoppedBeforeHooks = defined('WPINC') && !class_exists('WP_Hook', false);
         return $stoppedBeforeHooks && !defined('DB_NAME');
+    }
+
+    /** Also true of a boot that began just before an update did, and has then missed a file. */
+    public function isInMaintenance(): bool
+    {
+        $hasBegunToLoad = function_exists('wp_is_maintenance_mode') && defined('MINUTE_IN_SECONDS');
+        return $hasBegunToLoad && wp_is_maintenance_mode();
     }
 
     /** @return array<string, mixed> The pool's settings that the site defines as constants. */

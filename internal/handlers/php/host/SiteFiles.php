@@ -7,7 +7,7 @@ namespace QueuetyPool;
 /** What Go watches, to learn that the site is no longer the one that this process has loaded. */
 final class SiteFiles
 {
-    private const DROP_INS = ['db.php', 'object-cache.php', 'sunrise.php'];
+    private const DROP_INS = ['advanced-cache.php', 'db.php', 'object-cache.php', 'sunrise.php'];
 
     /**
      * Links on the way to these are kept, so that moving one counts as a change. Some may not exist yet.

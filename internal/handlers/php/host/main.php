@@ -8,7 +8,7 @@ declare(strict_types=1);
 use QueuetyPool\Channel;
 use QueuetyPool\Host;
 use QueuetyPool\Loading\EarlyHook;
-use QueuetyPool\Loading\LikeWpCli;
+use QueuetyPool\Loading\UserIni;
 use QueuetyPool\NoAdapter;
 use QueuetyPool\OwnProcess;
 use QueuetyPool\Site;
@@ -42,35 +42,30 @@ if ($queuety_pool['directory'] !== '' && function_exists('chdir')) {
     @chdir($queuety_pool['directory']);
 }
 
-if ($queuety_pool['doing_cron']) {
-    define('DOING_CRON', true);
-}
-
 if ($queuety_pool['only_config']) {
     EarlyHook::afterConfig(static fn (): never => throw new RuntimeException('only wp-config.php was to be read'));
 }
 
 $queuety_pool = new Host(
     new Channel($queuety_pool['in'], $queuety_pool['out'], new OwnProcess()),
-    new Site($queuety_pool['site']),
+    new Site($queuety_pool['site'] + ['address_search' => $queuety_pool['address_search']], $queuety_pool['doing_cron']),
     $queuety_pool['adapter'] ?: NoAdapter::class,
     $queuety_pool['list_files'],
 );
 
 try {
-    // PHP applies this setting to a script, and not to code on its command line as this is.
-    if (ini_get('auto_prepend_file') !== '') {
-        require_once ini_get('auto_prepend_file');
-    }
     $queuety_pool->site->prepare();
+    // PHP applies this setting to a script, and not to code on its command line as this is.
+    if (UserIni::prependedFile() !== '') {
+        require_once UserIni::prependedFile();
+    }
     require $queuety_pool->site->entryFile();
     if ($queuety_pool->site->stoppedAfterConfig()) {
         require ABSPATH . 'wp-settings.php';
     }
     if (Site::hasWordPress()) {
-        LikeWpCli::afterLoad();
         require_once ABSPATH . 'wp-admin/includes/admin.php';
-        LikeWpCli::readyWooCommerce();
+        $queuety_pool->site->setup->afterLoad();
     }
     $queuety_pool->sayHello();
 } catch (Throwable $queuety_pool_error) {

@@ -6,43 +6,25 @@ namespace QueuetyPool\Leftovers;
 
 use Closure;
 
-/** PHP's own switches, as they were when this was made. */
+/** PHP's own switches. */
 final class PhpSettings
 {
     private const DEEPEST_STACK = 100;
 
-    /** @var array<string, array{Closure(): mixed, Closure(mixed): mixed}> How to read and to set each switch. */
-    private readonly array $switches;
+    /** These are the time of the job, and no setting. */
+    private const REQUEST_TIMES = ['REQUEST_TIME' => true, 'REQUEST_TIME_FLOAT' => true];
 
-    /** @var array<string, mixed> */
-    private readonly array $atBoot;
+    private static bool $memoryLimitIsLifted = false;
 
-    public function __construct()
+    /** Lifts it for good, so that there is room for shutdown work after a job has run out of memory. */
+    public static function liftMemoryLimit(): void
     {
-        $this->switches = self::switches();
-        $this->atBoot = array_map(static fn (array $switch): mixed => $switch[0](), $this->switches);
+        self::$memoryLimitIsLifted = true;
+        ini_set('memory_limit', '-1');
     }
 
-    /** @return string|null The name of a switch that cannot be set back, if there is one. */
-    public function restore(): ?string
-    {
-        $stuck = null;
-        foreach ($this->switches as $name => [$read, $write]) {
-            if ($read() === $this->atBoot[$name]) {
-                continue;
-            }
-            $write($this->atBoot[$name]);
-            if ($read() !== $this->atBoot[$name]) {
-                $stuck = $name;
-            }
-        }
-        mt_srand(); // a job may have chosen the seed
-        error_clear_last();
-        return $stuck;
-    }
-
-    /** @return array<string, array{Closure(): mixed, Closure(mixed): mixed}> Those whose functions this PHP has. */
-    private static function switches(): array
+    /** @return array<string, array{Closure(): mixed, Closure(mixed): mixed}> How to read and to set those whose functions this PHP has. */
+    public static function all(): array
     {
         $cannotBeSet = static fn (): bool => false;
         $switches = [
@@ -54,8 +36,8 @@ final class PhpSettings
             'umask' => [static fn (): int => umask(), static fn (int $mask): int => umask($mask)],
             'setlocale' => [static fn (): mixed => setlocale(LC_ALL, '0'), static fn (string $locale): mixed => setlocale(LC_ALL, $locale)],
             'getenv' => [static fn (): array => getenv(), self::setEnvironment(...)],
-            'set_error_handler' => [self::errorHandler(...), self::popUntil(self::errorHandler(...), 'restore_error_handler')],
-            'set_exception_handler' => [self::exceptionHandler(...), self::popUntil(self::exceptionHandler(...), 'restore_exception_handler')],
+            'set_error_handler' => self::handlerStack(self::errorHandler(...), 'set_error_handler', 'restore_error_handler'),
+            'set_exception_handler' => self::handlerStack(self::exceptionHandler(...), 'set_exception_handler', 'restore_exception_handler'),
             'stream_context_get_default' => [static fn (): array => stream_context_get_options(stream_context_get_default()), $cannotBeSet],
             'stream_get_wrappers' => [static fn (): array => stream_get_wrappers(), $cannotBeSet],
             'session_status' => [static fn (): int => session_status(), $cannotBeSet],
@@ -74,7 +56,8 @@ final class PhpSettings
     private static function setIni(array $settings): void
     {
         foreach (ini_get_all(null, false) as $name => $value) {
-            if ($value === $settings[$name]) {
+            $staysLifted = $name === 'memory_limit' && self::$memoryLimitIsLifted;
+            if ($value === $settings[$name] || $staysLifted) {
                 continue;
             }
             // Only ini_restore() can make a setting null again.
@@ -108,25 +91,35 @@ final class PhpSettings
         return $handler;
     }
 
-    /** Handlers are a stack, on which a job may have put several. It may also have taken off the one that is wanted. */
-    private static function popUntil(Closure $top, string $pop): Closure
+    /**
+     * Handlers are a stack, on which a job may have put several. It may also have taken off the site's own.
+     *
+     * @return array{Closure(): mixed, Closure(mixed): void}
+     */
+    private static function handlerStack(Closure $top, string $push, string $pop): array
     {
-        return static function (mixed $wanted) use ($top, $pop): void {
-            for ($popped = 0; $popped < self::DEEPEST_STACK && $top() !== $wanted; $popped++) {
+        $ofSite = function_exists($push) ? $top() : null;
+        return [$top, static function (mixed $wanted) use ($top, $push, $pop, $ofSite): void {
+            for ($popped = 0; $popped < self::DEEPEST_STACK && $top() !== $ofSite; $popped++) {
                 $pop();
             }
-        };
+            if ($wanted !== $ofSite) {
+                $push($wanted);
+            }
+        }];
     }
 
     /** @return list<mixed> */
     private static function superglobals(): array
     {
-        return [$_SERVER, $_GET, $_POST, $_REQUEST, $_COOKIE, $_FILES, $_ENV];
+        return [array_diff_key($_SERVER, self::REQUEST_TIMES), $_GET, $_POST, $_REQUEST, $_COOKIE, $_FILES, $_ENV];
     }
 
     /** @param list<mixed> $values */
     private static function setSuperglobals(array $values): void
     {
+        $times = array_intersect_key($_SERVER, self::REQUEST_TIMES);
         [$_SERVER, $_GET, $_POST, $_REQUEST, $_COOKIE, $_FILES, $_ENV] = $values;
+        $_SERVER += $times;
     }
 }

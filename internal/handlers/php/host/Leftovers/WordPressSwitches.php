@@ -4,9 +4,15 @@ declare(strict_types=1);
 
 namespace QueuetyPool\Leftovers;
 
-/** What WordPress lets code turn on for the rest of a request, as it was when this was made. */
+use Closure;
+
+/** What WordPress lets code turn on for the rest of a request. */
 final class WordPressSwitches
 {
+    /** The switches that hold what WP_Filesystem() has set up, and the hooks that are being fired. */
+    public const FILESYSTEM = '$wp_filesystem';
+    public const CURRENT_HOOKS = '$wp_current_filter';
+
     /** Each of these reads when it is called with null, and sets when it is called with a bool. Ending a deferral does the counting. */
     private const FUNCTIONS = [
         'wp_suspend_cache_addition', 'wp_using_ext_object_cache', 'wp_installing', 'force_ssl_admin',
@@ -22,62 +28,67 @@ final class WordPressSwitches
 
     private const OF_WPDB = ['suppress_errors', 'show_errors'];
 
-    /** @var array<string, bool> */
-    private array $functions = [];
-
-    /** @var array<string, mixed> */
-    private array $globals = [];
-
-    /** @var array<string, bool> */
-    private array $ofWpdb = [];
-
-    private readonly string $tablePrefix;
-    private readonly string $basePrefix;
-    private readonly UserSnapshot $user;
-
-    public function __construct()
+    /** @return array<string, array{Closure(): mixed, Closure(mixed): mixed}> How to read and to set each, in the order to set them in. */
+    public static function all(): array
     {
-        foreach (self::FUNCTIONS as $name) {
-            $this->functions[$name] = (bool) $name(null);
-        }
+        $switches = [
+            'the blog' => [self::blog(...), self::setBlog(...)],
+            'the table prefix' => [self::prefix(...), self::setPrefix(...)],
+            'the locale' => [static fn (): ?string => is_locale_switched() ? get_locale() : null, self::setLocale(...)],
+        ];
+        // Before the functions, since the counts that were deferred must empty the cache.
         foreach (self::GLOBALS as $name) {
-            $this->globals[$name] = $GLOBALS[$name] ?? null;
+            $switches["\$$name"] = [static fn (): mixed => $GLOBALS[$name] ?? null, static fn (mixed $value): mixed => $GLOBALS[$name] = $value];
+        }
+        foreach (self::FUNCTIONS as $name) {
+            $switches[$name] = [static fn (): bool => (bool) $name(null), $name(...)];
         }
         foreach (self::OF_WPDB as $name) {
-            $this->ofWpdb[$name] = $GLOBALS['wpdb']->$name;
+            $switches[$name] = [static fn (): mixed => $GLOBALS['wpdb']->$name, static fn (mixed $value): mixed => $GLOBALS['wpdb']->$name = $value];
         }
-        $this->tablePrefix = $GLOBALS['wpdb']->prefix;
-        $this->basePrefix = $GLOBALS['wpdb']->base_prefix;
-        $this->user = new UserSnapshot();
+        return $switches + [
+            'the user' => [get_current_user_id(...), wp_set_current_user(...)],
+            'the HTML filters' => [HtmlFilters::read(...), HtmlFilters::set(...)],
+        ];
     }
 
-    /** This may query. */
-    public function restore(): void
+    /** The blog that has been switched to, if any has. */
+    private static function blog(): ?int
     {
-        while (is_multisite() && ms_is_switched()) {
+        return is_multisite() && ms_is_switched() ? get_current_blog_id() : null;
+    }
+
+    private static function setBlog(?int $blog): void
+    {
+        while (ms_is_switched()) {
             restore_current_blog();
         }
-        if ($GLOBALS['wpdb']->prefix !== $this->tablePrefix) {
-            $GLOBALS['wpdb']->set_blog_id(is_multisite() ? get_current_blog_id() : 0);
-            $GLOBALS['wpdb']->set_prefix($this->basePrefix);
+        if ($blog !== null) {
+            switch_to_blog($blog);
         }
-        if (is_locale_switched()) {
-            restore_current_locale();
+    }
+
+    /** @return array{string, int, string} */
+    private static function prefix(): array
+    {
+        $wpdb = $GLOBALS['wpdb'];
+        return [$wpdb->base_prefix, (int) $wpdb->blogid, $wpdb->prefix];
+    }
+
+    /** @param array{string, int, string} $parts */
+    private static function setPrefix(array $parts): void
+    {
+        [$ofNetwork, $blog, $ofBlog] = $parts;
+        $GLOBALS['wpdb']->set_blog_id($blog);
+        $GLOBALS['wpdb']->set_prefix($ofNetwork);
+        $GLOBALS['wpdb']->prefix = $ofBlog;
+    }
+
+    private static function setLocale(?string $locale): void
+    {
+        restore_current_locale();
+        if ($locale !== null) {
+            switch_to_locale($locale);
         }
-        // Before the functions, since the counts that were deferred must empty the cache.
-        foreach ($this->globals as $name => $value) {
-            if (($GLOBALS[$name] ?? null) !== $value) {
-                $GLOBALS[$name] = $value;
-            }
-        }
-        foreach ($this->functions as $name => $value) {
-            if ((bool) $name(null) !== $value) {
-                $name($value);
-            }
-        }
-        foreach ($this->ofWpdb as $name => $value) {
-            $GLOBALS['wpdb']->$name = $value;
-        }
-        $this->user->restore();
     }
 }

@@ -10,17 +10,10 @@ use WP_User;
 /** Who jobs run as, and with that, whether the HTML that they save is filtered. */
 final class JobUser
 {
-    /** @param string|null $user An id, a login or an email address. Null is nobody. */
-    public static function setAtInit(?string $user): void
+    /** @param string $user An id, a login or an email address. */
+    public static function setAtInit(string $user): void
     {
-        EarlyHook::add('init', static function () use ($user): void {
-            if ($user === null) {
-                // For nobody, WordPress would strip the iframes and forms of any post that a job saves. It adds those filters at 10.
-                add_action('init', 'kses_remove_filters', 11);
-            } else {
-                wp_set_current_user(self::find($user)->ID);
-            }
-        }, priority: 0);
+        EarlyHook::add('init', static fn (): WP_User => wp_set_current_user(self::find($user)->ID), priority: 0);
     }
 
     private static function find(string $user): WP_User

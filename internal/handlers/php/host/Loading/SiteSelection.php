@@ -19,15 +19,13 @@ final class SiteSelection
     /** The id that the network lists with that URL, where the pool has taken it from there. */
     private readonly ?int $blog;
 
-    /** @param array{url?: string, url_is_found?: bool, file_url?: string, blog?: int} $options */
+    /** @param array{url?: string, file_url?: string, blog?: int} $options */
     public function __construct(array $options)
     {
         $this->blog = $options['blog'] ?? null;
-        // A URL that the pool has found by itself is only for the children of older releases.
-        $fromFlag = empty($options['url_is_found']) ? ($options['url'] ?? null) : null;
-        $this->url = $fromFlag ?? $options['file_url'] ?? null;
-        $this->isFromFlag = $fromFlag !== null;
-        $isMalformed = $this->url !== null && WebRequest::parseUrl($this->url) === null;
+        $this->url = $options['url'] ?? $options['file_url'] ?? null;
+        $this->isFromFlag = isset($options['url']);
+        $isMalformed = $this->url !== null && Url::parse($this->url) === null;
         if ($isMalformed) {
             throw new Refusal("{$this->describeSource()} is not a URL");
         }
@@ -38,6 +36,16 @@ final class SiteSelection
     {
         $isNetwork = Site::hasWordPress() && is_multisite();
         return $isNetwork ? get_site()->domain . get_site()->path : null;
+    }
+
+    /** That of --url, or in a network the host that has selected the site. The url of wp-cli.yml is often a developer's. */
+    public function urlThatOutranksTheSite(): ?string
+    {
+        return match (true) {
+            $this->isFromFlag => $this->url,
+            is_multisite() => $_SERVER['HTTP_HOST'] ?? null,
+            default => null,
+        };
     }
 
     public function refuseAsUnknown(): never
@@ -77,10 +85,10 @@ final class SiteSelection
     /** A URL without the parts that cannot make it another site's. */
     private static function normalise(string $url): string
     {
-        $parts = WebRequest::parseUrl(strtolower($url));
-        $host = preg_replace('/^www\./', '', $parts['host'] ?? '');
-        $port = in_array($parts['port'] ?? 80, [80, 443], true) ? '' : ":{$parts['port']}";
-        $path = preg_replace('~/(wp-admin(/.*)?|index\.php)$~', '', $parts['path'] ?? '');
+        $parts = Url::parse(strtolower($url));
+        $host = preg_replace('/^www\./', '', $parts->host ?? '');
+        $port = in_array($parts->port ?? 80, [80, 443], true) ? '' : ":$parts->port";
+        $path = preg_replace('~/(wp-admin(/.*)?|index\.php)$~', '', $parts->path ?? '');
         return $host . $port . rtrim($path, '/');
     }
 
@@ -91,7 +99,7 @@ final class SiteSelection
             $this->blog !== null => "the address $this->url",
             $this->isFromFlag => "--url $this->url",
             $this->url !== null => "the url $this->url in wp-cli.yml",
-            WebRequest::networkUrl() !== null => 'DOMAIN_CURRENT_SITE with PATH_CURRENT_SITE, ' . WebRequest::networkUrl() . ',',
+            WpCliRequest::networkUrl() !== null => 'DOMAIN_CURRENT_SITE with PATH_CURRENT_SITE, ' . WpCliRequest::networkUrl() . ',',
             default => 'no --url is given, and wp-config.php',
         };
     }

@@ -9,19 +9,25 @@ use RuntimeException;
 /** Finds the file that loads a WordPress, and sets up what its wp-config.php expects to find. */
 final class WordPressFiles
 {
+    private static ?string $root = null;
+
     /**
-     * @param string $path The root of WordPress. It may be a link, which a deploy moves.
+     * Links are resolved once, so that a deploy that moves one cannot give this process files of two releases.
+     *
+     * @param string $path The root of WordPress. It may be a link.
+     */
+    public static function root(string $path): string
+    {
+        return self::$root ??= realpath($path) ?: throw new RuntimeException("$path does not exist");
+    }
+
+    /**
      * @param string|null $config A wp-config.php to use in place of the one that WordPress would find.
      * @return string The file to require.
      */
     public static function prepareEntry(string $path, ?string $config): string
     {
-        // Links are resolved once, so that a deploy that moves one cannot give this process files of two releases.
-        $root = realpath($path);
-        if ($root === false) {
-            throw new RuntimeException("$path does not exist");
-        }
-        $_SERVER['DOCUMENT_ROOT'] = $root;
+        $root = self::root($path);
         if (function_exists('mysqli_report')) {
             mysqli_report(MYSQLI_REPORT_OFF); // as WordPress will, for a wp-config.php that connects by itself
         }

@@ -6,8 +6,8 @@ namespace QueuetyPool\Loading;
 
 use QueuetyPool\Refusal;
 
-/** The HTTP request that WordPress is told it serves. In a network, that is what selects the site. */
-final class WebRequest
+/** The HTTP request that WP-CLI tells WordPress it serves. In a network, that is what selects the site. */
+final class WpCliRequest
 {
     /** @param string|null $url Without one, it is the URL that the network's constants name, or none. */
     public static function begin(?string $url): void
@@ -48,23 +48,15 @@ final class WebRequest
         return DOMAIN_CURRENT_SITE . (defined('PATH_CURRENT_SITE') ? PATH_CURRENT_SITE : '');
     }
 
-    /** @return array{scheme: string, host: string, port?: int, path?: string, query?: string}|null */
-    public static function parseUrl(string $url): ?array
+    private static function setUrl(string $text): void
     {
-        $parts = parse_url(str_contains($url, '://') ? $url : 'http://' . ltrim($url, '/'));
-        return isset($parts['scheme'], $parts['host']) ? $parts : null;
-    }
-
-    private static function setUrl(string $url): void
-    {
-        $parts = self::parseUrl($url) ?? throw new Refusal("$url is not a URL");
-        $host = strtolower($parts['host']);
-        $_SERVER['SERVER_NAME'] = $host;
-        $_SERVER['HTTP_HOST'] = isset($parts['port']) ? "$host:{$parts['port']}" : $host;
-        $_SERVER['SERVER_PORT'] = $parts['port'] ?? '80'; // also for https, as under WP-CLI
-        $_SERVER['QUERY_STRING'] = $parts['query'] ?? '';
-        $_SERVER['REQUEST_URI'] = ($parts['path'] ?? '') . (isset($parts['query']) ? "?{$parts['query']}" : '');
-        if (strtolower($parts['scheme']) === 'https') {
+        $url = Url::parse($text) ?? throw new Refusal("$text is not a URL");
+        $_SERVER['SERVER_NAME'] = $url->host;
+        $_SERVER['HTTP_HOST'] = $url->authority();
+        $_SERVER['SERVER_PORT'] = $url->port ?? '80'; // also for https, as under WP-CLI
+        $_SERVER['QUERY_STRING'] = $url->query ?? '';
+        $_SERVER['REQUEST_URI'] = $url->query === null ? $url->path : "$url->path?$url->query";
+        if ($url->scheme === 'https') {
             $_SERVER['HTTPS'] = 'on';
         }
     }

@@ -1,0 +1,59 @@
+package php
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"github.com/queuety-pool/queuety-pool/internal/sites"
+)
+
+// This file is Go's half of host/Loading/AddressCheck.php.
+
+// mostAddresses is how many a boot may be sent on to. The first may be a stale one from the options table, which a constant then corrects.
+const mostAddresses = 2
+
+// otherAddress is the answer of a boot that has stopped before the plugins, since the site is not where it was requested.
+type otherAddress struct {
+	Address sites.Address `json:"address"`
+	// Database is a digest of the one that has said so.
+	Database string `json:"database"`
+}
+
+func (o *otherAddress) Error() string { return "the site is at " + o.Address.SiteURL }
+
+// addressSearch is what a boot is told of the one that has sent it on.
+type addressSearch struct {
+	// Database is the one that it must have too.
+	Database  string `json:"database,omitempty"`
+	IsLastTry bool   `json:"is_last_try,omitempty"`
+}
+
+// foundAddresses has the address of each site that was not where its Config said, so that only one boot has to find that out.
+var foundAddresses sync.Map
+
+type siteKey struct{ path, url string }
+
+// startAtOwnAddress boots the site as a request to its own wp-cron.php.
+func startAtOwnAddress(ctx context.Context, config Config) (*Process, error) {
+	key, log := siteKey{config.Site.Path, config.Site.URL}, config.Log
+	if found, wasFound := foundAddresses.Load(key); wasFound {
+		config.Site.Address = found.(sites.Address)
+	}
+	if !config.Site.Address.IsKnown() {
+		config.Log = slog.New(slog.DiscardHandler) // wp-config.php may warn that the request has no host
+	}
+	for sentOn := 0; ; sentOn++ {
+		process, err := start(ctx, config)
+		other, isElsewhere := errors.AsType[*otherAddress](err)
+		if !isElsewhere {
+			if err == nil && sentOn > 0 {
+				foundAddresses.Store(key, process.Address)
+			}
+			return process, err
+		}
+		config.Site.Address, config.Log = other.Address, log
+		config.addressSearch = addressSearch{Database: other.Database, IsLastTry: sentOn+1 == mostAddresses}
+	}
+}
