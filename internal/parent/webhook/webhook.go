@@ -21,6 +21,8 @@ const (
 	maxEvents, maxBytes = 8192, 8 << 20
 	perListener         = 4
 	mostIdleListeners   = 32
+	// reportEvery is the least time between two reports of dropped events while the table cannot be read.
+	reportEvery = 10 * time.Second
 )
 
 // Sender delivers each event once, to the URLs in the plugin's table.
@@ -33,7 +35,8 @@ type Sender struct {
 	done      chan struct{}
 	listeners map[string]*listener
 	sending   sync.WaitGroup
-	dropped   atomic.Int64
+	// unrouted counts the events that were dropped while they waited for the table, and dropped those that did for a listener.
+	unrouted, dropped atomic.Int64
 }
 
 // Listeners reads a site's URLs, by event.
@@ -56,7 +59,7 @@ func (s *Sender) Announce(job jobs.Finished) {
 		select {
 		case s.events <- event{name, job, time.Now()}:
 		default:
-			s.dropped.Add(1)
+			s.unrouted.Add(1)
 		}
 	}
 }
@@ -64,12 +67,14 @@ func (s *Sender) Announce(job jobs.Finished) {
 // Close sends what is queued, for as long as one delivery may take or until ctx ends.
 func (s *Sender) Close(ctx context.Context) {
 	close(s.closing)
+	defer s.reportDropped()
 	select {
 	case <-s.done:
+		return
 	case <-ctx.Done():
 	case <-time.After(timeout):
-		s.log.Warn("stopping with webhooks unsent")
 	}
+	s.log.Warn("stopping with webhooks unsent")
 }
 
 func (s *Sender) run() {
@@ -109,25 +114,45 @@ func (s *Sender) route(batch []event) {
 			s.enqueue(target, e.body())
 		}
 	}
-	dropped := s.dropped.Swap(0)
+	s.reportDropped()
+}
+
+func (s *Sender) reportDropped() {
+	unrouted, dropped := s.unrouted.Swap(0), s.dropped.Swap(0)
+	if unrouted > 0 {
+		s.log.Warn("webhooks were dropped, since too many were waiting for their table to be read", "events", unrouted)
+	}
 	if dropped > 0 {
 		s.log.Warn("webhooks were dropped, since their listener cannot keep up", "events", dropped)
 	}
 }
 
-// readURLs waits out an outage, unless the pool is stopping. It does not wait for one site's table, since the others would too.
+// readURLs waits out an outage or a refusal, unless the pool is stopping. It does not wait for one site's table, since the others would too.
 func (s *Sender) readURLs(site jobs.Site) map[string][]string {
+	var hasSaidRefusal bool
+	reportedAt := time.Now()
 	for {
 		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		urls, err := s.urls(ctx, site)
 		cancel()
 		if err == nil {
+			if hasSaidRefusal {
+				s.log.Info("the table of webhooks can be read again")
+			}
 			return urls
 		}
 		isSitesOwnFault := site.IsInNetwork() && dberr.Permanent(err)
 		if isSitesOwnFault || !s.pause() {
 			s.log.Warn("webhooks may be unsent, since their table could not be read", "error", err.Error())
 			return nil
+		}
+		if dberr.Permanent(err) && !hasSaidRefusal {
+			hasSaidRefusal = true
+			s.log.Error("the table of webhooks cannot be read, so their events wait", "error", err.Error())
+		}
+		if time.Since(reportedAt) >= reportEvery {
+			reportedAt = time.Now()
+			s.reportDropped()
 		}
 	}
 }
