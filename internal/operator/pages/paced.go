@@ -4,11 +4,13 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 )
 
 const (
-	// pace keeps a query to a tenth of the time, however many ask.
-	pace = 10
+	// restPerRead keeps a query to a tenth of the time, however many ask.
+	restPerRead = 10
 	// A read that takes longer than quickestTimeout is tried again with twice the time, up to slowestTimeout.
 	quickestTimeout, slowestTimeout = 5 * time.Second, 2 * time.Minute
 	// leastOverdue is how long a read may take before the database counts as stalled, unless it always takes long.
@@ -29,8 +31,9 @@ type Paced[T any] struct {
 	last    Answer[T]
 	readAt  time.Time // when the read of the last answer began
 	expires time.Time
-	// cost is that of the last read that worked.
-	cost, timeout time.Duration
+	// took and cost are those of the reads that worked: the last one's time, and what is believed of it.
+	took, timeout time.Duration
+	cost          pace.Cost
 	// pending is closed when the read that is under way has ended.
 	pending      chan struct{}
 	pendingSince time.Time
@@ -72,7 +75,7 @@ func (p *Paced[T]) Get() Answer[T] {
 	if answer.IsKnown {
 		answer.Age = time.Since(p.readAt)
 	}
-	answer.IsOverdue = p.pending != nil && time.Since(p.pendingSince) >= max(leastOverdue, 3*p.cost)
+	answer.IsOverdue = p.pending != nil && time.Since(p.pendingSince) >= max(leastOverdue, 3*p.took)
 	return answer
 }
 
@@ -98,9 +101,10 @@ func (p *Paced[T]) refresh(began time.Time, timeout time.Duration) {
 	if err != nil {
 		p.last = Answer[T]{Trust: Trust{Err: err}}
 	} else {
-		// One slow read may have met a stall, and says nothing of what the query costs. Two in a row do.
-		rest = max(rest, pace*min(took, p.cost))
-		p.last, p.readAt, p.cost = Answer[T]{value, Trust{IsKnown: true}}, began, took
+		p.cost.First = p.FreshFor / restPerRead
+		p.cost.Note(took)
+		rest = max(rest, restPerRead*p.cost.Believed())
+		p.last, p.readAt, p.took = Answer[T]{value, Trust{IsKnown: true}}, began, took
 	}
 	p.timeout, p.expires = min(2*took, slowestTimeout), time.Now().Add(rest)
 	close(p.pending)

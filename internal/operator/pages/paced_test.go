@@ -66,10 +66,24 @@ func TestSlowQueryTakesATenthOfTheTimeHoweverSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCounted(12 * time.Second) // past the first two timeouts
 		c.watch(3, time.Hour)
-		if reads, answer := c.reads.Load(), c.Get(); reads > 33 || !answer.IsKnown || !answer.IsOld() {
+		if reads, answer := c.reads.Load(), c.Get(); reads > 36 || !answer.IsKnown || !answer.IsOld() {
 			t.Errorf("%d reads, and the answer %+v", reads, answer)
 		}
 		time.Sleep(time.Minute)
+	})
+}
+
+func TestSpellOfSlowReadsCostsNoRestAfterwards(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCounted(5 * time.Millisecond)
+		c.Get()
+		c.takes.Store(int64(3 * time.Second))
+		c.watch(1, 15*time.Second)
+		c.takes.Store(int64(5 * time.Millisecond))
+		time.Sleep(c.FreshFor)
+		if answer := c.Get(); answer.Age > time.Second {
+			t.Errorf("the answer is %s old", answer.Age)
+		}
 	})
 }
 

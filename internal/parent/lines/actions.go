@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/internal/sources/actions"
 )
 
@@ -21,16 +22,17 @@ const (
 type actionPages struct {
 	// last is set if more are due than the line has in hand. Those all come after it.
 	last *actions.Action
-	// The last full read began at fullAt, and took cost.
+	// The last full read began at fullAt, and took that long. Its cost leaves out the time that any statement took.
 	fullAt time.Time
-	cost   time.Duration
+	took   time.Duration
+	cost   pace.Cost
 	// seenID and seenDate are the highest id and the time as of the last read of any kind.
 	seenID   uint64
 	seenDate string
 }
 
 func (l *line) pageSize() int {
-	if l.cost > slowRead {
+	if l.took > slowRead {
 		return largePage
 	}
 	return smallPage
@@ -85,10 +87,10 @@ func (r *reader) readsFor(p *poll, l *line, takenByOthers int) (reads []actions.
 	case !p.anyDue.Valid || takenByOthers >= l.Places:
 		// What others are working through would be stale by the time that they leave us a place.
 		l.replace(nil, p.began)
-		l.actionPages = actionPages{cost: l.cost}
+		l.actionPages = actionPages{took: l.took, cost: l.cost}
 		return nil
 	}
-	hasRested := p.began.Sub(l.fullAt) >= restPerRead*l.cost
+	hasRested := p.began.Sub(l.fullAt) >= restPerRead*l.cost.Believed()
 	if p.isFull || hasRested || l.isRunningLow() || !l.mustReadAfter.IsZero() {
 		return []actions.Since{{}}
 	}
@@ -124,7 +126,8 @@ func (r *reader) readLine(ctx context.Context, p *poll, l *line, since actions.S
 	}
 	if since == (actions.Since{}) {
 		l.replace(entries, began)
-		l.last, l.fullAt, l.cost = page.Last, began, now.Sub(began)
+		l.last, l.fullAt, l.took = page.Last, began, now.Sub(began)
+		l.cost.Note(l.took - p.latency)
 	} else {
 		l.merge(entries, page.Last)
 	}

@@ -34,6 +34,8 @@ type poll struct {
 	sources jobs.Sources
 	isFull  bool
 	glance
+	// latency is how long the glance took.
+	latency time.Duration
 }
 
 // glance is what one statement says of all the sources. It is all that an idle pool reads.
@@ -102,6 +104,7 @@ func (r *reader) read(ctx context.Context, p *poll) error {
 	if err != nil {
 		return err
 	}
+	p.latency = time.Since(p.began)
 	others, err := r.readOthers(ctx, p)
 	if err != nil {
 		return err

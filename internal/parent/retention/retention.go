@@ -12,6 +12,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/internal/parent/background"
 	"github.com/queuety-pool/queuety-pool/store"
 )
@@ -35,8 +36,8 @@ type Site struct {
 }
 
 const (
-	// pace keeps the time that is spent on rows which must stay, such as the logs of buried jobs, to a twentieth.
-	pace = 20
+	// restPerWaste keeps the time that is spent on rows which must stay, such as the logs of buried jobs, to a twentieth.
+	restPerWaste = 20
 	// stall is how long a pass may go without finishing a transaction, as on a connection that has died.
 	stall = 2 * time.Minute
 )
@@ -44,13 +45,19 @@ const (
 type keeper struct {
 	Config
 	key uint64
-	// restUntil is by site.
-	restUntil map[uint64]time.Time
+	// rests is by site.
+	rests map[uint64]rest
+}
+
+// rest follows a pass, by the time that it has spent on rows which must stay.
+type rest struct {
+	until  time.Time
+	inVain pace.Cost
 }
 
 // Periodic makes a pass over each site.
 func Periodic(config Config) background.Periodic {
-	k := &keeper{Config: config, key: jobs.NewKey(), restUntil: map[uint64]time.Time{}}
+	k := &keeper{Config: config, key: jobs.NewKey(), rests: map[uint64]rest{}}
 	return background.Periodic{Every: config.Every, Do: func(ctx context.Context) (err error) {
 		for _, site := range k.Sites() {
 			ofSite := k.pass(ctx, site)
@@ -65,7 +72,7 @@ func Periodic(config Config) background.Periodic {
 var errLostTurn = errors.New("another pool has the turn")
 
 func (k *keeper) pass(ctx context.Context, site Site) error {
-	if ctx.Err() != nil || time.Now().Before(k.restUntil[site.ID]) {
+	if ctx.Err() != nil || time.Now().Before(k.rests[site.ID].until) {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -94,6 +101,13 @@ func (k *keeper) pass(ctx context.Context, site Site) error {
 	return err
 }
 
+func (k *keeper) restAfter(site Site, wasted time.Duration) {
+	inVain := k.rests[site.ID].inVain
+	inVain.First = k.Every / restPerWaste
+	inVain.Note(wasted)
+	k.rests[site.ID] = rest{until: time.Now().Add(restPerWaste * inVain.Believed()), inVain: inVain}
+}
+
 func (k *keeper) purge(ctx context.Context, site Site, afterEach func(int) error) error {
 	purge := operator.Purge{LogsGoWithBuried: true, AfterEach: afterEach}
 	if k.Completed > 0 {
@@ -103,7 +117,7 @@ func (k *keeper) purge(ctx context.Context, site Site, afterEach func(int) error
 		purge.Buried = &k.Buried
 	}
 	purged, err := operator.New(operator.Config{Store: site.Store}).Purge(ctx, purge)
-	k.restUntil[site.ID] = time.Now().Add(pace * purged.InVain)
+	k.restAfter(site, purged.InVain)
 	if purged.Completed+purged.Buried+purged.Logs > 0 {
 		pairs := []any{"completed", purged.Completed, "buried", purged.Buried, "logs", purged.Logs}
 		if site.IsInNetwork() {

@@ -13,7 +13,11 @@ const KeyHashPrefix = "key:"
 const IsUnique = `(j.payload_hash LIKE '` + KeyHashPrefix + `%') IS TRUE`
 
 // restPerWait keeps a worker from spending more than a tenth of its time in awaitUnique, however long callers hold their jobs.
-const restPerWait = 9
+// A wait for a lock ends within longestWait, so any more is the time of slow statements.
+const (
+	restPerWait = 9
+	longestWait = 2 * time.Second
+)
 
 // awaitUnique locks the row of a pending unique job, if whoever has it lets go soon. Each transaction that finds such a
 // job locks it, so under a steady stream of them it is never free, and only one who joins the line gets a turn.
@@ -31,7 +35,7 @@ func (t *table) awaitUnique(id uint64) (locked bool, err error) {
 		locked, err = t.conn.One(pendingUnique+` FOR UPDATE`, []any{id}, new(int))
 		return err
 	})
-	t.mayWaitAt = time.Now().Add(restPerWait * time.Since(began))
+	t.mayWaitAt = time.Now().Add(restPerWait * min(time.Since(began), longestWait))
 	if dberr.Locked(err) {
 		return false, nil
 	}
