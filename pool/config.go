@@ -95,6 +95,8 @@ type SiteCount struct {
 type Background interface {
 	// Working reports whether any is under way.
 	Working() bool
+	// LastEnded is when a piece of it last ended.
+	LastEnded() time.Time
 	// Stop lets no more begin.
 	Stop()
 	// Abort ends the site's code that is under way.

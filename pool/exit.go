@@ -41,6 +41,9 @@ func (c *child) reasonFor(e exit) (exitReason, slog.Level) {
 func (p *Pool) onExit(now time.Time, c *child, e exit) {
 	p.children = slices.DeleteFunc(p.children, func(other *child) bool { return other == c })
 	p.sampler.noteChange()
+	if p.mayHaveShutdownWork(c) {
+		p.lastActivity = now
+	}
 	reason, level := c.reasonFor(e)
 	switch reason {
 	case reasonBootFailed:

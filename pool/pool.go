@@ -41,7 +41,9 @@ type Pool struct {
 	// lastActivity is when something last happened that may have added jobs.
 	lastActivity time.Time
 	claimedAny   bool
-	failure      error
+	// lastExits counts how often a flush has run out of jobs, and let its children go for their shutdown hooks.
+	lastExits int
+	failure   error
 }
 
 // New makes a pool; Run starts it.
@@ -108,32 +110,13 @@ func (p *Pool) reconcile(now time.Time) {
 	if !p.drain.begun() {
 		p.retireSurplus(now)
 		p.offerJobs(now)
-		p.resize(now)
+		if !p.isWindingDown(now) {
+			p.resize(now)
+		}
 		p.drainIfOutOfWork(now)
 	}
 	if p.drain.begun() {
 		p.advanceDrain(now)
-	}
-}
-
-// drainIfOutOfWork ends the modes that end by themselves.
-func (p *Pool) drainIfOutOfWork(now time.Time) {
-	if !p.config.endsByItself() {
-		return
-	}
-	// Such a run lasts until no job can start, so it would try the same jobs for good.
-	if trouble := p.trouble(); trouble.Permanent {
-		p.giveUp(now, errors.New(trouble.Why))
-		return
-	}
-	if p.config.Background.Working() {
-		p.lastActivity = now // a callback may add jobs
-	}
-	if !p.nothingBesideChildren() || p.count(func(c *child) bool { return c.busy() || c.working() }) > 0 {
-		return
-	}
-	if p.hasHadItsOneJob() || p.config.Backlog.Exhausted(now, p.lastActivity) {
-		p.drainAndExit(now)
 	}
 }
 
@@ -144,8 +127,6 @@ func (p *Pool) giveUp(now time.Time, why error) {
 	p.failure = why
 	p.drainAndExit(now)
 }
-
-func (p *Pool) hasHadItsOneJob() bool { return p.config.OneJob && p.claimedAny }
 
 // nothingBesideChildren says that the parent itself has no job to settle and none of the site's code under way.
 func (p *Pool) nothingBesideChildren() bool { return p.orphans == 0 && !p.config.Background.Working() }

@@ -140,12 +140,18 @@ func (s *services) fleetConfig(version string, began time.Time) fleet.Config {
 	return fleet.Config{Store: s.Store, Run: s.Settings.Run, Queues: s.lanes(), Sources: s.sourcesIfSeveral(), Version: version, Began: began, Every: s.Settings.Reporting, Retain: s.Settings.Retain}
 }
 
-func (s *services) backgroundConfig() background.Config {
-	atOnce := s.Settings.MaxWorkers
-	if s.Network != nil {
-		atOnce += network.MostTries(s.Settings.MaxWorkers) // those may all hang
+func (s *services) backgroundConfig(isFlush bool) background.Config {
+	return background.Config{
+		Site: s.Site, Places: s.backgroundPlaces(s.Settings.MaxWorkers), Lease: s.lease(), JobTimeout: s.Settings.Timeout, Lingers: !isFlush, Log: s.log,
 	}
-	return background.Config{Site: s.Site, MaxChildren: atOnce, Lease: s.lease(), JobTimeout: s.Settings.Timeout, Log: s.log}
+}
+
+// backgroundPlaces has room for the job of each child, should all die together, and for one chore.
+func (s *services) backgroundPlaces(maxChildren int) int {
+	if s.Network != nil {
+		return maxChildren + 1 + network.MostTries(maxChildren) // those may all hang
+	}
+	return maxChildren + 1
 }
 
 func (s *services) recoveryConfig(failed func(error)) recovery.Config {

@@ -42,7 +42,7 @@ func newServices(target *discovery.Target, handlersDir string, options Options, 
 	if s.Hooks != nil {
 		s.observer.history = history.New(s.Hooks, func() string { return s.observer.publisher.LogContext(nil) })
 	}
-	s.background = background.New(s.backgroundConfig())
+	s.background = background.New(s.backgroundConfig(options.Flush != nil))
 	return s
 }
 

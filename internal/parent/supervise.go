@@ -47,14 +47,14 @@ type supervisor struct {
 type runningBacklog interface {
 	pool.Backlog
 	Run(context.Context)
+	SetMaxChildren(int)
 }
 
 // scale tells all that goes by the pool's size.
 func (s *supervisor) scale(ctx context.Context, bounds pool.Bounds) {
 	s.processes.SetMost(bounds.Max)
-	if s.network != nil {
-		s.network.SetMaxChildren(bounds.Max)
-	}
+	s.backlog.SetMaxChildren(bounds.Max)
+	s.background.SetPlaces(s.backgroundPlaces(bounds.Max))
 	s.pool.Scale(ctx, bounds)
 }
 

@@ -17,12 +17,14 @@ import (
 type Config struct {
 	// Site is nil without a site.
 	Site *sites.Site
-	// MaxChildren bounds how much is done at once: the job of each child, should all die together, and one chore.
-	MaxChildren int
-	Lease       jobs.Lease
+	// Places is how many pieces of work each Turns lets be under way at once.
+	Places int
+	Lease  jobs.Lease
 	// JobTimeout is what the site's shutdown hooks get. Zero is no limit.
 	JobTimeout time.Duration
-	Log        *slog.Logger
+	// Lingers keeps a PHP process for the work that may follow. A flush must not, since it waits for the shutdown hooks.
+	Lingers bool
+	Log     *slog.Logger
 }
 
 // Work is all that the parent is doing beside its loop.
@@ -39,17 +41,20 @@ type underWay struct {
 	// UntilStop ends when nothing new is to be begun, and UntilAbort when what has been begun must end too.
 	UntilStop, UntilAbort context.Context
 
-	stop  context.CancelFunc
-	abort context.CancelCauseFunc
-	php   *lender
+	stop   context.CancelFunc
+	abort  context.CancelCauseFunc
+	php    *lender
+	places *places
 
 	mu    sync.Mutex
 	begun int
+	// endedAt is when the last piece that was begun ended.
+	endedAt time.Time
 }
 
 // New makes a Work with nothing under way.
 func New(config Config) *Work {
-	w := &Work{underWay: &underWay{config: config}, site: config.Site, log: config.Log}
+	w := &Work{underWay: &underWay{config: config, places: &places{most: config.Places, changed: make(chan struct{})}}, site: config.Site, log: config.Log}
 	w.UntilAbort, w.abort = context.WithCancelCause(context.Background())
 	w.UntilStop, w.stop = context.WithCancel(w.UntilAbort)
 	w.php = &lender{config: config, untilAbort: w.UntilAbort, turns: w.NewTurns(), busy: map[*Loan]bool{}}
@@ -76,6 +81,7 @@ func (w *Work) Begin() (end func(), allowed bool) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.begun--
+		w.endedAt = time.Now()
 	}, true
 }
 
@@ -84,6 +90,16 @@ func (w *Work) Working() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.begun > 0 || w.php.working()
+}
+
+// LastEnded is when a piece of work, or a PHP process of ours, last ended. It may have added jobs until then.
+func (w *Work) LastEnded() time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if ofPHP := w.php.lastEnded(); ofPHP.After(w.endedAt) {
+		return ofPHP
+	}
+	return w.endedAt
 }
 
 // Stop lets no more work begin.

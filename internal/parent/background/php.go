@@ -24,6 +24,8 @@ type lender struct {
 	idle     []*idleProcess
 	busy     map[*Loan]bool
 	stopping bool
+	// endedAt is when a loan last ended.
+	endedAt time.Time
 }
 
 type idleProcess struct {
@@ -111,14 +113,20 @@ func (l *lender) notePID(loan *Loan, pid int) {
 func (l *lender) putBack(loan *Loan) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.busy, loan)
-	if l.stopping || !loan.isForPlugin() || !mayLinger(loan.keeper.Current()) {
+	l.end(loan)
+	if l.stopping || !l.config.Lingers || !loan.isForPlugin() || !mayLinger(loan.keeper.Current()) {
 		l.shutDown(loan.keeper)
 		return
 	}
 	process := &idleProcess{keeper: loan.keeper}
 	process.linger = time.AfterFunc(linger, func() { l.shutDownIfIdle(process) })
 	l.idle = append(l.idle, process)
+}
+
+// end needs the lock.
+func (l *lender) end(loan *Loan) {
+	delete(l.busy, loan)
+	l.endedAt = time.Now()
 }
 
 // mayLinger keeps steady work from holding on to one process, and so to old code and to what waits for its shutdown.
@@ -150,7 +158,7 @@ func (l *lender) shutDown(keeper *php.Keeper) {
 		keeper.Shutdown(ctx)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		delete(l.busy, leaving)
+		l.end(leaving)
 	})
 }
 
@@ -168,6 +176,12 @@ func (l *lender) working() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.busy) > 0
+}
+
+func (l *lender) lastEnded() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.endedAt
 }
 
 func (l *lender) interrupt(pid int, why error) bool {

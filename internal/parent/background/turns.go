@@ -13,20 +13,45 @@ const turnLength = 500 * time.Millisecond
 // PHP process. Work that is slow, as a site's hook may be, loses its turn and holds nobody up.
 type Turns struct {
 	// turn is held by the piece that is going through, and a place by each that is waiting or under way.
-	turn, places chan struct{}
+	turn   chan struct{}
+	places *places
+	taken  int // places.mu guards it
 }
 
-// NewTurns makes Turns with as many places as work may be done at once.
-func (w *Work) NewTurns() *Turns {
-	return &Turns{turn: make(chan struct{}, 1), places: make(chan struct{}, w.config.MaxChildren+1)}
+// places is how many each Turns has.
+type places struct {
+	mu   sync.Mutex
+	most int
+	// changed is closed, and made anew, when one may have come free.
+	changed chan struct{}
 }
+
+func (p *places) change(edit func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	edit()
+	close(p.changed)
+	p.changed = make(chan struct{})
+}
+
+// SetPlaces takes the place of that in the config, also for work that is waiting.
+func (w *Work) SetPlaces(most int) { w.places.change(func() { w.places.most = most }) }
+
+// NewTurns makes Turns with as many places as work may be done at once.
+func (w *Work) NewTurns() *Turns { return &Turns{turn: make(chan struct{}, 1), places: w.places} }
 
 // Take waits for a turn. The caller calls done when its work is.
 func (t *Turns) Take(ctx context.Context) (done func(), err error) {
-	select {
-	case t.places <- struct{}{}:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	for {
+		hasPlace, changed := t.takePlace()
+		if hasPlace {
+			break
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 	}
 	t.turn <- struct{}{}
 	endTurn := sync.OnceFunc(func() { <-t.turn })
@@ -34,6 +59,16 @@ func (t *Turns) Take(ctx context.Context) (done func(), err error) {
 	return func() {
 		overstay.Stop()
 		endTurn()
-		<-t.places
+		t.places.change(func() { t.taken-- })
 	}, nil
+}
+
+func (t *Turns) takePlace() (hasPlace bool, changed <-chan struct{}) {
+	t.places.mu.Lock()
+	defer t.places.mu.Unlock()
+	if t.taken >= t.places.most {
+		return false, t.places.changed
+	}
+	t.taken++
+	return true, nil
 }

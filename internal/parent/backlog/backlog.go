@@ -52,13 +52,14 @@ type Observer interface {
 // Backlog is the head of the pool's queues.
 type Backlog struct {
 	config Config
-	// lowWater is how many startable jobs are kept in hand, and page how many one read fetches.
-	lowWater, page int
 	// changed wakes the pool, and wake the reader.
 	changed chan<- struct{}
 	wake    chan struct{}
 
-	mu    sync.Mutex
+	mu sync.Mutex
+	// maxChildren begins as that of the config. lowWater is how many startable jobs are kept in hand for them, and page how many one read fetches.
+	maxChildren, lowWater, page int
+
 	gate  *admission.Gate
 	lanes []*lane // by queue and level
 	// order is the lanes as they are served. Only shares changes it, which is nil without weights.
@@ -81,6 +82,7 @@ type Backlog struct {
 
 	wantRescan time.Time // a rescan that begins after this is due at once
 	rescanned  time.Time // when the last complete rescan began
+	probed     time.Time // when the last complete probe began
 	contact    Contact
 }
 
@@ -97,9 +99,8 @@ func (c Contact) Answers() bool { return !c.Since.IsZero() }
 
 // New makes a backlog; Run fills it.
 func New(config Config) *Backlog {
-	lowWater := max(64, config.MaxChildren, min(config.MaxChildren*config.Admission.Bundle, mostInHand))
 	b := &Backlog{
-		config: config, lowWater: lowWater, page: 2 * lowWater, changed: config.Changed, wake: make(chan struct{}, 1),
+		config: config, changed: config.Changed, wake: make(chan struct{}, 1),
 		gate: admission.New(config.Admission), taken: takenJobs{}, holes: map[uint64]time.Time{},
 	}
 	for _, name := range config.Queues {
@@ -108,7 +109,16 @@ func New(config Config) *Backlog {
 		}
 	}
 	b.order, b.shares = slices.Clone(b.lanes), newShares(b.lanes, config.Weights)
+	b.SetMaxChildren(config.MaxChildren)
 	return b
+}
+
+// SetMaxChildren follows a pool that has been resized.
+func (b *Backlog) SetMaxChildren(most int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.maxChildren, b.lowWater = most, max(64, most, min(most*b.config.Admission.Bundle, mostInHand))
+	b.page = 2 * b.lowWater
 }
 
 // levels is how many lanes a queue has.
@@ -156,8 +166,10 @@ func (b *Backlog) Exhausted(now, since time.Time) bool {
 	if v.startable > 0 || !sawAll {
 		return false
 	}
-	if b.rescanned.Before(since) {
-		b.wantRescan = since
+	// A rescan reads only up to the mark, and a probe only above it.
+	needsProbe := b.probed.Before(since)
+	if needsProbe || b.rescanned.Before(since) {
+		b.wantRescan, b.wantProbe = since, b.wantProbe || needsProbe
 		signal(b.wake)
 		return false
 	}

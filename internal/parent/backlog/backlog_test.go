@@ -225,9 +225,9 @@ func TestRescanFindsWhatComesDueAndATableThatWasEmptied(t *testing.T) {
 }
 
 func TestCostlyRescanWaitsOnlyWhileNothingHappens(t *testing.T) {
-	const cost = 200 * time.Millisecond // a rescan is two reads
+	const cost = 200 * time.Millisecond
 	onRig(t, func(rows *table) {
-		rows.delay = cost / 2
+		rows.scanCost = cost
 		rows.add(1, row{dueAt: time.Now().Add(time.Hour)})
 		rows.add(1, row{dependsOn: 1})
 		rows.add(1, row{dependsOn: 1, dueAt: time.Now().Add(time.Hour)})

@@ -51,7 +51,7 @@ func (b *Backlog) shareOf(l *lane) int {
 	if slices.ContainsFunc(l.streams, func(s *stream) bool { return s.more }) {
 		return len(l.entries) + 1
 	}
-	return (len(l.entries) + 1) / b.config.MaxChildren
+	return (len(l.entries) + 1) / b.maxChildren
 }
 
 // SortFollowers comes before the event that answers the offer, which puts back those that are neither bundled nor gone.

@@ -71,3 +71,13 @@ func TestFollowersThatAreNotClaimedReturnToTheirPlaces(t *testing.T) {
 		})
 	}
 }
+
+func TestBundleLeavesAShareForEachChildOfAPoolThatWasScaled(t *testing.T) {
+	onRig(t, func(rows *table) { rows.add(60, row{}) }, func(r *rig) {
+		r.hasSeen(50, jobs.Completed, time.Millisecond)
+		r.SetMaxChildren(20)
+		if size := 1 + len(r.take(time.Second).AddFollowers(time.Now(), 8)); size != 3 {
+			r.Fatalf("the bundle has %d jobs, want 3", size)
+		}
+	})
+}

@@ -57,7 +57,7 @@ func (r *reader) connect(ctx context.Context) error {
 	}
 	now := time.Now()
 	r.mark, r.contact = mark, Contact{Since: now}
-	r.rescanBegan, r.rescanCost, r.nextRescan = now, 0, now.Add(rescanEvery)
+	r.rescanBegan, r.nextRescan, r.pulse = now, now.Add(rescanEvery), ""
 	signal(r.changed)
 	return nil
 }

@@ -14,6 +14,8 @@ const (
 	// An id that a probe skipped may belong to an open transaction, and is looked for this long.
 	holeLifetime = 2 * time.Second
 	maxHoles     = 256
+	// longestProbeRest keeps one stalled probe from delaying the jobs that come after the stall.
+	longestProbeRest = time.Second
 )
 
 // probe asks for what is new: rows above the mark, ids that were missing below it, and what our own
@@ -34,8 +36,9 @@ func (r *reader) probe(ctx context.Context, countOthers bool) error {
 	if err != nil {
 		return err
 	}
-	// A slow answer must still leave as much time for the other reads.
-	if rested := time.Now().Add(time.Since(began)); rested.After(r.nextProbe) {
+	// A slow answer must still leave time for the other reads.
+	rested := time.Now().Add(min(time.Since(began), longestProbeRest))
+	if rested.After(r.nextProbe) {
 		r.nextProbe = rested
 	}
 
@@ -49,6 +52,10 @@ func (r *reader) probe(ctx context.Context, countOthers bool) error {
 	others := slices.DeleteFunc(news.Processing, func(c jobs.Candidate) bool { return r.taken.outdates(c.ID, began) })
 	r.gate.SetOthers(others, countOthers)
 	r.strikeOff(others)
+	if r.probed.Before(r.wantRescan) {
+		signal(r.changed) // Exhausted waits for this
+	}
+	r.probed = began
 	return nil
 }
 

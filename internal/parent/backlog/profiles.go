@@ -7,8 +7,11 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/handlers"
 )
 
-// After reading a profile, old ones wait for refreshPace times as long as that took, and a second if it failed.
-const refreshPace = 19
+// After reading a profile, old ones wait for refreshPace times as long as that took, up to longestRefreshRest, and a second if it failed.
+const (
+	refreshPace        = 19
+	longestRefreshRest = 5 * time.Second
+)
 
 // readProfiles reads the profiles that the gate wants. It runs beside the reader, which never waits for it.
 func (b *Backlog) readProfiles(ctx context.Context) {
@@ -26,7 +29,7 @@ func (b *Backlog) readProfiles(ctx context.Context) {
 		}
 
 		err := b.readProfile(ctx, handler)
-		restUntil = time.Now().Add(refreshPace * time.Since(began))
+		restUntil = time.Now().Add(min(refreshPace*time.Since(began), longestRefreshRest))
 		if err != nil && ctx.Err() == nil {
 			restUntil = time.Now().Add(time.Second)
 			b.config.Observer.DatabaseError()

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 )
 
 // slowestRead is the longest that a read may take whose cost depends on the rows.
@@ -20,8 +22,10 @@ type reader struct {
 	// The last rescan began at rescanBegan. Its cost includes reading again what it set the cursors
 	// back over, which goes on while rereading.
 	rescanBegan time.Time
-	rescanCost  time.Duration
+	rescanCost  pace.Cost
 	rereading   bool
+	// latency is how long a statement that costs nothing took at the last rescan.
+	latency time.Duration
 	// pulse is that of the last rescan, if it had one.
 	pulse       string
 	readTimeout time.Duration
@@ -36,7 +40,7 @@ func (b *Backlog) Run(ctx context.Context) {
 	defer beside.Wait()
 	beside.Go(func() { b.readProfiles(ctx) })
 
-	r := &reader{Backlog: b, readTimeout: b.config.Timeout}
+	r := &reader{Backlog: b, readTimeout: b.config.Timeout, rescanCost: pace.Cost{First: firstRescanCost}}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {

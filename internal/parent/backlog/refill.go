@@ -17,9 +17,9 @@ type reading struct {
 	began   time.Time
 
 	rows [][]jobs.Candidate
-	// The rest is a rescan's.
-	took   time.Duration
-	lastID uint64
+	// The rest is a rescan's. Its rows took that long to read, and the last id, which costs nothing, took latency.
+	took, latency time.Duration
+	lastID        uint64
 	// pulse is the source's from before a costly one. isSkipped says that it had not changed, so that nothing was read.
 	pulse     string
 	isSkipped bool

@@ -12,6 +12,8 @@ const (
 	rescanEvery = 1250 * time.Millisecond
 	rescanPace  = 19
 	quietPace   = 99
+	// firstRescanCost is the most that is believed of a pool's first one.
+	firstRescanCost = 250 * time.Millisecond
 )
 
 // startRescan reads every stream from its start, on another connection so that probes go on.
@@ -30,8 +32,9 @@ func (r *reader) startRescan(ctx context.Context) {
 			read.add(s, 0, r.mark)
 		}
 	}
-	isCostly := rescanPace*r.rescanCost > rescanEvery
-	mayWait := isCostly && !r.rescanned.Before(r.wantRescan) && now.Sub(r.rescanBegan) < quietPace*r.rescanCost
+	cost := r.rescanCost.Believed()
+	isCostly := rescanPace*cost > rescanEvery
+	mayWait := isCostly && !r.rescanned.Before(r.wantRescan) && now.Sub(r.rescanBegan) < quietPace*cost
 	lastPulse := r.pulse
 	ctx, r.stopRescan = context.WithCancel(ctx)
 	r.rescans = make(chan *reading, 1)
@@ -43,15 +46,22 @@ func (r *reader) startRescan(ctx context.Context) {
 					return err
 				}
 			}
-			read.lastID, err = r.config.Finder.LastID(ctx)
-			if err == nil {
-				read.rows, err = r.config.Finder.Read(ctx, read.ranges, read.limit)
-			}
-			return err
+			return r.scan(ctx, read)
 		})
-		read.took = time.Since(read.began)
 		done <- read
 	}(r.rescans)
+}
+
+// scan makes a rescan's two statements, and times each.
+func (r *reader) scan(ctx context.Context, read *reading) (err error) {
+	began := time.Now()
+	if read.lastID, err = r.config.Finder.LastID(ctx); err != nil {
+		return err
+	}
+	read.latency = time.Since(began)
+	read.rows, err = r.config.Finder.Read(ctx, read.ranges, read.limit)
+	read.took = time.Since(began) - read.latency
+	return err
 }
 
 // endRescan stops a rescan that is running, and drops its answer.
@@ -69,7 +79,8 @@ func (r *reader) applyRescan(read *reading) {
 		r.nextRescan = read.began.Add(rescanEvery)
 		return
 	}
-	r.rescanBegan, r.rescanCost, r.pulse = read.began, 0, read.pulse
+	r.rescanBegan, r.latency, r.pulse = read.began, read.latency, read.pulse
+	r.rescanCost.Note(0)
 	r.chargeRescan(read.took)
 	for i, s := range read.streams {
 		splitMeanwhile := len(s.span(0, 0).Not) != len(read.ranges[i].Not)
@@ -92,8 +103,9 @@ func (r *reader) applyRescan(read *reading) {
 	signal(r.changed)
 }
 
-// chargeRescan adds to the cost of the last rescan, and puts the next off to match.
-func (r *reader) chargeRescan(cost time.Duration) {
-	r.rescanCost += cost
-	r.nextRescan = r.rescanBegan.Add(max(rescanEvery, rescanPace*r.rescanCost))
+// chargeRescan adds a read to the cost of the last rescan, and puts the next off to match.
+// The time that any statement takes is not the cost of the rows.
+func (r *reader) chargeRescan(took time.Duration) {
+	r.rescanCost.Add(took - r.latency)
+	r.nextRescan = r.rescanBegan.Add(max(rescanEvery, rescanPace*r.rescanCost.Believed()))
 }

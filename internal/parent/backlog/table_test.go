@@ -18,7 +18,9 @@ type table struct {
 	rows []*row // row i has the id i+1
 	err  error
 	// delay is how long an answer takes to arrive, during which the rows may change.
-	delay    time.Duration
+	delay time.Duration
+	// scanCost is how much longer that is for a read of ranges.
+	scanCost time.Duration
 	rowsRead int
 }
 
@@ -89,6 +91,9 @@ func (t *table) Pulse(context.Context, []string) (string, error) {
 }
 
 func (t *table) Read(_ context.Context, ranges []sources.Range, limit int) ([][]jobs.Candidate, error) {
+	var cost time.Duration
+	t.change(func() { cost = t.scanCost })
+	defer time.Sleep(cost)
 	return answer(t, func() [][]jobs.Candidate {
 		found := make([][]jobs.Candidate, len(ranges))
 		for i, span := range ranges {

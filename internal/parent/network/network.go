@@ -56,6 +56,8 @@ type Network struct {
 	open  []*site
 	// maxChildren begins as that of the config.
 	maxChildren int
+	// quickestBoot is the first site's, or a survey's if one has been quicker, since that boot may have met a slow spell.
+	quickestBoot time.Duration
 	// served counts the sites whose jobs are to be run, failing those of them of which some cannot be, and unloadable those of which none can.
 	served, failing, unloadable int
 	witnesses                   witnesses
@@ -75,7 +77,7 @@ func New(config Config) *Network {
 	n := &Network{
 		config: config, maxChildren: config.MaxChildren, changed: make(chan struct{}, 1), sighted: make(chan struct{}, 1),
 		lookout: lookout.Lookout{Roster: config.Target.Network.Roster, Queues: config.Queues, Timeout: config.Lease.NetworkTimeout()},
-		sites:   map[uint64]*site{}, flights: map[*backlog.Offer]*flight{},
+		sites:   map[uint64]*site{}, flights: map[*backlog.Offer]*flight{}, quickestBoot: config.Target.Boot.Took,
 	}
 	n.takeRoster(config.Target.Network.Sites, false)
 	return n

@@ -2,9 +2,12 @@ package network
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // This file opens the sites that have work, and closes those that have none or have had their turn.
@@ -30,6 +33,11 @@ func (n *Network) SetMaxChildren(most int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.maxChildren = most
+	for _, s := range n.sites {
+		if s.parts != nil {
+			s.parts.rota.SetMaxChildren(most)
+		}
+	}
 }
 
 // countOpen leaves out the sites that are open only to be tried, since each of those may hang.
@@ -245,6 +253,22 @@ func (n *Network) hold(now time.Time, s *site) {
 	for _, source := range n.wanted() {
 		// Jobs are dated in whole seconds.
 		s.mute(source, mute{before: s.opening.activeAt.Truncate(time.Second), until: s.heldUntil})
+	}
+}
+
+// endHold is for a site of which an orphan has been settled. That may be what its due jobs have waited for.
+func (n *Network) endHold(siteID uint64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	s, now := n.sites[siteID], time.Now()
+	if s == nil {
+		return
+	}
+	maps.DeleteFunc(s.mutes, func(source jobs.Source, _ mute) bool { return !s.lacks.Has(source) })
+	s.heldUntil = now
+	s.lookAgain(now)
+	if s.opening != nil {
+		s.opening.activeAt = now
 	}
 }
 

@@ -97,6 +97,7 @@ func (n *Network) logOf(s *site) *slog.Logger { return n.config.Log.With("site",
 
 func (n *Network) join(p *parts, configs Configs) {
 	configs.Backlog.Changed, configs.Lines.Changed = n.changed, n.changed
+	configs.Backlog.MaxChildren = n.maxChildren
 	configs.Lines.Doubt, configs.Lines.TakesCronLock = func() { p.isDoubted.Store(true) }, n.config.Lasts
 	p.backlog, p.lines = backlog.New(configs.Backlog), lines.New(configs.Lines)
 	p.rota = rota.New(rota.Config{Queuety: p.backlog, Lines: p.lines, Changed: n.changed, Observer: n.config.Observer}, *p.serving.Load())
@@ -129,6 +130,11 @@ func (n *Network) admitQueuety(ctx context.Context, p *parts) error {
 func (n *Network) setTerms(p *parts, target *discovery.Target) Configs {
 	configs := n.config.ConfigsOf(target, p.log)
 	configs.Recovery.HasQueuety, configs.Chores.HasQueuety = p.hasQueuety, p.hasQueuety
+	account := configs.Recovery.Finished
+	configs.Recovery.Finished = func(job jobs.Finished) {
+		account(job)
+		n.endHold(target.Site.Blog)
+	}
 	orphans := recovery.New(configs.Recovery)
 	configs.Chores.Recovery = orphans
 	p.terms.Store(&terms{child: new(configs.Child), recovery: orphans, watches: orphans.Periodic(n.config.Queues), chores: chores.Periodic(configs.Chores)})

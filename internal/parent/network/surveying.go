@@ -66,6 +66,7 @@ func (n *Network) survey(ctx context.Context, s *site) {
 		if isTry { // else a child may have met something meanwhile
 			n.clear(s)
 		}
+		n.quickestBoot = min(n.quickestBoot, now.Sub(found.began))
 		n.noteLoadedSurvey()
 		n.takeSurvey(s, found)
 		n.recount()

@@ -22,7 +22,7 @@ const (
 	// A try that has failed after hangingAfter is taken to have hung. Only mostHanging such sites are tried at once.
 	hangingAfter = 5 * time.Second
 	mostHanging  = 2
-	// A child waits for a boot for leastPatience, or for as long as patientBoots of the first site took.
+	// A child waits for a boot for leastPatience, or for patientBoots of the quickest that has been seen.
 	leastPatience = 3 * time.Second
 	patientBoots  = 10
 )
@@ -86,7 +86,7 @@ func (n *Network) mayBeTried(s *site) bool {
 			}
 		}
 	}
-	return tries < MostTries(n.config.MaxChildren) && (!s.hasHung || hanging < mostHanging)
+	return tries < MostTries(n.maxChildren) && (!s.hasHung || hanging < mostHanging)
 }
 
 // bootPatience is how long a child is to wait for the site's boot. Zero is for as long as it may take.
@@ -94,7 +94,7 @@ func (n *Network) bootPatience(s *site) time.Duration {
 	if s.isCleared {
 		return 0
 	}
-	return max(leastPatience, patientBoots*n.config.Target.Boot.Took)
+	return max(leastPatience, patientBoots*n.quickestBoot)
 }
 
 // Hear takes in what a child has found of a site.
@@ -142,7 +142,7 @@ func (n *Network) fail(now time.Time, s *site, why string, took time.Duration) {
 	}
 	s.suspicion, s.failure, s.said, s.hasBacklog = "", why, why, false
 	s.hasHung, s.isCleared = took > hangingAfter, false
-	s.retryAt = now.Add(max(min(firstRetry<<min(s.failures, 16), longestRetry), took))
+	s.retryAt = now.Add(min(max(firstRetry<<min(s.failures, 16), took), longestRetry))
 	s.failures++
 	n.recount()
 }

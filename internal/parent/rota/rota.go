@@ -23,7 +23,7 @@ type Config struct {
 	Observer backlog.Observer
 }
 
-// Rota is a pool.Backlog. Only the pool's loop may use it, but for Run, Serve and Contact.
+// Rota is a pool.Backlog. Only the pool's loop may use it, but for Run, Serve, SetMaxChildren and Contact.
 type Rota struct {
 	config  Config
 	serving atomic.Pointer[jobs.Sources]
@@ -199,6 +199,9 @@ func (r *Rota) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 
 // SetChild records what a fresh child has and uses.
 func (r *Rota) SetChild(ready *wire.Ready) { r.config.Queuety.SetChild(ready) }
+
+// SetMaxChildren follows a pool that has been resized.
+func (r *Rota) SetMaxChildren(most int) { r.config.Queuety.SetMaxChildren(most) }
 
 // SetRoom records a reading of memory.
 func (r *Rota) SetRoom(room backlog.Room) {
