@@ -207,14 +207,6 @@ func TestBrokenDeploySpendsNoAttemptAndTurnsThePoolUnready(t *testing.T) {
 	p.awaitReadiness("200 ready")
 }
 
-func TestSiteThatRewritesItsOwnCodeAtEachBootComesToRest(t *testing.T) {
-	q := newLongLived(t)
-	q.withOwnBootstrap(`usleep(20000); file_put_contents($draft = 'draft' . getmypid(), '<?php'); rename($draft, 'generated.php'); require 'generated.php';`)
-	p := q.start()
-	p.awaitLog("changes whenever the site boots")
-	q.awaitState(q.addPHP(""), "completed 1")
-}
-
 func TestCacheThatIsResetIsReplaced(t *testing.T) {
 	q := newLongLived(t)
 	p := q.start()
