@@ -141,12 +141,12 @@ func newWitnessedSite(t *testing.T, layout siteLayout, source string) *servedSit
 // compareRunners runs the due jobs through wp-cron.php and then, from the same state, through a pool. The last job notes "done".
 // It returns what the look found after wp-cron.php.
 func (s *servedSite) compareRunners(flags []string, look func() outcome) (stock outcome) {
-	restore := s.snapshot()
+	s.must(s.snapshot.Save())
 	s.spawnCron()
 	s.equal("the notes of wp-cron.php", s.notes(), []string{"done"})
 	stock = look()
 
-	restore()
+	s.must(s.snapshot.Restore())
 	p := s.launch(s.command(flags...))
 	s.await("the jobs", func() bool { return p.Gone() || s.timesNoted("done") > 0 })
 	p.stop()

@@ -71,11 +71,12 @@ func (s *site) wordPressRows() (rows []string) {
 	return rows
 }
 
+var fileOfTheTest = regexp.MustCompile(`^(log\d+|pid-.*|surroundings)$`)
+
 // files is every file of the site, with its mode and its text or digest.
 func (s *site) files() (files []string) {
-	ofTheTest := regexp.MustCompile(`^(log\d+|pid-.*|surroundings)$`)
 	s.must(fs.WalkDir(os.DirFS(s.dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || ofTheTest.MatchString(name) {
+		if err != nil || fileOfTheTest.MatchString(name) {
 			return err
 		}
 		info, err := entry.Info()

@@ -17,7 +17,8 @@ import (
 // servedSite is a site behind nginx and PHP-FPM, so that its own runners can do its work. Its mail goes to the file "mail".
 type servedSite struct {
 	*site
-	web *testbed.WebServer
+	web      *testbed.WebServer
+	snapshot *testbed.Snapshot
 }
 
 // newServedSite is still installed at http://example.test. goLive gives it its web server's address.
@@ -37,6 +38,9 @@ func newServedSite(t *testing.T, ini ...string) *servedSite {
 		}
 		s.web.Close()
 	})
+	s.snapshot, err = testbed.NewSnapshot(s.dir, s.db)
+	s.must(err)
+	t.Cleanup(s.snapshot.Close)
 	s.must(os.Symlink(s.web.Certificate(), s.path("certificate.pem")))
 	s.must(os.Symlink(testbed.Root()+"/testdata/site/served.php", s.path("wp-content/mu-plugins/served.php")))
 	return s
@@ -67,20 +71,12 @@ func (s *servedSite) configure(code string) {
 func (s *servedSite) spawnCron() {
 	s.Helper()
 	// WordPress gives the request a hundredth of a second, in which a busy machine may not even connect.
-	status := s.php(`add_filter('cron_request', fn ($request) => array_replace_recursive($request, ['args' => ['timeout' => 60, 'blocking' => true]]));
+	status, err := s.wp.Eval(`add_filter('cron_request', fn ($request) => array_replace_recursive($request, ['args' => ['timeout' => 60, 'blocking' => true]]));
 		add_action('http_api_debug', fn ($response) => print(is_wp_error($response) ? $response->get_error_message() : $response['response']['code']));
-		spawn_cron();`)
+		spawn_cron();`, "SITE_WITHOUT_PLUGINS=1")
+	s.must(err)
 	s.equal("the response of wp-cron.php", status, 200)
 	s.await("wp-cron.php to end", s.web.Idle)
-}
-
-// snapshot returns a function that puts the site's files and tables back to what they are now.
-func (s *servedSite) snapshot() (restore func()) {
-	s.Helper()
-	snapshot, err := testbed.TakeSnapshot(s.dir, s.db)
-	s.must(err)
-	s.Cleanup(snapshot.Close)
-	return func() { s.must(snapshot.Restore()) }
 }
 
 // outcome is what one runner has left or seen, by name.

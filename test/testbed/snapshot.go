@@ -16,24 +16,21 @@ type Snapshot struct {
 	definitions map[string]string
 }
 
-// TakeSnapshot copies them. Nothing may be writing to either.
-func TakeSnapshot(dir string, db *Database) (s *Snapshot, err error) {
-	s = &Snapshot{dir: dir, db: db, definitions: map[string]string{}}
+// NewSnapshot is empty until Save.
+func NewSnapshot(dir string, db *Database) (s *Snapshot, err error) {
+	s = &Snapshot{dir: dir, db: db}
 	if s.savedDB, err = db.Server.NewDatabase(); err != nil {
 		return nil, err
 	}
-	if s.savedDir, err = os.MkdirTemp("", "qp-snapshot"); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(s.saveTables(), copyInto(s.savedDir, dir)); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
+	s.savedDir, err = os.MkdirTemp("", "qp-snapshot")
+	return s, err
 }
 
+// Save replaces the copy. Nothing may be writing to the directory or the database.
+func (s *Snapshot) Save() error { return errors.Join(s.saveTables(), mirror(s.savedDir, s.dir)) }
+
 // Restore puts every file and table back, and removes those made since.
-func (s *Snapshot) Restore() error { return errors.Join(s.restoreTables(), s.restoreFiles()) }
+func (s *Snapshot) Restore() error { return errors.Join(s.restoreTables(), mirror(s.dir, s.savedDir)) }
 
 // Close deletes the copy.
 func (s *Snapshot) Close() {
@@ -49,6 +46,7 @@ func (s *Snapshot) saveTables() error {
 	if err != nil {
 		return err
 	}
+	s.definitions = map[string]string{}
 	script := lenient
 	for _, table := range tables {
 		var definition string
@@ -56,7 +54,7 @@ func (s *Snapshot) saveTables() error {
 			return err
 		}
 		s.definitions[table] = definition
-		script += fmt.Sprintf("CREATE TABLE `%[1]s` AS SELECT * FROM %[2]s.`%[1]s`;", table, s.db.Name)
+		script += fmt.Sprintf("DROP TABLE IF EXISTS `%[1]s`; CREATE TABLE `%[1]s` AS SELECT * FROM %[2]s.`%[1]s`;", table, s.db.Name)
 	}
 	_, err = s.savedDB.Exec(script)
 	return err
@@ -78,20 +76,33 @@ func (s *Snapshot) restoreTables() error {
 	return err
 }
 
-func (s *Snapshot) restoreFiles() error {
-	entries, err := os.ReadDir(s.dir)
-	for _, entry := range entries {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, entry.Name())))
+// mirror makes one directory hold what another does, with its modes, times and links. It copies only what differs.
+func mirror(to, from string) error {
+	if err := removeWhatDiffers(to, from); err != nil {
+		return err
 	}
-	return errors.Join(err, copyInto(s.dir, s.savedDir))
-}
-
-// copyInto copies what a directory holds, with its modes, times and links.
-func copyInto(to, from string) error {
-	if output, err := exec.Command("cp", "--archive", from+"/.", to).CombinedOutput(); err != nil {
+	if output, err := exec.Command("cp", "--archive", "--update", from+"/.", to).CombinedOutput(); err != nil {
 		return fmt.Errorf("cp: %w\n%s", err, output)
 	}
 	return nil
+}
+
+func removeWhatDiffers(dir, model string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		path, modelPath := filepath.Join(dir, entry.Name()), filepath.Join(model, entry.Name())
+		has, hasErr := entry.Info()
+		wants, wantsErr := os.Lstat(modelPath)
+		switch {
+		case hasErr != nil || wantsErr != nil || has.Mode() != wants.Mode():
+			err = errors.Join(err, os.RemoveAll(path))
+		case has.IsDir():
+			err = errors.Join(err, removeWhatDiffers(path, modelPath))
+		case has.Size() != wants.Size() || !has.ModTime().Equal(wants.ModTime()):
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
 }
 
 func (d *Database) tableNames() (names []string, err error) {

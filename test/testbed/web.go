@@ -106,6 +106,7 @@ func (w *WebServer) startFPM(variables []string) error {
 // The rewrites are those of a network in subdirectories. As one process, nginx keeps its user, and leaves no worker if it is killed.
 const nginxConfig = `daemon off;
 master_process off;
+user root; # for its directories, and ignored unless root starts it
 pid nginx.pid;
 events {}
 http {

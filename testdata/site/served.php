@@ -12,3 +12,8 @@ add_action('http_api_curl', static function (CurlHandle $request): void {
     curl_setopt($request, CURLOPT_CONNECT_TO, ['example.test::127.0.0.1:']);
     curl_setopt($request, CURLOPT_CAINFO, getenv('SITE_CERTIFICATE'));
 });
+
+// The process that only sets off wp-cron.php must leave no trace of its own.
+if (getenv('SITE_WITHOUT_PLUGINS')) {
+    add_filter('option_active_plugins', '__return_empty_array');
+}
