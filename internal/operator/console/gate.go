@@ -65,19 +65,33 @@ func (g *gate) guard(private http.Handler) http.Handler {
 	})
 }
 
+// logIn reads the form before it takes its turn, and answers after it, so that a slow client holds up no other.
 func (g *gate) logIn(w http.ResponseWriter, r *http.Request) {
+	next, password := r.PostFormValue("next"), strings.TrimSpace(r.PostFormValue("password"))
+	isRight, err := g.judge(r, password)
+	switch {
+	case err != nil:
+		http.Error(w, "The password was not checked, since the connection was closed.", http.StatusBadRequest)
+	case isRight:
+		g.admit(w, r, next)
+	default:
+		g.refuse(w, next, "That is not the password.")
+	}
+}
+
+// judge passes over a client that has hung up, which must not hold the others up. It may still be reading, so it must learn nothing.
+func (g *gate) judge(r *http.Request, password string) (isRight bool, err error) {
 	g.guessing.Lock()
 	defer g.guessing.Unlock()
-	next := r.PostFormValue("next")
-	if g.password != "" && isSame(strings.TrimSpace(r.PostFormValue("password")), g.password) {
-		g.admit(w, r, next)
-		return
+	if err := r.Context().Err(); err != nil {
+		return false, err
 	}
-	if r.Context().Err() == nil { // someone who has hung up learns nothing, and must not hold the others up
-		g.log.Warn("a wrong password was given", "from", r.RemoteAddr)
-		time.Sleep(afterWrongPassword)
+	if g.password != "" && isSame(password, g.password) {
+		return true, nil
 	}
-	g.refuse(w, next, "That is not the password.")
+	g.log.Warn("a wrong password was given", "from", r.RemoteAddr)
+	time.Sleep(afterWrongPassword)
+	return false, nil
 }
 
 func (g *gate) admit(w http.ResponseWriter, r *http.Request, next string) {

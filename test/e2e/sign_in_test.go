@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+)
+
+// beginSignIn sends all of a sign-in but its form, and returns once the console is waiting for that.
+func (c *console) beginSignIn(form string) (*net.TCPConn, *bufio.Reader) {
+	conn, err := net.Dial("tcp", strings.Trim(strings.TrimPrefix(c.root, "http:"), "/"))
+	c.q.must(err)
+	c.q.Cleanup(func() { _ = conn.Close() })
+	_, err = fmt.Fprintf(conn, "POST /login HTTP/1.1\r\nHost: console\r\nExpect: 100-continue\r\n"+
+		"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: %d\r\n\r\n", len(form))
+	c.q.must(err)
+	answers := bufio.NewReader(conn)
+	c.q.equal("the first answer", statusOfNext(answers), http.StatusContinue)
+	return conn.(*net.TCPConn), answers
+}
+
+// statusOfNext is zero if no answer comes.
+func statusOfNext(answers *bufio.Reader) int {
+	response, err := http.ReadResponse(answers, nil)
+	if err != nil {
+		return 0
+	}
+	_ = response.Body.Close()
+	return response.StatusCode
+}
+
+func TestSlowSignInHoldsUpNoOther(t *testing.T) {
+	q := newQueue(t)
+	c := q.startConsole("QUEUETY_CONSOLE_PASSWORD=right")
+	slow, answers := c.beginSignIn("password=right")
+	q.contains(c.ask(http.MethodPost, "login", url.Values{"password": {"right"}}), "200 ", "<h1>Overview")
+	// Had the other waited for it, its time would have run out by now.
+	_, _ = io.WriteString(slow, "password=right")
+	q.equal("the slow one's answer", statusOfNext(answers), http.StatusSeeOther)
+}
+
+func TestEveryWrongPasswordThatIsAnsweredCounts(t *testing.T) {
+	q := newQueue(t)
+	c := q.startConsole("QUEUETY_CONSOLE_PASSWORD=right")
+	var all []*bufio.Reader
+	// Each stops sending after its form, which the server takes for hanging up, and still reads.
+	for range 3 {
+		conn, answers := c.beginSignIn("password=wrong")
+		_, _ = io.WriteString(conn, "password=wrong")
+		all = append(all, answers)
+		q.must(conn.CloseWrite())
+	}
+	answered := 0
+	for _, answers := range all {
+		if statusOfNext(answers) == http.StatusUnauthorized {
+			answered++
+		}
+	}
+	c.stop()
+	q.equal("guesses that were counted", strings.Count(c.log(), "a wrong password was given"), answered)
+}
