@@ -4,10 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -18,17 +20,22 @@ func (s Scope) addHookTallies(ctx context.Context, since time.Time, all *tallies
 		source jobs.Source
 	}
 	var db *client.DB
+	var blogs []uint64
 	isWanted := map[lane]bool{}
 	for _, p := range s.parts() {
 		if p.source.HasHookJobs() {
 			db = p.hooks.DB
+			blogs = append(blogs, db.WordPress.Blog)
 			isWanted[lane{db.WordPress.Blog, p.source}] = true
 		}
 	}
 	if db == nil {
 		return nil
 	}
-	err := db.Each(ctx, `SELECT blog, source, hook, UNIX_TIMESTAMP(minute), completed, failed, queued_s, durations FROM {hook_tallies} WHERE minute >= ?`,
+	// The key begins with the minute, so only a look into each minute reaches a site's rows without reading every other's.
+	err := db.Each(ctx, `SELECT blog, source, hook, UNIX_TIMESTAMP(t.minute), completed, failed, queued_s, durations
+		FROM (SELECT DISTINCT minute FROM {hook_tallies} WHERE minute >= ?) minutes STRAIGHT_JOIN {hook_tallies} t FORCE INDEX (PRIMARY)
+		ON t.minute = minutes.minute AND t.blog IN (`+sqltext.IDList(slices.Compact(blogs))+`)`,
 		[]any{dateTime(since.Truncate(time.Minute))}, func(rows *sql.Rows) error {
 			var in lane
 			var hook string
