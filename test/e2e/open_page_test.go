@@ -22,10 +22,9 @@ func (p *pool) awaitSection(id, text string) {
 
 func TestOpenPageListsWhatIsBuriedNow(t *testing.T) {
 	q := newQueue(t)
-	long := strings.Repeat("a line of a long error\n", 18) + "its end"
-	q.add(job{MaxAttempts: 1}, do{Fault: "error", Faults: 1, Error: []byte(long)})
+	q.add(job{MaxAttempts: 1}, do{Fault: "error", Faults: 1})
 	p := q.start()
-	p.awaitSection("buried", long)
+	p.awaitSection("buried", "Buried: 1<")
 	q.must(q.db.Fill(200, "handler, payload, queue, status, failed_at", "'theirs', '{}', 'other', 'buried', NOW()"))
 	q.exec("INSERT INTO {jobs} (id, handler, payload, available_at) VALUES (999, 'by-hand', '{}', NOW() + INTERVAL 1 DAY)")
 	q.run("bury", "999")

@@ -354,7 +354,8 @@ func TestWordPressActionsAreShownEverywhere(t *testing.T) {
 	p := s.start("--sources=actions", "--reporting=100ms")
 	s.awaitNote("at shown")
 	s.await("the page", func() bool { return strings.Contains(p.get("/"), "probe_2") })
-	s.contains(p.get("/"), "Action Scheduler", "&lt;i&gt;no stock")
+	s.contains(p.get("/"), "Action Scheduler")
+	s.lacks(p.get("/"), "no stock")
 	s.contains(p.get("/metrics"), `queuety_backlog_claimable{queue="actions",source="actions"} 1`, `queuety_jobs_total{outcome="buried",queue="actions",source="actions"} 1`)
 
 	var queues []operator.QueueStatus

@@ -104,7 +104,7 @@ func TestWordPressNetworkSetsASiteAsideThatDoesNotLoad(t *testing.T) {
 			n.equal("failing sites", p.metric("sites_failing"), 1)
 			n.equal("workers that have exited", p.metric("worker_exits_total"), 0)
 			n.equal("readiness", p.get("/readyz"), "200 ready")
-			n.contains(p.get("/"), n.urls[broken], "no_such_function")
+			n.contains(p.get("/"), n.urls[broken], "Its jobs wait")
 			n.contains(n.finding("sites"), "warn", n.urls[broken]+" does not load", "no_such_function")
 			_, complaint, code := n.try("", "flush")
 			n.equal("the exit status of a flush", code, 1)

@@ -97,8 +97,8 @@ func TestWordPressSkippedJobEndsAndIsCountedOnce(t *testing.T) {
 func TestWordPressHeartbeatShowsAndKeepsTheClaim(t *testing.T) {
 	s := newSite(t)
 	s.php(`Q::dispatch('php', ['eval' => 'Probe\beat(["rows" => 42]);', 'gate' => 'go']);`)
-	p := s.start(shortLease)
-	s.await("progress on the page", func() bool { return strings.Contains(p.get("/"), "rows <b>42</b>") })
+	s.start(shortLease)
+	s.openConsole().awaitPage("machines", "rows <b>42</b>")
 	s.outlast(1)
 	s.open("go")
 	s.awaitState(1, "completed 1")

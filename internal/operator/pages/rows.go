@@ -18,6 +18,8 @@ type Machines struct{ Present, Gone []Machine }
 type Machine struct {
 	operator.Bar
 	IsThisPool bool
+	// State is "ready", or why it is not.
+	State string
 }
 
 // goneAfter is how long a silent pool stays in view. One that has stopped on purpose goes at once.
@@ -26,7 +28,7 @@ const goneAfter = 15 * time.Minute
 // SortMachines puts the pool of that name first, then those that are silent, and those that have gone by when they did.
 func SortMachines(fleet []operator.Machine, thisPool string) (sorted Machines) {
 	for _, bar := range operator.Bars(fleet) {
-		m := Machine{Bar: bar, IsThisPool: bar.Machine.Machine == thisPool && !bar.HasStopped()}
+		m := Machine{Bar: bar, State: bar.Facts().State, IsThisPool: bar.Machine.Machine == thisPool && !bar.HasStopped()}
 		isLongSilent := m.IsSilent() && m.SilentS > goneAfter.Seconds()
 		if m.HasStopped() || isLongSilent {
 			sorted.Gone = append(sorted.Gone, m)

@@ -86,7 +86,7 @@ func (p *page) running(poolKey uint64, machine string) (all []pages.RunningJob) 
 			continue
 		}
 		ref := jobs.SiteRef{SiteID: own.Site.ID, Ref: own.Ref()}
-		job := stored[ref] // for its attempt and its progress
+		job := stored[ref] // for its attempt
 		job.Place, job.Ref, job.Handler, job.Queue = operator.Place{SiteID: own.Site.ID, Site: own.Site.URL}, own.Ref(), own.Handler, own.Queue
 		if own.Source.HasHookJobs() {
 			job.Queue = own.Source.Name()
@@ -111,7 +111,13 @@ func (p *page) DatabaseIsInTrouble() bool {
 
 // Machines is the fleet.
 func (p *page) Machines() pages.Machines {
-	return pages.SortMachines(p.Activity.Value.Machines, p.Machine)
+	machines := pages.SortMachines(p.Activity.Value.Machines, p.Machine)
+	for _, list := range [][]pages.Machine{machines.Present, machines.Gone} {
+		for i := range list {
+			list[i].State = publicReason(list[i].State)
+		}
+	}
+	return machines
 }
 
 // Claimable is the sum over the pool's queues.

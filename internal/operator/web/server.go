@@ -1,4 +1,5 @@
 // Package web is the read-only HTTP side of a pool: probes, metrics and the fleet page.
+// It asks for no password, so of what jobs and sites have written it shows only names: of handlers, queues and sites.
 package web
 
 import (
@@ -85,6 +86,7 @@ func (s *Server) withStatus(serve func(http.ResponseWriter, *http.Request, pool.
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
+		status.Unready = publicReason(status.Unready)
 		serve(w, r, status)
 	}
 }

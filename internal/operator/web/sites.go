@@ -20,15 +20,15 @@ type siteList struct {
 
 type siteRow struct {
 	operator.QueueStatus
-	Running int
-	Failure string
+	Running   int
+	IsFailing bool
 }
 
 // listSites puts those in trouble first, and then those with the most jobs due.
 func listSites(all []operator.Site, backlog []operator.QueueStatus, running []pages.RunningJob) *siteList {
 	byID := map[uint64]*siteRow{}
 	for _, site := range all {
-		byID[site.ID] = &siteRow{QueueStatus: operator.QueueStatus{Place: operator.Place{SiteID: site.ID, Site: site.URL}}, Failure: site.Failure}
+		byID[site.ID] = &siteRow{QueueStatus: operator.QueueStatus{Place: operator.Place{SiteID: site.ID, Site: site.URL}}, IsFailing: site.Failure != ""}
 	}
 	for _, sum := range operator.SumSites(backlog) {
 		if row := byID[sum.SiteID]; row != nil {
@@ -42,12 +42,13 @@ func listSites(all []operator.Site, backlog []operator.QueueStatus, running []pa
 	}
 	var rows []siteRow
 	for _, row := range byID {
-		if row.Failure != "" || row.Claimable > 0 || row.Running > 0 {
+		if row.IsFailing || row.Claimable > 0 || row.Running > 0 {
 			rows = append(rows, *row)
 		}
 	}
+	rank := func(row siteRow) int { return slices.Index([]bool{row.IsFailing, true}, true) }
 	slices.SortFunc(rows, func(a, b siteRow) int {
-		return cmp.Or(cmp.Compare(min(len(b.Failure), 1), min(len(a.Failure), 1)), cmp.Compare(b.Claimable, a.Claimable), cmp.Compare(a.SiteID, b.SiteID))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.Claimable, a.Claimable), cmp.Compare(a.SiteID, b.SiteID))
 	})
 	shown := min(len(rows), mostSitesShown)
 	return &siteList{Rows: rows[:shown], Unlisted: len(rows) - shown}

@@ -76,6 +76,9 @@ func (q *queue) newView(all, atWork func() operator.Reports) *view {
 		if err != nil {
 			return activity{}, err
 		}
+		for i := range running {
+			running[i].Heartbeat = nil // a handler's own text
+		}
 		fleet, err := all().Fleet(ctx, "")
 		return activity{Running: running, Machines: fleet.Machines}, err
 	}
