@@ -25,6 +25,8 @@ type Finished struct {
 	// InBundle says that the job was settled with its bundle, and Turn how long it has kept the next one waiting.
 	InBundle bool          `json:"in_bundle,omitempty"`
 	Turn     time.Duration `json:"turn,omitempty"`
+	// GivenUp is that of its Result.
+	GivenUp bool `json:"given_up,omitempty"`
 	// Cancelled says that the parent has ended the run for an operator, who had buried the job's row.
 	Cancelled bool `json:"-"`
 }
@@ -32,7 +34,7 @@ type Finished struct {
 // Account summarises a result that was offered to the store.
 func (r *Result) Account(job *Job, recorded bool) Finished {
 	finished := Finished{
-		Job: job.Candidate, Attempt: job.Attempt, Outcome: r.Outcome, Refused: !recorded,
+		Job: job.Candidate, Attempt: job.Attempt, Outcome: r.Outcome, Refused: !recorded, GivenUp: r.GivenUp,
 		Error: CleanText(r.Error, MaxErrorText), QueuedS: job.QueuedSeconds, Site: job.Site,
 	}
 	if recorded {

@@ -18,6 +18,4 @@ func Cancellation() *Failure {
 func (f *Failure) IsCancellation() bool { return f != nil && f.Class == ClassCancelled }
 
 // WasGivenUp reports whether it is an operator's doing, and so says nothing of its handler.
-func (f Finished) WasGivenUp() bool {
-	return f.Cancelled || f.Error == CancelledByOperator || f.Error == BuriedByOperator
-}
+func (f Finished) WasGivenUp() bool { return f.Cancelled || f.GivenUp }

@@ -63,4 +63,6 @@ type Standing struct {
 	Error   string
 	// BurialLogged says that the log has this attempt's buried row.
 	BurialLogged bool
+	// GivenUp says that the job is buried by an operator's doing.
+	GivenUp bool
 }

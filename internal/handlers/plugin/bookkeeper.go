@@ -36,6 +36,8 @@ type Bookkeeper struct {
 	formerOwner uint64
 	// isNotice says that there was no run, and only an operator's giving up is passed on.
 	isNotice bool
+	// isGivenUp says that the job's row has been found buried by an operator's doing.
+	isGivenUp bool
 
 	written  jobs.Outcome  // what is already in the job's row
 	burial   *jobs.Failure // why it was buried, if that is written

@@ -35,6 +35,7 @@ func (b *Bookkeeper) Finish(ending jobs.Ending) (jobs.Result, error) {
 	if ending.Failure.IsCancellation() && !b.isNotice {
 		result.CancelledRun = ending.Failure
 	}
+	result.GivenUp = result.Outcome == jobs.Buried && (b.isGivenUp || ending.Failure.IsCancellation())
 	switch halted := b.Halted(); {
 	case errors.Is(halted, jobs.ErrClaimLost):
 		return jobs.Result{Outcome: jobs.Released}, nil // the store will refuse it too
@@ -108,6 +109,7 @@ func (b *Bookkeeper) finishWithoutResult(ending jobs.Ending) jobs.Result {
 	if err != nil {
 		return jobs.Result{}
 	}
+	b.isGivenUp = standing.GivenUp
 	if !b.adopted {
 		b.blameHook(failure)
 	}

@@ -11,6 +11,9 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources"
 )
 
+// IsOperatorsRow holds for the log row of a job that an operator has given up. An exception of that class would have a trace.
+const IsOperatorsRow = `(error_class <=> '` + jobs.ClassCancelled + `' AND error_trace IS NULL)`
+
 // logRows is the arguments of an insert into the logs table.
 type logRows []any
 
@@ -80,8 +83,8 @@ func (t *table) insertLogs(logs logRows, startsJob bool) (refusal, err error) {
 // describeCancelledRun completes the log row of an operator's cancel, with what only the job's holder knows.
 func (t *table) describeCancelledRun(attempt *sources.Attempt, run *jobs.Failure) error {
 	var id uint64
-	found, err := t.conn.One(`SELECT id FROM {logs} FORCE INDEX (idx_job) WHERE job_id = ? AND attempt = ? AND error_class = ? ORDER BY id DESC LIMIT 1`,
-		[]any{attempt.Job.ID, attempt.Job.Attempt, jobs.ClassCancelled}, &id)
+	found, err := t.conn.One(`SELECT id FROM {logs} FORCE INDEX (idx_job) WHERE job_id = ? AND attempt = ? AND `+IsOperatorsRow+` ORDER BY id DESC LIMIT 1`,
+		[]any{attempt.Job.ID, attempt.Job.Attempt}, &id)
 	if found {
 		err = withStorableText(func(storable func(string) string) error {
 			logContext := storable(jobs.WithOutput(attempt.LogContext, run.Output))
@@ -93,6 +96,18 @@ func (t *table) describeCancelledRun(attempt *sources.Attempt, run *jobs.Failure
 		return nil // the claim must go all the same
 	}
 	return err
+}
+
+// isOperatorsError reports whether a buried job has its error from an operator, who has given up either it or another step of its workflow.
+func (t *table) isOperatorsError(job *jobs.Job, message string) (bool, error) {
+	if message != jobs.CancelledByOperator && message != jobs.BuriedByOperator {
+		return false, nil
+	}
+	column, id := "job_id", job.ID
+	if job.WorkflowID != 0 {
+		column, id = "workflow_id", job.WorkflowID
+	}
+	return t.conn.One(`SELECT 1 FROM {logs} WHERE `+column+` = ? AND `+IsOperatorsRow+` LIMIT 1`, []any{id}, new(int))
 }
 
 // textForms go from a text as it is to what any column takes. Old sites have tables in utf8mb3 and latin1.

@@ -163,6 +163,9 @@ func (t *table) Standing(attempt *sources.Attempt) (standing sources.Standing, e
 	if err == nil && standing.Status == string(jobs.Buried) {
 		standing.BurialLogged, err = t.conn.One(`SELECT 1 FROM {logs} WHERE job_id = ? AND event = 'buried' AND attempt = ? LIMIT 1`,
 			[]any{attempt.Job.ID, attempt.Job.Attempt}, new(int))
+		if err == nil {
+			standing.GivenUp, err = t.isOperatorsError(attempt.Job, standing.Error)
+		}
 	}
 	return standing, err
 }

@@ -27,9 +27,6 @@ final class FollowUp
     /** The job that the plugin logs for a workflow that is failed by a deadline, or by a wait that can never end. */
     private const NO_JOB = 0;
 
-    /** The errors of a job that an operator has given up, as in Go's jobs/cancel.go. */
-    private const GIVEN_UP = ['Cancelled by an operator', 'Buried by an operator'];
-
     public function __construct(
         private readonly Workflow $workflows,
         private readonly WorkflowRows $rows,
@@ -87,7 +84,7 @@ final class FollowUp
     private function failParentsIfGivenUp(int $workflowId, Job $job): void
     {
         $parent = $this->rows->parentOfFailed($workflowId);
-        if ($parent === null || !in_array($parent['child_error'], self::GIVEN_UP, true)) {
+        if ($parent === null || !$this->rows->wasGivenUpWith($job->id, $parent['child_error'])) {
             return;
         }
         $parentId = (int) $parent['id'];

@@ -34,6 +34,14 @@ final class WorkflowRows
         return $failures === [] ? null : (int) $failures[0]['job_id'];
     }
 
+    /** Whether an operator has given the job up with that error. The condition is IsOperatorsRow of Go's sources/queuety. */
+    public function wasGivenUpWith(int $jobId, ?string $error): bool
+    {
+        $logs = $this->connection->table(Config::table_logs());
+        return $this->read("SELECT 1 FROM $logs WHERE job_id = :id AND error_message = :error
+            AND error_class = 'Cancelled' AND error_trace IS NULL LIMIT 1", ['id' => $jobId, 'error' => $error]) !== [];
+    }
+
     /**
      * The workflow that ran a failed one as its step, if that has not moved on.
      *
