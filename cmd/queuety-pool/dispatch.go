@@ -27,17 +27,21 @@ func dispatchCommand() *cobra.Command {
 			return exactly(1)(cmd, args)
 		},
 	}
-	given := map[string]*string{}
 	for _, field := range jobspec.Fields {
-		given[field.Name] = cmd.Flags().String(field.Flag(), "", field.Help)
+		if field.Name == "backoff" {
+			cmd.Flags().Var(commaList(""), field.Flag(), field.Help)
+		} else {
+			cmd.Flags().String(field.Flag(), "", field.Help)
+			takeOneValue(cmd.Flags(), field.Flag())
+		}
 	}
 	return onOneSite(cmd, func(ctx context.Context, s *session) error {
-		if len(s.Settings.Queues) > 1 && s.Settings.Values[settings.Queue].Origin == settings.Flag {
+		if len(s.typedQueues()) > 1 {
 			return settings.Errorf("a job goes to one queue, and --queue names %d", len(s.Settings.Queues))
 		}
 		job := store.Job{Queue: s.Settings.Queues[0]}
 		for _, field := range jobspec.Fields {
-			if text := *given[field.Name]; cmd.Flags().Changed(field.Flag()) {
+			if text, isGiven := s.inputs.Flags[field.Flag()]; isGiven {
 				if err := field.Set(&job, text); err != nil {
 					return settings.Errorf("--%s is %.80q: %w", field.Flag(), text, err)
 				}
@@ -59,6 +63,9 @@ func dispatchCommand() *cobra.Command {
 func dispatch(ctx context.Context, s *session, job store.Job) ([]uint64, error) {
 	if len(s.args) == 1 && s.args[0] != "-" {
 		job.Handler = s.args[0]
+		if job.Payload == nil && inputIsWaiting() {
+			s.log.Warn("standard input is not read, since a handler is named; give --payload, or name the handler in each line instead")
+		}
 		ids, err := s.Operator().Dispatch(ctx, func(yield func(store.Job, error) bool) { yield(job, nil) })
 		return ids, asUsage(err)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,27 +10,35 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
+// betweenNames cannot be in an argument. A comma can be in a handler's name.
+const betweenNames = "\x00"
+
 func withFilter(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().String("handler", "", "only jobs of the handler or hook of this `NAME`")
+	cmd.Flags().Var(&listFlag{separator: betweenNames}, "handler", "only jobs of the handler or hook of this `NAME`; may be repeated")
 	cmd.Flags().String("error", "", "only jobs whose last error has this `TEXT`, in any letter case")
 	cmd.Flags().String("since", "", "only jobs that were added, started or ended since this `TIME`: 2h, 7d, or 2025-03-01 14:30 in UTC")
+	takeOneValue(cmd.Flags(), "error", "since")
 	return cmd
 }
 
 // filter reads the flags of withFilter, and --queue.
 func (s *session) filter() (f operator.Filter, err error) {
 	f.Queues = s.queues()
-	var handler string
-	for name, field := range map[string]*string{"handler": &handler, "error": &f.Error} {
-		text, isGiven := s.inputs.Flags[name]
+	given := map[string][]string{}
+	for _, flag := range []string{"handler", "error"} {
+		text, isGiven := s.inputs.Flags[flag]
+		if !isGiven {
+			continue
+		}
+		for value := range strings.SplitSeq(text, betweenNames) {
+			given[flag] = append(given[flag], strings.TrimSpace(value))
+		}
 		// A script's variable that is unset must not widen retry-buried to every job.
-		if *field = strings.TrimSpace(text); isGiven && *field == "" {
-			return f, settings.Errorf("--%s is empty; give it a value, or leave it out", name)
+		if slices.Contains(given[flag], "") {
+			return f, settings.Errorf("--%s is empty; give it a value, or leave it out", flag)
 		}
 	}
-	if handler != "" {
-		f.Handlers = []string{handler}
-	}
+	f.Handlers, f.Error = given["handler"], strings.TrimSpace(s.inputs.Flags["error"])
 	if text, isGiven := s.inputs.Flags["since"]; isGiven {
 		f.Since, err = parseSince(text)
 	}

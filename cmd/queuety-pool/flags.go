@@ -12,6 +12,11 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
+// whereJobsAre is the settings of which someone who gives two may well expect the jobs of both to be served.
+var whereJobsAre = []settings.Name{
+	settings.Path, settings.URL, settings.Bootstrap, settings.DSN, settings.DSNFile, settings.DBPrefix, settings.Network, settings.Handlers,
+}
+
 // addSettings adds the flags of a scope, or only those named. They are all text, which settings parses.
 func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Name) {
 	for _, d := range settings.Definitions(&settings.Settings{}) {
@@ -22,10 +27,13 @@ func addSettings(flags *pflag.FlagSet, scope settings.Scope, only ...settings.Na
 		switch {
 		case d.IsSwitch():
 			flags.VarPF(&switchFlag{text: "false"}, d.Flag(), "", d.Help).NoOptDefVal = "true"
-		case slices.Contains([]settings.Name{settings.Sources, settings.Parallel, settings.Timeouts, settings.Weights, settings.Sites, settings.SkipSites}, d.Name):
-			flags.Var(&listFlag{text: d.Default}, d.Flag(), d.Help)
+		case d.IsList():
+			flags.Var(commaList(d.Default), d.Flag(), d.Help)
 		default:
 			flags.String(d.Flag(), d.Default, d.Help)
+		}
+		if slices.Contains(whereJobsAre, d.Name) {
+			takeOneValue(flags, d.Flag())
 		}
 	}
 	if scope == settings.PoolFlag && len(only) == 0 {
@@ -68,23 +76,6 @@ func exactly(n int) cobra.PositionalArgs {
 		return nil
 	}
 }
-
-// listFlag is a list with commas, to which the flag adds each time that it is given.
-type listFlag struct {
-	text    string
-	isGiven bool
-}
-
-func (l *listFlag) Set(text string) error {
-	if l.isGiven {
-		text = l.text + "," + text
-	}
-	l.text, l.isGiven = text, true
-	return nil
-}
-
-func (l *listFlag) String() string { return l.text }
-func (l *listFlag) Type() string   { return "string" }
 
 // switchFlag may stand alone, and takes on and off as well as true and false.
 type switchFlag struct{ text string }

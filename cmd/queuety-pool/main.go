@@ -43,7 +43,7 @@ func newRoot() *cobra.Command {
 			"Action Scheduler and WP-Cron. With no command it runs the pool.\n" +
 			"Each flag of the pool is also a variable: --max-workers is QUEUETY_MAX_WORKERS.",
 		Example: "  queuety-pool --sources=all --min-workers=2 --max-workers=6",
-		Version: version.String(), SilenceErrors: true, SilenceUsage: true, RunE: work,
+		Version: version.String(), SilenceErrors: true, SilenceUsage: true, PersistentPreRunE: refuseSecondValues, RunE: work,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return settings.Errorf("unknown command %q; see %s --help", args[0], cmd.Name())
@@ -68,6 +68,7 @@ func newRoot() *cobra.Command {
 		Use: "version", Short: "Print the version", Args: exactly(0),
 		RunE: func(*cobra.Command, []string) error { return say("queuety-pool %s", version.String()) },
 	})
+	rememberValues(root)
 	return root
 }
 

@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/timetext"
@@ -37,6 +39,10 @@ func migrate(ctx context.Context, s *session) error {
 func pauseCommand(name, short string, paused bool) *cobra.Command {
 	return onEachSite(&cobra.Command{Use: name + " QUEUE", Short: short, Args: exactly(1)}, sitesWithQueuety, func(ctx context.Context, s *session) error {
 		queue := strings.TrimSpace(s.args[0])
+		isOtherQueue := func(named string) bool { return jobs.Fold(named) != jobs.Fold(queue) }
+		if slices.ContainsFunc(s.typedQueues(), isOtherQueue) {
+			return settings.Errorf("%s works on the one queue that is its argument, and --queue names another", name)
+		}
 		if err := s.Operator().SetPaused(ctx, queue, paused); err != nil {
 			return err
 		}
@@ -53,8 +59,9 @@ func purgeCommand() *cobra.Command {
 	olderThan := cmd.Flags().String("older-than", "", "the age in `DAYS`, or a time such as 12h (default: QUEUETY_RETENTION_DAYS, 7)")
 	withLogs := cmd.Flags().Bool("logs", false, "also old log rows, but not those of a job that is unfinished or buried")
 	withBuried := cmd.Flags().Bool("buried", false, "also old buried jobs")
+	takeOneValue(cmd.Flags(), "older-than", "logs", "buried")
 	return onEachSite(cmd, sitesWithQueuety, func(ctx context.Context, s *session) (err error) {
-		if s.Settings.Values[settings.Queue].Origin == settings.Flag {
+		if s.typedQueues() != nil {
 			return settings.Errorf("purge works on every queue, so it takes no --queue")
 		}
 		age := time.Duration(s.Settings.RetentionDays) * settings.Day

@@ -41,16 +41,13 @@ func statusCommand() *cobra.Command {
 
 func listCommand() *cobra.Command {
 	cmd := withFilter(report(&cobra.Command{Use: "list", Short: "List the newest jobs", Args: exactly(0)}))
-	status := cmd.Flags().String("status", "", "only jobs that are `pending|processing|completed|failed|buried|canceled`")
+	statuses := commaList("")
+	cmd.Flags().Var(statuses, "status", "only jobs that are `pending|processing|completed|failed|buried|canceled`, or any of a list of those")
 	limit := cmd.Flags().Int("limit", 50, "at most `N` jobs of each source")
 	cmd.RunE = onQueue(func(ctx context.Context, s *session) error {
 		filter, err := s.filter()
-		if strings.EqualFold(strings.TrimSpace(*status), "cancelled") {
-			return settings.Errorf("a cancelled job is buried or failed, so give --error=cancelled; an action that was still pending is --status=canceled")
-		}
-		if err == nil && *status != "" {
-			*status, err = choose("--status", *status, operator.Statuses()...)
-			filter.Statuses = []string{*status}
+		if err == nil {
+			filter.Statuses, err = parseStatuses(statuses.String())
 		}
 		if err != nil {
 			return err
@@ -70,6 +67,20 @@ func listCommand() *cobra.Command {
 		return s.labelled(render.Structs(newest)).Print(os.Stdout, s.format)
 	})
 	return cmd
+}
+
+func parseStatuses(list string) (statuses []string, err error) {
+	for _, text := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' }) {
+		if strings.EqualFold(strings.TrimSpace(text), "cancelled") {
+			return nil, settings.Errorf("a cancelled job is buried or failed, so give --error=cancelled; an action that was still pending is --status=canceled")
+		}
+		status, err := choose("--status", text, operator.Statuses()...)
+		if err != nil {
+			return nil, err
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses, nil
 }
 
 // gist is as much of an error as fits in a table.

@@ -39,6 +39,14 @@ func (s *session) queues() []string {
 	return s.Settings.Queues
 }
 
+// typedQueues is those of --queue. The variable may well be the pool's, and not meant for a command.
+func (s *session) typedQueues() []string {
+	if s.Settings.Values[settings.Queue].Origin != settings.Flag {
+		return nil
+	}
+	return s.Settings.Queues
+}
+
 // connectTime is how long a command other than the pool waits for the database's first answer.
 const connectTime = 10 * time.Second
 
@@ -75,6 +83,7 @@ func onTarget(run action) func(*cobra.Command, []string) error {
 			return err
 		}
 		defer in.flushLog()
+		warnOfOverrides(cmd, in.log)
 		if isConsole && !in.settings.Given(settings.Sources) && !databaseIsGiven(in.settings) {
 			in.inputs.Flags["sources"] = "all"
 		}

@@ -26,7 +26,7 @@ func poolCommands() []*cobra.Command {
 	addSettings(flushCmd.Flags(), settings.PoolFlag)
 	addSettings(drainCmd.Flags(), settings.PoolFlag, settings.Control)
 	addSettings(recoverCmd.Flags(), settings.PoolFlag, settings.Handlers, settings.Sources)
-	return []*cobra.Command{workCmd, flushCmd, drainCmd, recoverCmd, scaleCommand()}
+	return []*cobra.Command{workCmd, flushCmd, onWholePool(drainCmd), recoverCmd, onWholePool(scaleCommand())}
 }
 
 func work(cmd *cobra.Command, _ []string) error { return runPool(cmd, nil) }
@@ -37,6 +37,8 @@ func runPool(cmd *cobra.Command, progress parent.Progress) error {
 		return err
 	}
 	defer in.flushLog()
+	warnOfOverrides(cmd, in.log)
+	warnOfUnusedFlags(in.settings, in.log)
 	return parent.Run(parent.Options{Inputs: in.inputs, Settings: in.settings, Version: version.String(), Log: in.log, Flush: progress})
 }
 

@@ -18,6 +18,9 @@ func parseFallbacks(pairs []string) (map[string]string, error) {
 		if !hasValue || !ofPool {
 			return nil, Errorf("--%s names %.80q: want a flag that only the pool takes, and its value, such as max-workers=6", FallbackFlag, flag)
 		}
+		if earlier, isRepeated := values[flag]; isRepeated && IsListFlag(flag) {
+			value = earlier + "," + value
+		}
 		values[flag] = strings.TrimSpace(value)
 	}
 	return values, nil

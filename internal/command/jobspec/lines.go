@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -72,22 +71,56 @@ func (l *Lines) All(yield func(store.Job, error) bool) {
 
 func (l *Lines) parse(line []byte) (store.Job, error) {
 	job := l.defaults
-	var object map[string]json.RawMessage
 	if !utf8.Valid(line) {
 		return job, errors.New("it is not UTF-8")
 	}
 	if line[0] != '{' {
 		return job, errors.New("want one JSON object on each line")
 	}
-	if err := json.Unmarshal(line, &object); err != nil {
+	var given object
+	if err := json.Unmarshal(line, &given); err != nil {
 		return job, fmt.Errorf("it is not JSON: %w", err)
 	}
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if err := set(&job, strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_"), object[key]); err != nil {
-			return job, fmt.Errorf("%.80q: %w", key, err)
+	values := map[string]json.RawMessage{}
+	for _, member := range given {
+		name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(member.key)), "-", "_")
+		if earlier, isRepeated := values[name]; isRepeated && !bytes.Equal(earlier, member.value) {
+			return job, fmt.Errorf("%.80q is given twice, with different values; it takes one", member.key)
+		}
+		values[name] = member.value
+		if err := set(&job, name, member.value); err != nil {
+			return job, fmt.Errorf("%.80q: %w", member.key, err)
 		}
 	}
 	return job, nil
+}
+
+// object is a JSON object with all its members. A map would keep only the last of a key.
+type object []member
+
+type member struct {
+	key   string
+	value json.RawMessage
+}
+
+// UnmarshalJSON takes a text that is known to be an object.
+func (o *object) UnmarshalJSON(text []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if _, err := decoder.Token(); err != nil {
+		return err
+	}
+	for decoder.More() {
+		key, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		next := member{key: fmt.Sprint(key)}
+		if err := decoder.Decode(&next.value); err != nil {
+			return err
+		}
+		*o = append(*o, next)
+	}
+	return nil
 }
 
 func set(job *store.Job, name string, value json.RawMessage) error {
