@@ -94,8 +94,8 @@ func (s *Session) takeUpNotice(notice *claim) error {
 // other steps of a workflow that one has failed, which the plugin buries with the same error.
 func (s *Store) Cancelled(ctx context.Context, ids []uint64) ([]uint64, error) {
 	return s.DB.IDs(ctx, `SELECT id FROM {jobs} j FORCE INDEX (PRIMARY) WHERE id IN (`+sqltext.IDList(ids)+`) AND status = 'buried' AND error_message = ?
-		AND (SELECT 1 FROM {logs} l FORCE INDEX (idx_job) WHERE l.job_id = j.id AND l.attempt = j.attempts AND l.error_class = ? LIMIT 1) IS NOT NULL`,
-		jobs.CancelledByOperator, jobs.ClassCancelled)
+		AND (SELECT 1 FROM {logs} l FORCE INDEX (idx_job) WHERE l.job_id = j.id AND l.attempt = j.attempts AND `+queuety.IsOperatorsRow+` LIMIT 1) IS NOT NULL`,
+		jobs.CancelledByOperator)
 }
 
 // cancellationNote is the failure in the claim of a hook job that is to be ended. Whoever adopts that claim fails the job with it.
@@ -105,8 +105,8 @@ func cancellationNote() []byte {
 }
 
 // Cancel asks the pool that runs a hook job to end it, and reports whether one does.
-func (h *Hooks) Cancel(ctx context.Context, job jobs.Ref) (isClaimed bool, err error) {
-	matched, err := h.DB.Exec(ctx, `UPDATE {hook_claims} SET failure = COALESCE(failure, ?) WHERE blog = ? AND source = ? AND job_id = ?`,
+func (h *Hooks) Cancel(ctx context.Context, tx client.Tx, job jobs.Ref) (isClaimed bool, err error) {
+	matched, err := tx.Exec(ctx, `UPDATE {hook_claims} SET failure = COALESCE(failure, ?) WHERE blog = ? AND source = ? AND job_id = ?`,
 		cancellationNote(), h.DB.WordPress.Blog, string(job.Source), job.ID)
 	return matched > 0, err
 }

@@ -24,6 +24,7 @@ import (
 func changeCommands() []*cobra.Command {
 	retryAll := withFilter(withSourceFlag(&cobra.Command{Use: "retry-buried", Short: "Queue the buried jobs again", Args: exactly(0)}))
 	retryAll.Flags().Bool("dry-run", false, "say how many that would be, and change nothing")
+	takeOneValue(retryAll.Flags(), "dry-run")
 	return []*cobra.Command{
 		onJobs(operator.Retry, "Queue jobs again"),
 		onJobs(operator.Cancel, "End jobs, running or not, and bury them as cancelled"),
@@ -77,6 +78,10 @@ func onJobs(verb operator.Verb, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		ids, elsewhere, err := s.inTypedQueues(ctx, source, ids)
+		if err != nil {
+			return err
+		}
 		changed, err := s.apply(ctx, s.Operator(), operator.Change{Verb: verb, Source: source, IDs: ids})
 		for _, id := range changed.Done {
 			_ = s.say("Job %d %s.", id, verb.Done())
@@ -87,8 +92,25 @@ func onJobs(verb operator.Verb, short string) *cobra.Command {
 		if err != nil {
 			changed.Refused = append(changed.Refused, err)
 		}
-		return complainOfEach(changed.Refused)
+		return complainOfEach(append(elsewhere, changed.Refused...))
 	})
+}
+
+// inTypedQueues keeps a command that was given --queue from changing a job of another queue.
+func (s *session) inTypedQueues(ctx context.Context, source jobs.Source, ids []uint64) (inside []uint64, refusals []error, err error) {
+	if s.typedQueues() == nil {
+		return ids, nil, nil
+	}
+	if source != jobs.Queuety {
+		return nil, nil, settings.Errorf("only Queuety has queues, so --source=%s takes no --queue", source.Name())
+	}
+	found, err := s.Operator().States(ctx, source, ids, s.typedQueues())
+	for _, id := range ids {
+		if _, isInside := found[id]; !isInside {
+			refusals = append(refusals, fmt.Errorf("job %d is in no queue that --queue names", id))
+		}
+	}
+	return found.IDs(), refusals, err
 }
 
 // soleSource refuses to guess, since each source has ids of its own.
@@ -142,7 +164,7 @@ func retryBuried(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if s.Settings.Values[settings.Queue].Origin == settings.Flag && s.Settings.Sources.HaveHookJobs() {
+	if s.typedQueues() != nil && s.Settings.Sources.HaveHookJobs() {
 		return settings.Errorf("%s narrows Queuety's jobs alone, so every failed action would be retried; pick those with --handler or --error", s.Settings.Cite(settings.Queue))
 	}
 	if slices.Equal(s.Settings.Sources.Sources, jobs.Sources{jobs.Cron}) {
@@ -157,7 +179,7 @@ func retryBuried(ctx context.Context, s *session) error {
 	var refused []error
 	isDryRun := s.inputs.Flags["dry-run"] == "true"
 	for _, picked := range selections {
-		change := operator.Change{Verb: operator.Retry, Source: picked.Source, IDs: picked.IDs, Statuses: operator.Retry.StatusesInBulk(), IsDryRun: isDryRun}
+		change := operator.Change{Verb: operator.Retry, Source: picked.Source, IDs: picked.Jobs.IDs(), Seen: picked.Jobs, IsByFilter: true, IsDryRun: isDryRun}
 		changed, err := s.apply(ctx, on, change)
 		if queued, refused = queued+len(changed.Done), append(refused, changed.Refused...); err != nil {
 			return fmt.Errorf("stopped after %d jobs: %w", queued, err)

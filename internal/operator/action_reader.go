@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -29,7 +30,7 @@ func storedStatus(status string) string {
 	case Completed:
 		return actions.Complete
 	}
-	return status
+	return strings.ToLower(strings.TrimSpace(status))
 }
 
 func (r actionReader) backlog(ctx context.Context, _ []string) ([]QueueStatus, error) {
@@ -56,6 +57,7 @@ func (r actionReader) status(ctx context.Context, _ []string) ([]QueueStatus, er
 }
 
 var actionColumns = columns{
+	id:        "a.action_id",
 	handler:   "a.hook",
 	error:     `IF(a.status = '` + actions.Failed + `', ` + anyText("COALESCE("+lastMessage+", '')") + `, NULL)`,
 	touchedAt: `COALESCE(` + lastAttempt + `, a.scheduled_date_gmt)`,
@@ -63,7 +65,7 @@ var actionColumns = columns{
 
 func (r actionReader) table(f Filter) jobTable {
 	t := jobTable{
-		db: r.DB, source: jobs.Actions, from: "{actions} a", id: "a.action_id", columns: actionColumns,
+		db: r.DB, source: jobs.Actions, from: "{actions} a", columns: actionColumns, status: actionStatus, stamp: actionStamp,
 		failedAt: `IF(a.status = '` + actions.Failed + `', ` + lastAttempt + `, NULL)`,
 		summary:  `a.action_id, '` + jobs.Actions.Name() + `', a.hook, ` + actionStatus + `, a.attempts, a.priority, COALESCE(a.scheduled_date_gmt, '')`,
 	}
@@ -84,8 +86,8 @@ func (r actionReader) page(ctx context.Context, f Filter, below uint64, limit in
 	return r.table(f).page(ctx, below, limit)
 }
 
-func (r actionReader) ids(ctx context.Context, f Filter, limit int) ([]uint64, error) {
-	return r.table(f).ids(ctx, limit)
+func (r actionReader) states(ctx context.Context, f Filter, limit int) (States, error) {
+	return r.table(f).states(ctx, limit)
 }
 
 func (r actionReader) failures(ctx context.Context, f Filter) ([]FailureGroup, bool, error) {
@@ -97,8 +99,9 @@ func (r actionReader) inspect(ctx context.Context, id uint64) (*Inspection, erro
 	j := Job{ID: id, Queue: jobs.Actions.Name(), Source: jobs.Actions.Name(), MaxAttempts: 1, Cost: 1}
 	var lastTried, lastSaid *string
 	found, err := r.DB.One(ctx, `SELECT hook, `+actionStatus+`, priority, attempts, COALESCE(scheduled_date_gmt, ''), `+lastAttempt+`, `+lastMessage+`,
-		(SELECT NULLIF(slug, '') FROM {action_groups} g WHERE g.group_id = a.group_id), COALESCE(extended_args, args, '') FROM {actions} a WHERE action_id = ?`,
-		[]any{id}, &j.Handler, &j.Status, &j.Priority, &j.Attempts, &j.AvailableAt, &lastTried, &lastSaid, &j.ActionGroup, &j.Payload)
+		(SELECT NULLIF(slug, '') FROM {action_groups} g WHERE g.group_id = a.group_id), COALESCE(extended_args, args, ''), `+actionStamp+`
+		FROM {actions} a WHERE action_id = ?`,
+		[]any{id}, &j.Handler, &j.Status, &j.Priority, &j.Attempts, &j.AvailableAt, &lastTried, &lastSaid, &j.ActionGroup, &j.Payload, &j.Stamp)
 	if err != nil || !found {
 		return nil, err
 	}
@@ -139,11 +142,11 @@ func (r actionReader) buried(ctx context.Context, _ []string) (buried BuriedNow,
 	if _, err := r.DB.One(ctx, `SELECT COUNT(*) FROM {actions} WHERE status = ?`, []any{actions.Failed}, &buried.Total); err != nil || buried.Total == 0 {
 		return buried, err
 	}
-	buried.Latest, err = collect(ctx, r.DB, `SELECT action_id, hook, COALESCE(`+lastMessage+`, ''), COALESCE(TIMESTAMPDIFF(SECOND, `+lastAttempt+`, ?), 0)
+	buried.Latest, err = collect(ctx, r.DB, `SELECT action_id, hook, COALESCE(TIMESTAMPDIFF(SECOND, `+lastAttempt+`, ?), 0)
 		FROM (SELECT action_id, hook, last_attempt_gmt FROM {actions} WHERE status = ? ORDER BY last_attempt_gmt DESC, action_id DESC LIMIT ?) a
 		ORDER BY last_attempt_gmt DESC, action_id DESC`, []any{actions.Date(time.Now()), actions.Failed, latestBurials}, func(b *Burial) []any {
 		b.Source, b.Queue = jobs.Actions, jobs.Actions.Name()
-		return []any{&b.ID, &b.Handler, &b.Error, &b.AgoS}
+		return []any{&b.ID, &b.Handler, &b.AgoS}
 	})
 	return buried, err
 }

@@ -41,8 +41,16 @@ func (v Verb) StatusesInBulk() []string {
 type SiteCode interface {
 	// Tell has batches and workflows hear of the jobs that have been given up. Without a site it leaves that to a pool.
 	Tell(context.Context) error
-	// ChangeHookJob returns why the site would not, if it would not. event is nil for an action.
-	ChangeHookJob(ctx context.Context, verb Verb, id uint64, event *jobs.EventKey) (refusal string, err error)
+	// ChangeHookJob returns why the site would not, if it would not.
+	ChangeHookJob(ctx context.Context, verb Verb, job HookJob) (refusal string, err error)
+}
+
+// HookJob is an action or an event that is to be changed.
+type HookJob struct {
+	ID uint64
+	// Event is nil for an action, whose row must still be as Stored has it, in Action Scheduler's own words.
+	Event  *jobs.EventKey
+	Stored State
 }
 
 // Change is a verb on some jobs of one source.
@@ -50,16 +58,16 @@ type Change struct {
 	Verb   Verb
 	Source jobs.Source
 	IDs    []uint64
-	// Statuses, if set, is those that the jobs were picked for. One that has left them since is refused.
-	Statuses []string
+	// Seen, if set, is how the jobs stood when they were picked. One that has changed since is refused.
+	Seen States
+	// IsByFilter says that the jobs were picked for their status, and not named.
+	IsByFilter bool
 	// IsDryRun is for a Retry, and changes nothing.
 	IsDryRun bool
 	Code     SiteCode
 	// Progress, if set, is told how many more jobs have been dealt with.
 	Progress func(jobs int)
 }
-
-func (c Change) stillPicks(status string) bool { return Filter{Statuses: c.Statuses}.Allows(status) }
 
 // Changed is what came of a Change.
 type Changed struct {
@@ -136,10 +144,6 @@ func awaitFact(ctx context.Context, limit time.Duration, holds func() (bool, err
 type UnknownJob uint64
 
 func (id UnknownJob) Error() string { return fmt.Sprintf("job %d does not exist", uint64(id)) }
-
-func hasMovedOn(id uint64, status string) error {
-	return fmt.Errorf("job %d has become %s since it was picked", id, status)
-}
 
 func notEnded(id uint64) error {
 	return fmt.Errorf("job %d is marked as cancelled, but no pool has ended its run: its pool is dead, cut off, or of the first release; "+

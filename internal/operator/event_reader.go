@@ -92,8 +92,10 @@ func (r eventReader) matches(f Filter, j Job, now time.Time) bool {
 	isTooOld := !f.Since.IsZero() && touchedAt < dateTime(f.Since.From(now))
 	isTooNew := !f.Until.IsZero() && touchedAt > dateTime(f.Until.From(now))
 	isOtherHook := len(f.Handlers) > 0 && !slices.ContainsFunc(f.Handlers, func(hook string) bool { return strings.EqualFold(hook, j.Handler) })
-	wouldFillTheList := j.Status == Pending && r.passedOver.Has(j.Handler)
-	return f.Allows(j.Status) && !f.asksOfError() && !isTooOld && !isTooNew && !isOtherHook && !wouldFillTheList
+	isNamed := slices.Contains(f.IDs, j.ID)
+	isOtherEvent := len(f.IDs) > 0 && !isNamed
+	wouldFillTheList := j.Status == Pending && r.passedOver.Has(j.Handler) && !isNamed
+	return f.Allows(j.Status) && !f.asksOfError() && !isTooOld && !isTooNew && !isOtherHook && !isOtherEvent && !wouldFillTheList
 }
 
 // page takes how many events have been listed so far. The failed ones come last.
@@ -123,12 +125,17 @@ func (r eventReader) page(ctx context.Context, f Filter, listed uint64, limit in
 	return rows[:limit], uint64(skipped + limit), nil
 }
 
-func (r eventReader) ids(ctx context.Context, f Filter, limit int) (ids []uint64, err error) {
-	rows, _, err := r.page(ctx, f, 0, min(limit, math.MaxInt32))
-	for _, row := range rows {
-		ids = append(ids, row.ID)
+// states takes an id that is listed more than once for what inspect shows of it, which is the first.
+func (r eventReader) states(ctx context.Context, f Filter, limit int) (States, error) {
+	if len(f.IDs) > 0 {
+		limit = math.MaxInt32 // one event's many failures must not crowd another out
 	}
-	return ids, err
+	rows, _, err := r.page(ctx, f, 0, min(limit, math.MaxInt32))
+	states := States{}
+	for _, row := range slices.Backward(rows) {
+		states[row.ID] = row.State()
+	}
+	return states, err
 }
 
 func (r eventReader) inspect(ctx context.Context, id uint64) (*Inspection, error) {
@@ -139,11 +146,17 @@ func (r eventReader) inspect(ctx context.Context, id uint64) (*Inspection, error
 	if err != nil {
 		return nil, err
 	}
+	// The stamp comes first, so that it is never newer than the failure that is shown with it.
+	var stamp uint32
+	_, err = r.DB.One(ctx, `SELECT `+failedEventStamp+` `+failuresOfJob, []any{r.DB.WordPress.Blog, string(jobs.Cron), id}, &stamp)
+	if err != nil {
+		return nil, unlessNoneHasFailed(err)
+	}
 	hook, failures, err := notedFailures(ctx, r.Hooks, jobs.Ref{Source: jobs.Cron, ID: id})
 	if len(failures) == 0 {
 		return nil, err
 	}
 	last := failures[len(failures)-1]
-	job := Job{ID: id, Handler: hook, Status: Failed, Attempts: 1, CreatedAt: last.CreatedAt, AvailableAt: last.CreatedAt, FailedAt: &last.CreatedAt, Error: last.Error}
+	job := Job{ID: id, Handler: hook, Status: Failed, Attempts: 1, CreatedAt: last.CreatedAt, AvailableAt: last.CreatedAt, FailedAt: &last.CreatedAt, Error: last.Error, Stamp: stamp}
 	return &Inspection{Job: asEvent(job), Logs: failures}, err
 }

@@ -14,6 +14,7 @@ type Filter struct {
 	Queues   []string
 	Statuses []string
 	Handlers []string
+	IDs      []uint64
 	// Error is a part of the job's last error, in any letter case. Shape is the whole of a FailureGroup's.
 	Error, Shape string
 	// Since and Until bound when the job was last touched: added, started, failed or completed.
@@ -47,7 +48,7 @@ func (f Filter) asksOfError() bool { return f.Error != "" || f.Shape != "" }
 // columns is the SQL for what a filter asks of a source's rows.
 type columns struct {
 	// error is NULL for a job that has none.
-	handler, error, touchedAt string
+	id, handler, error, touchedAt string
 }
 
 // where is a condition that is being put together.
@@ -71,6 +72,9 @@ func (w where) String() string { return strings.Join(append([]string{"TRUE"}, w.
 // addFilter adds all but its queues and statuses. now is by the clock that has stamped the rows.
 func (w *where) addFilter(f Filter, of columns, now time.Time) {
 	w.addIn(of.handler, f.Handlers)
+	if len(f.IDs) > 0 {
+		w.add(of.id + " IN (" + sqltext.IDList(f.IDs) + ")")
+	}
 	if !f.Since.IsZero() {
 		w.add(of.touchedAt+" >= ?", dateTime(f.Since.From(now)))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/store"
@@ -34,8 +35,9 @@ func notedFailures(ctx context.Context, hooks *store.Hooks, job jobs.Ref) (hook 
 
 func (r eventReader) failedTable(f Filter) jobTable {
 	t := jobTable{
-		db: r.DB, source: jobs.Cron, from: "{hook_failures}", id: "job_id", failedAt: failedAtInSeconds,
-		columns: columns{handler: "hook", error: "error_message", touchedAt: "failed_at"},
+		db: r.DB, source: jobs.Cron, from: "{hook_failures} f", failedAt: failedAtInSeconds,
+		stamp:   `(SELECT ` + failedEventStamp + ` FROM {hook_failures} WHERE blog = f.blog AND source = f.source AND job_id = f.job_id)`,
+		columns: columns{id: "job_id", handler: "hook", error: "error_message", touchedAt: "failed_at"},
 		summary: `job_id, '` + jobs.Cron.Name() + `', hook, '` + Failed + `', 1, 0, ` + failedAtInSeconds,
 	}
 	t.where.add("blog = ? AND source = ? AND job_id <> ?", r.DB.WordPress.Blog, string(jobs.Cron), jobs.SweepID)
@@ -58,16 +60,39 @@ func (r eventReader) buried(ctx context.Context, _ []string) (buried BuriedNow, 
 		return buried, err
 	}
 	t := r.failedTable(Filter{})
-	buried.Latest, err = collect(ctx, r.DB, `SELECT job_id, hook, error_message, GREATEST(TIMESTAMPDIFF(SECOND, failed_at, ?), 0) FROM {hook_failures}
+	buried.Latest, err = collect(ctx, r.DB, `SELECT job_id, hook, GREATEST(TIMESTAMPDIFF(SECOND, failed_at, ?), 0) FROM {hook_failures}
 		WHERE `+t.where.String()+` ORDER BY failed_at DESC LIMIT ?`, append(append([]any{dateTime(time.Now())}, t.where.args...), latestBurials), func(b *Burial) []any {
 		b.Source, b.Queue = jobs.Cron, jobs.Cron.Name()
-		return []any{&b.ID, &b.Handler, &b.Error, &b.AgoS}
+		return []any{&b.ID, &b.Handler, &b.AgoS}
 	})
 	return buried, err
 }
 
-// forgetFailure deletes what is noted of a job.
-func forgetFailure(ctx context.Context, hooks *store.Hooks, job jobs.Ref) error {
-	_, err := hooks.DB.Exec(ctx, `DELETE FROM {hook_failures} WHERE blog = ? AND source = ? AND job_id = ?`, hooks.DB.WordPress.Blog, string(job.Source), job.ID)
+// failuresOfJob takes the site's id, the source and the job's id.
+const failuresOfJob = `FROM {hook_failures} WHERE blog = ? AND source = ? AND job_id = ?`
+
+func (c hookChange) failuresKey(job jobs.Ref) []any {
+	return []any{c.hooks.DB.WordPress.Blog, string(job.Source), job.ID}
+}
+
+// forgetFailures deletes what is noted of a job.
+func (c hookChange) forgetFailures(ctx context.Context, job jobs.Ref) error {
+	_, err := c.hooks.DB.Exec(ctx, `DELETE `+failuresOfJob, c.failuresKey(job)...)
 	return unlessNoneHasFailed(err)
+}
+
+// deleteFailedEvent is forgetFailures for a job of which they are all that is left.
+func (c hookChange) deleteFailedEvent(ctx context.Context, job jobs.Ref) (refusal, err error) {
+	err = c.hooks.DB.Transact(ctx, func(tx client.Tx) error {
+		now := State{Status: Failed}
+		if _, err := tx.One(ctx, `SELECT `+failedEventStamp+` `+failuresOfJob+` FOR UPDATE`, c.failuresKey(job), &now.Stamp); err != nil {
+			return err
+		}
+		if refusal = c.Seen.ChangeSince(job.ID, now); refusal != nil {
+			return nil
+		}
+		_, err := tx.Exec(ctx, `DELETE `+failuresOfJob, c.failuresKey(job)...)
+		return err
+	})
+	return refusal, err
 }

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"math"
 
@@ -13,12 +14,12 @@ import (
 type jobTable struct {
 	db     *client.DB
 	source jobs.Source
-	// from is the table, and id its key.
-	from, id string
+	// from is the table.
+	from string
 	// summary is the columns of a JobSummary, from the id to the time of creation.
 	summary string
 	columns
-	failedAt string
+	failedAt, status, stamp string
 	// byIndex is a part of where that an index can find the highest id for.
 	byIndex, where where
 }
@@ -49,11 +50,11 @@ func (t jobTable) page(ctx context.Context, below uint64, limit int) (rows []Job
 }
 
 func (t jobTable) summaries(ctx context.Context, also, order string, limit int) ([]JobSummary, error) {
-	query := fmt.Sprintf(`SELECT %s, LEFT(%s, %d), %s FROM %s WHERE %s AND %s ORDER BY %s LIMIT %d`,
-		t.summary, t.error, listedError+1, t.failedAt, t.from, also, t.where, order, limit)
+	query := fmt.Sprintf(`SELECT %s, LEFT(%s, %d), %s, %s FROM %s WHERE %s AND %s ORDER BY %s LIMIT %d`,
+		t.summary, t.error, listedError+1, t.failedAt, t.stamp, t.from, also, t.where, order, limit)
 	rows, err := collect(ctx, t.db, query, t.where.args, func(j *JobSummary) []any {
 		j.Source = t.source.Name()
-		return []any{&j.ID, &j.Queue, &j.Handler, &j.Status, &j.Attempts, &j.Priority, &j.CreatedAt, &j.Error, &j.FailedAt}
+		return []any{&j.ID, &j.Queue, &j.Handler, &j.Status, &j.Attempts, &j.Priority, &j.CreatedAt, &j.Error, &j.FailedAt, &j.Stamp}
 	})
 	for _, row := range rows {
 		if row.Error != nil {
@@ -63,9 +64,17 @@ func (t jobTable) summaries(ctx context.Context, also, order string, limit int) 
 	return rows, err
 }
 
-// ids returns the highest.
-func (t jobTable) ids(ctx context.Context, limit int) ([]uint64, error) {
-	return t.db.IDs(ctx, fmt.Sprintf(`SELECT %s FROM %s WHERE %s ORDER BY %[1]s DESC LIMIT %[4]d`, t.id, t.from, t.where, limit), t.where.args...)
+// states returns those of the highest ids.
+func (t jobTable) states(ctx context.Context, limit int) (States, error) {
+	states := States{}
+	query := fmt.Sprintf(`SELECT %s, %s, %s FROM %s WHERE %s ORDER BY %[1]s DESC LIMIT %[6]d`, t.id, t.status, t.stamp, t.from, t.where, limit)
+	return states, t.db.Each(ctx, query, t.where.args, func(rows *sql.Rows) error {
+		var id uint64
+		var state State
+		err := rows.Scan(&id, &state.Status, &state.Stamp)
+		states[id] = state
+		return err
+	})
 }
 
 // mostGrouped is how many of a source's latest failures are grouped. No index has their times, so they are sought among the mostSorted newest jobs.

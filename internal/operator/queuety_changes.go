@@ -93,18 +93,20 @@ func (c *queuetyChange) lock(ctx context.Context, tx client.Tx, ids []uint64) (m
 	if err := addDependants(ctx, tx, locked); err != nil {
 		return nil, err
 	}
-	return locked, dropRepeatedCatches(ctx, tx, locked, func(id uint64, status string) bool {
-		canBeGivenUp := status == Pending || status == Processing && c.Verb != Delete
-		return c.isNamed[id] && canBeGivenUp
+	return locked, dropRepeatedCatches(ctx, tx, locked, func(id uint64, now State) bool {
+		canBeGivenUp := now.Status == Pending || (now.Status == Processing && c.Verb != Delete)
+		return c.isNamed[id] && canBeGivenUp && c.Seen.ChangeSince(id, now) == nil
 	})
 }
 
 func (c *queuetyChange) judge(id uint64, j *lockedJob, rule func() error) error {
-	switch {
-	case j == nil:
+	if j == nil {
 		return UnknownJob(id)
-	case !c.stillPicks(j.status) && !slices.Contains(c.noticed, id):
-		return hasMovedOn(id, j.status)
+	}
+	wasBuriedForThisDelete := j.status == Buried && slices.Contains(c.noticed, id)
+	change := c.Seen.ChangeSince(id, State{j.status, j.stamp})
+	if change != nil && !wasBuriedForThisDelete {
+		return change
 	}
 	return rule()
 }
@@ -117,7 +119,7 @@ func (c *queuetyChange) keep(v verdicts) {
 // retry keeps the jobs' attempts.
 func (c *queuetyChange) retry(ctx context.Context, ids []uint64) error {
 	rule := func(j *lockedJob, _ *verdicts) error {
-		refusal := j.refusesRetry(c.Statuses != nil)
+		refusal := j.refusesRetry(c.IsByFilter)
 		if refusal == nil && j.key != nil {
 			j.key.Holder = j.ID // so that another of these jobs is refused it
 		}

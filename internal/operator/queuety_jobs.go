@@ -29,6 +29,7 @@ const isGivenUp = `j.status IN ('buried', 'failed')`
 var (
 	queuetyFailedAt = `IF(` + isGivenUp + `, j.failed_at, ` + ofLastFailure("created_at") + `)`
 	queuetyColumns  = columns{
+		id:        "j.id",
 		handler:   "j.handler",
 		error:     `IF(` + isGivenUp + `, ` + anyText("COALESCE(j.error_message, '')") + `, ` + anyText(ofLastFailure("error_message")) + `)`,
 		touchedAt: `COALESCE(CASE j.status WHEN 'completed' THEN j.completed_at WHEN 'processing' THEN j.reserved_at ELSE ` + queuetyFailedAt + ` END, j.created_at)`,
@@ -37,7 +38,7 @@ var (
 
 func (r queuetyReader) table(ctx context.Context, f Filter) (t jobTable, err error) {
 	t = jobTable{
-		db: r.db, source: jobs.Queuety, from: "{jobs} j", id: "j.id", columns: queuetyColumns, failedAt: queuetyFailedAt,
+		db: r.db, source: jobs.Queuety, from: "{jobs} j", columns: queuetyColumns, failedAt: queuetyFailedAt, status: "j.status", stamp: queuetyStamp,
 		summary: "j.id, j.queue, j.handler, j.status, j.attempts, j.priority, j.created_at",
 	}
 	var now time.Time
@@ -71,12 +72,12 @@ func (r queuetyReader) page(ctx context.Context, f Filter, below uint64, limit i
 	return t.page(ctx, below, limit)
 }
 
-func (r queuetyReader) ids(ctx context.Context, f Filter, limit int) ([]uint64, error) {
+func (r queuetyReader) states(ctx context.Context, f Filter, limit int) (States, error) {
 	t, err := r.table(ctx, f)
 	if err != nil {
 		return nil, err
 	}
-	return t.ids(ctx, limit)
+	return t.states(ctx, limit)
 }
 
 func (r queuetyReader) failures(ctx context.Context, f Filter) ([]FailureGroup, bool, error) {
@@ -92,10 +93,10 @@ func (r queuetyReader) inspect(ctx context.Context, id uint64) (*Inspection, err
 	j := Job{Source: jobs.Queuety.Name()}
 	found, err := r.db.One(ctx, `SELECT id, queue, handler, status, priority, attempts, max_attempts, created_at, available_at,
 		reserved_at, completed_at, failed_at, workflow_id, step_index, depends_on, batch_id, concurrency_group,
-		concurrency_limit, cost_units, heartbeat_data, error_message, payload FROM {jobs} WHERE id = ?`, []any{id},
+		concurrency_limit, cost_units, heartbeat_data, error_message, payload, `+queuetyStamp+` FROM {jobs} j WHERE id = ?`, []any{id},
 		&j.ID, &j.Queue, &j.Handler, &j.Status, &j.Priority, &j.Attempts, &j.MaxAttempts, &j.CreatedAt, &j.AvailableAt,
 		&j.ReservedAt, &j.CompletedAt, &j.FailedAt, &j.WorkflowID, &j.StepIndex, &j.DependsOn, &j.BatchID, &j.Group,
-		&j.GroupLimit, &j.Cost, &j.Heartbeat, &j.Error, &j.Payload)
+		&j.GroupLimit, &j.Cost, &j.Heartbeat, &j.Error, &j.Payload, &j.Stamp)
 	if err != nil || !found {
 		return nil, err
 	}
@@ -126,9 +127,8 @@ func (r queuetyReader) buried(ctx context.Context, queues []string) (buried Buri
 	if _, err := r.db.One(ctx, `SELECT COUNT(*) FROM `+buriedJobs, args, &buried.Total); err != nil || buried.Total == 0 {
 		return buried, err
 	}
-	// The ids are sorted alone, since the errors may be long.
-	buried.Latest, err = collect(ctx, r.db, fmt.Sprintf(`SELECT id, queue, handler, COALESCE(error_message, ''), COALESCE(TIMESTAMPDIFF(SECOND, failed_at, NOW()), 0)
-		FROM {jobs} JOIN (SELECT j.id FROM %s ORDER BY j.failed_at DESC, j.id DESC LIMIT %d) latest USING (id) ORDER BY failed_at DESC, id DESC`,
-		buriedJobs, latestBurials), args, func(b *Burial) []any { return []any{&b.ID, &b.Queue, &b.Handler, &b.Error, &b.AgoS} })
+	buried.Latest, err = collect(ctx, r.db, fmt.Sprintf(`SELECT id, queue, handler, COALESCE(TIMESTAMPDIFF(SECOND, failed_at, NOW()), 0)
+		FROM %s ORDER BY failed_at DESC, id DESC LIMIT %d`, buriedJobs, latestBurials), args,
+		func(b *Burial) []any { return []any{&b.ID, &b.Queue, &b.Handler, &b.AgoS} })
 	return buried, err
 }

@@ -16,6 +16,7 @@ import (
 type lockedJob struct {
 	jobs.Candidate
 	status string
+	stamp  uint32
 	// hasChainCatch says that it is in a chain which has a callback for a failure, and which no earlier member ends.
 	hasChainCatch bool
 	// workflow is the status of its workflow, or empty. isOtherStep says that the workflow is at another step than the job's.
@@ -34,11 +35,11 @@ type lockedJob struct {
 // lockJobs leaves out those that do not exist.
 func lockJobs(ctx context.Context, tx client.Tx, ids []uint64) (locked map[uint64]*lockedJob, err error) {
 	locked = map[uint64]*lockedJob{}
-	err = tx.Each(ctx, `SELECT id, status, handler, COALESCE(workflow_id, 0), COALESCE(batch_id, 0),
+	err = tx.Each(ctx, `SELECT id, status, `+queuetyStamp+`, handler, COALESCE(workflow_id, 0), COALESCE(batch_id, 0),
 		status IN ('pending', 'processing') AND LOCATE('"__chain_catch"', payload) > 0
-		FROM {jobs} FORCE INDEX (PRIMARY) WHERE id IN (`+sqltext.IDList(ids)+`) FOR UPDATE`, nil, func(rows *sql.Rows) error {
+		FROM {jobs} j FORCE INDEX (PRIMARY) WHERE id IN (`+sqltext.IDList(ids)+`) FOR UPDATE`, nil, func(rows *sql.Rows) error {
 		var j lockedJob
-		err := rows.Scan(&j.ID, &j.status, &j.Handler, &j.WorkflowID, &j.BatchID, &j.hasChainCatch)
+		err := rows.Scan(&j.ID, &j.status, &j.stamp, &j.Handler, &j.WorkflowID, &j.BatchID, &j.hasChainCatch)
 		locked[j.ID] = &j
 		return err
 	})
@@ -90,19 +91,19 @@ func idsWhere(locked map[uint64]*lockedJob, passes func(*lockedJob) bool) (ids [
 }
 
 // dropRepeatedCatches leaves a chain's catch to the member before, where that is buried or goesToo says that it is about to be.
-func dropRepeatedCatches(ctx context.Context, tx client.Tx, locked map[uint64]*lockedJob, goesToo func(id uint64, status string) bool) error {
+func dropRepeatedCatches(ctx context.Context, tx client.Tx, locked map[uint64]*lockedJob, goesToo func(id uint64, now State) bool) error {
 	members := idsWhere(locked, func(j *lockedJob) bool { return j.hasChainCatch })
 	if len(members) == 0 {
 		return nil
 	}
-	return tx.Each(ctx, `SELECT j.id, earlier.id, earlier.status FROM {jobs} j FORCE INDEX (PRIMARY) JOIN {jobs} earlier ON earlier.id = j.depends_on
-		WHERE j.id IN (`+sqltext.IDList(members)+`)`, nil, func(rows *sql.Rows) error {
+	return tx.Each(ctx, `SELECT later.id, j.id, j.status, `+queuetyStamp+` FROM {jobs} later FORCE INDEX (PRIMARY) JOIN {jobs} j ON j.id = later.depends_on
+		WHERE later.id IN (`+sqltext.IDList(members)+`)`, nil, func(rows *sql.Rows) error {
 		var id, earlier uint64
-		var status string
-		if err := rows.Scan(&id, &earlier, &status); err != nil {
+		var state State
+		if err := rows.Scan(&id, &earlier, &state.Status, &state.Stamp); err != nil {
 			return err
 		}
-		locked[id].hasChainCatch = status != Buried && !goesToo(earlier, status)
+		locked[id].hasChainCatch = state.Status != Buried && !goesToo(earlier, state)
 		return nil
 	})
 }

@@ -15,7 +15,7 @@ type reader interface {
 	backlog(ctx context.Context, queues []string) ([]QueueStatus, error)
 	// page returns up to limit jobs from a place in its list, which is zero for the start. next is the place after them, and zero at the end.
 	page(ctx context.Context, f Filter, from uint64, limit int) (rows []JobSummary, next uint64, err error)
-	ids(ctx context.Context, f Filter, limit int) ([]uint64, error)
+	states(ctx context.Context, f Filter, limit int) (States, error)
 	failures(ctx context.Context, f Filter) (groups []FailureGroup, isPartial bool, err error)
 	// inspect returns nil if the source has no such job.
 	inspect(ctx context.Context, id uint64) (*Inspection, error)

@@ -64,7 +64,11 @@ type JobSummary struct {
 	// Error is the start of the last one, unless the job has completed since.
 	Error    *string `json:"error_message"`
 	FailedAt *string `json:"failed_at"`
+	Stamp    uint32  `json:"-"`
 }
+
+// State is how it stands.
+func (j JobSummary) State() State { return State{j.Status, j.Stamp} }
 
 // FailureGroup is the buried or failed jobs of one handler whose errors differ only in their numbers.
 type FailureGroup struct {
@@ -109,7 +113,11 @@ type Job struct {
 	ActionGroup *string `json:"group,omitempty"`
 	Schedule    *string `json:"schedule,omitempty"`
 	UniqueKey   *string `json:"unique_key,omitempty"`
+	Stamp       uint32  `json:"-"`
 }
+
+// State is how it stands.
+func (j Job) State() State { return State{j.Status, j.Stamp} }
 
 // RunningJob is a job in processing, in any pool or in one of the site's own runners.
 type RunningJob struct {
@@ -126,12 +134,11 @@ type RunningJob struct {
 	Pool *uint64
 }
 
-// Burial is a job that has been given up.
+// Burial is a job that has been given up. It is for the open page, and so has no error.
 type Burial struct {
 	Place
 	jobs.Ref
 	Queue, Handler string
-	Error          string
 	AgoS           int64
 }
 

@@ -117,7 +117,7 @@ func (s Scope) Search(ctx context.Context, f Filter, from Cursor, limit int, all
 type Selection struct {
 	Place  Place
 	Source jobs.Source
-	IDs    []uint64
+	Jobs   States
 }
 
 // Select returns up to limit jobs that match, and that the verb is meant for when it is used on many at once.
@@ -128,12 +128,12 @@ func (s Scope) Select(ctx context.Context, verb Verb, f Filter, limit int) (sele
 		if hasNoMeaning || limit == 0 {
 			continue
 		}
-		ids, err := p.reader.ids(ctx, f, limit)
+		states, err := p.reader.states(ctx, f, limit)
 		if err := p.explain(err); err != nil {
 			return nil, err
 		}
-		if len(ids) > 0 {
-			selections, limit = append(selections, Selection{p.Place, p.source, ids}), limit-len(ids)
+		if len(states) > 0 {
+			selections, limit = append(selections, Selection{p.Place, p.source, states}), limit-len(states)
 		}
 	}
 	return selections, nil

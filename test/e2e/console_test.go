@@ -168,7 +168,7 @@ func TestConsoleChangesWhatWasCountedAndOnlyOnce(t *testing.T) {
 	q.exec("UPDATE {jobs} SET status = 'completed' WHERE id = 1")
 	c.apply(yes, "599 of 600 queued again. 1 refused.")
 	q.equal("jobs", q.tally(), "pending 0 599; completed 0 1; buried 0 604")
-	q.contains(c.ask(http.MethodPost, "apply", yes), "410 ")
+	q.contains(c.ask(http.MethodPost, "apply", yes), "599 of 600 queued again.")
 	c.awaitLog(`"jobs queued again"`)
 	q.contains(c.page("confirm?verb=retry&all=1&status=completed"), "There is no job to retry")
 

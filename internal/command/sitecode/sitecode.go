@@ -56,7 +56,7 @@ func (c *Code) inputsForQueuety() settings.Inputs {
 }
 
 // ChangeHookJob keeps its process for the next job.
-func (c *Code) ChangeHookJob(ctx context.Context, verb operator.Verb, id uint64, event *jobs.EventKey) (refusal string, err error) {
+func (c *Code) ChangeHookJob(ctx context.Context, verb operator.Verb, job operator.HookJob) (refusal string, err error) {
 	if c.Site == nil {
 		return "", errors.New("actions and events are changed by the site's own code; give --path")
 	}
@@ -66,7 +66,9 @@ func (c *Code) ChangeHookJob(ctx context.Context, verb operator.Verb, id uint64,
 			return "", err
 		}
 	}
-	reply, err := hooks.Ask(ctx, c.process, hooks.Request{Op: hooks.OpChange, Verb: string(verb), ID: id, Event: event})
+	reply, err := hooks.Ask(ctx, c.process, hooks.Request{
+		Op: hooks.OpChange, Verb: string(verb), ID: job.ID, Event: job.Event, Status: job.Stored.Status, Stamp: job.Stored.Stamp,
+	})
 	if err != nil && ctx.Err() == nil {
 		return err.Error(), nil // one of the site's listeners has thrown or died, which it need not do for the next job
 	}

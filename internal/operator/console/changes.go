@@ -13,13 +13,17 @@ import (
 // This file has the two requests that change anything.
 
 func (c *Console) apply(v *visit) error {
-	p := c.plans.take(v.Query.Get("plan"))
+	p := c.plans.find(v.Query.Get("plan"))
 	if p == nil {
-		return complain(http.StatusGone, "That confirmation has been used, or is too old, so nothing was changed now. Activity shows what has been done.")
+		return complain(http.StatusGone, "That confirmation is too old, so sending it now has changed nothing. Activity shows what has been done.")
 	}
-	begun := entry{Action: string(p.Verb), Done: p.Verb.Done(), Subject: p.subject(), From: v.r.RemoteAddr, Total: p.Count(), Back: p.Back}
-	c.journal.run(begun, func(ctx context.Context, note notes) error { return c.carryOut(ctx, p, note) })
-	redirect(v.w, v.To("activity"))
+	// A repeat, such as a double click, waits for the first and is led to its result.
+	p.confirmed.Do(func() {
+		begun := entry{Action: string(p.Verb), Done: p.Verb.Done(), Subject: p.subject(), From: v.r.RemoteAddr, Total: p.Count(), Back: p.Back}
+		number, _ := c.journal.run(begun, func(ctx context.Context, note notes) error { return c.carryOut(ctx, p, note) })
+		p.change.Store(int64(number))
+	})
+	redirect(v.w, fmt.Sprint(v.To("activity"), "#change-", p.change.Load()))
 	return nil
 }
 
@@ -32,7 +36,7 @@ func (p *plan) subject() string {
 		return "jobs of " + strings.Join(parts, ", ")
 	}
 	for _, picked := range p.Selections {
-		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s %s %s", picked.Place.Site, picked.Source.Name(), strings.Trim(fmt.Sprint(picked.IDs), "[]"))))
+		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s %s %s", picked.Place.Site, picked.Source.Name(), strings.Trim(fmt.Sprint(picked.Jobs.IDs()), "[]"))))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -45,7 +49,9 @@ func (c *Console) carryOut(ctx context.Context, p *plan, note notes) error {
 			note.outcome(picked, operator.Changed{Refused: []error{fmt.Errorf("the site %s is no longer served", picked.Place.Site)}})
 			continue
 		}
-		changed, err := c.config.Apply(ctx, site, operator.Change{Verb: p.Verb, Source: picked.Source, IDs: picked.IDs, Statuses: p.statuses, Progress: note.progress})
+		changed, err := c.config.Apply(ctx, site, operator.Change{
+			Verb: p.Verb, Source: picked.Source, IDs: picked.Jobs.IDs(), Seen: picked.Jobs, IsByFilter: p.IsByFilter, Progress: note.progress,
+		})
 		if note.outcome(picked, changed); err != nil {
 			return err
 		}
@@ -65,7 +71,7 @@ func (c *Console) pause(v *visit) error {
 		begun.Subject += " of " + v.Site.Site
 	}
 	scope := c.reports(v.Site).Scope().Only(jobs.Queuety)
-	isDone := c.journal.run(begun, func(ctx context.Context, _ notes) error {
+	_, isDone := c.journal.run(begun, func(ctx context.Context, _ notes) error {
 		for _, site := range scope {
 			if err := site.SetPaused(ctx, queue, action == "pause"); err != nil {
 				return err

@@ -8,13 +8,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 )
 
-// plan is a change that has been counted for someone to confirm. It keeps the ids, so that
-// what is changed is what was counted, and no job that has come to match since.
+// plan is a change that has been counted for someone to confirm. It keeps how each job stood, so that
+// what is changed is what was shown: no job that has come to match since, and none that has moved on.
 type plan struct {
 	Key  string
 	Verb operator.Verb
@@ -26,17 +27,21 @@ type plan struct {
 	// IsPartial says that more match than one change takes.
 	IsPartial  bool
 	Selections []operator.Selection
+	// LeftOut says which of the named jobs are no longer as their page showed them.
+	LeftOut []error
 	// Back is the page that it was asked for from.
-	Back string
-	// statuses is those that the filter has picked the jobs for.
-	statuses []string
-	madeAt   time.Time
+	Back   string
+	madeAt time.Time
+
+	confirmed sync.Once
+	// change is the number of its entry in the journal, once it has one.
+	change atomic.Int64
 }
 
 // Count is how many jobs it is for.
 func (p *plan) Count() (count int) {
 	for _, picked := range p.Selections {
-		count += len(picked.IDs)
+		count += len(picked.Jobs)
 	}
 	return count
 }
@@ -45,7 +50,18 @@ func (p *plan) Count() (count int) {
 func (p *plan) CountBySource() map[string]int {
 	counts := map[string]int{}
 	for _, picked := range p.Selections {
-		counts[picked.Source.Name()] += len(picked.IDs)
+		counts[picked.Source.Name()] += len(picked.Jobs)
+	}
+	return counts
+}
+
+// CountByStatus is Count by each status.
+func (p *plan) CountByStatus() map[string]int {
+	counts := map[string]int{}
+	for _, picked := range p.Selections {
+		for _, state := range picked.Jobs {
+			counts[state.Status]++
+		}
 	}
 	return counts
 }
@@ -53,11 +69,13 @@ func (p *plan) CountBySource() map[string]int {
 const (
 	mostInPlan = 100_000
 	mostPlans  = 50
-	planLife   = 15 * time.Minute
-	countTime  = 15 * time.Second
+	// mostInPlans bounds the memory of all that are kept.
+	mostInPlans = 10 * mostInPlan
+	planLife    = 15 * time.Minute
+	countTime   = 15 * time.Second
 )
 
-// plans is those that await their confirmation, oldest first.
+// plans is the latest, confirmed or not, oldest first.
 type plans struct {
 	mu   sync.Mutex
 	list []*plan
@@ -67,20 +85,28 @@ func (p *plans) keep(made *plan) {
 	made.Key, made.madeAt = rand.Text(), time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.list = append(slices.Delete(p.list, 0, max(len(p.list)+1-mostPlans, 0)), made)
+	p.list = append(p.list, made)
+	kept := 0
+	for _, one := range p.list {
+		kept += one.Count()
+	}
+	for len(p.list) > mostPlans || kept > mostInPlans {
+		kept -= p.list[0].Count()
+		p.list = slices.Delete(p.list, 0, 1)
+	}
 }
 
-// take returns a plan once, so that a form which is sent twice changes nothing twice.
-func (p *plans) take(key string) (taken *plan) {
+// find is nil for a plan that has been forgotten, or has waited too long to be confirmed.
+func (p *plans) find(key string) *plan {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.list = slices.DeleteFunc(p.list, func(one *plan) bool {
-		if one.Key == key && time.Since(one.madeAt) < planLife {
-			taken = one
+	for _, one := range p.list {
+		isConfirmed := one.change.Load() != 0
+		if one.Key == key && (isConfirmed || time.Since(one.madeAt) < planLife) {
+			return one
 		}
-		return one.Key == key
-	})
-	return taken
+	}
+	return nil
 }
 
 func (c *Console) confirm(v *visit) (err error) {
@@ -88,10 +114,12 @@ func (c *Console) confirm(v *visit) (err error) {
 	if !slices.Contains([]operator.Verb{operator.Retry, operator.Cancel, operator.Delete}, p.Verb) {
 		return complain(http.StatusBadRequest, "The verb is %.80q: want retry, cancel or delete.", p.Verb)
 	}
+	ctx, cancel := context.WithTimeout(v.r.Context(), countTime)
+	defer cancel()
 	if p.IsByFilter = v.Query.Has("all"); p.IsByFilter {
-		err = v.pickByFilter(p)
+		err = v.pickByFilter(ctx, p)
 	} else {
-		err = v.pickByName(p)
+		err = v.pickByName(ctx, p)
 	}
 	if err != nil {
 		return err
@@ -101,7 +129,7 @@ func (c *Console) confirm(v *visit) (err error) {
 	return nil
 }
 
-func (v *visit) pickByFilter(p *plan) error {
+func (v *visit) pickByFilter(ctx context.Context, p *plan) error {
 	s, err := v.search()
 	if err != nil {
 		return err
@@ -117,35 +145,10 @@ func (v *visit) pickByFilter(p *plan) error {
 	if v.Site != nil {
 		p.Terms = append(p.Terms, [2]string{"site", v.Site.Site})
 	}
-	p.statuses = statuses
-
-	ctx, cancel := context.WithTimeout(v.r.Context(), countTime)
-	defer cancel()
 	p.Selections, err = s.scope(v.console.reports(v.Site)).Select(ctx, p.Verb, s.Filter, mostInPlan)
 	if err != nil {
 		return fmt.Errorf("the database has not counted the jobs, and nothing was changed: %w", err)
 	}
 	p.IsPartial = p.Count() == mostInPlan
-	return nil
-}
-
-func (v *visit) pickByName(p *plan) error {
-	scope := v.console.reports(nil).Scope()
-	for _, text := range slices.Compact(slices.Sorted(slices.Values(v.Query["job"]))) {
-		job, err := parseCursor(text)
-		if err != nil {
-			return err
-		}
-		site := scope.Only(job.Source).Site(job.SiteID)
-		if site == nil {
-			return complain(http.StatusNotFound, "The job %s is of a site or a source that this console does not have.", text)
-		}
-		// They are sorted, so those of one source and site come together.
-		if last := len(p.Selections) - 1; last < 0 || p.Selections[last].Place != site.Place || p.Selections[last].Source != job.Source {
-			p.Selections = append(p.Selections, operator.Selection{Place: site.Place, Source: job.Source})
-		}
-		picked := &p.Selections[len(p.Selections)-1]
-		picked.IDs = append(picked.IDs, job.Within)
-	}
 	return nil
 }

@@ -53,8 +53,8 @@ func newJournal(ctx context.Context, log *slog.Logger, changed func()) *journal 
 // quickChange is how long a request waits for its change. The page of activity follows one that takes longer.
 const quickChange = 900 * time.Millisecond
 
-// run begins the work, and reports whether it has succeeded within that time.
-func (j *journal) run(e entry, work func(context.Context, notes) error) (isDone bool) {
+// run begins the work, returns the number of its entry, and reports whether it has succeeded within that time.
+func (j *journal) run(e entry, work func(context.Context, notes) error) (number int, isDone bool) {
 	j.edit(func() {
 		j.count++
 		e.Number, e.At = j.count, time.Now().UTC().Format(time.DateTime)
@@ -80,9 +80,9 @@ func (j *journal) run(e entry, work func(context.Context, notes) error) (isDone 
 	})
 	select {
 	case err := <-ended:
-		return err == nil
+		return e.Number, err == nil
 	case <-time.After(quickChange):
-		return false
+		return e.Number, false
 	}
 }
 

@@ -64,7 +64,8 @@ const patching = {
   callbacks: {
     beforeNodeMorphed(old, fresh) {
       if (old.dataset?.chart) old.dataset.chart = fresh.dataset.chart;
-      return !old.matches?.("[data-chart], [data-fixed]");
+      // A tick is for the job as it was then, whatever its row has come to show.
+      return !old.matches?.("[data-chart], [data-fixed], :checked ~ [data-as-ticked]");
     },
     // These are the viewer's to set.
     beforeAttributeUpdated: (name) => name !== "open" && name !== "checked",
