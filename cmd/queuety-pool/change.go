@@ -15,7 +15,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
-	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/sites/roster"
 )
 
@@ -140,13 +139,12 @@ func complainOfEach(refusals []error) error {
 func (s *session) apply(ctx context.Context, on *operator.Operator, change operator.Change) (operator.Changed, error) {
 	code := &sitecode.Code{Inputs: s.inputs, Log: s.log}
 	defer code.Close()
-	found, _ := discovery.FindSite(s.Settings) // a command that was given its database needs no site
-	if code.Site = found.Site; s.Site != nil && found.Site != nil {
+	if code.Site = s.found; s.Site != nil && s.found != nil {
 		own := *s.Site
 		if on.Place.SiteID != 0 {
 			own = s.Site.InNetwork(jobs.Site{ID: on.Place.SiteID, URL: on.Place.Site})
 		}
-		own.User, code.Site = found.Site.User, &own
+		own.User, code.Site = s.found.User, &own
 	}
 	change.Code = code
 	return on.Apply(ctx, change)

@@ -20,6 +20,8 @@ type session struct {
 	log    *slog.Logger
 	args   []string
 	format string
+	// found is the site with its user, even where the command has not loaded it. It is nil if there is none.
+	found *sites.Site
 	// label begins what it says, where it is one of several sites'.
 	label string
 }
@@ -91,7 +93,7 @@ func onTarget(run action) func(*cobra.Command, []string) error {
 		if err != nil {
 			return err
 		}
-		site, err := siteFor(cmd, in.settings)
+		site, err := in.enterSite(cmd)
 		if err != nil {
 			return err
 		}
@@ -99,24 +101,10 @@ func onTarget(run action) func(*cobra.Command, []string) error {
 		if err != nil {
 			return err
 		}
-		s := &session{Target: target, inputs: in.inputs, log: in.log, args: args, format: format}
+		s := &session{Target: target, inputs: in.inputs, log: in.log, args: args, format: format, found: in.site}
 		defer s.Close()
 		return run(cmd.Context(), s)
 	}
-}
-
-// siteFor is the site that a command loads, if any. One that runs no job does without as much of it as it can,
-// so that a broken site or a deleted user need not keep an operator out.
-func siteFor(cmd *cobra.Command, given *settings.Settings) (*sites.Site, error) {
-	runsSiteCode := cmd.Name() == "recover"
-	if databaseIsGiven(given) && !runsSiteCode && !given.Sources.HaveHookJobs() && !given.Network {
-		return nil, nil
-	}
-	found, err := discovery.FindSite(given)
-	if found.Site != nil && !runsSiteCode {
-		found.Site.User = ""
-	}
-	return found.Site, err
 }
 
 func databaseIsGiven(given *settings.Settings) bool {
