@@ -47,8 +47,11 @@ func TestSlowSignInHoldsUpNoOther(t *testing.T) {
 func TestEveryWrongPasswordThatIsAnsweredCounts(t *testing.T) {
 	q := newQueue(t)
 	c := q.startConsole("QUEUETY_CONSOLE_PASSWORD=right")
-	var all []*bufio.Reader
-	// Each stops sending after its form, which the server takes for hanging up, and still reads.
+	first, answers := c.beginSignIn("password=wrong")
+	_, _ = io.WriteString(first, "password=wrong")
+	c.awaitLog("a wrong password was given")
+	all := []*bufio.Reader{answers}
+	// Each of these stops sending while it awaits its turn, which the server takes for hanging up, and still reads.
 	for range 3 {
 		conn, answers := c.beginSignIn("password=wrong")
 		_, _ = io.WriteString(conn, "password=wrong")

@@ -12,9 +12,8 @@ func TestWordPressCronStatsOfOneSiteReadNoOtherSitesTallies(t *testing.T) {
 	s.php(event("probe_1", ""))
 	s.run("flush")
 	const others = 20_000
-	s.must(s.db.Fill(others, "handler, payload, status", "'filler', '{}', 'completed'"))
-	s.exec(`INSERT INTO wp_queuety_pool_hook_tallies SELECT minute - INTERVAL j.id % 10 MINUTE, j.id + 1, source, hook, pool, completed, failed, queued_s, durations
-		FROM wp_queuety_pool_hook_tallies, {jobs} j`)
+	s.must(s.db.FillTable("wp_queuety_pool_hook_tallies", others, "minute, blog, source, hook, pool, completed, failed, queued_s, durations",
+		"DATE_FORMAT(UTC_TIMESTAMP() - INTERVAL (i MOD 10) MINUTE, '%Y-%m-%d %H:%i'), i + 2, 'cron', 'probe_1', 1, 1, 0, 0, '{}'"))
 	rowsRead := func() int {
 		count, err := strconv.Atoi(s.query("SHOW GLOBAL STATUS LIKE 'Handler_read_next'")[len("Handler_read_next "):])
 		s.must(err)
