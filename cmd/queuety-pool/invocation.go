@@ -81,7 +81,7 @@ func (in *invocation) enterSite(cmd *cobra.Command) (*sites.Site, error) {
 	}
 	loaded := *in.site
 	if !runsSiteCode {
-		loaded.User = ""
+		loaded.User, loaded.FileUser = "", ""
 	}
 	return &loaded, nil
 }

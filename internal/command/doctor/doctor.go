@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
@@ -108,6 +109,8 @@ func (e *Exam) checkSite(t *discovery.Target) {
 	}
 	if t.Site.User != "" {
 		loads += ", as the user " + t.Site.User
+	} else if t.Site.FileUser != "" && t.Sources.Has(jobs.Queuety) {
+		loads += ", as the user " + t.Site.FileUser + " for Queuety's jobs"
 	}
 	e.note("site", OK, "%s", loads)
 	if t.SharesQueueWithCron() {

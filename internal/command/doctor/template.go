@@ -7,6 +7,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php/template"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
@@ -21,7 +22,8 @@ type footprint struct {
 
 // checkTemplate tries what the pool will do, and says what a boot then costs.
 func (e *Exam) checkTemplate(ctx context.Context, t *discovery.Target) footprint {
-	trial, err := template.Try(ctx, *t.Site, e.Settings.MemoryLimit)
+	adapter := php.Adapter{DoingCron: !t.Sources.Has(jobs.Queuety)}
+	trial, err := template.Try(ctx, *t.Site, adapter, e.Settings.MemoryLimit)
 	if err == nil {
 		result, advice := OK, ""
 		if trial.Shortage != "" {

@@ -23,14 +23,14 @@ type Trial struct {
 }
 
 // Try starts a template and boots the site in its forks, with a cache that grows as a pool's would. The error says why that does not work.
-func Try(ctx context.Context, site sites.Site, memoryLimit int64) (trial Trial, err error) {
+func Try(ctx context.Context, site sites.Site, adapter php.Adapter, memoryLimit int64) (trial Trial, err error) {
 	if site.Template, err = makeFolder(); err != nil {
 		return trial, err
 	}
 	defer func() { _ = os.RemoveAll(site.Template) }()
 	ceiling := cacheCeiling(memoryLimit)
 	for wanted := firstCache.atMost(ceiling); ; {
-		trial, cache, latest, err := tryWith(ctx, site, wanted)
+		trial, cache, latest, err := tryWith(ctx, site, adapter, wanted)
 		if wanted = cache.after(latest, ceiling); err != nil || wanted == cache {
 			return trial, err
 		}
@@ -38,7 +38,7 @@ func Try(ctx context.Context, site sites.Site, memoryLimit int64) (trial Trial, 
 }
 
 // tryWith also returns the cache that the template had, and its last report.
-func tryWith(ctx context.Context, site sites.Site, wanted cacheSize) (trial Trial, cache cacheSize, latest report, err error) {
+func tryWith(ctx context.Context, site sites.Site, adapter php.Adapter, wanted cacheSize) (trial Trial, cache cacheSize, latest report, err error) {
 	pipe, err := newRequestPipe(site.Template)
 	if err != nil {
 		return trial, cache, latest, err
@@ -50,7 +50,7 @@ func tryWith(ctx context.Context, site sites.Site, wanted cacheSize) (trial Tria
 	}
 	defer p.kill()
 	for range 2 {
-		fork, err := php.Start(ctx, php.Config{Site: site, Log: quiet})
+		fork, err := php.Start(ctx, php.Config{Site: site, Adapter: adapter, Log: quiet})
 		if err != nil {
 			return trial, cache, latest, err
 		}
