@@ -144,7 +144,7 @@ func (s *session) apply(ctx context.Context, on *operator.Operator, change opera
 		if on.Place.SiteID != 0 {
 			own = s.Site.InNetwork(jobs.Site{ID: on.Place.SiteID, URL: on.Place.Site})
 		}
-		own.User, code.Site = s.found.User, &own
+		own.User, own.FileUser, code.Site = s.found.User, s.found.FileUser, &own
 	}
 	change.Code = code
 	return on.Apply(ctx, change)
