@@ -94,7 +94,7 @@ func TestWordPressCronEventThatFailsIsReportedAndNotRepeated(t *testing.T) {
 	s := newPlainSite(t)
 	causes := map[string][2]string{
 		"probe_1": {`throw new \Exception('no stock');`, "no stock"},
-		"probe_2": {`exit(0);`, "exit() was called"},
+		"probe_2": {`exit(3);`, "exit() was called during the job: exit status 3"},
 		"probe_3": {`posix_kill(getmypid(), SIGKILL);`, "SIGKILL"},
 		"probe_4": {`sleep(600);`, "time"},
 		"probe_5": {`$GLOBALS['wpdb']->query('BEGIN');`, "transaction"},

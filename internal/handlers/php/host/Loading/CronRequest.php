@@ -4,9 +4,12 @@ declare(strict_types=1);
 
 namespace QueuetyPool\Loading;
 
-/** The request that WordPress makes to its own wp-cron.php, as PHP-FPM shows it. No page cache serves or stores a POST. */
+/** The request that WordPress makes to its own wp-cron.php, as PHP-FPM shows it. */
 final class CronRequest
 {
+    /** No page cache serves or stores such a request. */
+    public const METHOD = 'POST';
+
     /** By these, code tells that it runs on the command line. HTTPS may be in the pool's environment. */
     private const NOT_OF_THE_REQUEST = ['argv' => true, 'argc' => true, 'PATH_TRANSLATED' => true, 'HTTPS' => true];
 
@@ -74,7 +77,7 @@ final class CronRequest
     {
         $file = "$root/wp-cron.php";
         return [
-            'REQUEST_METHOD' => 'POST',
+            'REQUEST_METHOD' => self::METHOD,
             'REQUEST_URI' => "$url->path/wp-cron.php?$query",
             'QUERY_STRING' => $query,
             'PHP_SELF' => $script,

@@ -22,7 +22,9 @@ final class LikeWpCron implements Setup
         }
         $address = SiteAddress::fromArray($this->options['address'] ?? null);
         if ($address === null) {
-            WpCliRequest::begin($this->selection->url); // only far enough to find the address
+            // This boot goes only as far as to find the address.
+            WpCliRequest::begin($this->selection->url);
+            $_SERVER['REQUEST_METHOD'] = CronRequest::METHOD;
         } else {
             CronRequest::begin($address, $root);
             UserIni::apply($_SERVER['DOCUMENT_ROOT'], $root);
