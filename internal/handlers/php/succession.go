@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
@@ -15,6 +16,8 @@ const (
 	// Booting thus costs a tenth of the work at most.
 	shortestUse = time.Second
 	bootsPerUse = 10
+	// firstBootCost is the most that is believed of a worker's first boot.
+	firstBootCost = 500 * time.Millisecond
 	// crowdingWeight is how often a boot's wait for a CPU counts towards its length.
 	crowdingWeight = 4
 	// longestIdle is how long a process may wait for its first job. What it has read while booting grows stale.
@@ -37,7 +40,8 @@ type Succession struct {
 
 	current *booted
 	next    *bootAhead
-	// quickestBoot is the shortest that a boot has been, unhindered.
+	// unhindered is what a boot takes on an idle machine, as far as that is believed, and quickestBoot the least that this has been.
+	unhindered   pace.Cost
 	quickestBoot time.Duration
 	// outdatedAt is when the site last changed, as far as we have been told.
 	outdatedAt  time.Time
@@ -46,7 +50,7 @@ type Succession struct {
 
 // NewSuccession starts no process.
 func NewSuccession(config Config, isolation sites.Isolation) *Succession {
-	return &Succession{config: config, isolation: isolation, longestIdle: longestIdle}
+	return &Succession{config: config, isolation: isolation, longestIdle: longestIdle, unhindered: pace.Cost{First: firstBootCost}}
 }
 
 // Renews reports whether processes are replaced as the worker goes.
@@ -107,10 +111,17 @@ func (s *Succession) Process(ctx context.Context) (*Process, error) {
 			return nil, err
 		}
 	}
-	if unhindered := s.current.Boot.Unhindered; s.quickestBoot == 0 || unhindered < s.quickestBoot {
-		s.quickestBoot = unhindered
-	}
+	s.noteBoot()
 	return s.current.Process, nil
+}
+
+// noteBoot keeps a boot that has waited for a slow database from holding back its process's shutdown work ten times as long.
+func (s *Succession) noteBoot() {
+	s.unhindered.Note(s.current.Boot.Unhindered)
+	believed := s.unhindered.Believed()
+	if s.quickestBoot == 0 || believed < s.quickestBoot {
+		s.quickestBoot = believed
+	}
 }
 
 // BootWithin is Process for a worker that other sites are waiting for. A boot that takes longer than patience is left to
@@ -163,14 +174,17 @@ func (s *Succession) BootAhead(jobLength time.Duration) {
 
 // IsQuick reports whether a job of that length may share a process.
 func (s *Succession) IsQuick(jobLength time.Duration) bool {
-	return s.current != nil && jobLength < bootsPerUse*s.current.Boot.Took
+	return s.current != nil && jobLength < bootsPerUse*(s.unhindered.Believed()+s.waitForCPU())
 }
 
 // bootCost is the length of the current process's boot, and more if that had to wait for a CPU. A boot gets a larger
 // share of a crowded machine than jobs do, which wait for the database too, so it would take more than its tenth.
 func (s *Succession) bootCost() time.Duration {
-	boot := s.current.Boot
-	return boot.Unhindered + crowdingWeight*(boot.Took-boot.Unhindered)
+	return s.unhindered.Believed() + crowdingWeight*s.waitForCPU()
+}
+
+func (s *Succession) waitForCPU() time.Duration {
+	return s.current.Boot.Took - s.current.Boot.Unhindered
 }
 
 // IsUsed reports whether the current process has worked for a job.
