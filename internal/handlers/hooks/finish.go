@@ -36,7 +36,7 @@ func failed(ending Ending) jobs.Result {
 	cause := ending.cause()
 	// The row is not written, and only carries these to the parent.
 	row := jobs.LogRow{Event: "buried", ErrorTrace: jobs.CleanText(cause.Trace, jobs.MaxErrorText), Output: ending.printed}
-	return jobs.Result{Outcome: jobs.Buried, Error: cause.Message, Logs: []jobs.LogRow{row}}
+	return jobs.Result{Outcome: jobs.Buried, Error: cause.Message, GivenUp: cause.IsCancellation(), Logs: []jobs.LogRow{row}}
 }
 
 func leftTransaction() Ending {

@@ -59,6 +59,8 @@ func EndingOf(left jobs.Ending) Ending {
 		return Ending{Failure: left.Failure, Cut: left.Cut}
 	case left.Result.Outcome == jobs.Completed:
 		return Ending{Reply: &Reply{Returned: true, Found: true}, isSecondHand: true}
+	case left.Result.GivenUp:
+		return Ending{Failure: jobs.Cancellation()}
 	case left.Result.Outcome == jobs.Unstarted:
 		return Ending{Reply: &Reply{Condition: php.Condition{Dropped: true}}}
 	}
