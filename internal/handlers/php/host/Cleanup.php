@@ -62,6 +62,7 @@ final class Cleanup
         if ($isWork) {
             $this->jobsBegun++;
             $this->lastJobIsReset = false;
+            $this->shutdownWork->noteStartOfJob();
             $this->forgetStaleState();
         } else {
             Caches::forget();
@@ -179,7 +180,7 @@ final class Cleanup
             $left = $this->switches->changes();
             if (!$this->lastJobIsReset) {
                 $this->lastJobIsReset = true;
-                $this->shutdownWork->noteJob($left);
+                $this->shutdownWork->noteEndOfJob($left);
             }
             return $left === [] ? null : $this->switches->set();
         });

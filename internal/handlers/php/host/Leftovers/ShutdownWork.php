@@ -10,8 +10,8 @@ namespace QueuetyPool\Leftovers;
  */
 final class ShutdownWork
 {
-    /** @var array<int, array<string, mixed>> The callbacks of "shutdown" after the last request, by priority and id. */
-    private array $known;
+    /** @var array<int, array<string, mixed>> The callbacks of "shutdown" as the last job began, by priority and id. */
+    private array $known = [];
 
     /** @var array<int, array<string, array<string, mixed>>> For some of those, the switches that their job has left changed. */
     private array $leftWith = [];
@@ -24,19 +24,21 @@ final class ShutdownWork
 
     public function __construct(private readonly Switches $switches)
     {
+    }
+
+    public function noteStartOfJob(): void
+    {
         $this->known = self::callbacks();
     }
 
     /** @param array<string, mixed> $left What the job that has just ended has left changed. */
-    public function noteJob(array $left): void
+    public function noteEndOfJob(array $left): void
     {
-        $callbacks = self::callbacks();
-        foreach ($left === [] ? [] : $callbacks as $priority => $byId) {
+        foreach ($left === [] ? [] : self::callbacks() as $priority => $byId) {
             foreach (array_keys(array_diff_key($byId, $this->known[$priority] ?? [])) as $id) {
                 $this->leftWith[$priority][$id] = $left;
             }
         }
-        $this->known = $callbacks;
         $this->leftByLastJob = $left;
         $this->filesystem = array_intersect_key($left, [WordPressSwitches::FILESYSTEM => true]) ?: $this->filesystem;
     }
