@@ -58,8 +58,8 @@ func (s *site) wordPressRows() (rows []string) {
 	tables := s.query("SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name NOT LIKE '%queuety%'")
 	for table := range strings.SplitSeq(tables, "; ") {
 		columns := s.query("SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ? ORDER BY ordinal_position", table)
-		// The pool boots the site more often, and so uses up other ids for options.
-		columns = strings.ReplaceAll(strings.TrimPrefix(columns, "option_id; "), "; ", ", ")
+		// The pool boots the site more often, and so uses up other ids for options. It also makes more claims of actions.
+		columns = strings.NewReplacer("option_id; ", "", "; claim_id", "", "; ", ", ").Replace(columns)
 		for row := range strings.SplitSeq(s.query("SELECT CONCAT('\x1e', CONCAT_WS(' | ', "+columns+")) FROM "+table)+"; ", "\x1e") {
 			if strings.HasPrefix(row, "cron | ") {
 				// Events are grouped by their second, so only their hooks and arguments can be compared.
