@@ -158,7 +158,7 @@ func (q *queue) commandResults() (found []string) {
 // runningPool has a pool show each of its metrics, and lists them with its routes and all else that it tells programs.
 func (q *queue) runningPool() (found []string) {
 	hooks := q.listener("job.completed", "job.failed", "job.buried")
-	q.shell("environment", "env | grep ^QUEUETY_JOB_ > environment")
+	q.shell("environment", "env | grep ^QUEUETY_JOB_ | sed -E 's/DEADLINE=[0-9]{10}$/DEADLINE=a-unix-time/' > environment")
 	q.add(job{Handler: "environment"}, do{})
 	failing := q.add(job{MaxAttempts: 2}, do{Fault: "error"})
 	p := q.start("--memory-limit=8G")
