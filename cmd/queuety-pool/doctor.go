@@ -25,6 +25,8 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer in.flushLog()
+	warnOfOverrides(cmd, in.log)
+	warnOfUnusedFlags(in.settings, in.log)
 	format, err := formatOf(cmd)
 	if err != nil {
 		return err
