@@ -25,12 +25,18 @@ type strike struct {
 
 func (s *strike) isLastTry() bool { return s != nil && s.count >= maxTries-1 }
 
-// Follow takes in how a job has ended. With hurry, what that has added is looked for now.
+// Follow takes in how a job of any source has ended. With hurry, what a hook job has added is looked for now.
 func (b *Lines) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	job := &finished.Job
+	isEmptySweep := job.ID == jobs.SweepID && finished.Outcome != jobs.Completed
+	for _, l := range b.lines {
+		l.mayHaveGrown = l.mayHaveGrown || !isEmptySweep
+	}
 	switch {
+	case !job.Source.HasHookJobs():
+		return
 	case job.ID == jobs.SweepID:
 		b.followSweep(now, finished)
 	case finished.Outcome == jobs.Unstarted:
@@ -59,6 +65,15 @@ func (b *Lines) followSweep(now time.Time, finished *jobs.Finished) {
 	hasFoundWork := finished.Outcome == jobs.Completed
 	if i := l.indexOf(jobs.SweepID); i >= 0 && !hasFoundWork {
 		l.entries[i].due = now.Add(sweepEvery)
+	}
+}
+
+// hurrySweep is for a full look, which takes a sweep where SQL is blind.
+func (b *Lines) hurrySweep(now time.Time, l *line) {
+	i := l.indexOf(jobs.SweepID)
+	if i >= 0 && l.mayHaveGrown && l.entries[i].due.After(now) {
+		l.entries[i].due = now
+		signal(b.config.Changed)
 	}
 }
 

@@ -39,6 +39,8 @@ type line struct {
 	// declines counts the offers in a row that a child could not get ready for.
 	declines  int
 	offeredAt time.Time
+	// mayHaveGrown says that a job, which may have added others, has ended since then.
+	mayHaveGrown bool
 
 	actionPages
 }

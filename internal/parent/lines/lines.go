@@ -187,6 +187,7 @@ func (b *Lines) Exhausted(now, since time.Time) bool {
 		return false
 	}
 	for _, l := range b.lines {
+		b.hurrySweep(now, l)
 		if len(b.startable(now, l, 1)) > 0 {
 			return false
 		}

@@ -38,7 +38,7 @@ func (b *Lines) Take(now time.Time, source jobs.Source) *backlog.Offer {
 	if l == nil {
 		return nil
 	}
-	l.offeredAt = now
+	l.offeredAt, l.mayHaveGrown = now, false
 	f := &flight{line: l, entries: b.runFrom(now, l, position), holdsJob: true, holdsPlace: true}
 	offer := &backlog.Offer{Source: source, Handler: f.entries[0].hook, Terms: b.termsOf(now, f)}
 	for _, e := range f.entries {

@@ -188,11 +188,12 @@ func (r *Rota) Resolve(now time.Time, offer *backlog.Offer, event backlog.Event)
 	}
 }
 
-// Follow has the job's source look for what its end has changed.
+// Follow has the sources look for what a job's end has changed.
 func (r *Rota) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
-	if finished.Job.Source.HasHookJobs() {
+	if r.config.Lines != nil {
 		r.config.Lines.Follow(now, finished, hurry)
-	} else {
+	}
+	if !finished.Job.Source.HasHookJobs() {
 		r.config.Queuety.Follow(now, finished, hurry)
 	}
 }
