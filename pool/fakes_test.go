@@ -77,11 +77,13 @@ type fakeBackground struct {
 	working, stopped, aborted bool
 	php                       int
 	endedFor                  *jobs.Failure
+	endedAt                   time.Time
 }
 
-func (b *fakeBackground) Working() bool { return b.working }
-func (b *fakeBackground) Stop()         { b.stopped = true }
-func (b *fakeBackground) Abort()        { b.aborted = true }
+func (b *fakeBackground) Working() bool        { return b.working }
+func (b *fakeBackground) LastEnded() time.Time { return b.endedAt }
+func (b *fakeBackground) Stop()                { b.stopped = true }
+func (b *fakeBackground) Abort()               { b.aborted = true }
 
 func (b *fakeBackground) EndPHP(pid int, why *jobs.Failure) bool {
 	if pid == b.php {

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/parent/capacity"
@@ -85,10 +87,28 @@ func (p *parent) watchSite(s *supervisor) (watch *sitewatch.Watch) {
 	if s.Site == nil || !s.Settings.Isolation.Renews() {
 		return nil
 	}
+	loadedWith := hooks.Adapter
+	if s.hasQueuety() {
+		loadedWith = likeQueuety // Discover has asked the plugin last
+	}
 	within(briefTimeout, func(ctx context.Context) {
 		watch = sitewatch.New(ctx, sitewatch.Config{
-			Site: *s.Site, DB: s.Store.DB, Hello: s.Hello, LoadedAt: s.Boot.Began, FilesChanged: p.template.Replace, Changed: s.siteChanged, Log: p.Log,
+			Site: *s.Site, DB: s.Store.DB, Adapters: s.adaptersToWatch, Boot: s.background.Boot,
+			Hello: s.Hello, LoadedAt: s.Boot.Began, LoadedWith: loadedWith, ReplaceCache: p.template.Replace, Changed: s.siteChanged, Log: p.Log,
 		})
 	})
 	return watch
+}
+
+// likeQueuety boots the site as for Queuety's jobs. It needs no plugin, which the watched site of a network may lack.
+var likeQueuety = php.Adapter{}
+
+func (s *supervisor) adaptersToWatch() (adapters []php.Adapter) {
+	if s.Hooks != nil {
+		adapters = append(adapters, hooks.Adapter)
+	}
+	if len(s.sitesWithQueuety()) > 0 {
+		adapters = append(adapters, likeQueuety)
+	}
+	return adapters
 }

@@ -1,6 +1,7 @@
 package parent
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -49,7 +50,8 @@ func (s *services) linesConfig(poolKey uint64) lines.Config {
 func (s *services) upkeepConfig() upkeep.Config {
 	return upkeep.Config{
 		Wanted: s.Settings.Sources.Sources, Serving: s.Sources, HasDefaultQueue: s.HasDefaultQueue(), Every: s.Settings.Housekeeping,
-		Machine: s.observer.publisher.Name(), DB: s.Hooks.DB, Background: s.background, AdmitQueuety: s.AdmitQueuety, Log: s.log,
+		Machine: s.observer.publisher.Name(), DB: s.Hooks.DB, Background: s.background, Log: s.log,
+		AdmitQueuety: func(ctx context.Context) error { return s.AdmitQueuety(ctx, s.background.Boot) },
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 
 // addNetwork makes it the pool's backlog.
 func (s *supervisor) addNetwork(config *pool.Config, isFlush bool) {
+	s.Network.Boot = s.background.Boot
 	s.network = network.New(network.Config{
 		Target: s.Target, Queues: s.Settings.Queues, MaxChildren: s.Settings.MaxWorkers, Lasts: !isFlush && !s.Settings.Once, IsFlush: isFlush,
 		ProbeEvery: s.probeEvery(), Housekeeping: s.Settings.Housekeeping, Lease: s.lease(),

@@ -40,7 +40,9 @@ type Loan struct {
 	interrupt func(error)
 	keeper    *php.Keeper // nil until it is needed
 	endTurn   func()
-	pid       int // lender.mu guards it
+	// lender.mu guards these. endBoot is set while the process may be booting.
+	pid     int
+	endBoot func(error)
 }
 
 // LendPHP makes a loan, which must be given back. interrupt must end what the borrower has the process run.
@@ -58,9 +60,12 @@ func (l *Loan) Process(ctx context.Context) (*php.Process, error) {
 		l.endTurn, l.keeper = endTurn, l.lender.take(l)
 		l.ping(ctx)
 	}
+	ctx, endBoot := context.WithCancelCause(ctx)
+	defer endBoot(nil)
+	l.keeper.Launched = func(pid int) { l.lender.notePID(l, pid, endBoot) }
 	process, err := l.keeper.Process(ctx)
 	if err == nil {
-		l.lender.notePID(l, process.PID())
+		l.lender.notePID(l, process.PID(), nil)
 	}
 	return process, err
 }
@@ -104,10 +109,10 @@ func (l *lender) take(loan *Loan) *php.Keeper {
 	return &php.Keeper{Config: loan.config}
 }
 
-func (l *lender) notePID(loan *Loan, pid int) {
+func (l *lender) notePID(loan *Loan, pid int, endBoot func(error)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	loan.pid = pid
+	loan.pid, loan.endBoot = pid, endBoot
 }
 
 func (l *lender) putBack(loan *Loan) {
@@ -188,10 +193,14 @@ func (l *lender) interrupt(pid int, why error) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for loan := range l.busy {
-		if loan.pid == pid {
-			loan.interrupt(why)
-			return true
+		if loan.pid != pid {
+			continue
 		}
+		loan.interrupt(why)
+		if loan.endBoot != nil {
+			loan.endBoot(why)
+		}
+		return true
 	}
 	return false
 }

@@ -5,115 +5,141 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
-	"github.com/queuety-pool/queuety-pool/internal/sites/changes"
 )
 
-const (
-	every = 2 * time.Second
-	// restlessAfter is how many boots in a row a file may change during. After that the site is taken to write it as it boots.
-	restlessAfter = 3
-)
+const every = 2 * time.Second
 
 // Config is what to watch, and whom to tell.
 type Config struct {
 	Site sites.Site
 	DB   *client.DB
-	// Hello is that of a process which began to boot at LoadedAt, and was asked to list its files.
-	Hello    php.Hello
-	LoadedAt time.Time
-	// FilesChanged is called first if files have changed, and Changed after any change.
-	FilesChanged, Changed func()
+	// Adapters has one for each way in which the pool boots the site now, since each loads other files.
+	Adapters func() []php.Adapter
+	// Boot returns a process that has left.
+	Boot func(context.Context, php.Config) (*php.Process, error)
+	// Hello is that of a process which began to boot at LoadedAt, in the way of LoadedWith, and was asked to list its files.
+	Hello      php.Hello
+	LoadedAt   time.Time
+	LoadedWith php.Adapter
+	// ReplaceCache is called first if OPcache must be emptied, and Changed after any change.
+	ReplaceCache, Changed func()
 	Log                   *slog.Logger
 }
 
-// Watch is what the site was like when its PHP processes were last replaced.
+// Watch is what the site was like when its PHP processes were last replaced, which was at renewedAt.
 type Watch struct {
 	config     Config
-	files      changes.Snapshot
+	files      files
 	activation activation
-	// changedInBoot is a file that may have changed after it was loaded, and streaks how often in a row each has.
-	changedInBoot string
-	streaks       map[string]int
-	// listIsOld says that the site has changed, and has not loaded since to say what its files are now.
-	listIsOld bool
+	renewedAt  time.Time
+	// listedWith is the adapters of the last listing to begin. It is nil if that has failed, or the site has changed since.
+	listedWith []php.Adapter
 }
 
 // New looks at the site. It must be called before any worker boots.
 func New(ctx context.Context, config Config) *Watch {
-	w := &Watch{config: config, activation: activation{db: config.DB, tables: config.Hello.Activation, log: config.Log}}
+	w := &Watch{
+		config: config, activation: activation{db: config.DB, tables: config.Hello.Activation, log: config.Log},
+		renewedAt: config.LoadedAt, listedWith: []php.Adapter{config.LoadedWith},
+	}
 	w.activation.update(ctx)
-	w.takeFiles(config.Hello, config.LoadedAt)
+	w.takeListing(listingOf(config.LoadedAt, config.Hello))
 	return w
 }
 
-// Run watches until ctx ends.
+// Run watches until ctx ends. The boots that list the files go on beside that, since one may hang.
 func (w *Watch) Run(ctx context.Context) {
+	var beside sync.WaitGroup
+	defer beside.Wait()
 	tick := time.NewTicker(every)
 	defer tick.Stop()
+	listed, isListing := make(chan *listing, 1), false
 	for {
 		select {
 		case <-ctx.Done():
 			return
+		case list := <-listed:
+			isListing = false
+			w.takeListing(list)
 		case <-tick.C:
 			w.check(ctx)
+			adapters := w.config.Adapters()
+			if !isListing && w.needsListing(adapters) {
+				isListing, w.listedWith = true, adapters
+				beside.Go(func() { listed <- w.list(ctx, adapters) })
+			}
 		}
 	}
 }
 
 func (w *Watch) check(ctx context.Context) {
-	file := w.files.Update()
-	if file == "" {
-		file = w.changedInBoot
-	}
-	w.changedInBoot = ""
+	found := w.files.update()
 	timed, cancel := context.WithTimeout(ctx, every)
 	defer cancel()
 	activationHasChanged := w.activation.update(timed)
-	switch {
-	case file != "":
-		w.config.FilesChanged()
-		w.announce(file)
-	case activationHasChanged:
-		w.announce("the active plugins or theme")
+	if activationHasChanged && found.path == "" {
+		found.path = "the active plugins or theme"
 	}
-	if w.listIsOld {
-		w.listFiles(ctx)
-	}
+	w.announce(found)
 }
 
-func (w *Watch) announce(what string) {
-	w.config.Log.Info("the site has changed, so its PHP processes are replaced", "changed", what)
-	w.config.Changed()
-	w.listIsOld = true
-}
-
-// listFiles boots the site. If it does not load, the workers say so, and it is tried again at the next check.
-func (w *Watch) listFiles(ctx context.Context) {
-	process, err := php.Start(ctx, php.Config{Site: w.config.Site, ListFiles: true, Log: slog.New(slog.DiscardHandler)})
-	if err != nil {
+func (w *Watch) announce(found change) {
+	if found.path == "" {
 		return
 	}
-	process.Close()
-	w.takeFiles(process.Hello, process.Boot.Began)
-	w.listIsOld = false
+	w.renewedAt, w.listedWith = time.Now(), nil
+	if found.needsNewCache {
+		w.config.ReplaceCache()
+	}
+	w.config.Log.Info("the site has changed, so its PHP processes are replaced", "changed", found.path)
+	w.config.Changed()
 }
 
-func (w *Watch) takeFiles(hello php.Hello, bootBegan time.Time) {
-	w.files = changes.Take(slices.Concat(hello.Files, hello.EntryFiles))
-	streaks := map[string]int{}
-	for _, file := range w.files.ChangedSince(bootBegan) {
-		streaks[file] = w.streaks[file] + 1
-		if streaks[file] < restlessAfter {
-			w.changedInBoot = file
-			continue
+func (w *Watch) needsListing(adapters []php.Adapter) bool {
+	return !slices.Equal(w.listedWith, adapters) || w.files.anyIsOnTrial()
+}
+
+// list boots the site in each way. It returns nil if one does not load, which the workers report.
+func (w *Watch) list(ctx context.Context, adapters []php.Adapter) *listing {
+	began := time.Now()
+	var hellos []php.Hello
+	for _, adapter := range adapters {
+		process, err := w.config.Boot(ctx, php.Config{Site: w.config.Site, Adapter: adapter, ListFiles: true, Log: slog.New(slog.DiscardHandler)})
+		if err != nil {
+			return nil
 		}
-		delete(w.files, file)
-		w.config.Log.Warn("a file of the site's code changes whenever the site boots, so it is not watched", "file", file)
+		hellos = append(hellos, process.Hello)
 	}
-	w.streaks = streaks
+	return listingOf(began, hellos...)
+}
+
+func listingOf(began time.Time, hellos ...php.Hello) *listing {
+	list := &listing{began: began, isEntry: map[string]bool{}}
+	for _, hello := range hellos {
+		for _, path := range slices.Concat(hello.Files, hello.EntryFiles) {
+			list.isEntry[path] = list.isEntry[path] || slices.Contains(hello.EntryFiles, path)
+		}
+	}
+	return list
+}
+
+// takeListing takes nil for one that has failed. That is tried again at the next check.
+func (w *Watch) takeListing(list *listing) {
+	if list == nil {
+		w.listedWith = nil
+		w.announce(w.files.endTrials(w.renewedAt))
+		return
+	}
+	var found change
+	w.files, found = w.files.after(*list, w.renewedAt)
+	w.announce(found)
+	if !w.needsListing(w.config.Adapters()) {
+		w.config.Log.Debug("the site's files are watched", "files", len(w.files), "but_for", w.files.unwatched())
+	}
 }

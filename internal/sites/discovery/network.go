@@ -26,6 +26,8 @@ type Network struct {
 	// Sites is all that it had when ListSites was called.
 	Sites []roster.Site
 
+	// Boot is how WithQueuety loads a site.
+	Boot   Booter
 	inputs settings.Inputs
 }
 
@@ -59,7 +61,7 @@ func (t *Target) discoverNetwork(ctx context.Context, inputs settings.Inputs, lo
 		return err
 	}
 	list.DB, t.Hooks, t.HookDatabase, t.Sources = t.Store.DB, t.Store.Hooks(), t.Database, list.Sources
-	t.Network = &Network{Roster: list, inputs: inputs}
+	t.Network = &Network{Roster: list, Boot: bootUnguarded, inputs: inputs}
 	return nil
 }
 
@@ -121,7 +123,7 @@ func (t *Target) nameQueuetysTables(ctx context.Context) (database.Tables, error
 	if !t.Sources.Has(jobs.Queuety) {
 		return bySettings, nil
 	}
-	found, _, err := t.findPlugin(ctx)
+	found, _, err := t.findPlugin(ctx, bootUnguarded)
 	if err != nil {
 		return bySettings, nil // the pool says so when this site has jobs
 	}

@@ -83,7 +83,7 @@ func (t *Target) StoresOf(siteID uint64) (*store.Store, *store.Hooks) {
 // WithQueuety is for a target from OfSite. It checks that the pool can serve the site's Queuety, and changes nothing.
 // It returns that target with the settings that the site's own constants make.
 func (n *Network) WithQueuety(ctx context.Context, site *Target) (*Target, error) {
-	found, hello, err := site.findPlugin(ctx)
+	found, hello, err := site.findPlugin(ctx, n.Boot)
 	if err != nil {
 		return nil, err
 	}

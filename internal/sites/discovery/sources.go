@@ -111,8 +111,8 @@ func (t *Target) Close() {
 }
 
 // AdmitQueuety prepares for a plugin that has been activated since Discover, if it keeps its jobs where the store looks.
-func (t *Target) AdmitQueuety(ctx context.Context) error {
-	found, _, err := t.findPlugin(ctx)
+func (t *Target) AdmitQueuety(ctx context.Context, boot Booter) error {
+	found, _, err := t.findPlugin(ctx, boot)
 	if err != nil {
 		return err
 	}
@@ -122,13 +122,23 @@ func (t *Target) AdmitQueuety(ctx context.Context) error {
 	return t.Store.Prepare(ctx)
 }
 
+// Booter loads a site, and returns the process once that has left. A pool has one that its memory guard can end.
+type Booter func(context.Context, php.Config) (*php.Process, error)
+
+func bootUnguarded(ctx context.Context, config php.Config) (*php.Process, error) {
+	process, err := php.Start(ctx, config)
+	if err == nil {
+		process.Close()
+	}
+	return process, err
+}
+
 // findPlugin boots the site for what it says of Queuety.
-func (t *Target) findPlugin(ctx context.Context) (plugin.Findings, php.Hello, error) {
-	process, err := php.Start(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: slog.New(slog.DiscardHandler)})
+func (t *Target) findPlugin(ctx context.Context, boot Booter) (plugin.Findings, php.Hello, error) {
+	process, err := boot(ctx, php.Config{Site: *t.Site, Adapter: plugin.Adapter, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return plugin.Findings{}, php.Hello{}, err
 	}
-	process.Close()
 	found, err := plugin.FindingsOf(process)
 	return found, process.Hello, err
 }
