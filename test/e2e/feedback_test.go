@@ -114,7 +114,8 @@ func TestProgressRidesOnTheRenewal(t *testing.T) {
 	for _, id := range ids {
 		q.awaitRows("<b>running", stage, id)
 	}
-	q.await("both on the page", func() bool { return strings.Count(p.get("/"), "&lt;b&gt;running") == 2 })
+	c := q.openConsole()
+	q.await("both in the console", func() bool { return strings.Count(c.page("machines"), "&lt;b&gt;running") == 2 })
 	q.open("go")
 	q.awaitEmpty()
 	for _, id := range ids {

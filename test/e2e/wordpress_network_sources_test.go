@@ -196,7 +196,8 @@ func TestWordPressNetworkReportsEachSiteWhoseJobsItCannotRun(t *testing.T) {
 
 	p := n.start()
 	p.awaitMetric("sites_failing", 3)
-	n.contains(p.get("/?site=2"), "wp_2_queuety_logs is missing")
+	n.contains(p.get("/?site=2"), "Its jobs wait")
+	p.awaitLog("wp_2_queuety_logs is missing")
 	n.equal("readiness", p.get("/readyz"), "200 ready")
 	n.exec("RENAME TABLE aside TO wp_2_queuety_logs")
 	n.awaitNote("job@2")
