@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/sha256"
 	"database/sql"
 	"fmt"
 	"sync"
@@ -16,6 +17,8 @@ import (
 type connection struct {
 	owner uint64
 	lease jobs.Lease
+	// claims is the table that has the claim, as statements name it.
+	claims string
 
 	mu   sync.Mutex
 	conn *client.Conn
@@ -76,18 +79,34 @@ func (s *connection) rehearseCreating(table string) error {
 	})
 }
 
-// LockName is the start of the named locks that PHP's two connections hold while they work for a claim's
+// LockName is the start of the named locks that PHP's two connections hold while they work for the session's
 // owner. By those, any pool finds them, and no id is stored that a restart could give to another.
-func LockName(owner uint64) string { return fmt.Sprintf("queuety-pool %d", owner) }
+func (s *connection) LockName() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lockNameOf(s.owner)
+}
 
-// LockName is that of the session's owner.
-func (s *connection) LockName() string { return LockName(s.owner) }
+// lockNameOf includes where the claim is stored. A lock's name holds for the whole server, and a copy of the
+// tables has the same claims, whose owners its pool takes for dead. With its ending the name has at most 57 of the 64 characters allowed.
+func (s *connection) lockNameOf(owner uint64) string {
+	place := sha256.Sum256([]byte(s.conn.FullName(s.claims)))
+	return fmt.Sprintf("queuety-pool %x %d", place[:8], owner)
+}
 
 // KillConnectionsOf kills the connections that work for an owner, and reports whether there were any.
 // They may take a moment to go.
 func (s *connection) KillConnectionsOf(owner uint64) (found bool, err error) {
+	s.mu.Lock()
+	lockName := s.lockNameOf(owner)
+	s.mu.Unlock()
+	return s.KillHoldersOf(lockName)
+}
+
+// KillHoldersOf is KillConnectionsOf by a LockName, which may be another session's.
+func (s *connection) KillHoldersOf(lockName string) (found bool, err error) {
 	err = s.transact(func() (err error) {
-		found, err = s.killConnectionsOf(owner)
+		found, err = s.killHoldersOf(lockName)
 		if err != nil {
 			return err
 		}
@@ -97,8 +116,12 @@ func (s *connection) KillConnectionsOf(owner uint64) (found bool, err error) {
 }
 
 func (s *connection) killConnectionsOf(owner uint64) (found bool, err error) {
+	return s.killHoldersOf(s.lockNameOf(owner))
+}
+
+func (s *connection) killHoldersOf(lockName string) (found bool, err error) {
 	var plugin, wpdb sql.NullInt64
-	if _, err := s.conn.One(`SELECT IS_USED_LOCK(?), IS_USED_LOCK(?)`, []any{LockName(owner) + " plugin", LockName(owner) + " wpdb"}, &plugin, &wpdb); err != nil {
+	if _, err := s.conn.One(`SELECT IS_USED_LOCK(?), IS_USED_LOCK(?)`, []any{lockName + " plugin", lockName + " wpdb"}, &plugin, &wpdb); err != nil {
 		return false, err
 	}
 	for _, connection := range []sql.NullInt64{plugin, wpdb} {

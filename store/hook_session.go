@@ -37,7 +37,7 @@ func (h *Hooks) Session(owner, pool uint64) (*HookSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &HookSession{connection: connection{owner: owner, lease: h.lease, conn: conn, blog: h.DB.WordPress.Blog}, pool: pool}, nil
+	return &HookSession{connection: connection{owner: owner, lease: h.lease, claims: "{hook_claims}", conn: conn, blog: h.DB.WordPress.Blog}, pool: pool}, nil
 }
 
 // Pool is the key of the pool that the session's holder belongs to.

@@ -42,7 +42,7 @@ func (s *Store) Session(owner uint64) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Session{connection: connection{owner: owner, lease: s.lease, conn: conn}, table: s.Source.Table(conn)}, nil
+	return &Session{connection: connection{owner: owner, lease: s.lease, claims: "{claims}", conn: conn}, table: s.Source.Table(conn)}, nil
 }
 
 // underClaim runs work and commits it, if the held claim still stands. That also renews the claim.

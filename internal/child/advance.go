@@ -45,6 +45,7 @@ func (c *child) mayShareCommit(last *unsettled, offer *wire.Offer) bool {
 
 // prepareFor gets PHP ready, also since it may have lost a connection while it was idle. It reports whether to try a claim.
 func (c *child) prepareFor(offer *wire.Offer) bool {
+	defer func() { c.phpLock = c.sessionInUse().LockName() }()
 	if c.mustMove() {
 		c.moveToOfferedSite()
 	}

@@ -43,6 +43,9 @@ type child struct {
 	// stopWaitBegan is from when a child that is to stop counts its wait for the database.
 	stopWaitBegan time.Time
 
+	// phpLock names the connections of the PHP that was last made ready, also once the sessions have moved on.
+	phpLock string
+
 	paces paces
 	// preparedFor is the handler that PHP has just been made ready for, until the next claim.
 	preparedFor *string
@@ -156,6 +159,8 @@ func (c *child) boot(funcs map[string]runners.Func) error {
 // session is what the two kinds have in common.
 type session interface {
 	attempt.Claim
+	LockName() string
+	KillHoldersOf(lockName string) (found bool, err error)
 	InDoubt() bool
 	Rest() error
 }

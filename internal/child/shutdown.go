@@ -48,7 +48,7 @@ func (c *child) endPHP() {
 	}
 	cutOff := c.runners.PHP.EndCurrent(ctx)
 	if cutOff {
-		_, _ = c.sessionInUse().KillConnectionsOf(c.config.Owner) // a hook's statement would run on beside the next job
+		_, _ = c.sessionInUse().KillHoldersOf(c.phpLock) // a hook's statement would run on beside the next job
 	}
 }
 

@@ -280,7 +280,8 @@ func TestWordPressReadOnlySpellCostsNoAttemptAndNoResult(t *testing.T) {
 
 func TestWordPressConnectionLostDuringOtherJobsCostsTheNextNoAttempt(t *testing.T) {
 	t.Parallel()
-	const ofPHP = "SELECT IS_USED_LOCK(CONCAT('queuety-pool ', owner, ' plugin')) FROM {pool_claims}"
+	const place = "LEFT(SHA2(CONCAT(DATABASE(), '.`wp_queuety_pool_claims`'), 256), 16)"
+	const ofPHP = "SELECT IS_USED_LOCK(CONCAT('queuety-pool ', " + place + ", ' ', owner, ' plugin')) FROM {pool_claims}"
 	for name, test := range map[string]struct {
 		connections string
 		// busyFor lets PHP go unused for long enough to be checked, where the child itself meets no error.

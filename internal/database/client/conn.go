@@ -21,9 +21,10 @@ import (
 //
 // Its statements take no context: the connection's timeouts bound them, at less cost per job.
 type Conn struct {
-	pool    *sql.DB
-	names   *strings.Replacer
-	timeout time.Duration
+	pool     *sql.DB
+	database string
+	names    *strings.Replacer
+	timeout  time.Duration
 	// lockWait is how long a statement waits for a row.
 	lockWait time.Duration
 
@@ -57,7 +58,7 @@ func (db *DB) Conn(lease jobs.Lease) (*Conn, error) {
 		return nil, err
 	}
 	pool.SetMaxIdleConns(0)
-	return &Conn{pool: pool, names: db.names, timeout: timeout, lockWait: lease.LockWait()}, nil
+	return &Conn{pool: pool, database: config.DBName, names: db.names, timeout: timeout, lockWait: lease.LockWait()}, nil
 }
 
 // MoveTo has the statements name another site's tables. Those that then differ are prepared anew.
@@ -70,6 +71,9 @@ func (c *Conn) MoveTo(tables database.Tables, wordPress *database.WordPress) {
 	}
 	c.names = names
 }
+
+// FullName tells a table, as statements name it, from every other of the server.
+func (c *Conn) FullName(table string) string { return c.database + "." + c.names.Replace(table) }
 
 // forget closes a statement, if it is prepared.
 func (c *Conn) forget(query string) {

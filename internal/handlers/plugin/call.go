@@ -12,7 +12,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
-	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // maxTries bounds how often a piece of bookkeeping is begun, if it is cut short each time.
@@ -21,7 +20,7 @@ const maxTries = 5
 func (b *Bookkeeper) request(op string, policy jobs.Policy) Request {
 	// The plugin's alarm cuts sleeps short without stopping the job, so it is set beyond our timeout.
 	const alarm = math.MaxInt32
-	return Request{Op: op, Job: b.Job, LogContext: b.LogContext, LockName: store.LockName(b.Session.Owner()), Runtime: &Runtime{
+	return Request{Op: op, Job: b.Job, LogContext: b.LogContext, LockName: b.Session.LockName(), Runtime: &Runtime{
 		TimeoutSeconds: alarm, MaxAttempts: policy.MaxAttempts, Backoff: []int64{policy.Backoff.Seconds(b.Job.Attempt)},
 	}}
 }

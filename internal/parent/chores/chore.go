@@ -102,9 +102,13 @@ func (c *chore) callOnce(op string) (*plugin.Reply, error) {
 	overdue := time.AfterFunc(timeout, func() { cancel(&jobs.Failure{Message: "it ran past " + timeout.String(), Class: jobs.ClassTimeout}) })
 	defer overdue.Stop()
 
-	owner := jobs.NewKey()
+	session, err := c.Store.Session(jobs.NewKey()) // it connects only if PHP dies
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
 	var underWay *plugin.Compensation
-	request := plugin.Request{Op: op, ID: c.id, LockName: store.LockName(owner), DeadCompensations: c.deadCompensations}
+	request := plugin.Request{Op: op, ID: c.id, LockName: session.LockName(), DeadCompensations: c.deadCompensations}
 	reply, err := plugin.Call(ctx, process, request, func(q *plugin.Question) plugin.Answer {
 		underWay = q.Compensation
 		if underWay != nil {
@@ -114,7 +118,7 @@ func (c *chore) callOnce(op string) (*plugin.Reply, error) {
 	})
 	switch {
 	case err != nil:
-		c.endStatements(owner)
+		c.endStatements(session)
 	case reply.Error != "":
 		err = errors.New(reply.Error)
 	default:
@@ -139,15 +143,10 @@ func (c *chore) noteError(op string, err error, underWay *plugin.Compensation) {
 }
 
 // endStatements kills the connections of a dead process, and waits until they have given up the lock for deadlines.
-func (c *chore) endStatements(owner uint64) {
-	session, err := c.Store.Session(owner)
-	if err != nil {
-		return
-	}
-	defer session.Close()
+func (c *chore) endStatements(session *store.Session) {
 	deadline := time.Now().Add(c.Lease.NetworkTimeout())
 	for time.Now().Before(deadline) {
-		anyLeft, err := session.KillConnectionsOf(owner)
+		anyLeft, err := session.KillConnectionsOf(session.Owner())
 		if err != nil || !anyLeft {
 			return
 		}

@@ -9,7 +9,7 @@ use Throwable;
 
 /**
  * A named lock that one connection holds, to say which worker it belongs to. When a job is killed, any pool
- * finds its connections by these locks, and ends the statements that still run on them. See store.LockName.
+ * finds its connections by these locks, and ends the statements that still run on them. See LockName in store/connection.go.
  */
 final class OwnerLock
 {
@@ -17,7 +17,7 @@ final class OwnerLock
     private ?string $owner = null;
 
     /**
-     * @param string $connectionName The connection's part of the lock's name. Go looks only for those in store/leftovers.go.
+     * @param string $connectionName The connection's part of the lock's name. Go looks only for those in store/connection.go.
      * @param Closure(string): mixed $execute Runs a statement on that connection.
      */
     public function __construct(private readonly string $connectionName, private readonly Closure $execute)
