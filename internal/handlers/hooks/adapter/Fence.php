@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace QueuetyPool\Hooks;
 
 use Closure;
+use QueuetyPool\ReconnectGuard;
 
 /**
  * Keeps a process that has lost its claim, as after a long freeze, from beginning the job. Whoever takes a claim over
@@ -12,12 +13,9 @@ use Closure;
  */
 final class Fence
 {
-    private readonly mixed $retries;
-
     private function __construct()
     {
-        $this->retries = $GLOBALS['wpdb']->reconnect_retries;
-        $GLOBALS['wpdb']->reconnect_retries = 0;
+        ReconnectGuard::get()->setFence(isUp: true);
     }
 
     /** @param Closure(self): mixed $work May lift the fence before it returns. */
@@ -33,6 +31,6 @@ final class Fence
 
     public function lift(): void
     {
-        $GLOBALS['wpdb']->reconnect_retries = $this->retries;
+        ReconnectGuard::get()->setFence(isUp: false);
     }
 }

@@ -72,8 +72,8 @@ final class CronOption
             $isOurs && self::query('COMMIT');
             return $result;
         } catch (Throwable $error) {
-            $isOurs && $GLOBALS['wpdb']->query('ROLLBACK');
             wp_cache_delete('alloptions', 'options'); // it may have what was not committed
+            $isOurs && $GLOBALS['wpdb']->query('ROLLBACK');
             throw $error;
         } finally {
             self::$isLocked = false;

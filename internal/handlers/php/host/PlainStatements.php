@@ -57,6 +57,6 @@ final class PlainStatements
     private static function counts(): ?array
     {
         $commands = Traffic::commandsOfWordPress();
-        return $commands === null ? null : [$GLOBALS['wpdb']->dbh, $commands, (int) ($GLOBALS['wpdb']->num_queries ?? 0)];
+        return $commands === null ? null : [WordPressConnection::current(), $commands, (int) ($GLOBALS['wpdb']->num_queries ?? 0)];
     }
 }

@@ -4,7 +4,6 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
-use mysqli;
 use Throwable;
 
 /** Counts what this process has sent to MySQL, at no cost to the server. Each count is null where PHP does not keep it. */
@@ -28,6 +27,13 @@ final class Traffic
         return (int) array_sum(array_filter(self::statisticsOfWordPress(), $isCommand, ARRAY_FILTER_USE_KEY)) ?: null;
     }
 
+    /** Grows with each statement that is sent on $wpdb's connection, and not through $wpdb. */
+    public static function statementsPastWordPress(): int
+    {
+        $statistics = self::statisticsOfWordPress();
+        return ($statistics['com_query'] ?? 0) + ($statistics['com_stmt_execute'] ?? 0) - ($GLOBALS['wpdb']->num_queries ?? 0);
+    }
+
     /** PDO has no count of its own. */
     public static function besideWordPress(): ?int
     {
@@ -38,9 +44,8 @@ final class Traffic
     /** @return array<string, int|string> */
     private static function statisticsOfWordPress(): array
     {
-        $connection = $GLOBALS['wpdb']->dbh ?? null;
         try {
-            return $connection instanceof mysqli ? $connection->get_connection_stats() : [];
+            return WordPressConnection::current()?->get_connection_stats() ?? [];
         } catch (Throwable) {
             return []; // it has been closed
         }

@@ -15,9 +15,13 @@ use Throwable;
  */
 final class WordPressConnection
 {
+    /** The server's last answer has not been read to its end. */
+    private const OUT_OF_SYNC = 2014;
+
     private readonly OwnerLock $ownerLock;
     private readonly SessionState $session;
     private readonly PlainStatements $plainStatements;
+    private readonly ReconnectGuard $guard;
 
     /** The connection that has the lock. WordPress makes another when it has lost one. */
     private ?mysqli $locked = null;
@@ -27,10 +31,14 @@ final class WordPressConnection
 
     public function __construct()
     {
+        if (Replicas::arePossible()) {
+            Replicas::connect(); // a boot that the object cache has answered has made no connection
+        }
         $this->wasConnectedAtBoot = self::current() !== null;
         $this->ownerLock = new OwnerLock('wpdb', self::query(...));
         $this->session = new SessionState(self::query(...), Traffic::ofWordPress(...), $this->ownerLock);
         $this->plainStatements = new PlainStatements();
+        $this->guard = ReconnectGuard::get();
     }
 
     public function holdOwnerLock(string $owner): void
@@ -40,12 +48,14 @@ final class WordPressConnection
         if (!$holdsIt) {
             $this->locked = $connection;
             $this->ownerLock->takeFor($owner);
+            $this->guard->reset();
         }
     }
 
     /** Ends the process if the request has lost the connection inside a transaction. */
     public function checkTransaction(): void
     {
+        $this->guard->checkTransaction();
     }
 
     /** Whether it is known that rollBack() would find nothing to undo. */
@@ -54,16 +64,42 @@ final class WordPressConnection
         return $this->plainStatements->areAllThatWasSent();
     }
 
-    /** MySQL has no variable that says so. Outside a transaction, a savepoint is gone as soon as it has been set. */
+    /** A transaction that was lost with its connection counts too. */
     public static function isInTransaction(): bool
     {
+        return self::askIfInTransaction() === true || ReconnectGuard::hasLostTransaction();
+    }
+
+    /**
+     * MySQL has no variable that says so. Outside a transaction, a savepoint is gone as soon as it has been set.
+     *
+     * @return bool|null Null if the server does not answer.
+     */
+    public static function askIfInTransaction(): ?bool
+    {
+        return self::succeeds('SAVEPOINT queuety_pool') ? self::succeeds('RELEASE SAVEPOINT queuety_pool') : null;
+    }
+
+    public static function isAlive(): bool
+    {
+        return self::succeeds('DO 0') || self::lastErrorCode() === self::OUT_OF_SYNC;
+    }
+
+    /** Null if there is no connection, or it has been closed. */
+    public static function lastErrorCode(): ?int
+    {
         try {
-            self::query('SAVEPOINT queuety_pool');
-            self::query('RELEASE SAVEPOINT queuety_pool');
-            return true;
+            return self::current()?->errno;
         } catch (Throwable) {
-            return false;
+            return null;
         }
+    }
+
+    /** The connection that has the site's own tables and its transactions. */
+    public static function current(): ?mysqli
+    {
+        $connection = Replicas::arePossible() ? Replicas::primary() : $GLOBALS['wpdb']->dbh ?? null;
+        return $connection instanceof mysqli ? $connection : null;
     }
 
     /**
@@ -75,6 +111,7 @@ final class WordPressConnection
     {
         $connection = self::current();
         if ($connection === null) {
+            $this->guard->reset();
             // After $wpdb->close(), WordPress does not connect again, and every query fails without a word.
             return !$this->wasConnectedAtBoot;
         }
@@ -88,6 +125,10 @@ final class WordPressConnection
         if ($isAlive && $mayHaveChanged) {
             $this->isAsAtBoot = $this->session->release();
         }
+        if (Replicas::arePossible()) {
+            Replicas::rollBackOthers();
+        }
+        $this->guard->reset();
         $this->session->noteCheck();
         $this->plainStatements->begin();
         return $isAlive;
@@ -103,8 +144,13 @@ final class WordPressConnection
     public function renewIfUnfit(): void
     {
         $isClosed = $this->wasConnectedAtBoot && !$this->isOpen();
-        if ($isClosed || !$this->isAsAtBoot) {
-            $GLOBALS['wpdb']->dbh = null;
+        if (!$isClosed && $this->isAsAtBoot) {
+            return;
+        }
+        $GLOBALS['wpdb']->dbh = null;
+        if (Replicas::arePossible()) {
+            Replicas::disconnect();
+        } else {
             $GLOBALS['wpdb']->db_connect(false);
         }
     }
@@ -125,9 +171,13 @@ final class WordPressConnection
         return $result instanceof mysqli_result ? $result->fetch_all() : [];
     }
 
-    private static function current(): ?mysqli
+    private static function succeeds(string $statement): bool
     {
-        $connection = $GLOBALS['wpdb']->dbh ?? null;
-        return $connection instanceof mysqli ? $connection : null;
+        try {
+            self::query($statement);
+            return true;
+        } catch (Throwable) {
+            return false;
+        }
     }
 }
