@@ -7,6 +7,8 @@ type WordPress struct {
 	NetworkPrefix string `json:"network_prefix"`
 	// Blog is the site's id, which is 1 outside a network.
 	Blog uint64 `json:"blog"`
+	// Charset is the character set in which $wpdb gets text from the server. Empty is the bytes as they are stored.
+	Charset string `json:"charset,omitempty"`
 }
 
 // Options is the table that has WP-Cron's events.

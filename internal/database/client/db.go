@@ -3,6 +3,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -83,6 +84,7 @@ func tableNames(tables database.Tables, wordPress *database.WordPress) *strings.
 	names["keys"] = database.KeysTableOf(tables.Jobs)
 	if wordPress != nil {
 		maps.Copy(names, wordPress.ByKind())
+		names["charset"] = cmp.Or(wordPress.Charset, "binary")
 	}
 	var pairs []string
 	for kind, name := range names {

@@ -51,6 +51,7 @@ func (t *Target) discoverNetwork(ctx context.Context, inputs settings.Inputs, lo
 	}
 	list := &roster.Roster{
 		Selection: t.Settings.Sites, NetworkPrefix: prefix, Queuety: ofQueuety, Sources: t.Settings.Sources.Sources, HasDefaultQueue: t.HasDefaultQueue(),
+		Charset: t.WordPress.Tables.Charset,
 	}
 	if t.Database.DSN == "" {
 		locate(&t.Database, t.WordPress.Database)

@@ -57,6 +57,8 @@ type Roster struct {
 	// NetworkPrefix begins the name of every table, and Queuety is what follows a site's prefix in those of the plugin.
 	NetworkPrefix string
 	Queuety       database.Tables
+	// Charset is that of database.WordPress.
+	Charset string
 	// Sources is those that are wanted, and HasDefaultQueue says that so is Queuety's default queue.
 	Sources         jobs.Sources
 	HasDefaultQueue bool
@@ -69,7 +71,7 @@ func (r *Roster) TablesOf(id uint64) (database.Tables, database.WordPress) {
 		prefix += strconv.FormatUint(id, 10) + "_"
 	}
 	ofQueuety := r.Queuety.Renamed(func(name string) string { return prefix + name })
-	return ofQueuety, database.WordPress{Prefix: prefix, NetworkPrefix: r.NetworkPrefix, Blog: id}
+	return ofQueuety, database.WordPress{Prefix: prefix, NetworkPrefix: r.NetworkPrefix, Blog: id, Charset: r.Charset}
 }
 
 // RunnersOf is the site's events of every minute that the pool does the work of, and so need no boot.

@@ -42,6 +42,9 @@ type Option struct {
 	Fingerprint sql.NullString
 }
 
+// IsUnreadable reports whether the row holds something, and no event can be made of it.
+func (o Option) IsUnreadable() bool { return o.Fault != nil && len(o.Events) == 0 }
+
 // Find returns the event of that id, or nil.
 func (o Option) Find(id uint64) *Event {
 	if i := slices.IndexFunc(o.Events, func(e Event) bool { return e.ID == id }); i >= 0 {
@@ -65,8 +68,8 @@ func FingerprintIn(table string) string {
 
 const fingerprint = `CONCAT(LENGTH(option_value), ' ', CRC32(option_value))`
 
-// The cast keeps the server from converting the text, whose lengths count bytes.
-const selectOption = `SELECT CAST(option_value AS BINARY)`
+// The lengths in the text count bytes, so it must be in the character set that WordPress reads it in, whatever the table's or our own.
+const selectOption = `SELECT CAST(CONVERT(option_value USING {charset}) AS BINARY)`
 
 // Read reads the option. A site that has none has no events.
 func Read(ctx context.Context, db *client.DB) (Option, error) {

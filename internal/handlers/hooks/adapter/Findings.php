@@ -30,7 +30,14 @@ final class Findings
         $wpdb = $GLOBALS['wpdb'];
         return [
             'database' => $site->database(),
-            'tables' => ['prefix' => $wpdb->prefix, 'network_prefix' => $wpdb->base_prefix, 'blog' => get_current_blog_id()],
+            'tables' => [
+                'prefix' => $wpdb->prefix,
+                'network_prefix' => $wpdb->base_prefix,
+                'blog' => get_current_blog_id(),
+                // DB_CHARSET may be empty, and WordPress or the server may have chosen another.
+                'charset' => $wpdb->get_var('SELECT @@character_set_results'),
+            ],
+            'object_cache' => ['is_persistent' => (bool) wp_using_ext_object_cache(), 'drop_in' => WP_CONTENT_DIR . '/object-cache.php'],
             'has_queuety' => self::hasQueuety(),
             'actions' => self::hasActionScheduler() ? self::ofActions() : null,
             'cron' => self::ofCron(),
