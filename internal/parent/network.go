@@ -9,6 +9,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/parent/network"
 	"github.com/queuety-pool/queuety-pool/internal/parent/retention"
+	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/pool"
@@ -76,6 +77,9 @@ const mostNamed = 10
 
 // sitesLeftOut is the error of a flush that could not run some sites' jobs.
 func (s *supervisor) sitesLeftOut() error {
+	if refusal := s.network.CacheRefusal(); refusal != nil {
+		return upkeep.CacheError(refusal)
+	}
 	var names []string
 	for _, site := range s.network.Sites() {
 		if site.Failure != "" {

@@ -63,9 +63,10 @@ func (e *Exam) checkNetwork(ctx context.Context, t *discovery.Target) (largestHe
 	if len(census.broken) == 0 && len(served) > 0 {
 		e.note("sites", OK, "all %d load; the largest is %s, with %d MB of heap", len(served), census.largest, census.largestHeap>>20)
 	}
+	cacheAllows := e.checkObjectCache(ctx, t, t.WordPress.ObjectCache)
 	for _, source := range jobs.AllSources() {
 		switch count := census.having[source]; {
-		case count == 0:
+		case count == 0, source.HasHookJobs() && !cacheAllows:
 		case t.Sources.Has(source):
 			e.note(source.Name(), OK, "its jobs are run on %d sites", count)
 		default:

@@ -30,14 +30,40 @@ func (e *Exam) checkSources(ctx context.Context, t *discovery.Target) {
 		e.note("sources", Warn, "the site does not say whether it has Action Scheduler and WP-Cron: %v", err)
 		return
 	}
+	cacheAllows := e.checkObjectCache(ctx, t, site.ObjectCache)
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if site.HasQueuety && !t.Sources.Has(jobs.Queuety) {
 		e.note("queuety", Warn, "the site has Queuety, and this pool does not run its jobs; %s", howToAdd(t, jobs.Queuety))
 	}
+	if !cacheAllows {
+		return
+	}
 	e.checkActions(ctx, t, site.Actions)
 	e.checkCron(ctx, t, site.Cron)
 	e.checkIsolation(t)
+}
+
+// checkObjectCache reports whether it lets a pool run actions and events.
+func (e *Exam) checkObjectCache(ctx context.Context, t *discovery.Target, found hooks.CacheFindings) bool {
+	const check = "object cache"
+	if !found.IsPersistent {
+		return true
+	}
+	result := Warn
+	if t.Sources.HaveHookJobs() {
+		result = Fail
+	}
+	err := hooks.TryCache(ctx, *t.Site)
+	switch {
+	case errors.Is(err, hooks.ErrPrivateCache):
+		e.note(check, result, "no pool runs the site's actions and events: %v", err)
+	case err != nil:
+		e.note(check, result, "it could not be tried: %v", err)
+	default:
+		e.note(check, OK, "it is persistent, and processes share it")
+	}
+	return err == nil
 }
 
 func (e *Exam) checkIsolation(t *discovery.Target) {
@@ -110,6 +136,8 @@ func (e *Exam) checkCronOption(ctx context.Context, db *client.DB) {
 	switch option, err := cron.Read(ctx, db); {
 	case err != nil:
 		e.note("cron", Fail, "its option cannot be read: %v", err)
+	case option.IsUnreadable():
+		e.note("cron", Warn, "the cron option is corrupt, so the pool runs no event, and leaves WP-Cron's lock alone: %v", option.Fault)
 	case option.Fault != nil:
 		e.note("cron", Warn, "the cron option is corrupt, and only %d events can be read: %v", len(option.Events), option.Fault)
 	default:

@@ -28,6 +28,16 @@ type Findings struct {
 	// Actions is nil without Action Scheduler.
 	Actions *ActionFindings `json:"actions"`
 	Cron    CronFindings    `json:"cron"`
+	// ObjectCache is the same for all the sites of a network.
+	ObjectCache CacheFindings `json:"object_cache"`
+}
+
+// CacheFindings is what it says of the object cache.
+type CacheFindings struct {
+	// IsPersistent says that a plugin has replaced WordPress's own.
+	IsPersistent bool `json:"is_persistent"`
+	// DropIn is the file by which a plugin does that, whether or not there is one.
+	DropIn string `json:"drop_in"`
 }
 
 // ActionFindings is what it says of Action Scheduler.
@@ -124,6 +134,7 @@ const (
 	OpDescribe = "describe"  // has Hook a callback?
 	OpOpen     = "open"      // tell the site that a run of Action Scheduler's queue begins
 	OpHoldCron = "hold_cron" // take WP-Cron's lock
+	OpFreeCron = "free_cron" // give it up, on each of Sites
 	OpClean    = "clean"     // have Action Scheduler free and fail what dead runners have left
 	OpPurge    = "purge"     // have it delete old actions
 	OpChange   = "change"    // do an operator's Verb to Event, or else to action ID; the reply's Error says why not
@@ -134,6 +145,9 @@ const (
 	opEvent        = "event"    // take Event out of the option, and run it
 	opSweepActions = "sweep_actions"
 	opSweepEvents  = "sweep_events"
+
+	opLeaveInCache  = "leave_in_cache"  // store an entry under CacheKey
+	opTakeFromCache = "take_from_cache" // delete it; the reply's Found says whether it was there
 )
 
 // Request is one operation.
@@ -153,7 +167,9 @@ type Request struct {
 	// TakesCronLock has OpHoldCron done before the event.
 	TakesCronLock bool `json:"takes_cron_lock,omitempty"`
 	// Pool is the key of the pool that holds WP-Cron's lock, or frees it.
-	Pool uint64 `json:"pool,omitempty,string"`
+	Pool     uint64   `json:"pool,omitempty,string"`
+	Sites    []uint64 `json:"sites,omitempty"`
+	CacheKey string   `json:"cache_key,omitempty"`
 	// Inquiry and LockName are the host's: see php.Request.
 	Inquiry  bool   `json:"inquiry,omitempty"`
 	LockName string `json:"lock_name,omitempty"`

@@ -8,6 +8,9 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources/cron"
 )
 
+// Pool is the key by which the pool holds WP-Cron's lock.
+func (b *Lines) Pool() uint64 { return b.config.Pool }
+
 // readEvents reads the option if it has changed.
 func (r *reader) readEvents(ctx context.Context, p *poll, _ map[*line][]place) error {
 	hasChanged := r.fingerprint == nil || *r.fingerprint != p.fingerprint || p.isFull
@@ -56,6 +59,7 @@ func (r *reader) reportOnce(fault error) {
 	}
 	if why != "" && why != r.cronFault {
 		r.config.Log.Error("the cron option is corrupt, and only those of its events run that can be read", "source", jobs.Cron.Name(), "error", why)
+		r.config.Doubt() // WP-Cron's lock may have to be freed
 	}
 	r.cronFault = why
 }

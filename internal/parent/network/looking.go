@@ -126,7 +126,7 @@ func (n *Network) takeSighting(began time.Time, s *site, question lookout.Questi
 	if s.events = seen.Events; began.Before(s.outdatedAt) {
 		return
 	}
-	s.setTimes(seen.Times)
+	s.setTimes(n.withoutRefused(seen.Times))
 	s.seenAt = began
 	switch {
 	case s.lookAt.IsZero(): // sites that were looked at together are spread over the round

@@ -17,6 +17,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/parent/background"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/parent/lookout"
+	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
@@ -50,6 +51,7 @@ type Network struct {
 	changed, sighted chan struct{}
 	// besides is the goroutines of the sites that are open, or closing.
 	besides sync.WaitGroup
+	cache   upkeep.CacheCheck
 
 	mu    sync.Mutex
 	sites map[uint64]*site
@@ -66,6 +68,8 @@ type Network struct {
 	linedUpAt time.Time
 	flights   map[*backlog.Offer]*flight
 	contact   backlog.Contact
+	// cacheRefusal is the last verdict of cache.
+	cacheRefusal error
 
 	// These are what the pool has last said, for the sites that are opened later.
 	freshChild *wire.Ready
@@ -85,12 +89,15 @@ func New(config Config) *Network {
 
 // Run serves the sites until ctx ends. It outlasts the database.
 func (n *Network) Run(ctx context.Context) {
+	n.checkCache(ctx)
 	var loops sync.WaitGroup
+	loops.Go(func() { n.keepCheckingCache(ctx) })
 	loops.Go(func() { n.followRoster(ctx) })
 	loops.Go(func() { n.keepLooking(ctx) })
 	n.keepTending(ctx)
 	loops.Wait()
 	n.besides.Wait()
+	n.freeCronLocks()
 }
 
 func (n *Network) wanted() jobs.Sources { return n.config.Target.Sources }
@@ -180,5 +187,6 @@ func (n *Network) SiteChanged() {
 			s.opening.cancelSurvey() // it may hang in the old code
 		}
 	}
+	n.cache.Doubt()
 	n.callWitness()
 }

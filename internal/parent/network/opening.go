@@ -194,7 +194,7 @@ func (n *Network) openSite(ctx context.Context, now time.Time, s *site) {
 
 func (n *Network) closeSite(now time.Time, s *site) {
 	s.opening.stop()
-	s.opening, s.sweepAt = nil, now.Add(sweepEvery)
+	s.opening, s.closedAt, s.sweepAt = nil, now, now.Add(sweepEvery)
 	n.open = slices.DeleteFunc(n.open, func(other *site) bool { return other == s })
 	s.lookAgain(now)
 	signal(n.changed) // a flush may now be over

@@ -66,7 +66,7 @@ func (n *Network) partsOf(s *site) *parts {
 	// Its tables are reason enough to look for hook jobs. Queuety must be seen to be active, since the pool then makes tables of its own.
 	var assumed jobs.Sources
 	for _, source := range p.target.Sources {
-		if source.HasHookJobs() {
+		if source.HasHookJobs() && n.cacheRefusal == nil {
 			assumed = append(assumed, source)
 		}
 	}
@@ -103,7 +103,7 @@ func (n *Network) join(p *parts, configs Configs) {
 	p.rota = rota.New(rota.Config{Queuety: p.backlog, Lines: p.lines, Changed: n.changed, Observer: n.config.Observer}, *p.serving.Load())
 
 	configs.Upkeep.Lines, configs.Upkeep.Serving = p.lines, *p.serving.Load()
-	configs.Upkeep.IsInNetwork = true
+	configs.Upkeep.IsInNetwork, configs.Upkeep.CacheRefusal = true, n.CacheRefusal
 	configs.Upkeep.Lasts, configs.Upkeep.IsFit = n.config.Lasts, n.config.IsFit
 	configs.Upkeep.Serve = func(sources jobs.Sources) {
 		p.serving.Store(&sources)

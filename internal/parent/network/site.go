@@ -21,7 +21,8 @@ type site struct {
 	parts   *parts
 	opening *opening
 	// closed is that of its last opening. It is not opened again before that has ended.
-	closed <-chan struct{}
+	closed   <-chan struct{}
+	closedAt time.Time
 
 	sight
 	survey

@@ -21,6 +21,8 @@ type survey struct {
 	hasPlanned     bool
 	mustReadmit    bool
 	refusesQueuety bool
+	// cacheRefusal is why the object cache lets no action or event run, if it does not.
+	cacheRefusal error
 	// said has the reason that each message was last logged with.
 	said map[string]string
 }
@@ -39,6 +41,10 @@ func (u *Upkeep) sayOnce(level slog.Level, message, why string) {
 // follow serves the wanted sources that the site has now.
 func (u *Upkeep) follow(ctx context.Context, site *hooks.Findings) {
 	present := slices.DeleteFunc(site.Sources(), func(source jobs.Source) bool { return !u.config.Wanted.Has(source) })
+	u.checkCache(ctx, site)
+	if u.cacheRefusal != nil {
+		present = slices.DeleteFunc(present, jobs.Source.HasHookJobs)
+	}
 	var refusal error
 	isAdmitted := u.serving.Has(jobs.Queuety) && !u.mustReadmit
 	if u.mustReadmit = false; present.Has(jobs.Queuety) && !isAdmitted {
@@ -60,6 +66,7 @@ func (u *Upkeep) follow(ctx context.Context, site *hooks.Findings) {
 	for _, source := range jobs.AllSources() {
 		switch has, had := present.Has(source), u.serving.Has(source); {
 		case !u.hasPlanned && u.config.IsInNetwork && has:
+		case u.cacheRefusal != nil && source.HasHookJobs():
 		case has && !had:
 			u.config.Log.Info("a source has appeared, and its jobs are run", "source", source.Name())
 		case had && !has:

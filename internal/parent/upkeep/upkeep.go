@@ -48,6 +48,8 @@ type Config struct {
 	IsFit func(context.Context) bool
 	// AdmitQueuety checks that the pool can serve a plugin that has come since it started.
 	AdmitQueuety func(context.Context) error
+	// CacheRefusal is set in a network, which checks the object cache once for all its sites.
+	CacheRefusal func() error
 	// Serve is told of each change to the sources.
 	Serve func(jobs.Sources)
 	Log   *slog.Logger
@@ -58,8 +60,10 @@ type Upkeep struct {
 	config Config
 	asked  chan struct{}
 	// siteHasChanged has the next round forget what only a run of the queue can show.
-	siteHasChanged atomic.Bool
-	markers        *markers
+	siteHasChanged  atomic.Bool
+	markers         *markers
+	cache           CacheCheck
+	mayHoldCronLock bool
 	survey
 }
 
@@ -81,6 +85,7 @@ func (u *Upkeep) Doubt() {
 // SiteChanged is Doubt for a deploy, or a change of plugins.
 func (u *Upkeep) SiteChanged() {
 	u.siteHasChanged.Store(true)
+	u.cache.Doubt()
 	u.Doubt()
 }
 
@@ -100,11 +105,20 @@ func (u *Upkeep) Run() error {
 		if err != nil && !u.config.Lasts && !u.hasPlanned {
 			return err
 		}
+		if !u.config.Lasts && u.cacheRefusal != nil && len(u.serving) == 0 {
+			return CacheError(u.cacheRefusal)
+		}
 		u.NoteFailure(err)
 		if php.IsBootError(err) || !u.hasPlanned {
 			rest = min(rest, afterFailure)
 		}
+		if u.cacheRefusal != nil {
+			rest = min(rest, time.Since(began)+u.cache.retryAfter)
+		}
 		u.rest(ctx, time.Until(began.Add(rest)))
+	}
+	if u.mayHoldCronLock {
+		FreeCronLocks(u.config.Background, u.config.Log, u.config.Lines.Pool(), u.config.DB.WordPress.Blog)
 	}
 	return nil
 }
@@ -159,14 +173,14 @@ func (u *Upkeep) Round(untilStop context.Context) (*hooks.Findings, error) {
 	defer interrupt(nil)
 	loan := u.config.Background.LendPHP(hooks.Adapter, interrupt)
 	defer loan.GiveBack()
-	ask := func(op string) (*hooks.Reply, error) {
+	ask := func(request hooks.Request) (*hooks.Reply, error) {
 		process, err := loan.Process(untilStop)
 		if err != nil || untilStop.Err() != nil {
 			return nil, errors.Join(err, untilStop.Err())
 		}
 		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 		defer cancel()
-		return hooks.Ask(ctx, process, hooks.Request{Op: op})
+		return hooks.Ask(ctx, process, request)
 	}
 
 	if u.siteHasChanged.Swap(false) {
@@ -181,19 +195,12 @@ func (u *Upkeep) Round(untilStop context.Context) (*hooks.Findings, error) {
 		return nil, err
 	}
 	u.follow(untilStop, site)
-	var lockErr error
-	if u.holdsCronLock(untilStop) {
-		_, lockErr = ask(hooks.OpHoldCron)
-	}
+	lockErr := u.tendCronLock(untilStop, site, ask)
 	return site, errors.Join(lockErr, u.planAndClean(untilStop, site, ask))
 }
 
-func (u *Upkeep) holdsCronLock(ctx context.Context) bool {
-	return u.config.Lasts && u.serving.Has(jobs.Cron) && u.config.Lines.CanRead(jobs.Cron) && u.config.IsFit(ctx)
-}
-
 // planAndClean starts no action by key before a run of the queue has shown that no plugin filters its claims.
-func (u *Upkeep) planAndClean(ctx context.Context, site *hooks.Findings, ask func(op string) (*hooks.Reply, error)) error {
+func (u *Upkeep) planAndClean(ctx context.Context, site *hooks.Findings, ask func(hooks.Request) (*hooks.Reply, error)) error {
 	plan, err := u.plan(ctx, site)
 	if err != nil {
 		return err
@@ -207,7 +214,7 @@ func (u *Upkeep) planAndClean(ctx context.Context, site *hooks.Findings, ask fun
 		partial.Actions, partial.IsPartial = lines.NotRun, true
 		u.config.Lines.SetPlan(partial)
 	}
-	reply, cleanErr := ask(hooks.OpClean)
+	reply, cleanErr := ask(hooks.Request{Op: hooks.OpClean})
 	if u.hasSeenRun = true; reply != nil && reply.Blind != "" {
 		u.hiddenInRun, plan = reply.Blind, u.sweepActions(plan, reply.Blind)
 	}
@@ -215,7 +222,7 @@ func (u *Upkeep) planAndClean(ctx context.Context, site *hooks.Findings, ask fun
 	if cleanErr != nil {
 		return cleanErr
 	}
-	_, err = ask(hooks.OpPurge)
+	_, err = ask(hooks.Request{Op: hooks.OpPurge})
 	return err
 }
 

@@ -49,6 +49,11 @@ final class Findings
         return class_exists(ActionScheduler::class, false) && function_exists('as_schedule_single_action');
     }
 
+    public static function keepsEventsElsewhere(): bool
+    {
+        return apply_filters('pre_get_ready_cron_jobs', null) !== null || CronOption::isKeptElsewhere();
+    }
+
     /** Null if the next action is the one that its tables say. */
     public static function whyActionsAreHidden(): ?string
     {
@@ -98,10 +103,9 @@ final class Findings
     private static function ofCron(): array
     {
         $runners = array_filter(self::CRON_RUNNERS, class_exists(...), ARRAY_FILTER_USE_KEY);
-        $isKeptElsewhere = apply_filters('pre_get_ready_cron_jobs', null) !== null || CronOption::isKeptElsewhere();
         return [
             'other_runner' => implode(' and ', $runners),
-            'blind' => $isKeptElsewhere ? 'a plugin keeps its events outside the cron option' : null,
+            'blind' => self::keepsEventsElsewhere() ? 'a plugin keeps its events outside the cron option' : null,
             'was_corrupt' => CronOption::hasMetCorruption(),
             'visits_run_it' => !defined('DISABLE_WP_CRON') || !DISABLE_WP_CRON,
         ];

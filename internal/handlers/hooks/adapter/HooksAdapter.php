@@ -49,7 +49,7 @@ final class HooksAdapter implements Adapter
         $action = fn (): Action => new Action($request['id'], $request['claim'], $report, $this->channel->process);
         $events = static fn (): Events => new Events($request['replaces'] ?? [], $report);
         if (!empty($request['takes_cron_lock'])) {
-            CronLock::holdUnlessFresh();
+            CronLock::holdUnlessFresh($request['pool']);
         }
         match ($request['op']) {
             'ping' => null,
@@ -61,7 +61,10 @@ final class HooksAdapter implements Adapter
             'event' => $events()->run(...array_map(base64_decode(...), $request['event'])),
             'sweep_actions' => $report->found = ActionQueue::sweep(),
             'sweep_events' => $report->found = $events()->sweep(),
-            'hold_cron' => CronLock::hold(),
+            'hold_cron' => CronLock::hold($request['pool']),
+            'free_cron' => CronLock::free($request['pool'], $request['sites']),
+            'leave_in_cache' => CacheTrial::leave($request['cache_key']),
+            'take_from_cache' => $report->found = CacheTrial::take($request['cache_key']),
             'clean' => $report->blind = ActionQueue::clean(),
             'purge' => ActionQueue::purge(),
             'change' => $report->error = isset($request['event'])

@@ -17,7 +17,8 @@ enum StatementKind
     private const BEGINS = '/^(START\s+TRANSACTION|BEGIN(?!\s+NOT\b)|XA\s+(START|BEGIN))\b/i';
     private const GOES_ON = '/^(COMMIT|ROLLBACK)(\s+WORK)?\s+(TO|AND\s+CHAIN)\b/i';
     private const ENDS = '/^(COMMIT|ROLLBACK|XA\s+(COMMIT|ROLLBACK))\b/i';
-    private const COMMITS_IMPLICITLY = '/^(CREATE|DROP|ALTER|RENAME|TRUNCATE|LOCK|ANALYZE\s+TABLE|OPTIMIZE|REPAIR)\b(?!\s+(OR\s+REPLACE\s+)?TEMPORARY\b)/i';
+    private const COMMITS_IMPLICITLY = '/^(CREATE|DROP|ALTER|RENAME|TRUNCATE|LOCK|ANALYZE\s+TABLE|OPTIMIZE|REPAIR)\b'
+        . '(?!\s+(OR\s+REPLACE\s+)?TEMPORARY\b)/i';
     private const AUTOCOMMIT = '/^SET\b.*?(?<![\w@])(?:@@)?autocommit\s*:?=\s*[\'"]?(?<value>\w+)/is';
 
     /** A statement may have megabytes, of which these say enough. */

@@ -1,0 +1,84 @@
+//go:build wordpress || host
+
+package e2e
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// lockedFor is PHP that prints for how many more seconds WP-Cron's lock keeps wp-cron.php out.
+const lockedFor = `echo (int) max((float) get_transient('doing_cron') + WP_CRON_LOCK_TIMEOUT - microtime(true), 0);`
+
+const lockRows = "SELECT COUNT(*) FROM wp_options WHERE option_name LIKE '%doing_cron' OR option_name LIKE 'queuety%'"
+
+func (s *site) awaitCronLock() {
+	s.Helper()
+	s.await("WP-Cron's lock", func() bool { return s.php(lockedFor) != "0" })
+}
+
+func TestWordPressCronLockIsFreeAtAStopAndLapsesInAMinute(t *testing.T) {
+	t.Parallel()
+	for _, timeout := range []string{"900", "5"} {
+		t.Run(timeout, func(t *testing.T) {
+			s := newPlainSite(t)
+			s.write("more-config.php", "<?php define('WP_CRON_LOCK_TIMEOUT', "+timeout+");")
+			p := s.start("--housekeeping=1s")
+			s.awaitCronLock()
+			seconds, _ := strconv.Atoi(s.php(lockedFor))
+			s.equal(fmt.Sprint("whether ", seconds, " s outlast the site's 5 and end within a minute"), seconds > 5 && seconds <= 60, true)
+			p.stop()
+			s.equal("seconds after the stop", s.php(lockedFor), 0)
+			s.equal("rows", s.query(lockRows), 0)
+		})
+	}
+}
+
+func TestWordPressCronLockIsFreedByTheLastPool(t *testing.T) {
+	s := newPlainSite(t)
+	first := s.start()
+	s.awaitCronLock()
+	before := s.php(`echo get_transient('doing_cron');`)
+	second := s.start()
+	s.await("the second pool to take it", func() bool { return s.php(`echo get_transient('doing_cron');`) != before })
+	second.stop()
+	s.equal("whether it is free while a pool goes on", s.php(lockedFor) == "0", false)
+	first.stop()
+	s.equal("seconds after the last stop", s.php(lockedFor), 0)
+}
+
+func TestWordPressCronLockOfTheSitesOwnRunnerOutlastsAStop(t *testing.T) {
+	n := newNetwork(t, "example.test/busy/", "example.test/idle/")
+	n.write("more-config.php", n.read("more-config.php")+"\ndefine('WP_CRON_LOCK_TIMEOUT', 900);")
+	n.on(2, event("probe", noteSite("ran")))
+	n.on(3, event("probe", noteSite("ran")))
+	p := n.start()
+	n.awaitNoteCount(2)
+	seconds, _ := strconv.Atoi(n.on(3, lockedFor))
+	n.equal(fmt.Sprint("whether a lock of ", seconds, " s is held, and ends within a minute"), seconds > 0 && seconds <= 60, true)
+	ofRunner := n.on(2, `set_transient('doing_cron', $lock = sprintf('%.22F', microtime(true))); echo $lock;`) // as wp-cron.php takes it
+	p.stop()
+	n.equal("the runner's lock", n.on(2, `echo get_transient('doing_cron');`), ofRunner)
+	n.equal("seconds of the pool's", n.on(3, lockedFor), 0)
+}
+
+func TestWordPressCronLockIsNotHeldOnAnOptionThatCannotBeRead(t *testing.T) {
+	s := newPlainSite(t)
+	p := s.start("--housekeeping=1s")
+	s.awaitCronLock()
+	// WordPress would start the option afresh at its next boot.
+	s.plugin("unchanged", `add_filter('pre_update_option_cron', fn ($new, $old) => $old, 10, 2);`)
+	s.exec("UPDATE wp_options SET option_value = LEFT(option_value, 60) WHERE option_name = 'cron'")
+	p.awaitLine("corrupt", "cannot be unserialized")
+	s.awaitRows("0", lockRows)
+}
+
+func TestWordPressNetworkTakesNoLockForAnEventThatTheSiteCannotRead(t *testing.T) {
+	n := newNetwork(t, "example.test/other/")
+	n.on(2, event("probe", noteSite("ran")))
+	n.plugin("unreadable", `add_filter('option_cron', fn () => ['version' => 2]); add_filter('pre_update_option_cron', fn ($new, $old) => $old, 10, 2);`)
+	n.start().awaitLine("a job cannot be started")
+	n.equal("rows", n.query(strings.Replace(lockRows, "wp_", "wp_2_", 1)), 0)
+}
