@@ -75,6 +75,7 @@ func failsWhereATransactionIsLost(s *site) {
 		begin + `$lose();` + rest,
 		begin + `$lose(); $wpdb->query('COMMIT'); note('went on');`,
 		begin + `$lose();`,
+		begin + `add_filter('query', fn ($sql) => [$sql === 'COMMIT' && $lose(), $sql][1], PHP_INT_MAX); $wpdb->query('COMMIT');` + rest,
 		begin + `$lose(); try { $enter('credit'); } catch (\Throwable) {}` + rest,
 		begin + `$lose(); $wpdb->db_connect();` + rest,
 		begin + `$wpdb->query('SAVEPOINT a'); $wpdb->query('ROLLBACK WORK TO a'); $lose();` + rest,
@@ -85,7 +86,7 @@ func failsWhereATransactionIsLost(s *site) {
 	}
 	var schedule string
 	for i, code := range cases {
-		schedule += event(fmt.Sprint("probe_", i), ledger+code)
+		schedule += event(fmt.Sprint("probe_", i%10), ledger+code)
 	}
 	s.php(schedule + event("probe", ledger+begin+`$lose(); exit;`))
 	p := s.start()
@@ -93,9 +94,14 @@ func failsWhereATransactionIsLost(s *site) {
 	s.equal("entries", s.query(entries), "")
 	s.equal("notes", s.read("notes"), "")
 	p.awaitLine("event failed", `"probe"`, "transaction")
-	for i := range cases {
-		p.awaitLine("event failed", fmt.Sprint("probe_", i), "lost inside a transaction")
+	p.stop()
+	var failures int
+	for line := range strings.Lines(p.log()) {
+		if strings.Contains(line, "event failed") && strings.Contains(line, "lost inside a transaction") {
+			failures++
+		}
 	}
+	s.equal("failures that name the cause", failures, len(cases))
 }
 
 func TestWordPressCronEventReconnectsOutsideATransaction(t *testing.T) {
@@ -125,6 +131,21 @@ func reconnectsOutsideATransaction(s *site) {
 	s.equal("entries", s.query(entries), "0; 1; 2; 3; 4; 5; 6; 7; 8")
 }
 
+func TestWordPressCronEventDoesNotBeginOnANewConnection(t *testing.T) {
+	beginsNoEventOnANewConnection(newPlainSite(t))
+}
+
+// beginsNoEventOnANewConnection kills the connection as a pool does that takes a claim over.
+func beginsNoEventOnANewConnection(s *site) {
+	s.php(event("probe", `note(is_file(path('cut ' . getmypid())) ? 'by the process that was cut off' : 'by another');`))
+	s.plugin("cut", `add_filter('pre_unschedule_event', function ($answer) {`+s.withLedger()+`
+		if (!glob(Hooked\path('cut *'))) { touch(Hooked\path('cut ' . getmypid())); $lose(); usleep(110000); }
+		return $answer;
+	});`)
+	s.contains(s.run("flush"), "1 completed")
+	s.equal("runs", s.notes(), []string{"by another"})
+}
+
 // withReplica gives the site a db.php that reads from a copy of the tables as they are now, like a replica that lags for good.
 func (s *site) withReplica(dropIn string) {
 	if dropIn == "" {
@@ -152,6 +173,7 @@ func TestWordPressCronBesideAReplica(t *testing.T) {
 		for behaviour, check := range map[string]func(*site){
 			"runs each event once":             runsEachEventOnce,
 			"fails with its transaction":       failsWhereATransactionIsLost,
+			"keeps to its fence":               beginsNoEventOnANewConnection,
 			"reconnects":                       reconnectsOutsideATransaction,
 			"undoes and ends what a job began": undoesAndEndsWhatAJobBegan,
 		} {

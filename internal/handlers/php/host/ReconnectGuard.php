@@ -126,8 +126,10 @@ final class ReconnectGuard
             return false;
         }
         $wpdb = $GLOBALS['wpdb'];
-        $wasRepeated = WordPressConnection::current() !== $this->kept && $wpdb->num_queries > $this->queriesBeforeEnd + 1;
-        return $wasRepeated || ($wpdb->last_error !== '' && !WordPressConnection::isAlive());
+        // WordPress counts a repeat as a second query. A drop-in with replicas reconnects only for a statement.
+        $mayHaveReconnected = $wpdb->num_queries > $this->queriesBeforeEnd + 1 || Replicas::arePossible();
+        $wentToAnother = $mayHaveReconnected && WordPressConnection::current() !== $this->kept;
+        return $wentToAnother || ($wpdb->last_error !== '' && !WordPressConnection::isAlive());
     }
 
     private function holdsConnection(bool $asksServer): bool
