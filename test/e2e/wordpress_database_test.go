@@ -114,7 +114,7 @@ func reconnectsOutsideATransaction(s *site) {
 	cases := []string{
 		`$lose();`,
 		begin + `$wpdb->query('COMMIT'); $lose();`,
-		begin + `$wpdb->query('rollback;'); $lose(); $wpdb->check_connection();`,
+		begin + `$wpdb->query('rollback;'); $lose(); $wpdb instanceof \hyperdb || $wpdb->check_connection();`, // HyperDB's never reconnects
 		begin + `$wpdb->query('CREATE TABLE made (id INT)'); $lose();`,
 		begin + `$wpdb->dbh->commit(); $wpdb->query('SELECT 1'); $lose();`,
 		`$wpdb->query('SET autocommit = OFF'); $wpdb->query('SET autocommit = 1'); $lose();`,
