@@ -106,7 +106,10 @@ final class ReconnectGuard
 
     private function follow(StatementKind $kind, bool $ends): void
     {
-        $this->queriesBeforeEnd = $ends && $this->isInTransaction ? $GLOBALS['wpdb']->num_queries : null;
+        // Until $wpdb has counted that statement, those that come here are another instance's.
+        $queries = $GLOBALS['wpdb']->num_queries;
+        $awaitsEnd = ($ends && $this->isInTransaction) || $queries === $this->queriesBeforeEnd;
+        $this->queriesBeforeEnd = $awaitsEnd ? $queries : null;
         $this->autocommits = $kind === StatementKind::StartsAutocommit || ($this->autocommits && $kind !== StatementKind::StopsAutocommit);
         $this->setInTransaction($kind === StatementKind::Begins || !$this->autocommits || ($this->isInTransaction && !$ends));
     }
