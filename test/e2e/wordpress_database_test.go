@@ -151,6 +151,7 @@ func (s *site) withReplica(dropIn string) {
 	if dropIn == "" {
 		s.Skip("HYPERDB_DIR does not name HyperDB")
 	}
+	s.run("flush") // or each boot would write an option that the replica lacks, and HyperDB reads a table from the primary once it has written it
 	replica := &site{queue: emptyQueue(s.T, server)}
 	s.copyTables(replica, "wp_")
 	s.write("db-config.php", `<?php $login = ['host' => DB_HOST, 'user' => DB_USER, 'password' => DB_PASSWORD];
