@@ -97,7 +97,7 @@ func failsWhereATransactionIsLost(s *site) {
 	p.stop()
 	var failures int
 	for line := range strings.Lines(p.log()) {
-		if strings.Contains(line, "event failed") && strings.Contains(line, "lost inside a transaction") {
+		if strings.Contains(line, "event failed") && strings.Contains(line, "probe_") && strings.Contains(line, "lost inside a transaction") {
 			failures++
 		}
 	}
