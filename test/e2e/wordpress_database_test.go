@@ -151,7 +151,8 @@ func (s *site) withReplica(dropIn string) {
 	if dropIn == "" {
 		s.Skip("HYPERDB_DIR does not name HyperDB")
 	}
-	s.run("flush") // or each boot would write an option that the replica lacks, and HyperDB reads a table from the primary once it has written it
+	// Without a theme each boot would write an option, and HyperDB reads a table from the primary once it has written it.
+	s.plugin("no-patterns", `remove_action('init', '_register_theme_block_patterns');`)
 	replica := &site{queue: emptyQueue(s.T, server)}
 	s.copyTables(replica, "wp_")
 	s.write("db-config.php", `<?php $login = ['host' => DB_HOST, 'user' => DB_USER, 'password' => DB_PASSWORD];
