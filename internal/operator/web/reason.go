@@ -3,22 +3,21 @@ package web
 import (
 	"regexp"
 	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 )
 
-// serverError finds the number of a server's error, as the Go driver or PDO writes it, and what follows.
-var serverError = regexp.MustCompile(`(?s)(?:Error |: )(\d{4})(?: \(\w{5}\))?:? (.*)`)
-
-// harmless is the parts of errors that name a privilege, a limit or a piece of the schema, by the error's number.
-var harmless = map[string]*regexp.Regexp{
-	"1044": regexp.MustCompile(`^Access denied`),
-	"1045": regexp.MustCompile(`^Access denied`),
-	"1054": regexp.MustCompile(`^Unknown column '[\w.]+'`),
-	"1114": regexp.MustCompile(`^The table ('[\w$-]+' )?is full`),
-	"1142": regexp.MustCompile(`^[A-Z, ]+ command denied`),
-	"1146": regexp.MustCompile(`^Table '[\w$.-]+' doesn't exist`),
-	"1176": regexp.MustCompile(`^Key '\w+' doesn't exist`),
-	"1461": regexp.MustCompile(`^Can't create more than max_prepared_stmt_count statements`),
+// harmless is how those of a server's errors begin that name a privilege, a limit or a piece of the schema.
+var harmless = []string{
+	`Access denied`, `[A-Z, ]+ command denied`, `Unknown column '[\w.]+'`, `Table '[\w$.-]+' doesn't exist`, `Key '\w+' doesn't exist`,
+	`The table (?:'[\w$-]+' )?is full`, `Can't create more than max_prepared_stmt_count statements`,
 }
+
+// The driver puts an error's number before its text. One that PHP has met has ErrUnusable there instead.
+var (
+	numbered      = regexp.MustCompile(`(?s)Error (\d{4})(?: \(\w{5}\))?: (.*)`)
+	harmlessStart = regexp.MustCompile(`^(?:` + strings.Join(harmless, "|") + `)`)
+)
 
 // publicReason is why a pool is unready, for anyone to read. After a colon a reason quotes an error, and that may quote a job.
 func publicReason(reason string) string {
@@ -26,12 +25,13 @@ func publicReason(reason string) string {
 	if !hasQuote {
 		return reason
 	}
-	if found := serverError.FindStringSubmatch(quoted); found != nil {
-		number, text := found[1], found[2]
-		ownWords += ": error " + number
-		if part := harmless[number]; part != nil && part.MatchString(text) {
-			ownWords += ", " + part.FindString(text)
-		}
+	shown := []string{ownWords}
+	quoted = strings.TrimPrefix(quoted, dberr.ErrUnusable.Error()+": ")
+	if found := numbered.FindStringSubmatch(quoted); found != nil {
+		shown, quoted = append(shown, "error "+found[1]), found[2]
 	}
-	return ownWords + "; see the log"
+	if cause := harmlessStart.FindString(quoted); cause != "" {
+		shown = append(shown, cause)
+	}
+	return strings.Join(shown, ": ") + "; see the log"
 }
