@@ -19,7 +19,7 @@ GOLANGCI = .cache/tools/golangci-lint-v2.15.0
 at-home = $(if $(filter ~%,$(firstword $1)),$(call replace-tilde,$(firstword $(subst /, ,$1)),$1),$1)
 replace-tilde = $(or $(wildcard $1),$(error $1 is no home directory))$(patsubst $1%,%,$2)
 
-.PHONY: build install dist demo deps wordpress web lint test test-page test-host test-wordpress test-mysql test-cgroup check-deploy fuzz soak bench clean
+.PHONY: build install dist demo deps wordpress web lint test test-page test-host test-wordpress test-plugins test-mysql test-cgroup check-deploy fuzz soak bench clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -98,6 +98,14 @@ test-wordpress: wordpress web
 	@test -n "$$ACTION_SCHEDULER_DIR" || echo 'Left out: Action Scheduler. Set ACTION_SCHEDULER_DIR to a copy of it.'
 	@test -n "$$WOOCOMMERCE_DIR$$QUEUETY_WOOCOMMERCE_DIR" || echo 'Left out: the shop. Set WOOCOMMERCE_DIR, on a WordPress that it supports.'
 	@test -n "$$QUEUETY_REDIS_CACHE_DIR" || echo 'Left out: Redis. Set QUEUETY_REDIS_CACHE_DIR to the plugin Redis Object Cache.'
+	@echo 'Left out: the comparison with wp-cron.php on a folder of plugins. Set QUEUETY_PLUGINS_DIR, and run make test-plugins.'
+
+# The plugins run in a network namespace that has only loopback.
+test-plugins: wordpress web
+	@test -n "$$QUEUETY_PLUGINS_DIR" || { echo 'Set QUEUETY_PLUGINS_DIR to a folder of plugins, and QUEUETY_WORDPRESS_DIR to a WordPress that they support.' >&2; exit 2; }
+	@scripts/need plugins
+	cd test && go mod download && PATH="$$PATH:/usr/sbin" unshare --net --map-root-user \
+		sh -c 'ip link set lo up && go test -count=1 -timeout 60m -v -tags wordpress -run ^TestPlugins ./e2e'
 
 test-mysql: deps
 	set -e; servers=$$(scripts/find-mysql $(MYSQL)); cd test; for server in $$servers; do QUEUETY_TEST_MYSQLD=$$server $(TEST) ./e2e; done

@@ -5,7 +5,7 @@ package e2e
 import (
 	"fmt"
 	"maps"
-	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,9 +41,18 @@ func newServedSite(t *testing.T, ini ...string) *servedSite {
 	s.snapshot, err = testbed.NewSnapshot(s.dir, s.db)
 	s.must(err)
 	t.Cleanup(s.snapshot.Close)
-	s.must(os.Symlink(s.web.Certificate(), s.path("certificate.pem")))
-	s.must(os.Symlink(testbed.Root()+"/testdata/site/served.php", s.path("wp-content/mu-plugins/served.php")))
+	s.copyIn(s.web.Certificate(), "certificate.pem")
+	s.copyIn(testbed.Root()+"/testdata/site/served.php", "wp-content/mu-plugins/served.php")
 	return s
+}
+
+// copyIn copies a file, or what a directory holds, to that name in the site.
+func (s *servedSite) copyIn(from, to string) {
+	s.Helper()
+	output, err := exec.Command("cp", "--archive", "--no-preserve=ownership", "--no-target-directory", from, s.path(to)).CombinedOutput()
+	if err != nil {
+		s.Fatalf("cp: %v\n%s", err, output)
+	}
 }
 
 // goLive moves every address to https and the server's port. The test's own PHP then runs on the site at that path.
@@ -67,13 +76,16 @@ func (s *servedSite) configure(code string) {
 	s.write(name, strings.Replace(s.read(name), "<?php", "<?php "+code, 1))
 }
 
+// withoutPlugins is the variable that has served.php keep plugins out of a process.
+const withoutPlugins = "SITE_WITHOUT_PLUGINS=1"
+
 // spawnCron has WordPress request its wp-cron.php, and waits until that has ended.
 func (s *servedSite) spawnCron() {
 	s.Helper()
 	// WordPress gives the request a hundredth of a second, in which a busy machine may not even connect.
 	status, err := s.wp.Eval(`add_filter('cron_request', fn ($request) => array_replace_recursive($request, ['args' => ['timeout' => 60, 'blocking' => true]]));
 		add_action('http_api_debug', fn ($response) => print(is_wp_error($response) ? $response->get_error_message() : $response['response']['code']));
-		spawn_cron();`, "SITE_WITHOUT_PLUGINS=1")
+		spawn_cron();`, withoutPlugins)
 	s.must(err)
 	s.equal("the response of wp-cron.php", status, 200)
 	s.await("wp-cron.php to end", s.web.Idle)

@@ -10,8 +10,8 @@ remove_all_filters('pre_http_request');
 
 add_action('http_api_curl', static function (CurlHandle $request): void {
     curl_setopt($request, CURLOPT_CONNECT_TO, ['example.test::127.0.0.1:']);
-    curl_setopt($request, CURLOPT_CAINFO, getenv('SITE_CERTIFICATE'));
 });
+add_filter('http_request_args', static fn (array $options): array => ['sslcertificates' => getenv('SITE_CERTIFICATE')] + $options);
 
 // The process that only sets off wp-cron.php must leave no trace of its own.
 if (getenv('SITE_WITHOUT_PLUGINS')) {
