@@ -40,7 +40,7 @@ func TestWordPressCronRunsAtTheSitesOwnAddress(t *testing.T) {
 
 func TestWordPressCronLoadsNoPluginAtAnotherAddress(t *testing.T) {
 	s := newPlainSite(t)
-	s.write("wp-content/plugins/witness.php", `<?php defined('DOING_CRON') && Hooked\note(content_url() . ' at ' . ($_SERVER['HTTP_HOST'] ?? '') . ' ' . (int) is_ssl());`)
+	s.write("wp-content/plugins/witness.php", `<?php isset($GLOBALS['queuety_pool']) && Hooked\note(content_url() . ' at ' . ($_SERVER['HTTP_HOST'] ?? '') . ' ' . (int) is_ssl());`)
 	s.php(`update_option('active_plugins', ['witness.php']);`)
 	p := s.start("--isolation=job")
 	p.awaitIdle(1)

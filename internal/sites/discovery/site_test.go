@@ -77,7 +77,7 @@ func TestSiteIsFoundAsWPCLIFindsIt(t *testing.T) {
 			files: layout{"a/": "", "b/": "", "wp-cli.yml": "path: a\nuser: x", "wp-cli.local.yml": "path: b"}, want: "path:/b,dir:/",
 		},
 		"the project's file over the user's": {
-			files: layout{"/": "", "home/.wp-cli/config.yml": "url: a.test\nuser: 1", "wp-cli.yml": "url: b.test"}, want: "path:/,file_url:b.test,dir:/,user:1",
+			files: layout{"/": "", "home/.wp-cli/config.yml": "url: a.test\nuser: 1", "wp-cli.yml": "url: b.test"}, want: "path:/,file_url:b.test,dir:/,file_user:1",
 		},
 		"WP_CLI_CONFIG_PATH": {
 			files:     layout{"etc/wp/": "", "etc/cli.yml": "path: wp", "home/.wp-cli/config.yml": "user: x"},
@@ -85,7 +85,7 @@ func TestSiteIsFoundAsWPCLIFindsIt(t *testing.T) {
 		},
 		"inheritance": {
 			files: layout{"base/wp/": "", "base/all.yml": "path: wp\nuser: a", "wp-cli.yml": "user: b\n_:\n  merge: true\n  inherit: base/all.yml"},
-			want:  "path:/base/wp,dir:/,user:b",
+			want:  "path:/base/wp,dir:/,file_user:b",
 		},
 		"variables over the file": {
 			files:     layout{"b/": "", "wp-cli.yml": "path: missing\nurl: a.test\nuser: a"},
@@ -104,7 +104,7 @@ func TestSiteIsFoundAsWPCLIFindsIt(t *testing.T) {
 		},
 		"a bootstrap file reads no other": {files: layout{"boot.php": "", "wp-cli.yml": "user: ["}, variables: []string{"QUEUETY_BOOTSTRAP=boot.php"}, want: "bootstrap:/boot.php"},
 
-		"a DSN inside a site": {files: layout{"/": "", "wp-cli.yml": "user: a"}, variables: []string{dsn}, want: "path:/,dir:/,user:a"},
+		"a DSN inside a site": {files: layout{"/": "", "wp-cli.yml": "user: a"}, variables: []string{dsn}, want: "path:/,dir:/,file_user:a"},
 		"a DSN beside a file's site": {
 			files: layout{"wp/": "", "wp-cli.yml": "path: wp"}, variables: []string{dsn},
 			want: "no site; WP-CLI would load the site at /wp; beside a DSN, give --path for that, or its PHP jobs fail",
@@ -127,7 +127,7 @@ func TestSiteIsFoundAsWPCLIFindsIt(t *testing.T) {
 		},
 		"a malformed value that is outranked": {
 			files:     layout{"/": "", "home/.wp-cli/config.yml": "user: [", "wp-cli.yml": "url: {{ x }}\nuser: a"},
-			variables: []string{"QUEUETY_URL=b.test"}, want: "path:/,url:b.test,dir:/,user:a",
+			variables: []string{"QUEUETY_URL=b.test"}, want: "path:/,url:b.test,dir:/,file_user:a",
 		},
 		"a list for a URL": {
 			files: layout{"/": "", "wp-cli.yml": "\nurl: [a, b]"},
