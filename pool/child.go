@@ -18,6 +18,8 @@ type child struct {
 	// replaceFor is set on a child that serves only until its replacement is ready, and will be its reason.
 	replaceFor exitReason
 	bootError  string
+	// metMaintenance says that bootError is only about an update of the site.
+	metMaintenance bool
 	// renewing says that it is replacing its PHP process, or will once it has settled its job. It gets no offer meanwhile.
 	renewing bool
 

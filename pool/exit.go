@@ -47,7 +47,7 @@ func (p *Pool) onExit(now time.Time, c *child, e exit) {
 	reason, level := c.reasonFor(e)
 	switch reason {
 	case reasonBootFailed:
-		p.onBootFailure(now, cmp.Or(c.bootError, "it ended before it was ready: "+e.how+" "+e.printed))
+		p.onBootFailure(now, cmp.Or(c.bootError, "it ended before it was ready: "+e.how+" "+e.printed), c.metMaintenance)
 	case reasonCrashed:
 		p.restarts.noteCrash(now, now.Sub(c.readyAt))
 	}
@@ -58,13 +58,16 @@ func (p *Pool) onExit(now time.Time, c *child, e exit) {
 	}
 }
 
-func (p *Pool) onBootFailure(now time.Time, why string) {
-	if why != p.restarts.bootError {
-		message := "a worker failed to start; trying again"
-		if p.count(func(c *child) bool { return c.serving() && c.replaceFor == reasonReload }) > 0 {
-			message = "reload failed; the old workers go on, and it is tried again"
-		}
-		p.config.Log.Error(message, "error", why)
+func (p *Pool) onBootFailure(now time.Time, why string, isMaintenance bool) {
+	isReloading := p.count(func(c *child) bool { return c.serving() && c.replaceFor == reasonReload }) > 0
+	switch {
+	case why == p.restarts.bootError: // that has been said
+	case isMaintenance:
+		p.config.Log.Info("the site is in maintenance mode, so jobs wait")
+	case isReloading:
+		p.config.Log.Error("reload failed; the old workers go on, and it is tried again", "error", why)
+	default:
+		p.config.Log.Error("a worker failed to start; trying again", "error", why)
 	}
 	p.restarts.noteBootFailure(now, why)
 	if p.config.endsByItself() && p.count((*child).serving) == 0 {

@@ -21,7 +21,7 @@ func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
 	case message.Ready != nil && c.can(becameReady):
 		p.onReady(now, c, message.Ready)
 	case message.BootFailed != "":
-		c.bootError = message.BootFailed
+		c.bootError, c.metMaintenance = message.BootFailed, message.InMaintenance
 		if message.Mismatch {
 			p.restarts.mismatch = message.BootFailed
 		}

@@ -98,7 +98,7 @@ func (p *Pool) spawnIfAllowed(now time.Time, room capacity.Room) (spawned bool) 
 		return false
 	}
 	if err := p.spawn(now); err != nil {
-		p.onBootFailure(now, err.Error())
+		p.onBootFailure(now, err.Error(), false)
 		return false
 	}
 	return true

@@ -13,6 +13,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/child/runners"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
@@ -90,7 +91,7 @@ func serve(parent *link, funcs map[string]runners.Func) error {
 		return nil
 	}
 	if err := c.boot(funcs); err != nil {
-		parent.send(wire.Up{BootFailed: jobs.CleanText(err.Error(), jobs.MaxErrorText)})
+		parent.send(wire.Up{BootFailed: jobs.CleanText(err.Error(), jobs.MaxErrorText), InMaintenance: php.IsMaintenance(err)})
 		return nil
 	}
 	defer c.disconnect()

@@ -3,6 +3,7 @@ package child
 import (
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
@@ -48,7 +49,7 @@ func (c *child) tendIdleSite() (due <-chan time.Time) {
 }
 
 func (c *child) reportSiteFailure(err error) {
-	c.parent.send(wire.Up{Site: &wire.SiteNews{ID: c.site.ID, Failure: jobs.CleanText(err.Error(), jobs.MaxErrorText)}})
+	c.parent.send(wire.Up{Site: &wire.SiteNews{ID: c.site.ID, Failure: jobs.CleanText(err.Error(), jobs.MaxErrorText), InMaintenance: php.IsMaintenance(err)}})
 }
 
 // siteAllows reports whether the site, as the process has found it, lets the offered job run. The parent boots no

@@ -1,7 +1,9 @@
 package child
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers"
@@ -181,6 +183,7 @@ func (c *child) renewPHP() {
 	case c.servesNetwork():
 		c.reportSiteFailure(err)
 	default:
-		c.parent.log.Warn("a new PHP process did not load the site, so the worker leaves", "error", jobs.CleanText(err.Error(), jobs.MaxErrorText))
+		c.parent.log.Log(context.Background(), php.LogLevel(err, slog.LevelWarn), "a new PHP process did not load the site, so the worker leaves",
+			"error", jobs.CleanText(err.Error(), jobs.MaxErrorText))
 	}
 }

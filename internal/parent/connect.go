@@ -2,6 +2,7 @@ package parent
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
@@ -53,7 +54,7 @@ func (p *parent) connect(ctx context.Context, site *sites.Site) (*discovery.Targ
 		p.noteWaiting(err)
 		if err.Error() != complaint {
 			complaint = err.Error()
-			p.Log.Warn("waiting to start", "error", complaint)
+			p.Log.Log(ctx, php.LogLevel(err, slog.LevelWarn), "waiting to start", "error", complaint)
 		}
 		select {
 		case <-ctx.Done():

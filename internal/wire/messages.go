@@ -110,6 +110,8 @@ type Up struct {
 	BootFailed string `json:"boot_failed,omitempty"`
 	// Mismatch says that BootFailed is about the Protocol.
 	Mismatch bool `json:"mismatch,omitempty"`
+	// InMaintenance says that BootFailed is only about an update of the site.
+	InMaintenance bool `json:"in_maintenance,omitempty"`
 	// Done says that the handler has returned, and asks for the next offer.
 	Done   *Done   `json:"done,omitempty"`
 	Report *Report `json:"report,omitempty"`

@@ -27,6 +27,8 @@ type SiteNews struct {
 	ID uint64 `json:"id"`
 	// Failure is why the site does not load, if it does not.
 	Failure string `json:"failure,omitempty"`
+	// InMaintenance says that Failure is only about an update of the site.
+	InMaintenance bool `json:"in_maintenance,omitempty"`
 	// Hidden is the sources whose jobs must not be taken from what SQL shows.
 	Hidden jobs.Sources `json:"hidden,omitempty"`
 }

@@ -180,7 +180,7 @@ func TestProgramOfAnotherModuleBuildsAndRunsAsAgainstTheRelease(t *testing.T) {
 	})
 }
 
-func (q *queue) goTool(dir string, args ...string) string {
+func (q *queue) goTool(dir string, args ...string) {
 	q.Helper()
 	cmd := exec.Command("go", args...)
 	cmd.Dir = dir
@@ -188,5 +188,4 @@ func (q *queue) goTool(dir string, args ...string) string {
 	if err != nil {
 		q.Fatalf("go %v: %v\n%s", args, err, output)
 	}
-	return string(output)
 }

@@ -409,3 +409,13 @@ func TestWordPressEventsAreNotLostUnderRedis(t *testing.T) {
 	s.useRedis("")
 	runsEachEventOnce(s)
 }
+
+func TestWordPressActionsGetWhatTheirQueueHasSetUp(t *testing.T) {
+	s := newActionSite(t)
+	s.plugin("queue", `add_filter('admin_memory_limit', fn () => '700M');
+		add_action('action_scheduler_before_process_queue', fn () => wp_set_current_user(1));`)
+	const sees = `note(get_current_user_id() . ' ' . ini_get('memory_limit')); wp_set_current_user(0);`
+	s.php(action("probe", sees) + action("probe", sees))
+	s.run("flush")
+	s.equal("what they see", s.notes(), []string{"1 700M", "1 700M"})
+}

@@ -36,7 +36,14 @@ var cronDifferences = []difference{
 	{`job hook muplugins_loaded -\d{19} closure`, ``, `1`},
 	{`job hook (ms_(network|site)_not_found|wp_die_handler|wp_fatal_error_handler_enabled|wp_redirect) \d{19} closure`, ``, `1`},
 	{`job hook pre_(option_cron|schedule_event|unschedule_event|unschedule_hook) \d{19} closure`, ``, `1`},
-	{`job hook query \d{19} closure`, ``, `\d`},
+	{`job hook (query (10|\d{19})|gettext_default 10) closure`, ``, `\d`},
+	// An action runs by itself, outside Action Scheduler's event and batch, and the pool watches its end.
+	{`left wp_(2_)?actionscheduler_logs \d+ \| \d+ \| action (started|complete) via (WP Cron|queuety-pool) \| … \| …; `, `(true)?`, `(true)?`},
+	{`boot fired action_scheduler_run_queue`, `true`, ``},
+	{`(job|shutdown|end) hook \w+ \d+ ActionScheduler_FatalErrorMonitor::\w+`, `1|gone`, ``},
+	{`(job|shutdown|end) hook (action_scheduler_\w+|probe) -\d{19} closure`, ``, `1|gone`},
+	{`job hook shutdown -\d{19} QueuetyPool\\Hooks\\ActionQueue::close`, ``, `1`},
+	{`job global rnd_value`, `"null"`, ``}, // its runner has asked wp_rand() for a number
 	// What is reset between jobs.
 	{`job global wp_roles`, `"WP_Roles"`, `".*FreshRoles"`},
 	{`end fired set_current_user`, ``, `true`},

@@ -81,6 +81,15 @@ func TestWordPressCronReadsTheUserINIAndHasFPMsFunctions(t *testing.T) {
 	s.equal("with a file that is gone", s.eventSees(`defined('FIREWALL')`), false)
 }
 
+func TestWordPressCronKeepsApachesRulesUpToDate(t *testing.T) {
+	s := newPlainSite(t)
+	s.write(".htaccess", "# BEGIN WordPress\n# END WordPress\n")
+	s.php(`update_option('permalink_structure', '/%postname%/');` + event("probe", `$GLOBALS['wp_rewrite']->add_external_rule('feed.xml$', 'export.php'); flush_rewrite_rules();`))
+	s.run("flush")
+	s.contains(s.read(".htaccess"), "RewriteRule ^feed.xml$ /export.php")
+	s.equal("where the pool's variable names the server", s.eventSees(`[$GLOBALS['is_apache'], $GLOBALS['is_nginx']]`, "SERVER_SOFTWARE=nginx"), "[false,true]")
+}
+
 func TestWordPressCronRequestBeginsWithTheEvent(t *testing.T) {
 	s := newPlainSite(t)
 	s.plugin("boot", `add_action('wp_loaded', fn () => define('LOADED_AT', microtime(true)));`)

@@ -170,7 +170,8 @@ type Request struct {
 	Pool     uint64   `json:"pool,omitempty,string"`
 	Sites    []uint64 `json:"sites,omitempty"`
 	CacheKey string   `json:"cache_key,omitempty"`
-	// Inquiry and LockName are the host's: see php.Request.
+	// Inquiry, SetsUp and LockName are the host's: see php.Request.
+	SetsUp   bool   `json:"sets_up,omitempty"`
 	Inquiry  bool   `json:"inquiry,omitempty"`
 	LockName string `json:"lock_name,omitempty"`
 }
@@ -197,7 +198,7 @@ type Reply struct {
 
 // Ask has the adapter do an operation that is for no job. What escapes from it is an error too.
 func Ask(ctx context.Context, process *php.Process, request Request) (*Reply, error) {
-	request.Inquiry = true
+	request.Inquiry, request.SetsUp = true, request.Op == OpOpen
 	onlyLooks := request.Op == OpPing || request.Op == OpDescribe
 	reply, err := call(ctx, process, php.Request{Header: &request, RunsNoSiteCode: onlyLooks})
 	if err == nil && reply.Escaped != "" {

@@ -79,3 +79,17 @@ func IsBootError(err error) bool {
 	_, is := errors.AsType[*BootError](err)
 	return is
 }
+
+// IsMaintenance reports whether err says that the site did not load because it is being updated.
+func IsMaintenance(err error) bool {
+	boot, is := errors.AsType[*BootError](err)
+	return is && boot.InMaintenance
+}
+
+// LogLevel is the level at which to log err: the usual one, unless it is only that.
+func LogLevel(err error, usual slog.Level) slog.Level {
+	if IsMaintenance(err) {
+		return slog.LevelInfo
+	}
+	return usual
+}

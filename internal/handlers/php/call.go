@@ -12,9 +12,10 @@ import (
 
 // Request is one operation for the adapter.
 type Request struct {
-	// Header is sent as a line of JSON, of which the host reads three keys. payload_size must give the length of
+	// Header is sent as a line of JSON, of which the host reads four keys. payload_size must give the length of
 	// Payload, if it has any. lock_name names a lock for $wpdb to hold, by which a dead job's connection is found.
 	// inquiry says that it only asks about the site, so that the process is not ended for what it leaves behind.
+	// sets_up says that the state which it leaves is meant for the jobs after it.
 	Header  any
 	Payload []byte
 	// Job is the job that it is for, under which what PHP prints is logged. It may be zero.

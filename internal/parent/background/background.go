@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
@@ -165,7 +166,7 @@ func (w *Work) complain(err error, last complaint, every time.Duration) complain
 	}
 	isRepeat := err.Error() == last.text && time.Since(last.at) < 3*every+time.Minute
 	if w.UntilStop.Err() == nil && !isRepeat {
-		w.config.Log.Warn("upkeep failed and will be tried again", "error", err.Error())
+		w.config.Log.Log(w.UntilStop, php.LogLevel(err, slog.LevelWarn), "upkeep failed and will be tried again", "error", err.Error())
 	}
 	return complaint{err.Error(), time.Now()}
 }

@@ -178,7 +178,7 @@ func (n *Network) endChores(ctx context.Context, s *site, err error) {
 	case err == nil || ctx.Err() != nil:
 	case php.IsBootError(err):
 		s.hasChores = true
-		n.suspect(now, s, err.Error())
+		n.suspect(now, s, err)
 	default:
 		n.logOf(s).Warn("upkeep failed and will be tried again", "error", err.Error())
 	}

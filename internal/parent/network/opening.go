@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -203,7 +204,7 @@ func (n *Network) closeSite(now time.Time, s *site) {
 func (n *Network) tendOpen(now time.Time, s *site, isCrowded bool) {
 	o := s.opening
 	if refusal := s.parts.rota.Contact().Refusal; refusal != nil && !o.isSurveying {
-		n.suspect(now, s, "the database refuses the pool's statements: "+refusal.Error())
+		n.suspect(now, s, fmt.Errorf("the database refuses the pool's statements: %w", refusal))
 	}
 	n.surveyIfWanted(now, s)
 	if o.isAtWork() {

@@ -59,7 +59,7 @@ func (n *Network) survey(ctx context.Context, s *site) {
 		n.noteReadable(s, found.seen.Refusal)
 	case found.bootError != nil:
 		isNew := s.failure == ""
-		if n.fail(now, s, found.bootError.Error(), now.Sub(found.began)); isNew {
+		if n.fail(now, s, found.bootError, now.Sub(found.began)); isNew {
 			n.noteFailedSurvey(s)
 		}
 	default:

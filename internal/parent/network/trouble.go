@@ -2,9 +2,12 @@ package network
 
 import (
 	"cmp"
+	"context"
+	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/lines"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
@@ -105,7 +108,7 @@ func (n *Network) Hear(now time.Time, news *wire.SiteNews) {
 	switch {
 	case s == nil || s.parts == nil:
 	case news.Failure != "":
-		n.suspect(now, s, news.Failure)
+		n.suspect(now, s, &php.BootError{Message: news.Failure, InMaintenance: news.InMaintenance})
 	case n.isNews(s, news.Hidden):
 		s.parts.isDoubted.Store(true)
 	}
@@ -123,22 +126,23 @@ func (n *Network) isNews(s *site, hidden jobs.Sources) bool {
 }
 
 // suspect counts what several children have met together as one.
-func (n *Network) suspect(now time.Time, s *site, why string) {
+func (n *Network) suspect(now time.Time, s *site, cause error) {
 	if s.awaitsTry() {
 		return
 	}
 	if s.suspicions++; s.suspicions >= mostSuspicions {
-		n.fail(now, s, why, 0)
+		n.fail(now, s, cause, 0)
 		return
 	}
-	s.suspicion, s.retryAt, s.hasBacklog = why, now, false
+	s.suspicion, s.retryAt, s.hasBacklog = cause.Error(), now, false
 }
 
 // fail takes the error of a try that has taken that long.
-func (n *Network) fail(now time.Time, s *site, why string, took time.Duration) {
-	why = jobs.CleanText(why, jobs.MaxErrorText)
+func (n *Network) fail(now time.Time, s *site, cause error, took time.Duration) {
+	why := jobs.CleanText(cause.Error(), jobs.MaxErrorText)
 	if why != s.said && s.isServed() {
-		n.logOf(s).Error("a site cannot run its jobs, so they wait; the others go on", "site_id", s.ID, "error", why)
+		n.logOf(s).Log(context.Background(), php.LogLevel(cause, slog.LevelError), "a site cannot run its jobs, so they wait; the others go on",
+			"site_id", s.ID, "error", why)
 	}
 	s.suspicion, s.failure, s.said, s.hasBacklog = "", why, why, false
 	s.hasHung, s.isCleared = took > hangingAfter, false

@@ -135,7 +135,7 @@ func (u *Upkeep) LetRunnersIn() { u.markers.withdraw() }
 
 // NoteFailure logs the error of a round, if that is news. It takes nil too.
 func (u *Upkeep) NoteFailure(err error) {
-	u.sayOnce(slog.LevelWarn, "the upkeep of actions and events failed and will be tried again", textOf(err))
+	u.sayOnce(php.LogLevel(err, slog.LevelWarn), "the upkeep of actions and events failed and will be tried again", textOf(err))
 }
 
 // Readmit has the next round check Queuety anew, if the site has it. It is for the caller of Round.

@@ -24,6 +24,7 @@ final class ActionQueue
         $this->close();
         $this->isOpen = true;
         add_action('shutdown', [$this, 'close'], PHP_INT_MIN, 0);
+        wp_raise_memory_limit('admin');
         do_action('action_scheduler_before_process_queue');
     }
 

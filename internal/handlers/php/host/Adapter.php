@@ -30,7 +30,7 @@ interface Adapter
      * An exception that escapes from here ends the process, as a fatal error does.
      *
      * @param array<string, mixed> $request The header that Go has sent, with the bytes that followed it as "payload".
-     *                                      The keys "payload_size", "lock_name" and "inquiry" are the host's: see php.Request.
+     *                                      The keys "payload_size", "lock_name", "inquiry" and "sets_up" are the host's: see php.Request.
      * @return array<string, mixed> The reply, to which the host adds the fields of php.Condition.
      */
     public function handle(array $request): array;

@@ -104,6 +104,12 @@ final class Cleanup
         ];
     }
 
+    /** From now on, jobs start from the state as it is. */
+    public function keepState(): void
+    {
+        $this->switches->keepChanges();
+    }
+
     /** The shutdown hooks come next. They must not run inside the dead job's transaction. */
     public function afterDeath(): void
     {

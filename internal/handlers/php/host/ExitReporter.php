@@ -103,13 +103,16 @@ final class ExitReporter
     private function reportBootFailure(string $why, bool $refused): void
     {
         $this->expectExit();
-        if ($this->site->lacksConfig()) {
-            $why = 'there is no wp-config.php in ' . ABSPATH . ' or in the directory above it';
-        }
+        $isInMaintenance = !$refused && $this->site->isInMaintenance();
+        $why = match (true) {
+            $isInMaintenance => 'it is in maintenance mode',
+            $this->site->lacksConfig() => 'there is no wp-config.php in ' . ABSPATH . ' or in the directory above it',
+            default => $why,
+        };
         $this->channel->send(['boot_failed' => [
             'message' => ErrorText::clean($refused ? $why : "the site did not load: $why"),
             'refused' => $refused,
-            'in_maintenance' => $this->site->isInMaintenance(),
+            'in_maintenance' => $isInMaintenance,
             'database' => $this->site->database(),
         ]]);
     }

@@ -81,6 +81,9 @@ final class Host
         $reply = $this->adapter->handle($request);
         $this->channel->process->endIfFork(); // before it uses the job's connections
         $this->wordPressConnection->checkTransaction();
+        if (!empty($request['sets_up'])) {
+            $this->cleanup->keepState();
+        }
         return $reply + $this->cleanup->afterRequest($isWork);
     }
 

@@ -31,6 +31,9 @@ final class CronRequest
         $url = Url::parse($address->siteurl);
         $_SERVER = self::ofServer($url) + self::ofScript($url, $address->script, $root, "doing_wp_cron=$key")
             + self::ofHeaders($url, $address->home, $root) + array_diff_key($_SERVER, self::NOT_OF_THE_REQUEST);
+        if (self::hasRulesForApache($_SERVER['DOCUMENT_ROOT']) || self::hasRulesForApache($root)) {
+            $_SERVER['SERVER_SOFTWARE'] ??= 'Apache';
+        }
     }
 
     /** @return array<string, string> */
@@ -43,6 +46,12 @@ final class CronRequest
             }
         }
         return $headers;
+    }
+
+    /** A site does not record its web server. Jobs must know if that is Apache, or they leave its .htaccess out of date. */
+    private static function hasRulesForApache(string $folder): bool
+    {
+        return @is_readable("$folder/.htaccess") && str_contains((string) file_get_contents("$folder/.htaccess"), '# BEGIN WordPress');
     }
 
     /** Only code outside any namespace can declare them. */
