@@ -24,7 +24,7 @@ final class SiteAddress
      */
     public static function of(string $siteurl, string $home, ?string $given): ?self
     {
-        $own = Url::parse($siteurl);
+        $own = Url::hasScheme($siteurl) ? Url::parse($siteurl) : null; // WordPress trims an empty host's URL to "https:"
         $origin = $given === null ? $own : Url::parse($given);
         if ($origin === null) {
             return null;
