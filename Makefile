@@ -104,7 +104,7 @@ test-wordpress: wordpress web
 test-plugins: wordpress web
 	@test -n "$$QUEUETY_PLUGINS_DIR" || { echo 'Set QUEUETY_PLUGINS_DIR to a folder of plugins, and QUEUETY_WORDPRESS_DIR to a WordPress that they support.' >&2; exit 2; }
 	@scripts/need plugins
-	cd test && go mod download && PATH="$$PATH:/usr/sbin" unshare --net --map-root-user \
+	cd test && go mod download && PATH="$$PATH:/usr/sbin" unshare --net $$(test $$(id -u) = 0 || echo --map-current-user --keep-caps) \
 		sh -c 'ip link set lo up && go test -count=1 -timeout 60m -v -tags wordpress -run ^TestPlugins ./e2e'
 
 test-mysql: deps

@@ -58,7 +58,6 @@ func newPluginSite(t *testing.T) *pluginSite {
 
 // use does what an owner does after activating plugins.
 func (s *pluginSite) use(pictureURL string) {
-	s.call("ignore_load()", withoutPlugins)
 	for range 3 { // some redirect to a page of welcome first
 		status := s.call("visit_dashboard()", withoutPlugins)
 		if status != "200" && status != "302" {
@@ -66,6 +65,7 @@ func (s *pluginSite) use(pictureURL string) {
 		}
 	}
 	s.runStock() // the plugins finish installing, and some draw the time of a first run by lot
+	s.call("adjust_settings()")
 	s.call("add_content(" + quoted(pictureURL) + ")")
 }
 

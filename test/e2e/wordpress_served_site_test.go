@@ -88,7 +88,9 @@ func (s *servedSite) spawnCron() {
 		spawn_cron();`, withoutPlugins)
 	s.must(err)
 	s.equal("the response of wp-cron.php", status, 200)
-	s.await("wp-cron.php to end", s.web.Idle)
+	if !testbed.Eventually(10*patience, s.web.Idle) { // one request runs every job
+		s.Fatal("wp-cron.php does not end")
+	}
 }
 
 // outcome is what one runner has left or seen, by name.

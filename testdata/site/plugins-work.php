@@ -58,13 +58,23 @@ function visit_dashboard(): void
     echo wp_remote_retrieve_response_code(must(wp_remote_get(admin_url(), ['cookies' => $cookies, 'timeout' => 300, 'redirection' => 0])));
 }
 
-/** Broken Link Checker would rest while the machine is busy. */
-function ignore_load(): void
+function adjust_settings(): void
 {
+    // Broken Link Checker would rest while the machine is busy.
     $options = json_decode(get_option('wsblc_options', 'null'), true);
     if ($options !== null) {
         update_option('wsblc_options', json_encode(['enable_load_limit' => false] + $options));
     }
+    foreach (class_exists(BackWPup_Option::class) ? BackWPup_Option::get_job_ids() : [] as $id) {
+        keep_backup_small($id);
+    }
+}
+
+/** All the plugins and WordPress itself would take minutes. */
+function keep_backup_small(int $id): void
+{
+    BackWPup_Option::update($id, 'backupplugins', false);
+    BackWPup_Option::update($id, 'backuprootexcludedirs', ['wp-admin', 'wp-includes']);
 }
 
 /** Something for plugins of links, images and search engines to work on: a picture, and a post whose time has come. */
@@ -142,11 +152,11 @@ function start_backwpup(): void
     $job = [
         'jobid' => $id, 'name' => 'Compared', 'type' => ['DBDUMP', 'FILE'], 'activetype' => 'wpcron', 'destinations' => ['FOLDER'],
         'archiveformat' => '.zip', 'backupdir' => WP_CONTENT_DIR . '/compared-backups/',
-        'backupplugins' => false, 'backuprootexcludedirs' => ['wp-admin', 'wp-includes'], // they would take minutes
     ];
     foreach ($job as $name => $value) {
         BackWPup_Option::update($id, $name, $value);
     }
+    keep_backup_small($id);
     update_option('compared_job', $id);
     must(wp_schedule_single_event(time(), 'backwpup_cron', ['arg' => $id]));
 }
