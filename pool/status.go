@@ -119,7 +119,7 @@ func (p *Pool) whyUnready(now time.Time, status *Status) string {
 	case p.claims.keepFailing(now, p.config.Lease):
 		return "claims fail: " + p.claims.why
 	case p.restarts.needsRebuild() && noChildIsReady:
-		return "workers fail to start: " + p.restarts.mismatch
+		return "workers fail to start, since " + p.restarts.mismatch
 	case p.restarts.failing() && (noChildIsReady || p.siteIsBroken()):
 		return "workers fail to start; see the log"
 	case status.Sites != nil && status.Sites.NoneLoads:

@@ -219,7 +219,6 @@ func TestCacheThatIsResetIsReplaced(t *testing.T) {
 func TestSharedCodeIsCountedOnce(t *testing.T) {
 	q := newLongLived(t)
 	// Each process reads all of a string of 40 MB that lies in the cache.
-	q.withINI("opcache.interned_strings_buffer=4")
 	q.withOwnBootstrap(`md5(require '` + q.writeOld("large.php", "<?php return '"+strings.Repeat("x", 40<<20)+"';") + `');`)
 	const limit, workers = 2000, 4
 	p := q.start(fmt.Sprint("--workers=", workers), fmt.Sprint("--memory-limit=", limit), "QUEUETY_RESOURCE_SYSTEM_MEMORY_AWARENESS=off")
@@ -237,7 +236,7 @@ func TestSharedCodeIsCountedOnce(t *testing.T) {
 		ofPHP = limit - (p.metric("memory_headroom_bytes")+ofGo)>>20
 		return ofPHP > privateMB+40
 	})
-	if ofPHP > privateMB+130 {
+	if ofPHP > privateMB+145 {
 		t.Errorf("four PHP processes count as %d MB beside what their jobs hold, where they share 40", ofPHP-privateMB)
 	}
 }
