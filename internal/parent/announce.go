@@ -27,6 +27,8 @@ func (s *supervisor) announce(version string) {
 	}
 	if s.network != nil {
 		pairs = append(pairs, "sites", s.network.Count().Served)
+	} else if s.Hooks != nil {
+		pairs = append(pairs, "address", s.Site.Address.SiteURL)
 	}
 	s.log.Info("pool started", pairs...)
 	if s.network != nil {

@@ -98,7 +98,7 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	}
 	if s.upkeep != nil {
 		beside.Go(func() {
-			if err := s.upkeep.Run(); err != nil {
+			if err := s.upkeep.Run(ctx); err != nil {
 				s.pool.GiveUp(err)
 			}
 		})

@@ -13,6 +13,8 @@ var pluginAccidents = regexp.MustCompile(strings.Join([]string{
 	// Backups are named by their time, and note their duration and size.
 	`\d{4}-\d\d-\d\d[_-]\d\d-?\d\d(-\d\d)?`, `("lastruntime|-size)";i:\d+`,
 	` stacktrace=a:\d+:\{.*\}`, // it begins in the runner
+	// Action Scheduler has a taxonomy until its migration has run, which is before or after the event in which Yoast lists them.
+	`custom_taxonomy_slugs";a:\d+:\{(s:12:"action-group";s:12:"action-group";)?`,
 	// Jobs take turns in another order, under claims of their own, and the log names their runner.
 	`\b(action|claim)_id=\d+`, ` via (WP Cron|Async Request|queuety-pool)`,
 }, "|"))

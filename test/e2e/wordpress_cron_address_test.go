@@ -18,24 +18,39 @@ func TestWordPressCronRunsAtTheSitesOwnAddress(t *testing.T) {
 	s := newPlainSite(t)
 	s.moveTo("https://shop.test:8443")
 	const seen = `[REQUESTED, is_ssl(), content_url()]`
+	const ownAddress = `["on shop.test:8443 8443",true,"https://shop.test:8443/wp-content"]`
 	for _, c := range []struct{ config, flag, want string }{
-		{want: `["on shop.test:8443 8443",true,"https://shop.test:8443/wp-content"]`},
-		{flag: "--url=shop.test:8443", want: `["on shop.test:8443 8443",true,"https://shop.test:8443/wp-content"]`},
+		{want: ownAddress},
+		{flag: "--url=shop.test:8443", want: ownAddress},
 		{flag: "--url=http://www.shop.test:8443", want: `["off www.shop.test:8443 8443",false,"http://shop.test:8443/wp-content"]`},
 		{config: `define('WP_HOME', 'https://staging.test'); define('WP_SITEURL', WP_HOME);`, want: `["on staging.test 443",true,"https://staging.test/wp-content"]`},
 		{
 			config: `define('WP_HOME', (empty($_SERVER['HTTPS']) ? 'http://' : 'https://') . $_SERVER['HTTP_HOST']); define('WP_SITEURL', WP_HOME);`,
-			want:   `["on shop.test:8443 8443",true,"https://shop.test:8443/wp-content"]`,
+			want:   ownAddress,
 		},
 		{
 			config: `define('WP_HOME', 'https://' . ($_SERVER['HTTP_HOST'] ?? 'localhost')); define('WP_SITEURL', WP_HOME);`,
-			want:   `["on shop.test:8443 8443",true,"https://shop.test:8443/wp-content"]`,
+			want:   ownAddress,
 		},
+		{
+			config: `define('WP_HOME', ($_SERVER['HTTP_HOST'] ?? '') === 'shop.test:8443' ? 'https://shop.test:8443' : 'http://dev.test'); define('WP_SITEURL', WP_HOME);`,
+			want:   ownAddress,
+		},
+		{
+			config: `$scheme = $_SERVER['HTTP_X_FORWARDED_PROTO'] ?? 'http'; $_SERVER['HTTPS'] = $scheme === 'https' ? 'on' : 'off';
+				define('WP_HOME', "$scheme://shop.test:8443"); define('WP_SITEURL', WP_HOME);`,
+			want: ownAddress,
+		},
+		{config: `if (defined('DOING_CRON')) { require $_SERVER['DOCUMENT_ROOT'] . '/wp-includes/version.php'; empty($_SERVER['HTTPS']) && exit; }`, want: ownAddress},
 		{config: `define('WP_HOME', 'http://localhost'); define('WP_SITEURL', WP_HOME);`, want: `["off localhost 80",false,"http://localhost/wp-content"]`},
 	} {
 		s.write("more-config.php", noteAddressInConfig+c.config)
 		s.equal("with "+c.config+c.flag, s.eventSees(seen, strings.Fields(c.flag)...), c.want)
 	}
+	s.contains(s.run("doctor"), "actions and events run at http://localhost")
+	s.write("more-config.php", `<?php ($_SERVER['HTTP_HOST'] ?? '') === 'shop.test:8443' || exit;`)
+	s.refused(1, "exit() was called; if it needs the request's host, give --url", "flush")
+	s.run("flush", "--url=shop.test:8443")
 }
 
 func TestWordPressCronLoadsNoPluginAtAnotherAddress(t *testing.T) {
@@ -61,6 +76,8 @@ func TestWordPressCronFollowsNoStoredAddressToAnotherDatabase(t *testing.T) {
 	s.moveTo("https://live.test")
 	s.write("wp-config.php", strings.Replace(s.read("wp-config.php"), "define('DB_NAME', ", "define('DB_NAME', ($_SERVER['HTTP_HOST'] ?? '') === 'live.test' ? 'live' : ", 1))
 	s.refused(1, "for that address wp-config.php names another database; give --url", "flush")
+	s.write("more-config.php", `<?php define('WP_HOME', DB_NAME === 'live' ? 'https://live.test' : 'https://staging.test'); define('WP_SITEURL', WP_HOME);`)
+	s.equal("a copy that names its own address", s.eventSees(`$_SERVER['HTTP_HOST']`), `"staging.test"`)
 }
 
 func TestWordPressNetworkGivesEachSiteItsOwnAddress(t *testing.T) {

@@ -18,6 +18,7 @@ var cronDifferences = []difference{
 	// There is no connection and no HTTP client, and the site does not record which web server it has.
 	{`(config|job) server REMOTE_PORT`, `"\d+"`, `"0"`},
 	{`(config|job) server HTTP_(ACCEPT_ENCODING|REFERER)`, `.+`, ``},
+	{`(config|job) server HTTP_X_FORWARDED_PROTO`, ``, `"https"`},
 	{`(config|job) server SERVER_SOFTWARE`, `"nginx/[\d.]+"`, `("")?`},
 	{`job global is_nginx`, `true`, `false`},
 	// The pool has its own limits, log and OPcache.

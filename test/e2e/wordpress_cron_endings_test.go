@@ -61,6 +61,16 @@ func TestWordPressCronEventThatExitsMayScheduleItselfAgain(t *testing.T) {
 	s.lacks(p.log(), `"level":"ERROR"`, `"level":"error"`)
 }
 
+func TestWordPressCronEventsOwnHandlersSeeWhatItThrows(t *testing.T) {
+	s := newPlainSite(t)
+	s.php(event("probe", `add_action('shutdown', fn () => note(strtok(error_get_last()['message'] ?? 'no error', ' '))); no_such_function();`) +
+		event("probe_1", `set_exception_handler(fn ($error) => note('handled ' . $error->getMessage())); throw new \Exception('no disk');`))
+	said, log, _ := s.try("", "flush")
+	s.contains(said, "2 actions or events failed")
+	s.equal("what they have seen", s.sortedNotes(), "Uncaught handled no disk")
+	s.lacks(log, "before all its shutdown hooks")
+}
+
 func TestWordPressCronShutdownWorkSeesWhatItsJobHasLeft(t *testing.T) {
 	s := newPlainSite(t)
 	const state = `json_encode([get_current_user_id(), basename(getcwd()), ini_get('precision'), is_object($GLOBALS['wp_filesystem'] ?? null)])`

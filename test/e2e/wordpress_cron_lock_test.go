@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -34,6 +35,22 @@ func TestWordPressCronLockIsFreeAtAStopAndLapsesInAMinute(t *testing.T) {
 			s.equal("rows", s.query(lockRows), 0)
 		})
 	}
+}
+
+func TestWordPressCronLockIsHeldUntilAStoppingPoolsLastEventEnds(t *testing.T) {
+	s := newPlainSite(t)
+	// Freeing the lock takes one boot, so each of these leaves time for that.
+	looks := strings.Repeat(`note(shell_exec(PHP_BINARY . ' -r ' . escapeshellarg('require "wp-load.php"; echo (int) (bool) get_transient("doing_cron");')));`, 4)
+	s.php(event("probe", `gate('stopping');`+looks))
+	p := s.start()
+	s.awaitNote("at stopping")
+	s.awaitCronLock()
+	p.Signal(syscall.SIGTERM)
+	p.awaitLog("draining")
+	s.open("stopping")
+	p.awaitExit(0)
+	s.equal("whether it was held", s.notes()[2:], "[1 1 1 1]")
+	s.equal("seconds after the stop", s.php(lockedFor), 0)
 }
 
 func TestWordPressCronLockIsFreedByTheLastPool(t *testing.T) {

@@ -51,7 +51,7 @@ func TestWordPressCronLimitsAnEventsMemory(t *testing.T) {
 	for _, c := range []struct{ ini, config, plugin, want string }{
 		{ini: "-1", want: "512M"},
 		{ini: "128M", plugin: `ini_set('memory_limit', '100M');`, want: "512M"},
-		{ini: "-1", plugin: `ini_set('memory_limit', '-1');`, want: "512M"},
+		{ini: "-1", plugin: `ini_set('memory_limit', '-1');`, want: "-1"},
 		{ini: "1G", config: `define('WP_MAX_MEMORY_LIMIT', '600M');`, want: "1G"},
 		{ini: "-1", config: `define('WP_MAX_MEMORY_LIMIT', '768M');`, want: "768M"},
 		{ini: "128M", config: `define('WP_MAX_MEMORY_LIMIT', -1);`, want: "-1"},
@@ -77,8 +77,11 @@ func TestWordPressCronReadsTheUserINIAndHasFPMsFunctions(t *testing.T) {
 	s.equal("what it sees",
 		s.eventSees(`[ini_get('memory_limit'), ini_get('max_execution_time'), FIREWALL, getallheaders()['Host'], fastcgi_finish_request()]`),
 		`["900M","0","example.test","example.test",false]`)
-	s.write(".user.ini", "auto_prepend_file = /of/a/former/server.php")
-	s.equal("with a file that is gone", s.eventSees(`defined('FIREWALL')`), false)
+	s.write(".user.ini", "auto_prepend_file = /of/a/former/server.php\nmemory_limit=-1\n short_open_tag = On ; for old templates\r\nupload_max_filesize=\"64M\"\n# (wrong)\n")
+	template := s.write("template.php", `Dear <? echo 'Ann';`)
+	s.equal("with a file that is gone, settings for PHP's start, and a wrong line",
+		s.eventSees(`[defined('FIREWALL'), ini_get('memory_limit'), ini_get('upload_max_filesize'), ob_start() && (include '`+template+`') ? ob_get_clean() : '']`),
+		`[false,"-1","64M","Dear Ann"]`)
 }
 
 func TestWordPressCronKeepsApachesRulesUpToDate(t *testing.T) {

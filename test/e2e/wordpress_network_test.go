@@ -29,7 +29,7 @@ func TestWordPressNetworkRunsEachEventInAProcessOfItsOwnSite(t *testing.T) {
 	n.awaitNoteCount(3)
 	n.equal("notes", n.sortedNotes(), "2,plugin2,theme2,example.test,0,0 3,plugin3,theme3,sub.example.test,0,0 4,plugin4,theme4,mapped.test,0,1")
 	n.awaitRound(1)
-	n.equal("boots of the sites with an event", []int{n.boots(2), n.boots(3), n.boots(4)}, []int{1, 1, 1})
+	n.equal("boots of the sites with an event", []int{n.boots(2), n.boots(3), n.boots(4)}, []int{1, 1, 2}) // a short one finds that site 4 has https
 	n.equal("boots of the idle site", n.boots(5), 0)
 	n.equal("sites", p.metric("sites "), 5)
 	n.lacks(p.get("/metrics"), "example.test")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -101,4 +102,18 @@ func TestWordPressCronDoctorNamesTheUserAndWhatRootHasLeft(t *testing.T) {
 	_, advice, _ := strings.Cut(strings.TrimRight(warning, "\"\n"), "run: ")
 	s.must(exec.Command("sh", "-c", advice).Run())
 	s.contains(s.finding("files"), "no finding")
+}
+
+func TestWordPressCronStartedAsRootRunsAsTheUserOfAGroupThatWritesTheUploads(t *testing.T) {
+	web, err := user.Lookup("www-data")
+	if err != nil || os.Geteuid() != 0 {
+		t.Skip("this needs root, and the user www-data")
+	}
+	s := newSiteOfStranger(t)
+	s.must(os.MkdirAll(s.path("wp-content/uploads"), 0o755))
+	s.must(exec.Command("chown", "-R", "root:www-data", s.dir).Run())
+	s.must(exec.Command("chmod", "-R", "g+rwX", s.dir).Run())
+	s.php(event("probe", upload))
+	s.run("flush")
+	s.equal("the owner of the month's folder", s.ownerOf("wp-content/uploads/2031/01"), web.Uid+":"+web.Gid)
 }

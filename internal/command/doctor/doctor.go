@@ -112,6 +112,9 @@ func (e *Exam) checkSite(t *discovery.Target) {
 	} else if t.Site.FileUser != "" && t.Sources.Has(jobs.Queuety) {
 		loads += ", as the user " + t.Site.FileUser + " for Queuety's jobs"
 	}
+	if t.Site.Address.IsKnown() && t.Network == nil {
+		loads += "; actions and events run at " + t.Site.Address.SiteURL
+	}
 	e.note("site", OK, "%s", loads)
 	if t.SharesQueueWithCron() {
 		e.note("wp-cron", Warn, "%s", discovery.CronTakesJobs)

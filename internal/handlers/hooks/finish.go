@@ -40,7 +40,7 @@ func failed(ending Ending) jobs.Result {
 }
 
 func leftTransaction() Ending {
-	return Ending{Failure: &jobs.Failure{Class: jobs.ClassHandler, Message: "it left a transaction open, so what it wrote in that was rolled back"}}
+	return Ending{Failure: &jobs.Failure{Class: jobs.ClassHandler, Message: "it left a transaction open or autocommit off, so whatever it had not committed was rolled back"}}
 }
 
 // resultOf is for a job that PHP has run to one end or the other.

@@ -11,14 +11,16 @@ import (
 
 // This file is Go's half of host/Loading/AddressCheck.php.
 
-// mostAddresses is how many a boot may be sent on to. The first may be a stale one from the options table, which a constant then corrects.
-const mostAddresses = 2
+// mostAddresses is how many a boot may be sent on to: the stored one, the fallback, and what the site then says.
+const mostAddresses = 3
 
 // otherAddress is the answer of a boot that has stopped before the plugins, since the site is not where it was requested.
 type otherAddress struct {
 	Address sites.Address `json:"address"`
 	// Database is a digest of the one that has said so.
 	Database string `json:"database"`
+	// Fallback is the one to go on to, should wp-config.php not accept Address.
+	Fallback sites.Address `json:"fallback"`
 }
 
 func (o *otherAddress) Error() string { return "the site is at " + o.Address.SiteURL }
@@ -26,8 +28,9 @@ func (o *otherAddress) Error() string { return "the site is at " + o.Address.Sit
 // addressSearch is what a boot is told of the one that has sent it on.
 type addressSearch struct {
 	// Database is the one that it must have too.
-	Database  string `json:"database,omitempty"`
-	IsLastTry bool   `json:"is_last_try,omitempty"`
+	Database  string        `json:"database,omitempty"`
+	Fallback  sites.Address `json:"fallback,omitzero"`
+	IsLastTry bool          `json:"is_last_try,omitempty"`
 }
 
 // foundAddresses has the address of each site that was not where its Config said, so that only one boot has to find that out.
@@ -51,9 +54,19 @@ func startAtOwnAddress(ctx context.Context, config Config) (*Process, error) {
 			if err == nil && sentOn > 0 {
 				foundAddresses.Store(key, process.Address)
 			}
-			return process, err
+			return process, withAdvice(err, config.Site)
 		}
 		config.Site.Address, config.Log = other.Address, log
-		config.addressSearch = addressSearch{Database: other.Database, IsLastTry: sentOn+1 == mostAddresses}
+		config.addressSearch = addressSearch{Database: other.Database, Fallback: other.Fallback, IsLastTry: sentOn+1 == mostAddresses}
 	}
+}
+
+// withAdvice is for a site that has ended a request without a host, as one does that redirects to its own.
+func withAdvice(err error, site sites.Site) error {
+	boot, failedToBoot := errors.AsType[*BootError](err)
+	hadNoHost := !site.Address.IsKnown() && site.URL == ""
+	if failedToBoot && hadNoHost && boot.HasExited {
+		boot.Message += "; if it needs the request's host, give --url"
+	}
+	return err
 }

@@ -68,6 +68,8 @@ type BootError struct {
 	Refused bool `json:"refused"`
 	// InMaintenance says that WordPress is being updated, which is routine.
 	InMaintenance bool `json:"in_maintenance"`
+	// HasExited says that the site's own code has called exit().
+	HasExited bool `json:"has_exited"`
 	// Database is there if the boot failed after wp-config.php had been read.
 	Database *Database `json:"database"`
 }

@@ -61,9 +61,12 @@ func (p *Process) Shutdown(ctx context.Context) (cutOff bool) {
 	}
 	last, _ := receive[struct {
 		HooksHaveRun bool `json:"hooks_have_run"`
+		// HasThrown says that it has ended by its job's exception, for the job's own handlers to see.
+		HasThrown bool `json:"has_thrown"`
 	}](p)
 	// A hook that exits ends a request in the same way, so that is news only where it has skipped another job's.
-	endedEarly := !p.process.Succeeded() && p.jobsRun > 0 || !last.HooksHaveRun && p.jobsRun > 1
+	hasFailed := !p.process.Succeeded() && !last.HasThrown
+	endedEarly := (hasFailed && p.jobsRun > 0) || (!last.HooksHaveRun && p.jobsRun > 1)
 	if endedEarly {
 		p.log.Error("PHP ended before all its shutdown hooks had run, so work that jobs had left to them may be lost", "how", p.process.Ending())
 	}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // blank is a PHP process that waits for its boot message.
@@ -42,7 +43,9 @@ func launch(config Config) (blank, error) {
 const Label = "queuety-pool runner"
 
 // Options is what each of our PHP processes is started with.
-func Options() []string { return []string{"-d", "zend.exception_ignore_args=1"} }
+func Options(site sites.Site) []string {
+	return append([]string{"-d", "zend.exception_ignore_args=1"}, userIniOptions(site)...)
+}
 
 // loader reads the code from the pipe, so that it needs no folder to write to.
 const loader = `/* ` + Label + ` */ $queuety_pool = ['in' => fopen('php://fd/3', 'rb'), 'out' => fopen('php://fd/4', 'wb')];
@@ -69,7 +72,7 @@ func spawn(config Config) (b blank, err error) {
 		return b, err
 	}
 	process, err := proc.Start(proc.Command{
-		Args: append(append([]string{config.Site.PHP}, Options()...), "-r", loader),
+		Args: append(append([]string{config.Site.PHP}, Options(config.Site)...), "-r", loader),
 		Env:  os.Environ(), Dir: config.Site.WorkingDir(), BlockStopSignals: true,
 		Files: []*os.File{null, output.Writer, output.Writer, theirIn, theirOut},
 	})

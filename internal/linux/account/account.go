@@ -42,6 +42,19 @@ func WithID(uid, gid int) User {
 	return User{Name: strconv.Itoa(uid), Home: "/", UID: uid, GID: gid, Groups: []int{gid}}
 }
 
+// OfGroup returns the user who has the same name as that group.
+func OfGroup(gid int) (found User, exists bool) {
+	group, err := user.LookupGroupId(strconv.Itoa(gid))
+	if err != nil {
+		return found, false
+	}
+	entry, err := user.Lookup(group.Name)
+	if err != nil {
+		return found, false
+	}
+	return ofEntry(entry), true
+}
+
 func ofEntry(entry *user.User) User {
 	u := User{Name: entry.Username, Home: cmp.Or(entry.HomeDir, "/"), UID: number(entry.Uid), GID: number(entry.Gid)}
 	groups, _ := entry.GroupIds() // a container may have no /etc/group

@@ -48,6 +48,18 @@ func (b *Lines) Take(now time.Time, source jobs.Source) *backlog.Offer {
 	return offer
 }
 
+// IsRunning reports whether an offer of the source is open.
+func (b *Lines) IsRunning(source jobs.Source) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for offer := range b.flights {
+		if offer.Source == source {
+			return true
+		}
+	}
+	return false
+}
+
 // next takes the source's lines in turn, so that a long one keeps no other waiting.
 func (b *Lines) next(now time.Time, source jobs.Source) (next *line, position int) {
 	for _, l := range b.lines {

@@ -47,6 +47,16 @@ func (u *Upkeep) canRunEvents(ctx context.Context, site *hooks.Findings) (bool, 
 	return !option.IsUnreadable(), err
 }
 
+// awaitLastEvent keeps the site's own runner from starting an event's hook again while a stopping pool still runs it.
+func (u *Upkeep) awaitLastEvent(untilExit context.Context) {
+	for u.config.Lines.IsRunning(jobs.Cron) && untilExit.Err() == nil {
+		select {
+		case <-untilExit.Done():
+		case <-time.After(shortestRest):
+		}
+	}
+}
+
 func freeRequest(pool uint64, sites ...uint64) hooks.Request {
 	return hooks.Request{Op: hooks.OpFreeCron, Pool: pool, Sites: sites}
 }

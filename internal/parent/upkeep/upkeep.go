@@ -91,7 +91,8 @@ func (u *Upkeep) SiteChanged() {
 
 // Run makes rounds until the background work is stopped, and then lets the site's own runners in.
 // It fails only for a pool that ends by itself, which would otherwise wait for good for its first round.
-func (u *Upkeep) Run() error {
+// untilExit ends when the pool has no worker left.
+func (u *Upkeep) Run(untilExit context.Context) error {
 	ctx := u.config.Background.UntilStop
 	var beside sync.WaitGroup
 	defer beside.Wait()
@@ -118,6 +119,7 @@ func (u *Upkeep) Run() error {
 		u.rest(ctx, time.Until(began.Add(rest)))
 	}
 	if u.mayHoldCronLock {
+		u.awaitLastEvent(untilExit)
 		FreeCronLocks(u.config.Background, u.config.Log, u.config.Lines.Pool(), u.config.DB.WordPress.Blog)
 	}
 	return nil

@@ -26,7 +26,8 @@ func ownerOf(site *sites.Site) *Owner {
 	content := contentFolder(site)
 	// Root often owns the code, and leaves only the uploads to the web server. And whoever owns
 	// a link can point it at one of root's folders, which must not make their code root's.
-	for _, owner := range []*Owner{folderOwner(content, os.Stat), folderOwner(content+"/uploads", os.Stat), folderOwner(content, os.Lstat)} {
+	owners := []*Owner{folderOwner(content, os.Stat), folderOwner(content+"/uploads", os.Stat), folderOwner(content, os.Lstat)}
+	for _, owner := range append(owners, groupWriter(content+"/uploads"), groupWriter(content)) {
 		if owner != nil && !owner.IsRoot() {
 			return owner
 		}
@@ -44,6 +45,20 @@ func folderOwner(folder string, stat func(string) (os.FileInfo, error)) *Owner {
 	}
 	ids := info.Sys().(*syscall.Stat_t)
 	return &Owner{User: account.WithID(int(ids.Uid), int(ids.Gid)), Folder: folder}
+}
+
+// groupWriter is the user who has the name of a group that may write to the folder, as www-data does where root owns the files.
+func groupWriter(folder string) *Owner {
+	const groupMayWrite = 0o020
+	info, err := os.Stat(folder)
+	if err != nil || info.Mode()&groupMayWrite == 0 {
+		return nil
+	}
+	user, exists := account.OfGroup(int(info.Sys().(*syscall.Stat_t).Gid))
+	if !exists {
+		return nil
+	}
+	return &Owner{User: user, Folder: folder}
 }
 
 func isFolder(path string) bool {

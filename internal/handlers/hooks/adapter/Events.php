@@ -7,7 +7,7 @@ namespace QueuetyPool\Hooks;
 use Closure;
 use QueuetyPool\CronOption;
 use QueuetyPool\FailedStatement;
-use QueuetyPool\JobExit;
+use QueuetyPool\JobEnding;
 use RuntimeException;
 use Throwable;
 use WP_Error;
@@ -147,7 +147,7 @@ final class Events
     {
         $this->report->found = true;
         $this->report->missing = !has_action($hook);
-        $fire = static fn (): mixed => JobExit::completes(static fn (): mixed => do_action_ref_array($hook, $args));
+        $fire = static fn (): mixed => JobEnding::asInRequest(static fn (): mixed => do_action_ref_array($hook, $args));
         try {
             // Two events exist to take a queue's jobs, and would do that outside the pool's claims.
             match (true) {

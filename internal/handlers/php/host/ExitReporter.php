@@ -15,6 +15,7 @@ final class ExitReporter
 {
     private const FATAL_ERRORS = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
     private const SPARE_BYTES = 256 << 10;
+    private const EXITED = 'exit() was called';
 
     /** Null while the site boots. */
     private ?Cleanup $cleanup = null;
@@ -49,7 +50,7 @@ final class ExitReporter
     {
         if ($error instanceof OtherAddress) {
             $this->skipsShutdown = true;
-            $this->channel->send(['other_address' => ['address' => $error->address, 'database' => $error->database]]);
+            $this->channel->send(['other_address' => get_object_vars($error)]);
             exit(1);
         }
         // An Error, such as one of syntax, does not say where the fault is.
@@ -75,7 +76,7 @@ final class ExitReporter
             PhpSettings::liftMemoryLimit();
         }
         if ($this->cleanup === null) {
-            $this->reportBootFailure($fatalError === null ? 'exit() was called' : self::describe($fatalError), refused: false);
+            $this->reportBootFailure($fatalError === null ? self::EXITED : self::describe($fatalError), refused: false);
             return;
         }
         $fatalError === null ? $this->reportExit() : $this->reportFatalError($fatalError);
@@ -86,7 +87,7 @@ final class ExitReporter
     private function reportExit(): void
     {
         $error = ExitGuards::errorAtExit();
-        if ($error !== null || !JobExit::completesJob()) {
+        if ($error !== null || !JobEnding::exitCompletesJob()) {
             $this->reportDeath($error ?? 'exit() was called during the job', 'WorkerDied');
             return;
         }
@@ -112,6 +113,7 @@ final class ExitReporter
         $this->channel->send(['boot_failed' => [
             'message' => ErrorText::clean($refused ? $why : "the site did not load: $why"),
             'refused' => $refused,
+            'has_exited' => $why === self::EXITED,
             'in_maintenance' => $isInMaintenance,
             'database' => $this->site->database(),
         ]]);

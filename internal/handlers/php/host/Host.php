@@ -60,8 +60,14 @@ final class Host
         }
         $this->exitReporter->expectExit();
         $this->cleanup->beforeShutdown();
+        // A backup learns that it has failed by its exception handler, or by error_get_last(). No other job's work may take it for its own.
+        $uncaught = $this->cleanup->isShared() ? null : JobEnding::uncaught();
         // This is the last in line. A hook that exits or throws skips all after it, and Go then misses this word.
-        register_shutdown_function(fn (): mixed => $this->channel->process->isFork() || $this->channel->send(['hooks_have_run' => true]));
+        $lastWord = ['hooks_have_run' => true, 'has_thrown' => $uncaught !== null];
+        register_shutdown_function(fn (): mixed => $this->channel->process->isFork() || $this->channel->send($lastWord));
+        if ($uncaught !== null) {
+            throw $uncaught;
+        }
     }
 
     /**

@@ -27,6 +27,7 @@ final class SiteFiles
             ...$files,
             ABSPATH . WPINC . '/version.php',
             ABSPATH . '.maintenance',
+            ABSPATH . '.user.ini',
             ...array_filter(get_included_files(), $isConfig),
             ...array_map(static fn (string $name): string => WP_CONTENT_DIR . "/$name", self::DROP_INS),
             WPMU_PLUGIN_DIR,

@@ -152,7 +152,7 @@ func startWith(site sites.Site, requests string, cache cacheSize, log *slog.Logg
 }
 
 func commonOptions(site sites.Site) []string {
-	options := append(php.Options(), "-d", "process="+php.Label, "-d", "opcache.lockfile_path="+site.Template)
+	options := append(php.Options(site), "-d", "process="+php.Label, "-d", "opcache.lockfile_path="+site.Template)
 	for _, setting := range opcacheSettings {
 		options = append(options, "-d", "opcache."+setting)
 	}

@@ -21,7 +21,7 @@ final class HtmlFilters
     /** @return list<int|false> The priority of each, or false if it has not been added. */
     public static function read(): array
     {
-        return array_map(static fn (array $filter): int|false => has_filter(...$filter), self::ALL);
+        return array_map(static fn (array $filter): mixed => has_filter(...$filter), self::ALL);
     }
 
     /** @param list<int|false> $priorities */

@@ -9,15 +9,15 @@ use QueuetyPool\Refusal;
 /**
  * The request must have the site's address from the first line of wp-config.php on, and only a site that has begun to load
  * can say what that is. So Go names the last that it knows. If the site has another, the boot stops before the plugins load.
+ *
+ * Without an address, wp-config.php may make one up, as for a developer's machine. So the one in the options table is tried
+ * first, and the other is the fallback, for a copy of a site that still stores the original's.
  */
 final class AddressCheck
 {
-    /** A wp-config.php that makes the site's URL of the request's host often has one of these for the command line. */
-    private const STAND_IN_HOSTS = ['localhost', '127.0.0.1'];
-
     /**
      * @param SiteAddress|null $requested Null if none is known.
-     * @param array{database?: string, is_last_try?: bool} $search Go's php.addressSearch.
+     * @param array{database?: string, fallback?: array<string, string>, is_last_try?: bool} $search Go's php.addressSearch.
      */
     public function __construct(private readonly ?SiteAddress $requested, private readonly SiteSelection $selection, private readonly array $search)
     {
@@ -25,39 +25,41 @@ final class AddressCheck
 
     public function install(): void
     {
-        EarlyHook::afterConfig($this->checkDatabase(...));
+        EarlyHook::afterConfig($this->checkConfig(...));
         if (empty($this->search['is_last_try'])) {
             EarlyHook::add('muplugins_loaded', $this->checkAddress(...), PHP_INT_MIN);
         }
     }
 
-    /** A staging copy may still store the live site's URL, and share a wp-config.php that picks the database by the host. */
-    private function checkDatabase(): void
+    /** This comes before any connection is made, since wp-config.php may pick the original's database or cache by the host. */
+    private function checkConfig(): void
     {
-        $isAnother = isset($this->search['database']) && $this->search['database'] !== self::database();
-        if ($isAnother) {
-            throw new Refusal("the site says that it is at {$this->requested->siteurl}, and for that address wp-config.php names another database; give --url");
+        $hasOtherDatabase = isset($this->search['database']) && $this->search['database'] !== self::database();
+        $fallback = SiteAddress::fromArray($this->search['fallback'] ?? null);
+        if ($fallback !== null && ($hasOtherDatabase || $this->configNamesOtherHost())) {
+            throw new OtherAddress($fallback, $this->search['database']);
         }
+        if ($hasOtherDatabase) {
+            $url = $this->requested->siteurl;
+            throw new Refusal("the site says that it is at $url, and for that address wp-config.php names another database; give --url");
+        }
+    }
+
+    private function configNamesOtherHost(): bool
+    {
+        return defined('WP_SITEURL') && Url::parse((string) WP_SITEURL)?->host !== Url::parse($this->requested->siteurl)->host;
     }
 
     private function checkAddress(): void
     {
-        $own = $this->ownAddress();
-        if ($own != $this->requested) {
-            throw new OtherAddress($own, self::database());
-        }
-    }
-
-    private function ownAddress(): SiteAddress
-    {
         $given = $this->selection->urlThatOutranksTheSite();
-        $address = SiteAddress::of((string) get_option('siteurl'), (string) get_option('home'), $given);
-        $hadNoHost = $this->requested === null && $this->selection->url === null;
-        $mayBeMadeUp = $address === null || ($hadNoHost && in_array(Url::parse($address->siteurl)->host, self::STAND_IN_HOSTS, true));
-        if ($mayBeMadeUp) {
-            $address = SiteAddress::of(self::stored('siteurl'), self::stored('home'), $given) ?? $address;
+        $inEffect = SiteAddress::of((string) get_option('siteurl'), (string) get_option('home'), $given);
+        $stored = $this->requested === null ? SiteAddress::of(self::stored('siteurl'), self::stored('home'), $given) : null;
+        $next = $stored ?? $inEffect
+            ?? throw new Refusal('the site\'s siteurl has no host, so there is no address to run actions and events at; give --url');
+        if ($next != $this->requested) {
+            throw new OtherAddress($next, self::database(), fallback: $next == $inEffect ? null : $inEffect);
         }
-        return $address ?? throw new Refusal('the site\'s siteurl has no host, so there is no address to run actions and events at; give --url');
     }
 
     /** An option as it is without WP_SITEURL and WP_HOME. */

@@ -8,7 +8,7 @@ namespace QueuetyPool\Loading;
 final class CronRequest
 {
     /** No page cache serves or stores such a request. */
-    public const METHOD = 'POST';
+    private const METHOD = 'POST';
 
     /** By these, code tells that it runs on the command line. HTTPS may be in the pool's environment. */
     private const NOT_OF_THE_REQUEST = ['argv' => true, 'argc' => true, 'PATH_TRANSLATED' => true, 'HTTPS' => true];
@@ -34,6 +34,18 @@ final class CronRequest
         if (self::hasRulesForApache($_SERVER['DOCUMENT_ROOT']) || self::hasRulesForApache($root)) {
             $_SERVER['SERVER_SOFTWARE'] ??= 'Apache';
         }
+    }
+
+    /**
+     * For the boot that goes only as far as to find the address. It has https, since a wp-config.php may redirect any other request.
+     *
+     * @param string|null $url That of --url or wp-cli.yml, if there is one.
+     */
+    public static function beginWithoutAddress(?string $url, string $root): void
+    {
+        self::defineFunctions();
+        WpCliRequest::begin($url);
+        $_SERVER = self::ofScheme('https') + ['REQUEST_METHOD' => self::METHOD, 'DOCUMENT_ROOT' => $root] + $_SERVER;
     }
 
     /** @return array<string, string> */
@@ -62,14 +74,22 @@ final class CronRequest
         }
     }
 
+    /**
+     * Behind a proxy, wp-config.php goes by the proxy's header, and may turn https off without it.
+     *
+     * @return array<string, string>
+     */
+    private static function ofScheme(string $scheme): array
+    {
+        return ($scheme === 'https' ? ['HTTPS' => 'on'] : []) + ['REQUEST_SCHEME' => $scheme, 'HTTP_X_FORWARDED_PROTO' => $scheme];
+    }
+
     /** @return array<string, string> */
     private static function ofServer(Url $url): array
     {
-        $isSecure = $url->scheme === 'https';
-        return ($isSecure ? ['HTTPS' => 'on'] : []) + [
-            'REQUEST_SCHEME' => $url->scheme,
+        return self::ofScheme($url->scheme) + [
             'SERVER_NAME' => $url->host,
-            'SERVER_PORT' => (string) ($url->port ?? ($isSecure ? 443 : 80)),
+            'SERVER_PORT' => (string) ($url->port ?? ($url->scheme === 'https' ? 443 : 80)),
             'SERVER_ADDR' => '127.0.0.1',
             'REMOTE_ADDR' => '127.0.0.1',
             'REMOTE_PORT' => '0',

@@ -21,15 +21,10 @@ final class LikeWpCron implements Setup
             @chdir($root);
         }
         $address = SiteAddress::fromArray($this->options['address'] ?? null);
-        if ($address === null) {
-            // This boot goes only as far as to find the address.
-            WpCliRequest::begin($this->selection->url);
-            $_SERVER['REQUEST_METHOD'] = CronRequest::METHOD;
-        } else {
-            CronRequest::begin($address, $root);
-            UserIni::apply($_SERVER['DOCUMENT_ROOT'], $root);
-        }
+        $address === null ? CronRequest::beginWithoutAddress($this->selection->url, $root) : CronRequest::begin($address, $root);
         (new AddressCheck($address, $this->selection, $this->options['address_search'] ?? []))->install();
+        MemoryLimit::impose();
+        UserIni::apply($_SERVER['DOCUMENT_ROOT'], $root);
         MemoryLimit::raise();
         EarlyHook::afterConfig(MemoryLimit::raise(...));
         if (isset($this->options['user'])) {

@@ -16,16 +16,28 @@ final class MemoryLimit
     /** The highest finite limit so far. */
     private static string $highest = self::LEAST;
 
-    /** Sets the highest of our least, any finite limit that PHP has had, and WP_MAX_MEMORY_LIMIT. */
+    /** Must come before any of the site's own settings. */
+    public static function impose(): void
+    {
+        self::setHighestOf((string) ini_get('memory_limit'));
+    }
+
+    /** Sets the highest of our least, any limit that PHP has had, and WP_MAX_MEMORY_LIMIT. No limit is higher than any. */
     public static function raise(): void
     {
-        $ofSite = defined('WP_MAX_MEMORY_LIMIT') ? (string) WP_MAX_MEMORY_LIMIT : self::LEAST;
-        foreach ([(string) ini_get('memory_limit'), $ofSite] as $limit) {
+        $limits = [(string) ini_get('memory_limit'), defined('WP_MAX_MEMORY_LIMIT') ? (string) WP_MAX_MEMORY_LIMIT : self::LEAST];
+        $isLifted = in_array(self::NONE, array_map(self::bytes(...), $limits), true);
+        $isLifted ? @ini_set('memory_limit', (string) self::NONE) : self::setHighestOf(...$limits);
+    }
+
+    private static function setHighestOf(string ...$limits): void
+    {
+        foreach ($limits as $limit) {
             if (self::bytes($limit) > self::bytes(self::$highest)) {
                 self::$highest = $limit;
             }
         }
-        @ini_set('memory_limit', self::bytes($ofSite) === self::NONE ? (string) self::NONE : self::$highest);
+        @ini_set('memory_limit', self::$highest);
     }
 
     private static function bytes(string $limit): int

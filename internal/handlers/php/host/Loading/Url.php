@@ -23,7 +23,8 @@ final class Url
         if (!isset($parts['scheme'], $parts['host'])) {
             return null;
         }
-        return new self(strtolower($parts['scheme']), strtolower($parts['host']), $parts['port'] ?? null, $parts['path'] ?? '', $parts['query'] ?? null);
+        [$scheme, $host] = [strtolower($parts['scheme']), strtolower($parts['host'])];
+        return new self($scheme, $host, $parts['port'] ?? null, $parts['path'] ?? '', $parts['query'] ?? null);
     }
 
     public static function hasScheme(string $text): bool

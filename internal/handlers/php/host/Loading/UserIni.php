@@ -4,7 +4,10 @@ declare(strict_types=1);
 
 namespace QueuetyPool\Loading;
 
-/** The .user.ini files, which PHP-FPM reads and PHP's command line does not. Sites raise memory_limit there, and firewalls load by it. */
+/**
+ * The .user.ini files, which PHP-FPM reads and PHP's command line does not. Sites raise memory_limit there, and firewalls load by it.
+ * The settings that ini_set() cannot change are in Go's userini.go.
+ */
 final class UserIni
 {
     /** The pool has timeouts and an OPcache of its own, and its code lies outside the site. */
@@ -34,11 +37,19 @@ final class UserIni
         return self::$prependedFile ?? (string) ini_get('auto_prepend_file');
     }
 
-    /** @return array<int|string, mixed> */
+    /** @return array<int|string, mixed> As under PHP-FPM, a line that is wrong ends the file, and those before it count. */
     private static function read(string $folder): array
     {
         $file = "$folder/" . ini_get('user_ini.filename');
-        $canBeRead = function_exists('parse_ini_file') && @is_file($file);
-        return $canBeRead ? (@parse_ini_file($file) ?: []) : [];
+        $settings = [];
+        $canBeRead = function_exists('parse_ini_string') && @is_file($file) && is_readable($file);
+        foreach ($canBeRead ? file($file) : [] as $line) {
+            $ofLine = @parse_ini_string($line);
+            if ($ofLine === false) {
+                break;
+            }
+            $settings = $ofLine + $settings;
+        }
+        return $settings;
     }
 }
