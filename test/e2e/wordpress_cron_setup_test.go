@@ -36,7 +36,7 @@ func TestWordPressCronLoadsThePageCacheWithoutServingOrStoringAPage(t *testing.T
 		wp_unschedule_hook('publish_future_post'); wp_schedule_single_event(time(), 'publish_future_post', [$id]);`)
 	s.write("wp-content/home.html", "the old home page")
 	s.run("flush")
-	s.equal("the post", s.query("SELECT post_status FROM wp_posts WHERE post_title = 'Later'"), "publish")
+	s.equal("the post", s.query("SELECT post_status FROM wp_posts WHERE post_title = 'Later' AND post_type = 'post'"), "publish")
 	s.equal("the cached page", s.read("wp-content/home.html"), "")
 }
 
