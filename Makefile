@@ -93,7 +93,7 @@ test-host: wordpress web
 test-wordpress: wordpress web
 	@test -z "$$QUEUETY_REDIS_CACHE_DIR" || scripts/need redis
 	@test -n "$$QUEUETY_PLUGIN_DIR" || { echo 'Set QUEUETY_PLUGIN_DIR to a checkout of Queuety that has its autoloader.' >&2; exit 2; }
-	cd test && $(TEST) -tags wordpress -run WordPress ./e2e
+	cd test && $(TEST) -timeout 60m -tags wordpress -run WordPress ./e2e
 	@test -n "$$QUEUETY_WP_CLI" || echo 'Left out: the comparison with wp queuety work. Set QUEUETY_WP_CLI to that program.'
 	@test -n "$$ACTION_SCHEDULER_DIR" || echo 'Left out: Action Scheduler. Set ACTION_SCHEDULER_DIR to a copy of it.'
 	@test -n "$$WOOCOMMERCE_DIR$$QUEUETY_WOOCOMMERCE_DIR" || echo 'Left out: the shop. Set WOOCOMMERCE_DIR, on a WordPress that it supports.'

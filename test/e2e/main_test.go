@@ -30,6 +30,9 @@ func run(m *testing.M) error {
 	if err := os.Chmod(dir, 0o755); err != nil { // one test runs them as another user
 		return err
 	}
+	if err := testbed.KeepCompiledCode(dir); err != nil {
+		return err
+	}
 	if binaries, err = testbed.Build(dir, true); err != nil {
 		return err
 	}

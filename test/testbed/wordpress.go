@@ -138,6 +138,19 @@ wp_install('Test', 'admin', 'admin@example.test', false, '', 'unused');
 update_option('siteurl', 'http://example.test');
 update_option('home', 'http://example.test');`
 
+// codeCache is the options that KeepCompiledCode has given PHP.
+var codeCache []string
+
+// KeepCompiledCode has Command and Eval keep in dir what they compile of WordPress and the plugins, which is most of their time.
+// The files of the tests' own sites change too quickly for that.
+func KeepCompiledCode(dir string) error {
+	leftOut := filepath.Join(dir, "not-cached")
+	for _, setting := range []string{"enable_cli=1", "file_cache_only=1", "file_cache=" + dir, "blacklist_filename=" + leftOut} {
+		codeCache = append(codeCache, "-d", "opcache."+setting)
+	}
+	return os.WriteFile(leftOut, []byte(filepath.Join(os.TempDir(), "qp")+"\n"), 0o644)
+}
+
 // Command makes a command that runs PHP with the site loaded. Q is the plugin's facade.
 func (s *Site) Command(code string, variables ...string) *exec.Cmd {
 	return s.command("", code, variables)
@@ -145,7 +158,7 @@ func (s *Site) Command(code string, variables ...string) *exec.Cmd {
 
 func (s *Site) command(before, code string, variables []string) *exec.Cmd {
 	program := `use Queuety\Queuety as Q; $_SERVER += ['HTTP_HOST' => 'example.test', 'REQUEST_URI' => '/'];` + before + `require 'wp-load.php';` + code
-	cmd := Command("php", slices.Concat(s.Variables, variables, []string{"-r", program})...)
+	cmd := Command("php", slices.Concat(s.Variables, variables, codeCache, []string{"-r", program})...)
 	cmd.Dir = s.Dir
 	return cmd
 }
