@@ -33,8 +33,12 @@ func TestWordPressCronRunsAtTheSitesOwnAddress(t *testing.T) {
 			want:   ownAddress,
 		},
 		{
-			config: `define('WP_HOME', ($_SERVER['HTTP_HOST'] ?? '') === 'shop.test:8443' ? 'https://shop.test:8443' : 'http://dev.test'); define('WP_SITEURL', WP_HOME);`,
-			want:   ownAddress,
+			config: `define('WP_HOME', 'https://new.test'); define('WP_SITEURL', WP_HOME); defined('DOING_CRON') && ($_SERVER['HTTP_HOST'] ?? 'new.test') !== 'new.test' && exit;`,
+			want:   `["on new.test 443",true,"https://new.test/wp-content"]`,
+		},
+		{
+			config: `define('WP_HOME', 'http://plain.test'); define('WP_SITEURL', WP_HOME); isset($_SERVER['HTTP_X_FORWARDED_PROTO']) && $_SERVER['HTTPS'] = 'on';`,
+			want:   `["off plain.test 80",false,"http://plain.test/wp-content"]`,
 		},
 		{
 			config: `$scheme = $_SERVER['HTTP_X_FORWARDED_PROTO'] ?? 'http'; $_SERVER['HTTPS'] = $scheme === 'https' ? 'on' : 'off';
@@ -49,8 +53,12 @@ func TestWordPressCronRunsAtTheSitesOwnAddress(t *testing.T) {
 	}
 	s.contains(s.run("doctor"), "actions and events run at http://localhost")
 	s.write("more-config.php", `<?php ($_SERVER['HTTP_HOST'] ?? '') === 'shop.test:8443' || exit;`)
-	s.refused(1, "exit() was called; if it needs the request's host, give --url", "flush")
+	s.refused(1, "exit() was called; if it needs another address in the request, give --url", "flush")
 	s.run("flush", "--url=shop.test:8443")
+	s.write("more-config.php", `<?php define('WP_HOME', ($_SERVER['HTTP_HOST'] ?? '') === 'shop.test:8443' ? 'https://shop.test:8443' : 'http://dev.test');
+		define('WP_SITEURL', WP_HOME);`)
+	s.refused(1, "chooses by the host between https://shop.test:8443 and http://dev.test; name this site with --url", "flush")
+	s.equal("the one that is named", s.eventSees(`home_url()`, "--url=shop.test:8443"), `"https://shop.test:8443"`)
 }
 
 func TestWordPressCronLoadsNoPluginAtAnotherAddress(t *testing.T) {
@@ -76,8 +84,6 @@ func TestWordPressCronFollowsNoStoredAddressToAnotherDatabase(t *testing.T) {
 	s.moveTo("https://live.test")
 	s.write("wp-config.php", strings.Replace(s.read("wp-config.php"), "define('DB_NAME', ", "define('DB_NAME', ($_SERVER['HTTP_HOST'] ?? '') === 'live.test' ? 'live' : ", 1))
 	s.refused(1, "for that address wp-config.php names another database; give --url", "flush")
-	s.write("more-config.php", `<?php define('WP_HOME', DB_NAME === 'live' ? 'https://live.test' : 'https://staging.test'); define('WP_SITEURL', WP_HOME);`)
-	s.equal("a copy that names its own address", s.eventSees(`$_SERVER['HTTP_HOST']`), `"staging.test"`)
 }
 
 func TestWordPressNetworkGivesEachSiteItsOwnAddress(t *testing.T) {

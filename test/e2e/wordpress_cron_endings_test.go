@@ -63,6 +63,7 @@ func TestWordPressCronEventThatExitsMayScheduleItselfAgain(t *testing.T) {
 
 func TestWordPressCronEventsOwnHandlersSeeWhatItThrows(t *testing.T) {
 	s := newPlainSite(t)
+	s.withINI("opcache.enable=0") // PHP then runs the pool's code from its command line
 	s.php(event("probe", `add_action('shutdown', fn () => note(strtok(error_get_last()['message'] ?? 'no error', ' '))); no_such_function();`) +
 		event("probe_1", `set_exception_handler(fn ($error) => note('handled ' . $error->getMessage())); throw new \Exception('no disk');`))
 	said, log, _ := s.try("", "flush")

@@ -53,6 +53,25 @@ func TestWordPressCronLockIsHeldUntilAStoppingPoolsLastEventEnds(t *testing.T) {
 	s.equal("seconds after the stop", s.php(lockedFor), 0)
 }
 
+func TestWordPressCronLockIsRenewedThroughALongDrain(t *testing.T) {
+	s := newPlainSite(t)
+	s.write("more-config.php", "<?php define('WP_CRON_LOCK_TIMEOUT', 900);")
+	s.php(event("probe", `gate('long');`))
+	p := s.start("--housekeeping=200ms")
+	s.awaitNote("at long")
+	s.awaitCronLock()
+	p.Signal(syscall.SIGTERM)
+	p.awaitLog("draining")
+	const lock = "SELECT option_value FROM wp_options WHERE option_name = '_transient_doing_cron'"
+	for range 2 { // the first may be that of a round which had begun
+		before := s.query(lock)
+		s.await("a renewal", func() bool { return s.query(lock) > before })
+	}
+	s.open("long")
+	p.awaitExit(0)
+	s.equal("seconds after the stop", s.php(lockedFor), 0)
+}
+
 func TestWordPressCronLockIsFreedByTheLastPool(t *testing.T) {
 	s := newPlainSite(t)
 	first := s.start()

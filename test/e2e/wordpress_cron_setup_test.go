@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 )
@@ -10,7 +11,7 @@ import (
 // eventSees has a flush run an event that evaluates a PHP expression, and returns the value as JSON.
 func (s *site) eventSees(expression string, words ...string) string {
 	s.Helper()
-	s.write("notes", "")
+	s.must(os.RemoveAll(s.path("notes")))
 	s.php(event("probe", `note(json_encode(`+expression+`, JSON_UNESCAPED_SLASHES));`))
 	s.contains(s.run(append(words, "flush")...), "0 actions or events failed")
 	return strings.Join(s.notes(), "\n")
@@ -91,6 +92,12 @@ func TestWordPressCronKeepsApachesRulesUpToDate(t *testing.T) {
 	s.run("flush")
 	s.contains(s.read(".htaccess"), "RewriteRule ^feed.xml$ /export.php")
 	s.equal("where the pool's variable names the server", s.eventSees(`[$GLOBALS['is_apache'], $GLOBALS['is_nginx']]`, "SERVER_SOFTWARE=nginx"), "[false,true]")
+}
+
+func TestWordPressCronBootsWithNoErrorOfThePools(t *testing.T) {
+	s := newSiteOfStranger(t) // the template of any user but root silences a warning
+	s.write("more-config.php", `<?php define('ERROR_AT_BOOT', error_get_last());`)
+	s.equal("the last error", s.eventSees(`ERROR_AT_BOOT`), "null")
 }
 
 func TestWordPressCronRequestBeginsWithTheEvent(t *testing.T) {

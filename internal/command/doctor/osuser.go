@@ -31,10 +31,10 @@ func (e *Exam) becomeOSUser(inputs *settings.Inputs, site *sites.Site) bool {
 	case owner == nil || owner.UID == user.UID:
 		e.note("os user", OK, "%s", runsAs)
 	case user.IsRoot():
-		e.note("os user", OK, "%s; %s, who owns %s, may be unable to change the files that jobs make", runsAs, owner.Name, owner.Folder)
+		e.note("os user", OK, "%s; %s, who %s, may be unable to change the files that jobs make", runsAs, owner.Name, owner.Claim())
 	default:
-		e.note("os user", Warn, "%s, but %s owns %s, so one may be unable to change the other's files; run it as the user of the web server's PHP",
-			runsAs, owner.Name, owner.Folder)
+		e.note("os user", Warn, "%s, but %s %s, so one may be unable to change the other's files; run it as the user of the web server's PHP",
+			runsAs, owner.Name, owner.Claim())
 	}
 	if owner != nil && !owner.IsRoot() && !user.IsRoot() {
 		e.checkFiles(user.Name, owner)

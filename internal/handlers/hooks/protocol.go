@@ -83,6 +83,8 @@ type CronFindings struct {
 	// WasCorrupt says that this boot has found the option unreadable, and that WordPress has replaced it.
 	WasCorrupt  bool `json:"was_corrupt"`
 	VisitsRunIt bool `json:"visits_run_it"`
+	// LockTimeoutS is how long wp-cron.php keeps other runners out.
+	LockTimeoutS int64 `json:"lock_timeout_s"`
 }
 
 // What is said of findings that call for a person.

@@ -3,6 +3,7 @@ package php
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 
@@ -44,29 +45,31 @@ func startAtOwnAddress(ctx context.Context, config Config) (*Process, error) {
 	if found, wasFound := foundAddresses.Load(key); wasFound {
 		config.Site.Address = found.(sites.Address)
 	}
-	if !config.Site.Address.IsKnown() {
+	isSearching := !config.Site.Address.IsKnown()
+	if isSearching {
 		config.Log = slog.New(slog.DiscardHandler) // wp-config.php may warn that the request has no host
 	}
 	for sentOn := 0; ; sentOn++ {
 		process, err := start(ctx, config)
 		other, isElsewhere := errors.AsType[*otherAddress](err)
+		if search := config.addressSearch; hasExited(err) && search.Fallback.IsKnown() { // as by a redirect from a stale address
+			other, isElsewhere = &otherAddress{Address: search.Fallback, Database: search.Database}, true
+		}
 		if !isElsewhere {
 			if err == nil && sentOn > 0 {
 				foundAddresses.Store(key, process.Address)
 			}
-			return process, withAdvice(err, config.Site)
+			if hasExited(err) && isSearching {
+				err = fmt.Errorf("%w; if it needs another address in the request, give --url", err)
+			}
+			return process, err
 		}
 		config.Site.Address, config.Log = other.Address, log
 		config.addressSearch = addressSearch{Database: other.Database, Fallback: other.Fallback, IsLastTry: sentOn+1 == mostAddresses}
 	}
 }
 
-// withAdvice is for a site that has ended a request without a host, as one does that redirects to its own.
-func withAdvice(err error, site sites.Site) error {
+func hasExited(err error) bool {
 	boot, failedToBoot := errors.AsType[*BootError](err)
-	hadNoHost := !site.Address.IsKnown() && site.URL == ""
-	if failedToBoot && hadNoHost && boot.HasExited {
-		boot.Message += "; if it needs the request's host, give --url"
-	}
-	return err
+	return failedToBoot && boot.HasExited
 }

@@ -24,7 +24,7 @@ func (u *Upkeep) tendCronLock(ctx context.Context, site *hooks.Findings, ask fun
 	case err != nil:
 		return nil // the lines report a database that fails
 	case canRunEvents && u.config.IsFit(ctx):
-		u.mayHoldCronLock = true
+		u.mayHoldCronLock, u.cronLockTimeout = true, time.Duration(site.Cron.LockTimeoutS)*time.Second
 		_, err = ask(hooks.Request{Op: hooks.OpHoldCron, Pool: u.config.Lines.Pool()})
 	case !canRunEvents && u.mayHoldCronLock:
 		_, err = ask(freeRequest(u.config.Lines.Pool(), u.config.DB.WordPress.Blog))
@@ -48,8 +48,15 @@ func (u *Upkeep) canRunEvents(ctx context.Context, site *hooks.Findings) (bool, 
 }
 
 // awaitLastEvent keeps the site's own runner from starting an event's hook again while a stopping pool still runs it.
+// All other events wait meanwhile, so it does that no longer than wp-cron.php would.
 func (u *Upkeep) awaitLastEvent(untilExit context.Context) {
+	lastRenewal := time.Now().Add(u.cronLockTimeout - CronLockLife)
+	nextRenewal := time.Now().Add(min(u.config.Every, longestRest))
 	for u.config.Lines.IsRunning(jobs.Cron) && untilExit.Err() == nil {
+		if now := time.Now(); now.After(nextRenewal) && now.Before(lastRenewal) {
+			_ = askAfterStop(u.config.Background, hooks.Request{Op: hooks.OpHoldCron, Pool: u.config.Lines.Pool()}) // the lock then lapses
+			nextRenewal = now.Add(min(u.config.Every, longestRest))
+		}
 		select {
 		case <-untilExit.Done():
 		case <-time.After(shortestRest):
@@ -66,6 +73,13 @@ func FreeCronLocks(work *background.Work, log *slog.Logger, pool uint64, sites .
 	if len(sites) == 0 || work.UntilAbort.Err() != nil {
 		return
 	}
+	if err := askAfterStop(work, freeRequest(pool, sites...)); err != nil {
+		log.Warn("WP-Cron's lock could not be freed, and lapses within a minute", "error", textOf(err))
+	}
+}
+
+// askAfterStop boots a process for one request, when no round may begin any more.
+func askAfterStop(work *background.Work, request hooks.Request) error {
 	timed, cancel := context.WithTimeout(work.UntilAbort, stepTimeout)
 	defer cancel()
 	ctx, interrupt := context.WithCancelCause(timed)
@@ -74,9 +88,7 @@ func FreeCronLocks(work *background.Work, log *slog.Logger, pool uint64, sites .
 	defer loan.GiveBack()
 	process, err := loan.Process(ctx)
 	if err == nil {
-		_, err = hooks.Ask(ctx, process, freeRequest(pool, sites...))
+		_, err = hooks.Ask(ctx, process, request)
 	}
-	if err != nil {
-		log.Warn("WP-Cron's lock could not be freed, and lapses within a minute", "error", textOf(err))
-	}
+	return err
 }

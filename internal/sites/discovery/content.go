@@ -16,6 +16,16 @@ import (
 type Owner struct {
 	account.User
 	Folder string
+	// isByGroup says that root owns the folder, and lets the user's group write to it.
+	isByGroup bool
+}
+
+// Claim says what makes it the user's site, as the predicate of a sentence.
+func (o *Owner) Claim() string {
+	if o.isByGroup {
+		return "has the group that writes to " + o.Folder
+	}
+	return "owns " + o.Folder
 }
 
 // ownerOf returns nil without a WordPress.
@@ -58,7 +68,7 @@ func groupWriter(folder string) *Owner {
 	if !exists {
 		return nil
 	}
-	return &Owner{User: user, Folder: folder}
+	return &Owner{User: user, Folder: folder, isByGroup: true}
 }
 
 func isFolder(path string) bool {

@@ -49,7 +49,7 @@ func (u *OSUser) Why() string {
 	case u.settings.OSUser != "":
 		return "as " + u.settings.Cite(settings.OSUser) + " says"
 	case u.Owner != nil && u.Owner.UID == u.UID:
-		return "who owns " + u.Owner.Folder
+		return "who " + u.Owner.Claim()
 	default:
 		return "who started it"
 	}

@@ -107,6 +107,7 @@ final class Findings
             'other_runner' => implode(' and ', $runners),
             'blind' => self::keepsEventsElsewhere() ? 'a plugin keeps its events outside the cron option' : null,
             'was_corrupt' => CronOption::hasMetCorruption(),
+            'lock_timeout_s' => (int) WP_CRON_LOCK_TIMEOUT,
             'visits_run_it' => !defined('DISABLE_WP_CRON') || !DISABLE_WP_CRON,
         ];
     }

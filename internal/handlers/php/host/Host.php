@@ -66,7 +66,9 @@ final class Host
         $lastWord = ['hooks_have_run' => true, 'has_thrown' => $uncaught !== null];
         register_shutdown_function(fn (): mixed => $this->channel->process->isFork() || $this->channel->send($lastWord));
         if ($uncaught !== null) {
-            throw $uncaught;
+            // PHP calls no handler for code on its command line, as this may be.
+            $handler = set_exception_handler(null) ?? throw $uncaught;
+            $handler($uncaught);
         }
     }
 

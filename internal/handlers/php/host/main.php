@@ -55,6 +55,7 @@ $queuety_pool = new Host(
 
 try {
     $queuety_pool->site->prepare();
+    error_clear_last(); // or the site would find a warning that the pool has silenced
     // PHP applies this setting to a script, and not to code on its command line as this is.
     if (UserIni::prependedFile() !== '') {
         require_once UserIni::prependedFile();

@@ -15,6 +15,9 @@ use QueuetyPool\Refusal;
  */
 final class AddressCheck
 {
+    /** A wp-config.php that makes the site's URL of the request's host often has one of these for the command line. */
+    private const STAND_IN_HOSTS = ['localhost', '127.0.0.1'];
+
     /**
      * @param SiteAddress|null $requested Null if none is known.
      * @param array{database?: string, fallback?: array<string, string>, is_last_try?: bool} $search Go's php.addressSearch.
@@ -35,19 +38,29 @@ final class AddressCheck
     private function checkConfig(): void
     {
         $hasOtherDatabase = isset($this->search['database']) && $this->search['database'] !== self::database();
-        $fallback = SiteAddress::fromArray($this->search['fallback'] ?? null);
-        if ($fallback !== null && ($hasOtherDatabase || $this->configNamesOtherHost())) {
-            throw new OtherAddress($fallback, $this->search['database']);
-        }
         if ($hasOtherDatabase) {
             $url = $this->requested->siteurl;
             throw new Refusal("the site says that it is at $url, and for that address wp-config.php names another database; give --url");
         }
+        $fallback = SiteAddress::fromArray($this->search['fallback'] ?? null);
+        if ($fallback !== null && defined('WP_SITEURL')) {
+            $this->chooseBetween($this->requested, $fallback);
+        }
     }
 
-    private function configNamesOtherHost(): bool
+    /** Returns if the boot is to go on at the stored address. */
+    private function chooseBetween(SiteAddress $stored, SiteAddress $fallback): void
     {
-        return defined('WP_SITEURL') && Url::parse((string) WP_SITEURL)?->host !== Url::parse($this->requested->siteurl)->host;
+        [$ofStored, $ofFallback] = [Url::parse($stored->siteurl)->host, Url::parse($fallback->siteurl)->host];
+        if (Url::parse((string) WP_SITEURL)?->host !== $ofStored) {
+            throw new OtherAddress($fallback, self::database());
+        }
+        $ofCommandLine = Url::parse((string) $this->selection->url)?->host;
+        $isAnotherSite = !in_array($ofFallback, [$ofStored, $ofCommandLine, ...self::STAND_IN_HOSTS], true);
+        if ($isAnotherSite) {
+            // Nothing shows whether this is the live site or its copy, and the wrong one's settings may charge real cards.
+            throw new Refusal("wp-config.php chooses by the host between $stored->siteurl and $fallback->siteurl; name this site with --url");
+        }
     }
 
     private function checkAddress(): void

@@ -81,7 +81,7 @@ final class CronRequest
      */
     private static function ofScheme(string $scheme): array
     {
-        return ($scheme === 'https' ? ['HTTPS' => 'on'] : []) + ['REQUEST_SCHEME' => $scheme, 'HTTP_X_FORWARDED_PROTO' => $scheme];
+        return ($scheme === 'https' ? ['HTTPS' => 'on', 'HTTP_X_FORWARDED_PROTO' => 'https'] : []) + ['REQUEST_SCHEME' => $scheme];
     }
 
     /** @return array<string, string> */
