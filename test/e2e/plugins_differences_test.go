@@ -13,8 +13,6 @@ var pluginAccidents = regexp.MustCompile(strings.Join([]string{
 	// Backups are named by their time, and note their duration and size.
 	`\d{4}-\d\d-\d\d[_-]\d\d-?\d\d(-\d\d)?`, `("lastruntime|-size)";i:\d+`,
 	` stacktrace=a:\d+:\{.*\}`, // it begins in the runner
-	// Action Scheduler has a taxonomy until its migration has run, which is before or after the event in which Yoast lists them.
-	`custom_taxonomy_slugs";a:\d+:\{(s:12:"action-group";s:12:"action-group";)?`,
 	// Jobs take turns in another order, under claims of their own, and the log names their runner.
 	`\b(action|claim)_id=\d+`, ` via (WP Cron|Async Request|queuety-pool)`,
 }, "|"))
@@ -24,6 +22,8 @@ var pluginDifferences = regexp.MustCompile(`^(no more: )?(` + strings.Join([]str
 	// These record boots, durations or PHP's own details. The test compares the webhook and the archives themselves.
 	`wp_options option_name=newsletter_diagnostic_cron_calls `, `content wp-content/wflogs/config-transient\.php `,
 	`content wp-content/(uploads/wc-logs/webhooks-delivery-|updraft/log\.|uploads/backwpup/\w+/logs/backwpup_log_)`,
+	// WPForms makes this row at a boot that falls between an action's end and its next recurrence. The actions themselves are compared.
+	`wp_wpforms_tasks_meta `,
 	// wp-cron.php keeps its lock if an event exits.
 	`wp_options option_name=_transient_doing_cron `,
 	// Shutdown work finds the object cache empty, so Wordfence sees a restored plugin at once, and asks for its update.

@@ -41,7 +41,9 @@ func TestPluginsLeaveWhatTheyLeaveUnderWPCron(t *testing.T) {
 
 func (s *pluginSite) works() []pluginWork {
 	return []pluginWork{
-		{name: "every hook", start: "make_everything_due()", want: []string{"post_title=News post_excerpt= post_status=publish"}},
+		// No runner orders an action against an event, and one may purge the cache that the other fills. So each source has its own turn.
+		{name: "every event", start: "make_events_due()", want: []string{"post_title=News post_excerpt= post_status=publish"}},
+		{name: "every action", start: "make_actions_due()", want: s.signsOfActions()},
 		{
 			name: "UpdraftPlus", needs: "updraftplus", start: "start_updraftplus()", report: "report_updraftplus()",
 			want: []string{"success 1, errors []", "/picture.png", "dumped wp_posts"},
@@ -61,6 +63,14 @@ func (s *pluginSite) works() []pluginWork {
 		s.offerUpdate("update", "sound", "version 2, active true, maintenance false"),
 		s.offerUpdate("failed update", "doomed", "version 1, active true, maintenance false", "option_name=doomed_folder option_value=away "),
 	}
+}
+
+// signsOfActions is empty on a site without Action Scheduler.
+func (s *pluginSite) signsOfActions() []string {
+	if s.quietly("SELECT 1 FROM wp_actionscheduler_actions LIMIT 1") == "" {
+		return nil
+	}
+	return []string{" status=complete "}
 }
 
 // compare has the pool do the work, and then wp-cron.php twice, each from the same state. The next work goes on from the last.

@@ -92,9 +92,8 @@ function add_content(string $pictureUrl): void
 }
 
 /** Each keeps its turn, and has a second to itself, since the runners order the jobs of one second differently. */
-function make_everything_due(): void
+function make_events_due(): void
 {
-    global $wpdb;
     $due = [];
     foreach (_get_cron_array() as $hooks) {
         foreach ($hooks as $hook => $events) {
@@ -104,6 +103,11 @@ function make_everything_due(): void
         }
     }
     _set_cron_array($due);
+}
+
+function make_actions_due(): void
+{
+    global $wpdb;
     if (class_exists('ActionScheduler')) {
         $wpdb->query("UPDATE $wpdb->actionscheduler_actions SET scheduled_date_gmt = UTC_TIMESTAMP() - INTERVAL 1 HOUR + INTERVAL action_id SECOND
             WHERE status = 'pending'");
