@@ -69,7 +69,7 @@ func (p *Pool) onBootFailure(now time.Time, why string, isMaintenance bool) {
 	default:
 		p.config.Log.Error("a worker failed to start; trying again", "error", why)
 	}
-	p.restarts.noteBootFailure(now, why)
+	p.restarts.noteBootFailure(now, why, isMaintenance)
 	if p.config.endsByItself() && p.count((*child).serving) == 0 {
 		p.giveUp(now, errors.New("a worker failed to start: "+why))
 	}

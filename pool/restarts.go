@@ -16,6 +16,8 @@ type restarts struct {
 	notBefore             time.Time
 	// bootError is set from a failed start until a good one.
 	bootError string
+	// metMaintenance says that bootError is only about an update of the site.
+	metMaintenance bool
 	// mismatch is the last reason that a child has had to refuse our protocol, or we its.
 	mismatch string
 
@@ -30,13 +32,15 @@ func (r *restarts) failing() bool { return r.bootError != "" }
 // needsRebuild says that starts fail because the worker program speaks another protocol.
 func (r *restarts) needsRebuild() bool { return r.failing() && r.bootError == r.mismatch }
 
+func (r *restarts) awaitsUpdate() bool { return r.failing() && r.metMaintenance }
+
 func (r *restarts) noteBoot(took time.Duration) {
 	r.bootError, r.bootFailures = "", 0
 	r.everBooted, r.bootTime = true, took
 }
 
-func (r *restarts) noteBootFailure(now time.Time, why string) {
-	r.bootError = why
+func (r *restarts) noteBootFailure(now time.Time, why string, isMaintenance bool) {
+	r.bootError, r.metMaintenance = why, isMaintenance
 	r.bootFailures++
 	r.pause(now, r.bootFailures, longestAfterBootFailure)
 }

@@ -36,6 +36,9 @@ const (
 	memoryIsShort     = "memory is short"
 )
 
+// InMaintenance is the reason for being unready while WordPress is being updated.
+const InMaintenance = "the site is in maintenance mode"
+
 // The reasons for being unready of a pool on its way out.
 const (
 	Draining = "draining"
@@ -110,6 +113,7 @@ func (p *Pool) status(now time.Time) Status {
 
 func (p *Pool) whyUnready(now time.Time, status *Status) string {
 	noChildIsReady := status.Idle+status.Busy == 0
+	isStalled := noChildIsReady || p.siteIsBroken()
 	awaitsFirstChild := !p.restarts.everBooted && p.config.Size.Min > 0
 	switch trouble := p.trouble(); {
 	case p.drain.begun():
@@ -120,7 +124,9 @@ func (p *Pool) whyUnready(now time.Time, status *Status) string {
 		return "claims fail: " + p.claims.why
 	case p.restarts.needsRebuild() && noChildIsReady:
 		return "workers fail to start, since " + p.restarts.mismatch
-	case p.restarts.failing() && (noChildIsReady || p.siteIsBroken()):
+	case p.restarts.awaitsUpdate() && isStalled:
+		return InMaintenance
+	case p.restarts.failing() && isStalled:
 		return "workers fail to start; see the log"
 	case status.Sites != nil && status.Sites.NoneLoads:
 		return "no site loads; see the log"

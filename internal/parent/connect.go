@@ -8,6 +8,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
+	"github.com/queuety-pool/queuety-pool/pool"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
 
@@ -78,8 +79,13 @@ func (p *parent) connectOnce(ctx context.Context, site *sites.Site) (*discovery.
 }
 
 func (p *parent) noteWaiting(err error) {
-	waiting := "the site does not load; see the log"
-	if !php.IsBootError(err) {
+	var waiting string
+	switch {
+	case php.IsMaintenance(err):
+		waiting = pool.InMaintenance
+	case php.IsBootError(err):
+		waiting = "the site does not load; see the log"
+	default:
 		waiting = "the database does not answer"
 		p.metrics.DatabaseError()
 	}

@@ -122,7 +122,7 @@ func TestWordPressIdleProcessFollowsTheThemeAndMaintenanceMode(t *testing.T) {
 
 	s.write(".maintenance", "<?php $upgrading = time();")
 	waiting := s.addPHP("")
-	p.awaitReadiness("503 workers fail to start; see the log")
+	p.awaitReadiness("503 the site is in maintenance mode")
 	s.equal("the job", s.state(waiting), "pending 0")
 	s.must(os.Remove(s.path(".maintenance")))
 	s.awaitState(waiting, "completed 1")

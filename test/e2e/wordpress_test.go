@@ -160,7 +160,7 @@ func TestWordPressThatCannotBootSpendsNoAttempts(t *testing.T) {
 	s.php(`Q::dispatch('php');`)
 	s.write(".maintenance", "<?php $upgrading = time();")
 	p := s.start("QUEUETY_WORKER_MAX_MEMORY=1")
-	p.awaitReadiness("503 the site does not load; see the log")
+	p.awaitReadiness("503 the site is in maintenance mode")
 	p.awaitLog("maintenance")
 	s.must(os.Remove(s.path(".maintenance")))
 	s.awaitState(1, "completed 1")
