@@ -32,6 +32,8 @@ func TestWordPressCronRunsAtTheSitesOwnAddress(t *testing.T) {
 			config: `define('WP_HOME', 'https://' . ($_SERVER['HTTP_HOST'] ?? 'localhost')); define('WP_SITEURL', WP_HOME);`,
 			want:   ownAddress,
 		},
+		{config: `define('WP_HOME', 'https://' . $_SERVER['HTTP_HOST']);`, want: ownAddress},
+		{config: `define('WP_HOME', 'https://front.test');`, want: ownAddress},
 		{
 			config: `define('WP_HOME', 'https://new.test'); define('WP_SITEURL', WP_HOME); defined('DOING_CRON') && ($_SERVER['HTTP_HOST'] ?? 'new.test') !== 'new.test' && exit;`,
 			want:   `["on new.test 443",true,"https://new.test/wp-content"]`,
@@ -59,6 +61,15 @@ func TestWordPressCronRunsAtTheSitesOwnAddress(t *testing.T) {
 		define('WP_SITEURL', WP_HOME);`)
 	s.refused(1, "chooses by the host between https://shop.test:8443 and http://dev.test; name this site with --url", "flush")
 	s.equal("the one that is named", s.eventSees(`home_url()`, "--url=shop.test:8443"), `"https://shop.test:8443"`)
+	s.write("more-config.php", `<?php define('WP_HOME', ($_SERVER['HTTP_HOST'] ?? '') === 'shop.test:8443' ? 'https://shop.test:8443' : 'https://live.test');`)
+	s.refused(1, "chooses by the host between https://shop.test:8443 and https://live.test; name this site with --url", "flush")
+}
+
+func TestWordPressCronSuggestsAnAddressWhereTheDefaultDatabaseIsNone(t *testing.T) {
+	s := newPlainSite(t)
+	s.write("wp-config.php", strings.Replace(s.read("wp-config.php"), "define('DB_NAME', ", "define('DB_NAME', empty($_SERVER['HTTP_HOST']) ? 'dev' : ", 1))
+	s.refused(1, "if it needs another address in the request, give --url", "flush")
+	s.run("flush", "--url=example.test")
 }
 
 func TestWordPressCronLoadsNoPluginAtAnotherAddress(t *testing.T) {

@@ -3,7 +3,6 @@ package php
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 
@@ -59,8 +58,12 @@ func startAtOwnAddress(ctx context.Context, config Config) (*Process, error) {
 			if err == nil && sentOn > 0 {
 				foundAddresses.Store(key, process.Address)
 			}
-			if hasExited(err) && isSearching {
-				err = fmt.Errorf("%w; if it needs another address in the request, give --url", err)
+			if boot, failedToBoot := errors.AsType[*BootError](err); failedToBoot && isSearching {
+				// Without a host, wp-config.php may name another machine's database, or none.
+				mayLackHost := sentOn == 0 && key.url == "" && !boot.Refused && !boot.InMaintenance
+				if boot.HasExited || mayLackHost {
+					boot.Advice = "; if it needs another address in the request, give --url"
+				}
 			}
 			return process, err
 		}

@@ -72,9 +72,11 @@ type BootError struct {
 	HasExited bool `json:"has_exited"`
 	// Database is there if the boot failed after wp-config.php had been read.
 	Database *Database `json:"database"`
+	// Advice is a clause to follow the cause, with its punctuation.
+	Advice string `json:"-"`
 }
 
-func (e *BootError) Error() string { return e.Message }
+func (e *BootError) Error() string { return e.Message + e.Advice }
 
 // IsBootError reports whether err says that the site did not load.
 func IsBootError(err error) bool {

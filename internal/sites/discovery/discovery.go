@@ -135,7 +135,7 @@ func (t *Target) boot(ctx context.Context, adapter php.Adapter, inputs settings.
 	if databaseMayBeWhy {
 		// WordPress says the same of an outage and of a wrong password; the server does not.
 		if cause := ping(ctx, boot.Database); cause != nil {
-			return nil, fmt.Errorf("the site did not load: %w", cause)
+			return nil, fmt.Errorf("the site did not load: %w%s", cause, boot.Advice)
 		}
 	}
 	if err != nil {

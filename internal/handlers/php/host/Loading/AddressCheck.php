@@ -43,7 +43,7 @@ final class AddressCheck
             throw new Refusal("the site says that it is at $url, and for that address wp-config.php names another database; give --url");
         }
         $fallback = SiteAddress::fromArray($this->search['fallback'] ?? null);
-        if ($fallback !== null && defined('WP_SITEURL')) {
+        if ($fallback !== null) {
             $this->chooseBetween($this->requested, $fallback);
         }
     }
@@ -51,16 +51,29 @@ final class AddressCheck
     /** Returns if the boot is to go on at the stored address. */
     private function chooseBetween(SiteAddress $stored, SiteAddress $fallback): void
     {
-        [$ofStored, $ofFallback] = [Url::parse($stored->siteurl)->host, Url::parse($fallback->siteurl)->host];
-        if (Url::parse((string) WP_SITEURL)?->host !== $ofStored) {
-            throw new OtherAddress($fallback, self::database());
+        if (defined('WP_SITEURL')) {
+            if (self::host((string) WP_SITEURL) !== self::host($stored->siteurl)) {
+                throw new OtherAddress($fallback, self::database());
+            }
+            $this->refuseTwoSites($stored->siteurl, $fallback->siteurl);
         }
-        $ofCommandLine = Url::parse((string) $this->selection->url)?->host;
-        $isAnotherSite = !in_array($ofFallback, [$ofStored, $ofCommandLine, ...self::STAND_IN_HOSTS], true);
-        if ($isAnotherSite) {
-            // Nothing shows whether this is the live site or its copy, and the wrong one's settings may charge real cards.
-            throw new Refusal("wp-config.php chooses by the host between $stored->siteurl and $fallback->siteurl; name this site with --url");
+        if (defined('WP_HOME') && self::host((string) WP_HOME) === self::host($stored->home)) {
+            $this->refuseTwoSites($stored->home, $fallback->home);
         }
+    }
+
+    /** Nothing shows whether this is the live site or its copy, and the wrong one's settings may charge real cards. */
+    private function refuseTwoSites(string $storedUrl, string $fallbackUrl): void
+    {
+        $ofThisSite = [null, self::host($storedUrl), Url::parse((string) $this->selection->url)?->host, ...self::STAND_IN_HOSTS];
+        if (!in_array(self::host($fallbackUrl), $ofThisSite, true)) {
+            throw new Refusal("wp-config.php chooses by the host between $storedUrl and $fallbackUrl; name this site with --url");
+        }
+    }
+
+    private static function host(string $url): ?string
+    {
+        return Url::hasScheme($url) ? Url::parse($url)?->host : null;
     }
 
     private function checkAddress(): void
