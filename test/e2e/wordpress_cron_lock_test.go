@@ -53,23 +53,51 @@ func TestWordPressCronLockIsHeldUntilAStoppingPoolsLastEventEnds(t *testing.T) {
 	s.equal("seconds after the stop", s.php(lockedFor), 0)
 }
 
-func TestWordPressCronLockIsRenewedThroughALongDrain(t *testing.T) {
+// awaitCronLockRenewal is for a time in which only a running event's worker renews it.
+func (s *site) awaitCronLockRenewal(options string) {
+	s.Helper()
+	lock := "SELECT option_value FROM " + options + " WHERE option_name = '_transient_doing_cron'"
+	before := s.query(lock)
+	s.await("a renewal", func() bool { return s.query(lock) > before })
+}
+
+func TestWordPressCronLockIsRenewedForAnEventWhileTheSiteIsUpdated(t *testing.T) {
 	s := newPlainSite(t)
-	s.write("more-config.php", "<?php define('WP_CRON_LOCK_TIMEOUT', 900);")
+	s.plugin("timeout", `define('WP_CRON_LOCK_TIMEOUT', 900);`)
 	s.php(event("probe", `gate('long');`))
 	p := s.start("--housekeeping=200ms")
 	s.awaitNote("at long")
 	s.awaitCronLock()
+	s.write(".maintenance", "<?php $upgrading = time();")
+	p.awaitLine("the upkeep of actions and events failed", "maintenance mode")
 	p.Signal(syscall.SIGTERM)
 	p.awaitLog("draining")
-	const lock = "SELECT option_value FROM wp_options WHERE option_name = '_transient_doing_cron'"
-	for range 2 { // the first may be that of a round which had begun
-		before := s.query(lock)
-		s.await("a renewal", func() bool { return s.query(lock) > before })
-	}
+	s.awaitCronLockRenewal("wp_options")
+	s.equal("whether it ends within a minute", s.query(
+		"SELECT option_value + 900 - UNIX_TIMESTAMP() BETWEEN 0 AND 61 FROM wp_options WHERE option_name = '_transient_doing_cron'"), 1)
 	s.open("long")
 	p.awaitExit(0)
-	s.equal("seconds after the stop", s.php(lockedFor), 0)
+	s.equal("rows after the stop", s.query(lockRows), 0)
+}
+
+func TestWordPressNetworkRenewsTheLockOfASiteWhoseEventRuns(t *testing.T) {
+	n := newNetwork(t, "example.test/other/")
+	n.on(2, event("probe", `gate('long');`))
+	p := n.start()
+	n.awaitNote("at long")
+	n.awaitCronLockRenewal("wp_2_options")
+	n.open("long")
+	p.stop()
+	n.equal("seconds after the stop", n.on(2, lockedFor), 0)
+}
+
+func TestWordPressCronLockIsHeldOnAnOptionWithoutEvents(t *testing.T) {
+	s := newPlainSite(t)
+	s.plugin("none", `add_filter('schedule_event', '__return_false');`)
+	s.php(`_set_cron_array([]);`)
+	s.start()
+	s.awaitCronLock()
+	s.equal("events", s.php(`echo count(_get_cron_array());`), 0)
 }
 
 func TestWordPressCronLockIsFreedByTheLastPool(t *testing.T) {

@@ -20,6 +20,9 @@ var adapterFiles embed.FS
 // Adapter is this package's PHP half.
 var Adapter = php.Adapter{Files: adapterFiles, Class: `QueuetyPool\Hooks\HooksAdapter`, DoingCron: true}
 
+// LockAdapter is for OpFreeCron and opRenewCron, which need no plugin and must not wait for the site to load again.
+var LockAdapter = php.Adapter{Files: adapterFiles, Class: Adapter.Class, DoingCron: true, CoreOnly: true}
+
 // Findings is what the adapter says once WordPress has loaded.
 type Findings struct {
 	Database   *php.Database      `json:"database"`
@@ -147,6 +150,7 @@ const (
 	opEvent        = "event"    // take Event out of the option, and run it
 	opSweepActions = "sweep_actions"
 	opSweepEvents  = "sweep_events"
+	opRenewCron    = "renew_cron" // make WP-Cron's lock last another CronLockLife, if Pool holds it
 
 	opLeaveInCache  = "leave_in_cache"  // store an entry under CacheKey
 	opTakeFromCache = "take_from_cache" // delete it; the reply's Found says whether it was there
@@ -169,9 +173,11 @@ type Request struct {
 	// TakesCronLock has OpHoldCron done before the event.
 	TakesCronLock bool `json:"takes_cron_lock,omitempty"`
 	// Pool is the key of the pool that holds WP-Cron's lock, or frees it.
-	Pool     uint64   `json:"pool,omitempty,string"`
-	Sites    []uint64 `json:"sites,omitempty"`
-	CacheKey string   `json:"cache_key,omitempty"`
+	Pool uint64 `json:"pool,omitempty,string"`
+	// LockTimeoutS is that of CronFindings, which a process of LockAdapter may not know.
+	LockTimeoutS int64    `json:"lock_timeout_s,omitempty"`
+	Sites        []uint64 `json:"sites,omitempty"`
+	CacheKey     string   `json:"cache_key,omitempty"`
 	// Inquiry, SetsUp and LockName are the host's: see php.Request.
 	SetsUp   bool   `json:"sets_up,omitempty"`
 	Inquiry  bool   `json:"inquiry,omitempty"`

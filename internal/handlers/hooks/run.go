@@ -122,6 +122,9 @@ func (j *Job) request(op string) Request {
 func (j *Job) call(process *php.Process, request Request, timeout time.Duration) (*Reply, error) {
 	run := j.Start(timeout)
 	defer run.Stop()
+	if request.Op == opEvent || request.Op == opSweepEvents {
+		defer keepCronLock(run, process, request.Pool)()
+	}
 	atDeath := func() (context.Context, func()) { return j.TimeForShutdown(run) }
 	return call(run, process, php.Request{Header: &request, Job: j.Job.Ref(), AtDeath: atDeath})
 }

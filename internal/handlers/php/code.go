@@ -27,6 +27,8 @@ type Adapter struct {
 	Class string
 	// DoingCron has the site boot as a request to its wp-cron.php does, and not as WP-CLI does.
 	DoingCron bool
+	// CoreOnly ends the boot once WordPress has its database and object cache. That works while the site is being updated, or is broken.
+	CoreOnly bool
 }
 
 // code is the classes of the host and of one adapter.
@@ -127,6 +129,7 @@ func bootMessage(config Config, isFork bool) any {
 		"directory":      config.Site.WorkingDir(),
 		"list_files":     config.ListFiles,
 		"only_config":    config.readsOnlyConfig,
+		"core_only":      config.Adapter.CoreOnly,
 		"address_search": config.addressSearch,
 	}
 	classes := codeOf(config.Adapter)

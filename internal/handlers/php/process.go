@@ -45,6 +45,7 @@ type Process struct {
 
 	blank
 	lines *bufio.Scanner
+	site  sites.Site
 	log   *slog.Logger
 	// condition is that of the last reply, which came at repliedAt.
 	condition Condition
@@ -72,6 +73,11 @@ func Start(ctx context.Context, config Config) (*Process, error) {
 	return start(ctx, config)
 }
 
+// StartBeside boots another process of the same site. It may be called while this one works.
+func (p *Process) StartBeside(ctx context.Context, adapter Adapter) (*Process, error) {
+	return Start(ctx, Config{Site: p.site, Adapter: adapter, Log: p.log})
+}
+
 func start(ctx context.Context, config Config) (*Process, error) {
 	began := time.Now()
 	launched, err := launch(config)
@@ -79,7 +85,7 @@ func start(ctx context.Context, config Config) (*Process, error) {
 		return nil, err
 	}
 	launchedAt := time.Now()
-	p := &Process{blank: launched, lines: bufio.NewScanner(launched.out), log: config.Log, Address: config.Site.Address}
+	p := &Process{blank: launched, lines: bufio.NewScanner(launched.out), site: config.Site, log: config.Log, Address: config.Site.Address}
 	if config.Launched != nil {
 		config.Launched(p.PID())
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/lookout"
 	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
@@ -68,7 +69,7 @@ func (n *Network) freeCronLocks() {
 	var recent []uint64
 	n.mu.Lock()
 	for _, s := range n.sites {
-		if s.isServed() && (s.opening != nil || time.Since(s.closedAt) < upkeep.CronLockLife) {
+		if s.isServed() && (s.opening != nil || time.Since(s.closedAt) < hooks.CronLockLife) {
 			recent = append(recent, s.ID)
 		}
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources/cron"
 )
 
-// CronLockLife is how long WP-Cron's lock lasts unless a pool takes it again: see CronLock.php.
-const CronLockLife = time.Minute
-
 // tendCronLock holds the lock while the pool can run the events. An unfit pool may soon be fit again, so that one only lets it lapse.
 func (u *Upkeep) tendCronLock(ctx context.Context, site *hooks.Findings, ask func(hooks.Request) (*hooks.Reply, error)) error {
 	if !u.config.Lasts {
@@ -24,7 +21,7 @@ func (u *Upkeep) tendCronLock(ctx context.Context, site *hooks.Findings, ask fun
 	case err != nil:
 		return nil // the lines report a database that fails
 	case canRunEvents && u.config.IsFit(ctx):
-		u.mayHoldCronLock, u.cronLockTimeout = true, time.Duration(site.Cron.LockTimeoutS)*time.Second
+		u.mayHoldCronLock = true
 		_, err = ask(hooks.Request{Op: hooks.OpHoldCron, Pool: u.config.Lines.Pool()})
 	case !canRunEvents && u.mayHoldCronLock:
 		_, err = ask(freeRequest(u.config.Lines.Pool(), u.config.DB.WordPress.Blog))
@@ -48,15 +45,9 @@ func (u *Upkeep) canRunEvents(ctx context.Context, site *hooks.Findings) (bool, 
 }
 
 // awaitLastEvent keeps the site's own runner from starting an event's hook again while a stopping pool still runs it.
-// All other events wait meanwhile, so it does that no longer than wp-cron.php would.
+// The event's worker renews the lock meanwhile.
 func (u *Upkeep) awaitLastEvent(untilExit context.Context) {
-	lastRenewal := time.Now().Add(u.cronLockTimeout - CronLockLife)
-	nextRenewal := time.Now().Add(min(u.config.Every, longestRest))
 	for u.config.Lines.IsRunning(jobs.Cron) && untilExit.Err() == nil {
-		if now := time.Now(); now.After(nextRenewal) && now.Before(lastRenewal) {
-			_ = askAfterStop(u.config.Background, hooks.Request{Op: hooks.OpHoldCron, Pool: u.config.Lines.Pool()}) // the lock then lapses
-			nextRenewal = now.Add(min(u.config.Every, longestRest))
-		}
 		select {
 		case <-untilExit.Done():
 		case <-time.After(shortestRest):
@@ -84,7 +75,7 @@ func askAfterStop(work *background.Work, request hooks.Request) error {
 	defer cancel()
 	ctx, interrupt := context.WithCancelCause(timed)
 	defer interrupt(nil)
-	loan := work.LendPHP(hooks.Adapter, interrupt)
+	loan := work.LendPHP(hooks.LockAdapter, interrupt)
 	defer loan.GiveBack()
 	process, err := loan.Process(ctx)
 	if err == nil {

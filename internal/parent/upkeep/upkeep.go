@@ -64,8 +64,6 @@ type Upkeep struct {
 	markers         *markers
 	cache           CacheCheck
 	mayHoldCronLock bool
-	// cronLockTimeout is the site's WP_CRON_LOCK_TIMEOUT.
-	cronLockTimeout time.Duration
 	survey
 }
 

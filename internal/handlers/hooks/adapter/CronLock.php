@@ -14,7 +14,7 @@ use QueuetyPool\CronOption;
  */
 final class CronLock
 {
-    /** Twice the longest time between two calls of hold(). Go's upkeep.CronLockLife is the same. */
+    /** Twice the longest time between two calls of hold(). Go's hooks.CronLockLife is the same. */
     private const SECONDS = 60;
 
     private const HOLDER = 'queuety_pool_cron_lock_';
@@ -33,21 +33,23 @@ final class CronLock
         }
     }
 
-    /** It takes none where WordPress finds no event, whatever Go has read. */
+    /** It takes none where WordPress cannot read the events that the option has, whatever Go has read. */
     public static function hold(string $pool): void
     {
-        global $wpdb;
-        if (empty(_get_cron_array()) && !Findings::keepsEventsElsewhere()) {
-            return;
+        $findsEvents = !empty(_get_cron_array()) || Findings::keepsEventsElsewhere();
+        if ($findsEvents || CronOption::isEmpty()) {
+            self::take($pool, (float) WP_CRON_LOCK_TIMEOUT);
+            CronOption::mendCache();
         }
-        self::$heldAt = time();
-        $note = "INSERT INTO $wpdb->options (option_name, option_value, autoload) VALUES (%s, %d, 'no')
-            ON DUPLICATE KEY UPDATE option_value = VALUES(option_value)";
-        $wpdb->query($wpdb->prepare($note, self::HOLDER . $pool, time() + self::SECONDS));
-        // The lock is the time at which it was taken, and each site says for how long that counts.
-        set_transient('doing_cron', sprintf(self::FORMAT, microtime(true) + self::SECONDS - WP_CRON_LOCK_TIMEOUT));
-        CronOption::mendCache();
-        self::countHolders();
+    }
+
+    /** Needs only WordPress's core. A pool that has never taken the lock, as for a flush, would never free it. */
+    public static function renew(string $pool, int $lockTimeout): void
+    {
+        global $wpdb;
+        if ($wpdb->get_var($wpdb->prepare("SELECT 1 FROM $wpdb->options WHERE option_name = %s", self::HOLDER . $pool)) !== null) {
+            self::take($pool, $lockTimeout);
+        }
     }
 
     /** @param list<int> $sites Their ids. Outside a network there is only the one that is loaded. */
@@ -58,6 +60,18 @@ final class CronLock
             self::freeOnCurrentSite($pool);
             is_multisite() && restore_current_blog();
         }
+    }
+
+    private static function take(string $pool, float $lockTimeout): void
+    {
+        global $wpdb;
+        self::$heldAt = time();
+        $note = "INSERT INTO $wpdb->options (option_name, option_value, autoload) VALUES (%s, %d, 'no')
+            ON DUPLICATE KEY UPDATE option_value = VALUES(option_value)";
+        $wpdb->query($wpdb->prepare($note, self::HOLDER . $pool, time() + self::SECONDS));
+        // The lock is the time at which it was taken, and each site says for how long that counts.
+        set_transient('doing_cron', sprintf(self::FORMAT, microtime(true) + self::SECONDS - $lockTimeout));
+        self::countHolders();
     }
 
     /** Of pools that stop together, the last to delete its row finds no other. */

@@ -62,6 +62,7 @@ final class HooksAdapter implements Adapter
             'sweep_actions' => $report->found = ActionQueue::sweep(),
             'sweep_events' => $report->found = $events()->sweep(),
             'hold_cron' => CronLock::hold($request['pool']),
+            'renew_cron' => CronLock::renew($request['pool'], $request['lock_timeout_s']),
             'free_cron' => CronLock::free($request['pool'], $request['sites']),
             'leave_in_cache' => CacheTrial::leave($request['cache_key']),
             'take_from_cache' => $report->found = CacheTrial::take($request['cache_key']),

@@ -36,6 +36,13 @@ final class CronOption
         return self::$hasMetCorruption;
     }
 
+    /** Whether the row has no event, which one that is corrupt may well have. */
+    public static function isEmpty(): bool
+    {
+        $events = maybe_unserialize(self::readRow() ?: []);
+        return is_array($events) && array_diff_key($events, ['version' => true]) === [];
+    }
+
     /** Whether a plugin answers for the option, so that its row means nothing. */
     public static function isKeptElsewhere(): bool
     {

@@ -46,6 +46,11 @@ if ($queuety_pool['only_config']) {
     EarlyHook::afterConfig(static fn (): never => throw new RuntimeException('only wp-config.php was to be read'));
 }
 
+if ($queuety_pool['core_only']) {
+    define('SHORTINIT', true);
+    EarlyHook::add('enable_maintenance_mode', static fn (): bool => false);
+}
+
 $queuety_pool = new Host(
     new Channel($queuety_pool['in'], $queuety_pool['out'], new OwnProcess()),
     new Site($queuety_pool['site'] + ['address_search' => $queuety_pool['address_search']], $queuety_pool['doing_cron']),
