@@ -54,6 +54,10 @@ func TestWordPressCronRunsAtTheSitesOwnAddress(t *testing.T) {
 		s.equal("with "+c.config+c.flag, s.eventSees(seen, strings.Fields(c.flag)...), c.want)
 	}
 	s.contains(s.run("doctor"), "actions and events run at http://localhost")
+	for home, want := range map[string]string{"front.test": "http://back.test", "back.test": "https://back.test", "www.back.test": "https://back.test"} {
+		s.write("more-config.php", "<?php define('WP_SITEURL', 'http://back.test'); define('WP_HOME', 'https://"+home+"');")
+		s.equal("with an https home at "+home, s.eventSees(`site_url()`), `"`+want+`"`)
+	}
 	s.write("more-config.php", `<?php ($_SERVER['HTTP_HOST'] ?? '') === 'shop.test:8443' || exit;`)
 	s.refused(1, "exit() was called; if it needs another address in the request, give --url", "flush")
 	s.run("flush", "--url=shop.test:8443")

@@ -31,13 +31,18 @@ final class SiteAddress
         }
         $scheme = match (true) {
             $given !== null && Url::hasScheme($given) => $origin->scheme,
-            // WordPress requests wp-cron.php by the scheme of a visit, which is that of the home page.
-            Url::parse($home)?->scheme === 'https' => 'https',
+            self::isVisitedByHttps($own ?? $origin, Url::parse($home)) => 'https',
             default => $own->scheme ?? 'http',
         };
         $path = rtrim($own->path ?? '', '/');
         [$path, $folder] = is_multisite() ? self::pathsInNetwork($path) : [$path, $path];
         return new self("$scheme://{$origin->authority()}$path", rtrim($home, '/'), "$folder/wp-cron.php");
+    }
+
+    /** WordPress requests wp-cron.php by the scheme of a visit. A home page on another host says nothing of that. */
+    private static function isVisitedByHttps(Url $site, ?Url $home): bool
+    {
+        return $home?->scheme === 'https' && in_array($home->host, [$site->host, "www.$site->host", preg_replace('/^www\./', '', $site->host)], true);
     }
 
     /**
