@@ -63,7 +63,12 @@ func (s *site) awaitCronLockRenewal(options string) {
 
 func TestWordPressCronLockIsRenewedForAnEventWhileTheSiteIsUpdated(t *testing.T) {
 	s := newPlainSite(t)
-	s.plugin("timeout", `define('WP_CRON_LOCK_TIMEOUT', 900);`)
+	// Each of these needs all of WordPress.
+	const buffer = `ob_start(fn ($page) => is_user_logged_in() ? '' : $page);`
+	s.plugin("timeout", `define('WP_CRON_LOCK_TIMEOUT', 900); add_action('shutdown', fn () => is_user_logged_in());`+buffer)
+	s.write("wp-content/advanced-cache.php", "<?php "+buffer)
+	s.write("more-config.php", "<?php define('WP_CACHE', true);")
+	s.write("wp-config.php", s.read("wp-config.php")+"\nfunction_exists('wp_mail') || exit;")
 	s.php(event("probe", `gate('long');`))
 	p := s.start("--housekeeping=200ms")
 	s.awaitNote("at long")
@@ -78,6 +83,7 @@ func TestWordPressCronLockIsRenewedForAnEventWhileTheSiteIsUpdated(t *testing.T)
 	s.open("long")
 	p.awaitExit(0)
 	s.equal("rows after the stop", s.query(lockRows), 0)
+	s.equal("whether it has warned", strings.Contains(p.log(), `"level":"warn"`), false)
 }
 
 func TestWordPressNetworkRenewsTheLockOfASiteWhoseEventRuns(t *testing.T) {

@@ -2,10 +2,12 @@ package hooks
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 // keepCronLock gives the event that the process begins now what wp-cron.php gives it: no other runner for WP_CRON_LOCK_TIMEOUT.
 // The parent cannot see to that, since it lets the lock lapse when it stops, or when the site does not load.
 // stop waits for a renewal that has begun, so that none comes after the pool has freed the lock.
-func keepCronLock(ctx context.Context, process *php.Process, pool uint64) (stop func()) {
+func keepCronLock(ctx context.Context, process *php.Process, pool uint64, log *slog.Logger) (stop func()) {
 	began := time.Now()
 	untilEnd, end := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
@@ -35,8 +37,10 @@ func keepCronLock(ctx context.Context, process *php.Process, pool uint64) (stop 
 			if err != nil || int64(heldFor.Seconds()) >= site.Cron.LockTimeoutS {
 				return
 			}
-			if renewCronLock(ctx, process, Request{Op: opRenewCron, Pool: pool, LockTimeoutS: site.Cron.LockTimeoutS}) == nil {
+			if err := renewCronLock(ctx, process, Request{Op: opRenewCron, Pool: pool, LockTimeoutS: site.Cron.LockTimeoutS}); err == nil {
 				heldFor = time.Since(began) + CronLockLife
+			} else if ctx.Err() == nil {
+				log.Warn("WP-Cron's lock could not be renewed for a running event", "error", jobs.CleanText(err.Error(), jobs.MaxErrorText))
 			}
 		}
 	})
@@ -53,7 +57,7 @@ func renewCronLock(ctx context.Context, ofEvent *php.Process, request Request) e
 	if err != nil {
 		return err
 	}
-	defer process.Shutdown(ctx)
+	defer process.Kill()
 	_, err = Ask(ctx, process, request)
 	return err
 }

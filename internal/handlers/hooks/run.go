@@ -123,7 +123,7 @@ func (j *Job) call(process *php.Process, request Request, timeout time.Duration)
 	run := j.Start(timeout)
 	defer run.Stop()
 	if request.Op == opEvent || request.Op == opSweepEvents {
-		defer keepCronLock(run, process, request.Pool)()
+		defer keepCronLock(run, process, request.Pool, j.Log)()
 	}
 	atDeath := func() (context.Context, func()) { return j.TimeForShutdown(run) }
 	return call(run, process, php.Request{Header: &request, Job: j.Job.Ref(), AtDeath: atDeath})

@@ -27,7 +27,8 @@ type Adapter struct {
 	Class string
 	// DoingCron has the site boot as a request to its wp-cron.php does, and not as WP-CLI does.
 	DoingCron bool
-	// CoreOnly ends the boot once WordPress has its database and object cache. That works while the site is being updated, or is broken.
+	// CoreOnly stops the boot before the plugins, so it works while one is broken or being updated.
+	// The process answers one request, and must then be killed.
 	CoreOnly bool
 }
 

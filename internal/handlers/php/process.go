@@ -127,6 +127,9 @@ func (p *Process) breakPipesAtExit() {
 	_ = p.out.SetReadDeadline(time.Now().Add(exitLag))
 }
 
+// Kill ends the process without its shutdown hooks.
+func (p *Process) Kill() { p.kill() }
+
 // Usable reports whether the process may be given work.
 func (p *Process) Usable() bool {
 	select {

@@ -78,8 +78,10 @@ func askAfterStop(work *background.Work, request hooks.Request) error {
 	loan := work.LendPHP(hooks.LockAdapter, interrupt)
 	defer loan.GiveBack()
 	process, err := loan.Process(ctx)
-	if err == nil {
-		_, err = hooks.Ask(ctx, process, request)
+	if err != nil {
+		return err
 	}
+	defer process.Kill()
+	_, err = hooks.Ask(ctx, process, request)
 	return err
 }

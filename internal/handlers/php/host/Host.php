@@ -47,6 +47,18 @@ final class Host
         $this->exitReporter->bootHasEnded($this->cleanup);
     }
 
+    /** For a boot that has stopped before the plugins. Output buffers and shutdown hooks may need the rest, so Go kills the process. */
+    public function serveOnceAndWait(): never
+    {
+        $this->channel->send(['hello' => ['php_version' => PHP_VERSION]]);
+        $reply = (new $this->adapterClass($this->site, $this->channel))->handle($this->channel->receive() ?? exit(1));
+        wp_cache_close(); // some caches write only now
+        $this->channel->send(['reply' => $reply]);
+        $this->exitReporter->expectExit();
+        $this->channel->receive();
+        exit;
+    }
+
     public function serve(): void
     {
         while (true) {

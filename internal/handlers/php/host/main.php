@@ -7,6 +7,7 @@ declare(strict_types=1);
 
 use QueuetyPool\Channel;
 use QueuetyPool\Host;
+use QueuetyPool\Loading\CoreOnly;
 use QueuetyPool\Loading\EarlyHook;
 use QueuetyPool\Loading\UserIni;
 use QueuetyPool\NoAdapter;
@@ -47,8 +48,7 @@ if ($queuety_pool['only_config']) {
 }
 
 if ($queuety_pool['core_only']) {
-    define('SHORTINIT', true);
-    EarlyHook::add('enable_maintenance_mode', static fn (): bool => false);
+    CoreOnly::install();
 }
 
 $queuety_pool = new Host(
@@ -74,6 +74,8 @@ try {
         $queuety_pool->site->setup->afterLoad();
     }
     $queuety_pool->sayHello();
+} catch (CoreOnly) {
+    $queuety_pool->serveOnceAndWait();
 } catch (Throwable $queuety_pool_error) {
     $queuety_pool->exitReporter->failBoot($queuety_pool_error);
 }
