@@ -66,7 +66,9 @@ func (s *pluginSite) use(pictureURL string) {
 	}
 	s.runStock() // the plugins finish installing, and some draw the time of a first run by lot
 	s.call("adjust_settings()")
-	s.call("add_content(" + quoted(pictureURL) + ")")
+	picture := s.call("add_picture(" + quoted(pictureURL) + ")")
+	s.await("the image plugins' requests to end", s.web.Idle) // or they may erase the post's event
+	s.call("add_post(" + quoted(picture) + ")")
 }
 
 // activateAll activates each plugin in a process that loads no other, which saves minutes.

@@ -84,6 +84,7 @@ func (s *pluginSite) compare(work pluginWork) {
 	state := func() []string { return slices.Concat(s.rowList(), s.fileList(began), s.mails()) }
 	before := state()
 	results := func() []string {
+		s.php("") // a plugin may schedule its event again at the next boot, and only the pool has had one for certain
 		after := state()
 		changes := without(after, before)
 		for _, gone := range without(before, after) {

@@ -77,12 +77,17 @@ function keep_backup_small(int $id): void
     BackWPup_Option::update($id, 'backuprootexcludedirs', ['wp-admin', 'wp-includes']);
 }
 
-/** Something for plugins of links, images and search engines to work on: a picture, and a post whose time has come. */
-function add_content(string $pictureUrl): void
+/** Prints its URL on the site. */
+function add_picture(string $url): void
+{
+    add_filter('http_request_host_is_external', '__return_true');
+    echo must(media_sideload_image($url, 0, 'A picture', 'src'));
+}
+
+/** Something for plugins of links and search engines to work on: a post whose time has come. */
+function add_post(string $picture): void
 {
     global $wpdb;
-    add_filter('http_request_host_is_external', '__return_true');
-    $picture = must(media_sideload_image($pictureUrl, 0, 'A picture', 'src'));
     $id = must(wp_insert_post([
         'post_title' => 'News', 'post_status' => 'future', 'post_date' => gmdate('Y-m-d H:i:s', time() + HOUR_IN_SECONDS),
         'post_content' => "<p><img src=\"$picture\"> <a href=\"" . home_url('/?p=1') . '">More</a></p>',
@@ -98,11 +103,23 @@ function make_events_due(): void
     foreach (_get_cron_array() as $hooks) {
         foreach ($hooks as $hook => $events) {
             foreach ($events as $key => $event) {
-                $due[time() - HOUR_IN_SECONDS / 4 + count($due)] = [$hook => [$key => $event]];
+                // Site Health calls an event late after a quarter of an hour, which must not pass between two runners.
+                $due[time() - HOUR_IN_SECONDS / 3 + count($due)] = [$hook => [$key => $event]];
             }
         }
     }
     _set_cron_array($due);
+    forget_the_last_minutes();
+}
+
+/** Otherwise the runner that comes first may find what has expired by the next one's turn. */
+function forget_the_last_minutes(): void
+{
+    global $wpdb;
+    delete_site_transient('update_core'); // WordPress checks only once in a minute
+    $wpdb->query("UPDATE $wpdb->options SET option_value = 1
+        WHERE option_name LIKE '%transient\_timeout\_%' AND option_value < UNIX_TIMESTAMP() + 15 * 60");
+    delete_expired_transients();
 }
 
 function make_actions_due(): void
