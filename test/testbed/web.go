@@ -1,15 +1,18 @@
 package testbed
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +27,9 @@ type WebServer struct {
 	Address, Host string
 	dir           string
 	nginx, fpm    *Process
+	// looks is how many of PHP's requests were Idle's own. The count of the others has been the same since quietSince.
+	looks, requests int
+	quietSince      time.Time
 }
 
 // StartWebServer serves root under a name, which clients must resolve by themselves. PHP gets the variables, and the
@@ -47,7 +53,38 @@ func StartWebServer(root, name string, variables ...string) (*WebServer, error) 
 func (w *WebServer) Certificate() string { return w.path("certificate.pem") }
 
 // Idle reports whether PHP has had no request for a second. A request may go on long after its response.
-func (w *WebServer) Idle() bool { return len(Children(w.fpm.Process.Pid)) == 0 }
+func (w *WebServer) Idle() bool {
+	status, err := w.askFPM()
+	w.looks++
+	busy := 0
+	for _, process := range status.Processes {
+		if process.State != "Idle" {
+			busy++
+		}
+	}
+	onlyAnswersUs := err == nil && busy == 1 && status.Requests-w.looks == w.requests
+	if !onlyAnswersUs || w.quietSince.IsZero() {
+		w.requests, w.quietSince = status.Requests-w.looks, time.Now()
+	}
+	return time.Since(w.quietSince) >= time.Second
+}
+
+type fpmStatus struct {
+	Requests  int `json:"accepted conn"`
+	Processes []struct{ State string }
+}
+
+func (w *WebServer) askFPM() (status fpmStatus, err error) {
+	dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", w.path("status")) }
+	client := http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+	response, err := client.Get("http://localhost/")
+	if err != nil {
+		return status, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	err = json.NewDecoder(response.Body).Decode(&status)
+	return status, err
+}
 
 // Log is what nginx, FPM and PHP have logged.
 func (w *WebServer) Log() string {
@@ -70,15 +107,15 @@ func (w *WebServer) path(name string) string { return filepath.Join(w.dir, name)
 // unpacked is the path of a file that `make web` has unpacked.
 func unpacked(name string) string { return filepath.Join(Root(), ".cache/web", name) }
 
-// Processes start for requests and end when they have none, which is what Idle sees.
+// The processes are static, since on demand FPM leaves a request unanswered that comes just as it ends an idle one.
 const fpmConfig = `[global]
 error_log = %[1]s/log
 log_level = warning
 [site]
 listen = %[1]s/socket
-pm = ondemand
-pm.max_children = 16
-pm.process_idle_timeout = 1s
+pm = static
+pm.max_children = 12
+pm.status_path = /status
 clear_env = no
 catch_workers_output = yes
 `
@@ -118,6 +155,16 @@ http {
 	uwsgi_temp_path uwsgi;
 	include "%[4]s/mime.types";
 	server {
+		listen "unix:%[6]s";
+		location / {
+			fastcgi_param REQUEST_METHOD GET;
+			fastcgi_param SCRIPT_NAME /status;
+			fastcgi_param SCRIPT_FILENAME /status;
+			fastcgi_param QUERY_STRING json&full;
+			fastcgi_pass "unix:%[5]s";
+		}
+	}
+	server {
 		listen %[1]s ssl;
 		server_name %[2]s;
 		ssl_certificate certificate.pem;
@@ -142,7 +189,7 @@ http {
 `
 
 func (w *WebServer) startNginx(root, name string) error {
-	config := fmt.Appendf(nil, nginxConfig, w.Address, name, root, unpacked("nginx-common/etc/nginx"), w.path("socket"))
+	config := fmt.Appendf(nil, nginxConfig, w.Address, name, root, unpacked("nginx-common/etc/nginx"), w.path("socket"), w.path("status"))
 	err := errors.Join(os.WriteFile(w.path("nginx.conf"), config, 0o644), w.makeCertificate(name))
 	if err != nil {
 		return err
