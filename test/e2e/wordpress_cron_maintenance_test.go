@@ -27,7 +27,9 @@ func TestWordPressCronRaisesNoAlarmForAnUpdate(t *testing.T) {
 			if c.page != "" {
 				s.write("wp-content/maintenance.php", c.page)
 			}
-			s.php(event("probe", `gate('update'); file_put_contents(ABSPATH . '.maintenance', '<?php $upgrading = ' . time() . ';');`+event("probe", `note('after');`)))
+			// The update outlasts the 20 ms for which a worker trusts its last look at the files.
+			const update = `gate('update'); file_put_contents(ABSPATH . '.maintenance', '<?php $upgrading = ' . time() . ';'); usleep(30000);`
+			s.php(event("probe", update+event("probe", `note('after');`)))
 			p := s.start(c.flag, "--housekeeping=200ms")
 			s.open("update")
 			p.awaitLog("maintenance mode")

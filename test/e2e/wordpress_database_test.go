@@ -30,8 +30,8 @@ func (s *site) copyTables(to *site, prefix string) {
 	for table := range strings.SplitSeq(s.query(`SHOW TABLES LIKE 'wp\_%'`), "; ") {
 		target := to.db.Name + "." + prefix + strings.TrimPrefix(table, "wp_")
 		s.exec("DROP TABLE IF EXISTS " + target)
-		s.exec("CREATE TABLE " + target + " LIKE " + table)
-		s.exec("INSERT INTO " + target + " SELECT * FROM " + table)
+		// WordPress's dates are zero by default.
+		s.exec("SET sql_mode = ''; CREATE TABLE " + target + " LIKE " + table + "; INSERT INTO " + target + " SELECT * FROM " + table + "; SET sql_mode = DEFAULT")
 	}
 }
 
@@ -191,7 +191,7 @@ func TestWordPressCronBesideAReplica(t *testing.T) {
 func undoesAndEndsWhatAJobBegan(s *site) {
 	ledger := s.withLedger()
 	s.php(event("probe_1", ledger+`$wpdb->query('BEGIN'); $enter('left open'); $wpdb->query("SELECT 1 FROM $wpdb->posts");`) +
-		event("probe_2", ledger+`$wpdb->query("INSERT INTO entries SELECT SLEEP(600)");`))
+		event("probe_2", ledger+`$wpdb->query("INSERT INTO entries SELECT SLEEP(600) FROM $wpdb->options");`)) // MySQL finishes a killed SLEEP() that has no table
 	p := s.start("--timeouts=probe_2=1s")
 	p.awaitLine("event failed", "probe_1", "left a transaction open")
 	p.awaitLine("event failed", "probe_2", "time")
