@@ -64,7 +64,9 @@ func (s *pluginSite) use(pictureURL string) {
 			s.Fatalf("the dashboard has answered with %s", status)
 		}
 	}
-	s.runStock() // the plugins finish installing, and some draw the time of a first run by lot
+	// The plugins finish installing. Some draw the time of a first run by lot, and WPForms only after this migration.
+	s.quietly("UPDATE wp_actionscheduler_actions SET scheduled_date_gmt = UTC_TIMESTAMP() WHERE hook = 'action_scheduler/migration_hook'")
+	s.runStock()
 	s.call("adjust_settings()")
 	picture := s.call("add_picture(" + quoted(pictureURL) + ")")
 	s.await("the image plugins' requests to end", s.web.Idle) // or they may erase the post's event

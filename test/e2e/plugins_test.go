@@ -76,6 +76,7 @@ func (s *pluginSite) signsOfActions() []string {
 // compare has the pool do the work, and then wp-cron.php twice, each from the same state. The next work goes on from the last.
 func (s *pluginSite) compare(work pluginWork) {
 	s.runStock()
+	s.call("forget_the_last_minutes()", withoutPlugins)
 	s.call(work.start)
 	s.await("the requests to end", s.web.Idle)
 	s.write("mail", "")

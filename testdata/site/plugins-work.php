@@ -109,7 +109,6 @@ function make_events_due(): void
         }
     }
     _set_cron_array($due);
-    forget_the_last_minutes();
 }
 
 /** Otherwise the runner that comes first may find what has expired by the next one's turn. */
