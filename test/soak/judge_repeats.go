@@ -37,7 +37,9 @@ func (r *record) unexplainedRepeats(runs runs) (breaches []string) {
 // mayRepeatEarlier is mayRepeat for a run whose worker went on to other jobs, of which last is the last entry.
 // Its result may still have been waiting in a bundle. If only the worker has died, the parent knows that result.
 func (f fault) mayRepeatEarlier(run oneRun, last script.Entry, next time.Time) bool {
-	switch parentWasKilled := f.parent == run.start.Parent; {
+	// The pool's name tells, and the run's own parent does not: a worker goes on with its bundle as an orphan.
+	parentWasKilled := f.parent != 0 && f.reaches(run.start.Pool)
+	switch {
 	case f.effect == kills && !parentWasKilled:
 		return false
 	case f.effect == orphans && parentWasKilled:

@@ -80,6 +80,19 @@ func parentKilled(r *record) {
 	r.faults = append(r.faults, fault{effect: orphans, began: at(21), ended: at(21), pools: "1.1", parent: parent})
 }
 
+func poolKilled(r *record) {
+	r.faults = append(r.faults, fault{effect: kills, began: at(21), ended: at(21), pools: "1.1", parent: parent, killed: []int{worker}})
+}
+
+// asAnOrphan has the worker start its runs after its parent's death, when init has adopted it.
+func asAnOrphan(r *record) {
+	for i, e := range r.ledger {
+		if e.PID == worker {
+			r.ledger[i].Parent = 1
+		}
+	}
+}
+
 // again runs the Go job a second time, at second 50. Its first run had finished.
 func again(r *record) {
 	r.ran(goJob, 50, script.Started, script.Ended)
@@ -183,6 +196,8 @@ func TestWhichFaultsExplainARepeat(t *testing.T) {
 		"its worker's kill":               {all(again, killed(worker)), ""},
 		"the same, in a later job":        {all(againElsewhere, killed(worker)), "repeat"},
 		"the same, with its parent's":     {all(againElsewhere, killed(worker), parentKilled), ""},
+		"its pool's kill, in a later job": {all(againElsewhere, poolKilled), ""},
+		"the same, begun as an orphan":    {all(againElsewhere, asAnOrphan, poolKilled), ""},
 		"another's kill":                  {all(again, killed(99)), "repeat"},
 		"its parent's kill":               {all(cutShort, parentKilled), "repeat"},
 		"a long outage":                   {all(cutShort, met(outage, 21, 40, "")), ""},
