@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -107,7 +108,8 @@ func (j *Job) actionStatus() (status string) {
 func (j *Job) finishAction(ending Ending) jobs.Result {
 	reply := ending.Reply
 	ranToItsEnd := reply != nil && reply.Escaped == "" && !ending.isSecondHand
-	if ranToItsEnd && reply.Returned && reply.Completed && reply.Committed {
+	owesNextRun := ranToItsEnd && reply.Unrepeated != ""
+	if ranToItsEnd && reply.Returned && reply.Completed && reply.Committed && !owesNextRun {
 		return resultOf(ending)
 	}
 	status := j.actionStatus()
@@ -119,6 +121,8 @@ func (j *Job) finishAction(ending Ending) jobs.Result {
 		return j.freeOrGiveUp(ending)
 	case wasPassedOver: // it was cancelled, or someone has run it by hand
 		return jobs.Result{Outcome: jobs.Unstarted}
+	case owesNextRun && (status == actions.Complete || status == actions.Failed):
+		return j.conclude(ending, opComplete)
 	case ranToItsEnd && status != actions.InProgress, status == "":
 		return resultOf(ending)
 	case ranToItsEnd && reply.Error == "" && reply.RolledBack:
@@ -181,8 +185,8 @@ func (j *Job) tryToConclude(request Request) error {
 		j.EndStatements(j.Session.Owner())
 		return err
 	}
-	if reply.Escaped != "" {
-		return errors.New(reply.Escaped)
+	if cause := cmp.Or(reply.Escaped, reply.Unrepeated); cause != "" {
+		return errors.New(cause)
 	}
 	return nil
 }

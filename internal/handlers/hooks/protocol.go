@@ -198,6 +198,8 @@ type Reply struct {
 	// Error is what the job has failed with, and Escaped what the code around it has thrown.
 	Error   string `json:"error"`
 	Escaped string `json:"escaped"`
+	// Unrepeated is why the next run of a recurring action could not be stored.
+	Unrepeated string `json:"unrepeated"`
 	// Trace is that of Error.
 	Trace string `json:"trace"`
 	// Blind is that of ActionFindings, during a run of the queue.

@@ -8,6 +8,7 @@ use ActionScheduler;
 use ActionScheduler_Action;
 use ActionScheduler_DBStore;
 use ActionScheduler_Store;
+use InvalidArgumentException;
 use QueuetyPool\ErrorText;
 use QueuetyPool\OwnProcess;
 use Throwable;
@@ -73,7 +74,7 @@ final class Action
         }
     }
 
-    /** Finishes an action whose callbacks have returned, and whose process could not write that. */
+    /** Finishes an action that has run to its end, and whose process could not write its result or its next run. */
     public function complete(): void
     {
         if (!$this->isOurs()) {
@@ -124,6 +125,19 @@ final class Action
             'action_scheduler_failed_execution' => $failWith(''),
             'action_scheduler_failed_validation' => $failWith(''),
             'action_scheduler_failed_fetch_action' => $failWith('the action is corrupt: '),
+        ] + $this->recurrenceListener();
+    }
+
+    /** @return array<string, callable> Action Scheduler only logs that it could not store the next run, and the series would end there. */
+    private function recurrenceListener(): array
+    {
+        return [
+            'action_scheduler_failed_to_schedule_next_instance' => function (mixed $id, mixed $error = null): void {
+                $hasNoNextRun = $error instanceof InvalidArgumentException;
+                if ((int) $id === $this->id && $error instanceof Throwable && !$hasNoNextRun) {
+                    $this->report->unrepeated = ErrorText::clean("its next run could not be stored: {$error->getMessage()}");
+                }
+            },
         ];
     }
 
@@ -144,7 +158,8 @@ final class Action
         }
         // Only the runner knows when a hook has failed too often to recur, and it keeps that to itself.
         $id = $this->id;
-        (fn (): mixed => $this->schedule_next_instance($action, $id))->call(ActionScheduler::runner());
+        $scheduleNext = fn (): mixed => $this->schedule_next_instance($action, $id);
+        TemporaryHooks::around($this->recurrenceListener(), PHP_INT_MIN, static fn (): mixed => $scheduleNext->call(ActionScheduler::runner()));
     }
 
     private function hasSuccessor(ActionScheduler_Action $action): bool

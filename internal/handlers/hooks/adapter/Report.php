@@ -18,6 +18,7 @@ final class Report
     public ?string $trace = null;
     public ?string $escaped = null;
     public ?string $blind = null;
+    public ?string $unrepeated = null;
 
     /** The first error is the cause of any others. */
     public function fail(Throwable $error, string $prefix = ''): void
