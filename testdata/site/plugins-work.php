@@ -99,16 +99,19 @@ function add_post(string $picture): void
 /** Each keeps its turn, and has a second to itself, since the runners order the jobs of one second differently. */
 function make_events_due(): void
 {
-    $due = [];
+    $all = [];
     foreach (_get_cron_array() as $hooks) {
         foreach ($hooks as $hook => $events) {
             foreach ($events as $key => $event) {
-                // Site Health calls an event late after a quarter of an hour, which must not pass between two runners.
-                $due[time() - HOUR_IN_SECONDS / 3 + count($due)] = [$hook => [$key => $event]];
+                $all[] = [$hook => [$key => $event]];
             }
         }
     }
-    _set_cron_array($due);
+    // The order of their times would depend on the date.
+    usort($all, static fn (array $a, array $b): int => key($a) <=> key($b));
+    // Site Health calls an event late after a quarter of an hour, which must not pass between two runners.
+    $first = time() - HOUR_IN_SECONDS / 3;
+    _set_cron_array(array_combine(range($first, $first + count($all) - 1), $all));
 }
 
 /** Otherwise the runner that comes first may find what has expired by the next one's turn. */

@@ -25,7 +25,7 @@ final class Events
     {
         $event = Fence::around(fn (): ?array => CronOption::locked(fn (): ?array => $this->take($time, $hook, $args, $this->reschedule(...))));
         if ($event !== null) {
-            $this->fire($hook, $event['args']);
+            Postponements::around(fn (): mixed => $this->fire($hook, $event['args']));
         }
     }
 
