@@ -12,7 +12,8 @@ var pluginAccidents = regexp.MustCompile(strings.Join([]string{
 	`(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d`,
 	// Backups are named by their time, and note their duration and size.
 	`\d{4}-\d\d-\d\d[_-]\d\d-?\d\d(-\d\d)?`, `("lastruntime|-size)";i:\d+`,
-	` stacktrace=a:\d+:\{.*\}`, // it begins in the runner
+	` stacktrace=a:\d+:\{.*\}`,       // it begins in the runner
+	`With Duplicator Pro you can .*`, // its mail tosses a coin between two tips
 	// Jobs take turns in another order, under claims of their own, and the log names their runner.
 	`\b(action|claim)_id=\d+`, ` via (WP Cron|Async Request|queuety-pool)`,
 }, "|"))
