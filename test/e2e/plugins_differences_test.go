@@ -25,7 +25,7 @@ var pluginDifferences = regexp.MustCompile(`^(no more: )?(` + strings.Join([]str
 	`content wp-content/(uploads/wc-logs/webhooks-delivery-|updraft/log\.|uploads/backwpup/\w+/logs/backwpup_log_)`,
 	// WPForms makes this row at a boot that falls between an action's end and its next recurrence. The actions themselves are compared.
 	`wp_wpforms_tasks_meta `,
-	// wp-cron.php fails to unschedule an event that an earlier one has postponed, and Newsletter logs that.
+	// wp-cron.php fails to unschedule an event that an earlier one has unscheduled, and Newsletter logs that.
 	`wp_newsletter_logs .*Unschedule error: `,
 	// wp-cron.php keeps its lock if an event exits.
 	`wp_options option_name=_transient_doing_cron `,

@@ -12,6 +12,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
@@ -114,6 +115,9 @@ func Parse(text []byte) (option Option) {
 	return option
 }
 
+// owedPrefix marks a due event that another has unscheduled, and that still runs. The adapter's OwedEvents.php writes it.
+const owedPrefix = "queuety_pool_owed:"
+
 // lastSecond is the end of the year 9999. No later time can be shown, or will come.
 const lastSecond = 253402300799
 
@@ -125,6 +129,7 @@ func (o *Option) addTime(at member) {
 	}
 	due := time.Unix(int64(math.Ceil(min(max(seconds, 0), lastSecond))), 0)
 	for _, hook := range at.members {
+		name := strings.TrimPrefix(string(hook.key), owedPrefix)
 		if !hook.isArray {
 			o.noteFault("the hook %.80q has no list of events", hook.key)
 		}
@@ -136,7 +141,7 @@ func (o *Option) addTime(at member) {
 			}
 			key := jobs.EventKey{Time: at.key, Hook: hook.key, Args: entry.key}
 			o.Events = append(o.Events, Event{
-				ID: idOf(key), Key: key, Hook: string(hook.key), Due: due, Schedule: string(entry.get("schedule").text), Args: string(args.serialized),
+				ID: idOf(key), Key: key, Hook: name, Due: due, Schedule: string(entry.get("schedule").text), Args: string(args.serialized),
 			})
 		}
 	}

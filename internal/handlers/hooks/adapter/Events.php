@@ -15,6 +15,9 @@ use WP_Error;
 /** Runs WP-Cron's events in place: each stays in the option until the moment that it starts. */
 final class Events
 {
+    /** @var array<mixed> The option as it was once the event had been taken out. */
+    private array $others = [];
+
     /** @param list<string> $replacedSources Those whose jobs the pool runs. */
     public function __construct(private readonly array $replacedSources, private readonly Report $report)
     {
@@ -25,7 +28,8 @@ final class Events
     {
         $event = Fence::around(fn (): ?array => CronOption::locked(fn (): ?array => $this->take($time, $hook, $args, $this->reschedule(...))));
         if ($event !== null) {
-            Postponements::around(fn (): mixed => $this->fire($hook, $event['args']));
+            OwedEvents::noteStartOfEvent($this->others);
+            $this->fire($hook, $event['args']);
         }
     }
 
@@ -73,7 +77,7 @@ final class Events
         if ($key === md5(serialize($event['args']))) {
             $this->unschedule($time, $hook, $event);
         }
-        $this->removeIfLeft($time, $hook, $key);
+        $this->others = self::removeIfLeft($time, $hook, $key);
         return $event;
     }
 
@@ -115,17 +119,19 @@ final class Events
         }
     }
 
-    private function removeIfLeft(string $time, string $hook, string $key): void
+    /** @return array<mixed> The option without it. */
+    private static function removeIfLeft(string $time, string $hook, string $key): array
     {
         $all = _get_cron_array();
         if (!isset($all[$time][$hook][$key])) {
-            return;
+            return $all;
         }
         unset($all[$time][$hook][$key]);
         $all[$time] = array_filter($all[$time]);
         if (!_set_cron_array(array_filter($all))) {
             throw new FailedStatement('the cron option could not be written');
         }
+        return $all;
     }
 
     /** WordPress gives the same error for a write that has failed and for one that has changed nothing. */
@@ -143,8 +149,9 @@ final class Events
     }
 
     /** @param array<mixed> $args */
-    private function fire(string $hook, array $args, string $errorPrefix = ''): void
+    private function fire(string $storedHook, array $args, string $errorPrefix = ''): void
     {
+        $hook = OwedEvents::hookOf($storedHook);
         $this->report->found = true;
         $this->report->missing = !has_action($hook);
         $fire = static fn (): mixed => JobEnding::asInRequest(static fn (): mixed => do_action_ref_array($hook, $args));

@@ -18,6 +18,7 @@ final class HooksAdapter implements Adapter
     public function __construct(private readonly Site $site, private readonly Channel $channel)
     {
         $this->queue = new ActionQueue();
+        OwedEvents::watch();
     }
 
     /** @return array<string, mixed>|null */
@@ -48,6 +49,9 @@ final class HooksAdapter implements Adapter
     {
         $action = fn (): Action => new Action($request['id'], $request['claim'], $report, $this->channel->process);
         $events = static fn (): Events => new Events($request['replaces'] ?? [], $report);
+        if ($request['op'] !== 'ping') {
+            OwedEvents::forget();
+        }
         if (!empty($request['takes_cron_lock'])) {
             CronLock::holdUnlessFresh($request['pool']);
         }
