@@ -121,6 +121,16 @@ func (s *HookSession) ActionStatus() (status string, err error) {
 	return status, err
 }
 
+// UndoActionStart makes the held action pending again, if it is in progress. Only a holder that knows that nothing has run may.
+func (s *HookSession) UndoActionStart() error {
+	return s.transact(func() error {
+		if err := unlessUninstalled(s.held.actionClaim.UndoStart(s.conn, s.held.ID)); err != nil {
+			return err
+		}
+		return s.conn.Commit()
+	})
+}
+
 // EventIsScheduled reports whether the held event is still in the option.
 func (s *HookSession) EventIsScheduled() (scheduled bool, err error) {
 	err = s.transact(func() error {

@@ -189,6 +189,8 @@ type Reply struct {
 	php.Condition
 	// Missing says that the hook has no callback.
 	Missing bool `json:"missing"`
+	// Unbegun says that the statement which marks an action as in progress has failed, so no callback has run. It may have taken effect.
+	Unbegun bool `json:"unbegun"`
 	// Returned says that the job's callbacks have run to their end.
 	Returned bool `json:"returned"`
 	// Completed says that Action Scheduler has then marked the action so.

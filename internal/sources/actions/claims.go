@@ -42,6 +42,13 @@ func (c Claim) Free(conn *client.Conn, id uint64, onlyIfPending bool) error {
 	return err
 }
 
+// UndoStart takes back Action Scheduler's mark that the action is in progress.
+func (c Claim) UndoStart(conn *client.Conn, id uint64) error {
+	_, err := conn.Exec(`UPDATE {actions} FORCE INDEX (PRIMARY) SET status = '`+Pending+`', attempts = attempts - 1
+		WHERE action_id = ? AND claim_id = ? AND status = '`+InProgress+`'`, id, c)
+	return err
+}
+
 // Touch keeps Action Scheduler's cleaner from taking a long action for dead. It does not wait for the action's own transaction.
 func (c Claim) Touch(conn *client.Conn, id uint64) error {
 	isOurs, err := conn.One(`SELECT 1 FROM {actions} FORCE INDEX (PRIMARY) WHERE action_id = ? AND claim_id = ? AND `+isUnfinished+`

@@ -36,7 +36,7 @@ final class Action
             // A callback of ours would hide from Action Scheduler that the hook has none.
             $atStart = $this->report->missing ? [] : [$hook => $fence->lift(...)];
             $process = fn (): mixed => ActionScheduler::runner()->process_action($this->id, ActionQueue::CONTEXT);
-            $processWatched = fn (): mixed => WatchedStore::around($this->id, $this->afterCallbacks(...), $process);
+            $processWatched = fn (): mixed => WatchedStore::around($this->id, $this->report, $this->afterCallbacks(...), $process);
             TemporaryHooks::around($atStart + $this->listeners(), PHP_INT_MIN, $processWatched);
         });
     }

@@ -11,6 +11,7 @@ use Throwable;
 final class Report
 {
     public bool $missing = false;
+    public bool $unbegun = false;
     public bool $returned = false;
     public bool $completed = false;
     public bool $found = false;
