@@ -2,7 +2,13 @@
 
 package e2e
 
-import "testing"
+import (
+	"bytes"
+	"sync/atomic"
+	"testing"
+
+	"github.com/queuety-pool/queuety-pool/test/testbed"
+)
 
 func TestWordPressActionWhoseStartCannotBeWrittenStillRunsOnce(t *testing.T) {
 	t.Parallel()
@@ -26,6 +32,40 @@ func TestWordPressActionWhoseStartCannotBeWrittenStillRunsOnce(t *testing.T) {
 			s.equal("rows", s.query(actionStates, "probe"), "complete 1; pending 0")
 		})
 	}
+}
+
+// Were the statement to arrive later, the action would be in progress with nobody to run it.
+func TestWordPressActionWhoseStartIsStillOnItsWayLosesThatConnection(t *testing.T) {
+	s := newActionSite(t)
+	proxy, err := testbed.NewProxy(server.Address)
+	s.must(err)
+	t.Cleanup(proxy.Close)
+	var hasStruck atomic.Bool
+	proxy.Judge(func() testbed.Rule {
+		return func(packet []byte) testbed.Verdict {
+			if bytes.Contains(packet, []byte("attempts+1")) && !hasStruck.Swap(true) {
+				return testbed.Strand
+			}
+			return testbed.Forward
+		}
+	})
+	s.php(action("probe", `note('ran');`))
+	s.plugin("connection", `add_action('action_scheduler_begin_execute', fn () => Hooked\note($GLOBALS['wpdb']->get_var('SELECT CONNECTION_ID()')));`)
+	s.start("SITE_DB_HOST="+proxy.Address, "--sources=actions")
+	s.awaitNote("ran")
+	s.equal("the first connection", s.query("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE id = ?", s.notes()[0]), 0)
+}
+
+func TestWordPressActionThatPostponesADueEventCostsItNoRun(t *testing.T) {
+	s := newActionSite(t)
+	s.plugin("backup", `add_action('backup', fn (...$args) => $args === [7] ? Hooked\note('backup 7') : Hooked\gate('line'));`)
+	s.php(`wp_schedule_single_event(time() - 120, 'backup', [1]); wp_schedule_event(time() - 60, 'daily', 'backup', [7]);` +
+		action("probe", postponesBackup+`note('postponed');`))
+	s.start("--workers=2")
+	s.awaitNote("postponed")
+	s.open("line")
+	s.awaitNote("backup 7")
+	s.equal("what is left", s.backupsLeft(), "daily")
 }
 
 func TestWordPressActionThatThrowsWhileTheDatabaseIsReadOnlyKeepsItsCause(t *testing.T) {

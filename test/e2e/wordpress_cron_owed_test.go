@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -46,6 +47,13 @@ func TestWordPressCronEventThatIsDueRunsThoughAnotherUnschedulesIt(t *testing.T)
 		"moved, then dropped":  {[]string{postponesBackup, `wp_unschedule_event(wp_next_scheduled('backup', [7]), 'backup', [7]);`}, ""},
 		"added, then removed":  {[]string{schedulesBackup + `wp_unschedule_event(wp_next_scheduled('backup', [7]), 'backup', [7]);`}, "daily"},
 		"by the whole option":  {[]string{`_set_cron_array(array_filter(_get_cron_array(), fn ($hooks) => !isset($hooks['backup'])));`}, ""},
+		"put back at its time": {[]string{`$at = wp_next_scheduled('backup', [7]);` + clearsBackup + `wp_schedule_event($at, 'hourly', 'backup', [7]);`}, "hourly"},
+		"swept as an orphan": {[]string{postponesBackup, `foreach (array_merge(...array_values(_get_cron_array())) as $hook => $_) {
+			has_action($hook) || wp_unschedule_hook($hook);
+		}`}, "daily"},
+		"renewed again and again": {[]string{
+			clearsBackup + `wp_schedule_single_event(time() - 30, 'backup', [7]);`, clearsBackup + `wp_schedule_single_event(time() - 20, 'backup', [7]);`, clearsBackup,
+		}, ""},
 		"before an exit":       {[]string{postponesBackup + `exit;`}, "daily"},
 		"at shutdown":          {[]string{`add_action('shutdown', function () {` + postponesBackup + `}); exit;`}, "daily"},
 		"and then rolled back": {[]string{`$GLOBALS['wpdb']->query('BEGIN');` + postponesBackup + `$GLOBALS['wpdb']->query('ROLLBACK');`}, "daily"},
@@ -95,4 +103,18 @@ func TestWordPressCronEventOfAnotherSiteIsOwedNothing(t *testing.T) {
 	s.run("flush", "--workers=1", "--url=example.test")
 	s.equal("runs", s.notes(), []string{"backup 7"})
 	s.lacks(s.query("SELECT option_value FROM wp_2_options WHERE option_name = 'cron'"), `backup";`+"a:1:")
+}
+
+func TestWordPressCronOwedEventIsLeftToWPCronByThePoolThatStopsLast(t *testing.T) {
+	s := newPlainSite(t)
+	s.withBackup("-60", postponesBackup+`gate('end');`)
+	p := s.start("--workers=1")
+	s.awaitNote("at end")
+	p.Signal(syscall.SIGTERM)
+	p.awaitReadiness("503 draining")
+	s.open("end")
+	p.awaitExit(0)
+	s.php(`require ABSPATH . 'wp-cron.php';`)
+	s.equal("runs", s.notes(), []string{"at end", "past end", "backup 7"})
+	s.equal("what is left", s.backupsLeft(), "daily")
 }

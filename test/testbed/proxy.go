@@ -19,6 +19,7 @@ const (
 	Forward   Verdict = iota
 	Cut               // close the connection in its place
 	LoseReply         // let the server act on it, and close before the reply
+	Strand            // close only the client's side in its place, as if the packet were still on its way
 )
 
 // Rule judges each packet of one connection, and may change it in place. A packet begins with its command.
@@ -161,6 +162,9 @@ func (p *Proxy) passRequests(l *link, rule Rule) {
 		}
 		switch rule(packet[header:]) {
 		case Cut:
+			return
+		case Strand:
+			l.silent.Store(true)
 			return
 		case LoseReply:
 			l.doomed.Store(true)

@@ -15,7 +15,8 @@ import (
 //
 // An Unstarted result has an Error if something about the job itself may have kept it from beginning.
 func (j *Job) Finish(ending Ending) (jobs.Result, error) {
-	if ending.Reply == nil {
+	startMayStillArrive := ending.Reply != nil && ending.Reply.Unbegun && ending.Reply.Dropped
+	if ending.Reply == nil || startMayStillArrive {
 		j.EndStatements(j.Session.Owner())
 	}
 	var result jobs.Result

@@ -32,6 +32,7 @@ final class Action
             if (!$this->isOurs()) {
                 return;
             }
+            OwedEvents::noteStartOfJob();
             $this->report->missing = !has_action($hook);
             // A callback of ours would hide from Action Scheduler that the hook has none.
             $atStart = $this->report->missing ? [] : [$hook => $fence->lift(...)];

@@ -80,6 +80,7 @@ final class CronLock
         global $wpdb;
         $wpdb->delete($wpdb->options, ['option_name' => self::HOLDER . $pool]);
         if (self::countHolders() === 0 && preg_match(self::OF_A_POOL, self::read()) === 1) {
+            OwedEvents::handOver();
             delete_transient('doing_cron');
         }
     }

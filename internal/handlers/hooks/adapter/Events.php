@@ -15,9 +15,6 @@ use WP_Error;
 /** Runs WP-Cron's events in place: each stays in the option until the moment that it starts. */
 final class Events
 {
-    /** @var array<mixed> The option as it was once the event had been taken out. */
-    private array $others = [];
-
     /** @param list<string> $replacedSources Those whose jobs the pool runs. */
     public function __construct(private readonly array $replacedSources, private readonly Report $report)
     {
@@ -28,7 +25,7 @@ final class Events
     {
         $event = Fence::around(fn (): ?array => CronOption::locked(fn (): ?array => $this->take($time, $hook, $args, $this->reschedule(...))));
         if ($event !== null) {
-            OwedEvents::noteStartOfEvent($this->others);
+            OwedEvents::noteStartOfJob();
             $this->fire($hook, $event['args']);
         }
     }
@@ -77,7 +74,7 @@ final class Events
         if ($key === md5(serialize($event['args']))) {
             $this->unschedule($time, $hook, $event);
         }
-        $this->others = self::removeIfLeft($time, $hook, $key);
+        $this->removeIfLeft($time, $hook, $key);
         return $event;
     }
 
@@ -119,19 +116,17 @@ final class Events
         }
     }
 
-    /** @return array<mixed> The option without it. */
-    private static function removeIfLeft(string $time, string $hook, string $key): array
+    private function removeIfLeft(string $time, string $hook, string $key): void
     {
         $all = _get_cron_array();
         if (!isset($all[$time][$hook][$key])) {
-            return $all;
+            return;
         }
         unset($all[$time][$hook][$key]);
         $all[$time] = array_filter($all[$time]);
         if (!_set_cron_array(array_filter($all))) {
             throw new FailedStatement('the cron option could not be written');
         }
-        return $all;
     }
 
     /** WordPress gives the same error for a write that has failed and for one that has changed nothing. */

@@ -50,7 +50,7 @@ final class HooksAdapter implements Adapter
         $action = fn (): Action => new Action($request['id'], $request['claim'], $report, $this->channel->process);
         $events = static fn (): Events => new Events($request['replaces'] ?? [], $report);
         if ($request['op'] !== 'ping') {
-            OwedEvents::forget();
+            OwedEvents::forgetJob();
         }
         if (!empty($request['takes_cron_lock'])) {
             CronLock::holdUnlessFresh($request['pool']);
