@@ -35,28 +35,25 @@ func (s *site) backupsLeft() string {
 }
 
 // A backup plugin's daily clean-up schedules all its backups afresh. wp-cron.php still runs one that was overdue.
-func TestWordPressCronEventThatIsDueRunsThoughAnotherUnschedulesIt(t *testing.T) {
+func TestWordPressCronEventThatIsDueRunsThoughAnotherPostponesIt(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		cleanUps []string
 		left     string
 	}{
 		"postponed":            {[]string{postponesBackup}, "daily"},
-		"cancelled":            {[]string{`wp_unschedule_hook('backup');`}, ""},
 		"moved by two":         {[]string{movesNextBackup, movesNextBackup}, "daily"},
 		"moved, then dropped":  {[]string{postponesBackup, `wp_unschedule_event(wp_next_scheduled('backup', [7]), 'backup', [7]);`}, ""},
 		"added, then removed":  {[]string{schedulesBackup + `wp_unschedule_event(wp_next_scheduled('backup', [7]), 'backup', [7]);`}, "daily"},
-		"by the whole option":  {[]string{`_set_cron_array(array_filter(_get_cron_array(), fn ($hooks) => !isset($hooks['backup'])));`}, ""},
+		"by the whole option":  {[]string{`_set_cron_array(array_filter(_get_cron_array(), fn ($hooks) => !isset($hooks['backup'])));` + schedulesBackup}, "daily"},
 		"put back at its time": {[]string{`$at = wp_next_scheduled('backup', [7]);` + clearsBackup + `wp_schedule_event($at, 'hourly', 'backup', [7]);`}, "hourly"},
 		"swept as an orphan": {[]string{postponesBackup, `foreach (array_merge(...array_values(_get_cron_array())) as $hook => $_) {
 			has_action($hook) || wp_unschedule_hook($hook);
 		}`}, "daily"},
-		"renewed again and again": {[]string{
-			clearsBackup + `wp_schedule_single_event(time() - 30, 'backup', [7]);`, clearsBackup + `wp_schedule_single_event(time() - 20, 'backup', [7]);`, clearsBackup,
-		}, ""},
-		"before an exit":       {[]string{postponesBackup + `exit;`}, "daily"},
-		"at shutdown":          {[]string{`add_action('shutdown', function () {` + postponesBackup + `}); exit;`}, "daily"},
-		"and then rolled back": {[]string{`$GLOBALS['wpdb']->query('BEGIN');` + postponesBackup + `$GLOBALS['wpdb']->query('ROLLBACK');`}, "daily"},
+		"postponed again and again": {[]string{postponesBackup, `wp_schedule_single_event(time() - 30, 'backup', [7]);`, postponesBackup}, "daily"},
+		"before an exit":            {[]string{postponesBackup + `exit;`}, "daily"},
+		"at shutdown":               {[]string{`add_action('shutdown', function () {` + postponesBackup + `}); exit;`}, "daily"},
+		"and then rolled back":      {[]string{`$GLOBALS['wpdb']->query('BEGIN');` + postponesBackup + `$GLOBALS['wpdb']->query('ROLLBACK');`}, "daily"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newPlainSite(t)
@@ -68,12 +65,22 @@ func TestWordPressCronEventThatIsDueRunsThoughAnotherUnschedulesIt(t *testing.T)
 	}
 }
 
-func TestWordPressCronEventThatWasNotDueIsOwedNothing(t *testing.T) {
-	s := newPlainSite(t)
-	s.withBackup("+600", `wp_schedule_single_event(time() - 1, 'backup', [8]); wp_unschedule_hook('backup'); note('clean-up');`)
-	s.run("flush", "--workers=1")
-	s.equal("runs", s.notes(), []string{"clean-up"})
-	s.equal("what is left", s.backupsLeft(), "")
+func TestWordPressCronEventThatIsCancelledOrWasNotWaitingIsOwedNothing(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ due, cleanUp, left string }{
+		"cancelled":                 {"-60", clearsBackup, ""},
+		"replaced by another":       {"-60", clearsBackup + `wp_schedule_single_event(time() + 3600, 'backup', [8]);`, "once"},
+		"not due yet":               {"+600", postponesBackup, "daily"},
+		"scheduled by the same job": {"+7200", `wp_schedule_single_event(time() - 1, 'backup', [7]);` + postponesBackup, "daily"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newPlainSite(t)
+			s.withBackup(c.due, c.cleanUp+`note('clean-up');`)
+			s.run("flush", "--workers=1")
+			s.equal("runs", s.notes(), []string{"clean-up"})
+			s.equal("what is left", s.backupsLeft(), c.left)
+		})
+	}
 }
 
 func TestWordPressCronEventThatHasRunMeanwhileIsOwedNothing(t *testing.T) {
@@ -98,14 +105,14 @@ func TestWordPressCronOwedEventIsHiddenFromPluginsAndKeepsItsName(t *testing.T) 
 func TestWordPressCronEventOfAnotherSiteIsOwedNothing(t *testing.T) {
 	s := newPlainSite(t)
 	s.becomeNetwork()
-	s.withBackup("-60", `switch_to_blog(2);`+clearsBackup)
+	s.withBackup("-60", `switch_to_blog(2);`+postponesBackup)
 	s.php(`update_blog_option(2, 'cron', get_option('cron'));`)
 	s.run("flush", "--workers=1", "--url=example.test")
 	s.equal("runs", s.notes(), []string{"backup 7"})
-	s.lacks(s.query("SELECT option_value FROM wp_2_options WHERE option_name = 'cron'"), `backup";`+"a:1:")
+	s.lacks(s.query("SELECT option_value FROM wp_2_options WHERE option_name = 'cron'"), "queuety_pool_owed")
 }
 
-func TestWordPressCronOwedEventIsLeftToWPCronByThePoolThatStopsLast(t *testing.T) {
+func TestWordPressCronOwedEventIsLeftToWPCronByAPoolThatStops(t *testing.T) {
 	s := newPlainSite(t)
 	s.withBackup("-60", postponesBackup+`gate('end');`)
 	p := s.start("--workers=1")

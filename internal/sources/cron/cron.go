@@ -115,7 +115,7 @@ func Parse(text []byte) (option Option) {
 	return option
 }
 
-// owedPrefix marks a due event that another has unscheduled, and that still runs. The adapter's OwedEvents.php writes it.
+// owedPrefix marks a due event that a job has postponed, and that still runs. The adapter's OwedEvents.php writes it.
 const owedPrefix = "queuety_pool_owed:"
 
 // lastSecond is the end of the year 9999. No later time can be shown, or will come.

@@ -78,9 +78,9 @@ final class CronLock
     private static function freeOnCurrentSite(string $pool): void
     {
         global $wpdb;
+        OwedEvents::handOver(); // another holder may be one that has died
         $wpdb->delete($wpdb->options, ['option_name' => self::HOLDER . $pool]);
         if (self::countHolders() === 0 && preg_match(self::OF_A_POOL, self::read()) === 1) {
-            OwedEvents::handOver();
             delete_transient('doing_cron');
         }
     }

@@ -9,9 +9,12 @@ use QueuetyPool\Loading\EarlyHook;
 
 /**
  * wp-cron.php runs all that was due when it began, whatever its events and actions unschedule. Plugins rely on that: a clean-up
- * that schedules every backup afresh costs no overdue one. So a due event that a job unschedules is still owed its run.
+ * that schedules every backup afresh costs no overdue one. So a due event is still owed its run if a job postpones it, by
+ * unscheduling it and scheduling it for later. One that is only unscheduled is not, or nothing could stop an event that renews itself.
  *
  * It stays in the option, as a single event under a prefixed hook. Under its own, plugins would take it for the next run.
+ *
+ * @phpstan-type Entry array{name: string, time: int, hook: string, key: string, args: array<mixed>} The name stands for hook and arguments.
  */
 final class OwedEvents
 {
@@ -21,8 +24,11 @@ final class OwedEvents
     /** That of this process's last job, unless other work has followed it. */
     private static ?self $current = null;
 
-    /** @var array<string, true> The entries that the job may remove for good, by their three keys. */
-    private array $removable = [];
+    /** @var array<string, list<int>> The times for which the job has scheduled events, by their names. */
+    private array $added = [];
+
+    /** @var array<string, Entry> The due events of others that it has unscheduled, and that are owed nothing so far. */
+    private array $removed = [];
 
     private function __construct(private readonly int $began, private readonly int $siteId)
     {
@@ -79,28 +85,30 @@ final class OwedEvents
         if (!is_array($after) || !is_array($before) || get_current_blog_id() !== $this->siteId) {
             return $after;
         }
-        [$removed, $added] = [$this->dueOnlyIn($before, $after), $this->dueOnlyIn($after, $before)];
-        foreach (array_diff_key($removed, $this->removable) as $name => [$time, $hook, $key]) {
-            $after = self::withOwed($after, $time, $hook, $key, $before[$time][$hook][$key]['args']);
-            // Only code that goes through the whole option finds an owed event, and it may go on until that is gone.
-            if (str_starts_with($hook, self::PREFIX)) {
-                $this->removable[$name] = true;
+        foreach (self::onlyIn($after, $before) as $entry) {
+            $this->added[$entry['name']][] = $entry['time'];
+        }
+        foreach (self::onlyIn($before, $after) as $entry) {
+            $wasWaiting = $entry['time'] <= $this->began && !in_array($entry['time'], $this->added[$entry['name']] ?? [], true);
+            if ($wasWaiting) {
+                $this->removed[$entry['name']] = $entry;
             }
         }
-        foreach ($added as $name => [$time, $hook, $key]) {
-            $isPutBack = isset($after[$time][self::PREFIX . $hook][$key]);
-            if ($isPutBack) {
-                unset($after[$time][self::PREFIX . $hook][$key]);
-                $after[$time] = array_filter($after[$time]);
-            } else {
-                $this->removable[$name] = true; // the job's own, which wp-cron.php would not have in its list
+        foreach ($this->removed as $name => ['time' => $time, 'hook' => $hook, 'key' => $key, 'args' => $args]) {
+            $isPostponed = max($this->added[$name] ?? [0]) > time() && !isset($after[$time][$hook][$key]);
+            // A sweep of hooks without callbacks takes an owed event too. It is put back only once, as the sweep may go on until it is gone.
+            $isSwept = str_starts_with($hook, self::PREFIX);
+            if ($isPostponed || $isSwept) {
+                $after = self::withOwed($after, $time, $hook, $key, $args);
+                $this->added[$name][] = $time;
+                unset($this->removed[$name]);
             }
         }
         return $after;
     }
 
     /**
-     * One run is owed at most. Jobs that each clear an event and schedule it for now would otherwise pile up its runs.
+     * One run is owed at most, however often jobs postpone the event.
      *
      * @param array<mixed> $option
      * @param array<mixed> $args
@@ -119,20 +127,19 @@ final class OwedEvents
     /**
      * @param array<mixed> $option
      * @param array<mixed> $other
-     * @return array<string, array{int, string, string}> The keys of the entries that were due when the job began, and that the other lacks.
+     * @return iterable<Entry> Those that the other lacks.
      */
-    private function dueOnlyIn(array $option, array $other): array
+    private static function onlyIn(array $option, array $other): iterable
     {
-        $entries = [];
         foreach ($option as $time => $hooks) {
-            foreach (is_int($time) && $time <= $this->began ? (array) $hooks : [] as $hook => $events) {
+            $hasChanged = is_int($time) && $hooks !== ($other[$time] ?? null);
+            foreach ($hasChanged ? (array) $hooks : [] as $hook => $events) {
                 foreach (array_diff_key((array) $events, (array) ($other[$time][$hook] ?? [])) as $key => $event) {
                     if (is_array($event['args'] ?? null)) {
-                        $entries["$time $key $hook"] = [$time, (string) $hook, (string) $key];
+                        yield ['name' => "$key $hook", 'time' => $time, 'hook' => (string) $hook, 'key' => (string) $key, 'args' => $event['args']];
                     }
                 }
             }
         }
-        return $entries;
     }
 }
