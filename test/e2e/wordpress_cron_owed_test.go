@@ -51,9 +51,13 @@ func TestWordPressCronEventThatIsDueRunsThoughAnotherPostponesIt(t *testing.T) {
 			has_action($hook) || wp_unschedule_hook($hook);
 		}`}, "daily"},
 		"postponed again and again": {[]string{postponesBackup, `wp_schedule_single_event(time() - 30, 'backup', [7]);`, postponesBackup}, "daily"},
-		"before an exit":            {[]string{postponesBackup + `exit;`}, "daily"},
-		"at shutdown":               {[]string{`add_action('shutdown', function () {` + postponesBackup + `}); exit;`}, "daily"},
-		"and then rolled back":      {[]string{`$GLOBALS['wpdb']->query('BEGIN');` + postponesBackup + `$GLOBALS['wpdb']->query('ROLLBACK');`}, "daily"},
+		"its later run refused as a duplicate": {[]string{
+			`wp_schedule_single_event(time() + 3600, 'backup', [7]);`,
+			`wp_unschedule_event(wp_next_scheduled('backup', [7]), 'backup', [7]); wp_schedule_single_event(time() + 3600, 'backup', [7]);`,
+		}, "once"},
+		"before an exit":       {[]string{postponesBackup + `exit;`}, "daily"},
+		"at shutdown":          {[]string{`add_action('shutdown', function () {` + postponesBackup + `}); exit;`}, "daily"},
+		"and then rolled back": {[]string{`$GLOBALS['wpdb']->query('BEGIN');` + postponesBackup + `$GLOBALS['wpdb']->query('ROLLBACK');`}, "daily"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newPlainSite(t)

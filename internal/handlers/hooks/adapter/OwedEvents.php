@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace QueuetyPool\Hooks;
 
 use QueuetyPool\CronOption;
+use QueuetyPool\FailedStatement;
 use QueuetyPool\Loading\EarlyHook;
 
 /**
@@ -34,11 +35,16 @@ final class OwedEvents
     {
     }
 
-    /** The filter stays for good, since a job's shutdown hooks run long after it. */
+    /** The filters stay for good, since a job's shutdown hooks run long after it. */
     public static function watch(): void
     {
         $amend = static fn (mixed $after, mixed $before): mixed => self::$current?->amend($after, $before) ?? $after;
         EarlyHook::add('pre_update_option_cron', $amend, PHP_INT_MAX, arguments: 2);
+        $noteAttempt = static function (mixed $answer, object $event): mixed {
+            $answer === null && self::$current?->noteAttempt($event);
+            return $answer;
+        };
+        EarlyHook::add('pre_schedule_event', $noteAttempt, PHP_INT_MAX - 1, arguments: 2); // before CronOption answers
     }
 
     public static function noteStartOfJob(): void
@@ -77,6 +83,21 @@ final class OwedEvents
             }
             _set_cron_array($all);
         });
+    }
+
+    /** WordPress writes nothing if the event is there for that time already, and yet the job means to postpone it. */
+    private function noteAttempt(object $event): void
+    {
+        $name = md5(serialize($event->args)) . " $event->hook";
+        if (!isset($this->removed[$name]) || get_current_blog_id() !== $this->siteId) {
+            return;
+        }
+        $this->added[$name][] = (int) $event->timestamp;
+        try {
+            CronOption::locked(static fn (): mixed => _set_cron_array(_get_cron_array())); // goes through amend()
+        } catch (FailedStatement) {
+            // The job's own write comes next, and reports that in WordPress's way.
+        }
     }
 
     /** $before is the row as it is now, so it lacks the events that other workers have taken meanwhile. */
