@@ -28,6 +28,9 @@ add_action('action_scheduler_stored_action', static function (int|string $id): v
     ));
 });
 
+// Site Health would judge the home page by how busy the machine is.
+add_filter('site_status_good_response_time_threshold', static fn (): int => PHP_INT_MAX);
+
 // The test's mock stands in for the directory of plugins.
 remove_filter('automatic_updater_disabled', '__return_true');
 add_filter('pre_http_request', static function (mixed $answer, array $options, string $url): mixed {
