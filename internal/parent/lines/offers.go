@@ -18,9 +18,6 @@ const (
 	briefDeclines                          = 4
 )
 
-// updateHooks install updates, and a site that is killed during one may not load again.
-var updateHooks = []string{"wp_version_check", "wp_maybe_auto_update"}
-
 // flight is an open offer.
 type flight struct {
 	line *line
@@ -113,9 +110,8 @@ func (b *Lines) termsOf(now time.Time, f *flight) *jobs.HookTerms {
 
 func (b *Lines) timeoutOf(e entry) time.Duration {
 	rule, hasRule := b.config.Timeouts.For(e.hook, e.group)
-	installsUpdates := slices.Contains(updateHooks, e.hook)
 	switch {
-	case installsUpdates && rule.Name != e.hook: // a pattern is not taken to mean it
+	case jobs.InstallsUpdates(e.hook) && rule.Name != e.hook: // a pattern is not taken to mean it
 		return 0
 	case hasRule:
 		return rule.Value
