@@ -29,6 +29,8 @@ type child struct {
 	job       *currentJob
 	// lastSource is that of its last offer, or the one that it was started for.
 	lastSource jobs.Source
+	// connection is that of its last wire.Done.
+	connection uint64
 	// lastSite is that of its last offer, in a network.
 	lastSite *wire.Site
 

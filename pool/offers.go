@@ -26,10 +26,13 @@ func (p *Pool) offerJobs(now time.Time) {
 // siteStaysLoaded is about how long a child of a network has PHP for the site of its last job.
 const siteStaysLoaded = 2 * time.Second
 
-// freeChildFor prefers a child whose PHP is booted for the offer, and then one whose PHP is of no use to another site.
+// freeChildFor prefers the child that has stored the job, then one whose PHP is booted for the offer, and then one whose PHP is of no use to another site.
 // The oldest come first, so that the youngest can go idle and leave.
 func (p *Pool) freeChildFor(now time.Time, offer *backlog.Offer) *child {
 	for _, suits := range []func(*child) bool{
+		func(c *child) bool {
+			return offer.Terms != nil && c.connection != 0 && c.connection == offer.Terms.StoredBy
+		},
 		func(c *child) bool { return c.site() == offer.Site.Name() && c.isBootedFor(offer.Source) },
 		func(c *child) bool { return offer.Site != nil && now.Sub(c.heardAt) > siteStaysLoaded },
 	} {
@@ -97,10 +100,10 @@ func (p *Pool) currentLogContext(now time.Time) string {
 // onDone answers at once, since the child holds its result back for the commit that claims the next job.
 func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
 	c.move(returnedJob)
-	c.memory, c.heardAt = done.Memory, now
+	c.memory, c.heardAt, c.connection = done.Memory, now, done.Connection
 	c.jobsRun += done.Earlier + 1
 	if !done.KeepsTurn {
-		p.config.Backlog.Resolve(now, c.job.offer, backlog.Returned{})
+		p.config.Backlog.Resolve(now, c.job.offer, backlog.Returned{Connection: done.Connection})
 	}
 	p.checkWear(now, c)
 	if p.size.shortOf != "" && p.surplus() > 0 {
@@ -163,7 +166,7 @@ func (p *Pool) onAnswer(now time.Time, c *child, answer *wire.Answer) {
 func eventOf(answer *wire.Answer) backlog.Event {
 	switch answer.Verdict {
 	case wire.Claimed:
-		return backlog.Claimed{Job: *answer.Job}
+		return backlog.Claimed{Job: *answer.Job, Boot: answer.Boot}
 	case wire.Deferred:
 		return backlog.Deferred{Deferral: answer.Deferral}
 	case wire.Declined:

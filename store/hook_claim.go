@@ -146,7 +146,7 @@ func (s *HookSession) takePlace(offer *HookOffer) (taken bool, err error) {
 	// In WP-Cron's main line, different hooks run side by side and each hook runs singly.
 	var soleHook any
 	if offer.Source == jobs.Cron && offer.Line.IsMain() {
-		soleHook = new(sha256.Sum256([]byte(offer.Hook)))[:]
+		soleHook = new(sha256.Sum256([]byte(jobs.SoleName(offer.Hook))))[:]
 	}
 	for place := range places {
 		if slices.Contains(inUse, strconv.Itoa(place)) {
@@ -159,6 +159,11 @@ func (s *HookSession) takePlace(offer *HookOffer) (taken bool, err error) {
 		}
 	}
 	return false, nil
+}
+
+// LeavePlace lets the held job's line go on beside it. The claim moves to a line of its own, which no rule can name, as those are in lower case.
+func (s *HookSession) LeavePlace() error {
+	return s.update("line = CONCAT('SLOW ', owner), sole_hook = NULL, ")
 }
 
 // placesForPools leaves out those that Action Scheduler's own runners have.

@@ -52,6 +52,8 @@ type child struct {
 	preparedFor *string
 	// saidRenewing says that the parent waits to hear that PHP has been replaced, and hasLostSite that it could not be.
 	saidRenewing, hasLostSite bool
+	// mustTrySite says that the site has changed, and that only a boot shows whether it still loads.
+	mustTrySite bool
 }
 
 // Main serves the pool that started this process, and returns the status to exit with.

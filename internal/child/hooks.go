@@ -23,6 +23,8 @@ type hookWork struct {
 	terms jobs.HookTerms
 	// refusal is why the last try to get PHP ready for one has failed, so that it is logged once.
 	refusal string
+	// boot is that of wire.Answer, until the next claim.
+	boot time.Duration
 }
 
 func (c *child) openHookSession() error {
@@ -53,14 +55,32 @@ func (c *child) advanceHooks(last *unsettled, offer *wire.Offer) (job *jobs.Job,
 	if done.Claimed != nil {
 		c.hooks.terms = *offer.Terms
 	}
-	c.parent.send(wire.Up{Report: done.report(last, offer)})
+	report := done.report(last, offer)
+	if report.Answer.Claims() {
+		report.Answer.Boot, c.hooks.boot = c.hooks.boot, 0
+	}
+	c.parent.send(wire.Up{Report: report})
 	return done.Claimed, done.began, nil
 }
 
 // isReadyForHook reports whether a job of the offer could start at once.
 func (c *child) isReadyForHook(offer *wire.Offer) bool {
 	site := c.runners.PHP
-	return !c.needsNewPHP(workOf(offer)) && site.HasCallback(offer.Handler) && (!needsOpenQueue(offer) || site.QueueIsOpen())
+	return c.hasProcessFor(offer) && site.HasCallback(offer.Handler) && (!needsOpenQueue(offer) || site.QueueIsOpen())
+}
+
+// hasProcessFor reports whether the current process sees all that was saved with the offer's jobs, and is fit for one more.
+func (c *child) hasProcessFor(offer *wire.Offer) bool {
+	c.runners.PHP.OutdateBefore(offer.Terms.BootedAfter.Time())
+	return !c.needsNewPHP(workOf(offer)) && (offer.Terms.StoredBy == 0 || offer.Terms.StoredBy == c.connectionForHooks())
+}
+
+// connectionForHooks is that of wire.Done.
+func (c *child) connectionForHooks() uint64 {
+	if c.hooks == nil || c.servesQueuety() || c.runners.PHP.IsDue() {
+		return 0
+	}
+	return c.runners.PHP.Current().Condition().Connection
 }
 
 // needsOpenQueue is false for a sweep, in which Action Scheduler's runner opens it.
@@ -71,18 +91,32 @@ func (c *child) prepareForHook(offer *wire.Offer) (isReady bool) {
 	site, began := c.runners.PHP, time.Now()
 	defer c.restIfQuietSince(began)
 	c.serve(offer.Source)
-	if c.needsNewPHP(workOf(offer)) {
+	switch {
+	case c.hasProcessFor(offer):
+	case offer.Terms.StoredBy == 0:
 		c.renewPHP()
+	default:
+		if offer.Terms.StoredBy == c.connectionForHooks() {
+			site.Spoil("a job that it has stored needs a process of its own")
+		}
+		return false // the job is offered again once that process has ended
 	}
 	process := site.Current()
 	hasCallback := site.DescribeHook(offer.Handler) || offer.IDs[0] == jobs.SweepID
-	// A callback that a process lacks may have come since it booted, together with the job.
-	mayBeBehind := process != nil && process.Boot.Began.Before(began.Add(-offer.Terms.KnownFor))
+	// The job's plugin may have been activated since the process booted.
+	mayBeBehind := process != nil && process.Boot.Began.Before(began)
 	hasLostConnection := site.Current() == nil || process.Condition().Altered != "" && mayBeBehind && site.Renews()
 	if !c.hasLostSite && (hasLostConnection || !hasCallback && mayBeBehind) {
+		site.Spoil("it lacks a connection, or the next job's callback")
+		if offer.Terms.StoredBy != 0 {
+			return false
+		}
 		site.Outdate()
 		c.renewPHP()
 		site.DescribeHook(offer.Handler)
+	}
+	if process = site.Current(); process != nil && process.Boot.Began.After(began) {
+		c.hooks.boot = process.Boot.Unhindered
 	}
 	if site.Current() == nil || c.servesNetwork() && !c.siteAllows(offer) {
 		return false
@@ -120,11 +154,15 @@ func (c *child) runHook(claimed *jobs.Job, claimedAt time.Time) (*unsettled, err
 	kind := work{claimed.Source, claimed.Handler}
 	c.bootAheadOf(kind)
 
-	stopObeying := c.obey(job.Attempt)
+	stopObeying, stopTiming := c.obey(job.Attempt), c.leavePlaceIfSlow(claimed)
 	began, beganInTicks := time.Now(), proc.Now()
 	ending := job.Run(process)
 	took := time.Since(began)
 	stopObeying()
+	stopTiming()
+	if ending.Reply != nil && ending.Reply.Yielded {
+		return &unsettled{job: claimed, result: jobs.Result{Outcome: jobs.Unstarted, Yielded: true}}, nil
+	}
 	c.paces.note(kind, took)
 	if ending.RanSiteCodeInVain() {
 		process.KillDescendants(beganInTicks)
@@ -143,4 +181,30 @@ func (c *child) runHook(claimed *jobs.Job, claimedAt time.Time) (*unsettled, err
 	}
 	claimed.QueuedSeconds = int64(c.hooks.terms.Late.Seconds())
 	return &unsettled{job: claimed, result: result, working: took}, nil
+}
+
+// leavePlaceIfSlow lets the job's line go on when the site's own runners would, until stop is called. The job is not ended for that.
+func (c *child) leavePlaceIfSlow(job *jobs.Job) (stop func()) {
+	slowAfter, session, log := c.hooks.terms.SlowAfter, c.hooks.session, c.holder.Log
+	if slowAfter == 0 {
+		return func() {}
+	}
+	running, end := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	timer := time.AfterFunc(slowAfter, func() {
+		defer close(done)
+		for session.LeavePlace() != nil { // the renewals of its lease report a database that fails
+			select {
+			case <-running.Done():
+				return
+			case <-time.After(time.Second):
+			}
+		}
+		log.Warn("a job is slow, so those behind it start beside it", "source", job.Source.Name(), "job", job.ID, "handler", job.Handler, "after", slowAfter.String())
+	})
+	return func() {
+		if end(); !timer.Stop() {
+			<-done
+		}
+	}
 }

@@ -39,7 +39,7 @@ func (c *child) awaitOffer() *wire.Offer {
 	rest := time.NewTimer(c.holder.Lease.NetworkTimeout() / 2)
 	defer rest.Stop()
 	for {
-		phpIsDue, nextHasBooted := c.tendIdlePHP()
+		phpIsDue := c.tendIdlePHP()
 		if c.parent.stopped() {
 			return nil
 		}
@@ -47,7 +47,7 @@ func (c *child) awaitOffer() *wire.Offer {
 		if c.hasSite() {
 			if process := c.runners.PHP.Current(); process != nil {
 				phpExited = process.Exited()
-			} else if !c.servesNetwork() {
+			} else if !c.servesNetwork() && (c.hasLostSite || !c.renewsPHP()) {
 				return c.leaveForLostPHP()
 			}
 		}
@@ -56,9 +56,9 @@ func (c *child) awaitOffer() *wire.Offer {
 			return nil
 		case <-phpExited:
 		case <-phpIsDue:
-		case <-nextHasBooted:
 		case <-c.parent.siteChanged:
 			c.runners.PHP.Outdate()
+			c.mustTrySite = !c.servesNetwork()
 		case <-rest.C:
 			_ = c.sessionInUse().Rest() // the next offer connects again
 		case offer := <-c.parent.offers:
@@ -117,7 +117,9 @@ func (c *child) work(offer *wire.Offer) error {
 		last.began = cmp.Or(last.began, began)
 		c.afterJob()
 		keepsTurn := job.Source == jobs.Actions && last.result.Outcome == jobs.Unstarted
-		c.parent.send(wire.Up{Done: &wire.Done{Memory: c.runners.Memory(), KeepsTurn: keepsTurn, Failed: last.result.Outcome.Failed(), Earlier: last.earlier}})
+		c.parent.send(wire.Up{Done: &wire.Done{
+			Memory: c.runners.Memory(), KeepsTurn: keepsTurn, Failed: last.result.Outcome.Failed(), Earlier: last.earlier, Connection: c.connectionForHooks(),
+		}})
 		offer = c.parent.answerToDone()
 		last.result.AddOutput(func() string { return offer.Printed })
 		c.takeTerms(offer)

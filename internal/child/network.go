@@ -1,8 +1,6 @@
 package child
 
 import (
-	"time"
-
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
@@ -26,26 +24,6 @@ func (c *child) moveToOfferedSite() {
 	c.session.MoveTo(site.Tables, site.WordPress)
 	c.hooks.session.MoveTo(site.Tables, site.WordPress)
 	c.runners.MoveTo(site.Site, log)
-}
-
-// tendIdleSite is tendIdlePHP in a network: a process that has had its time is followed only by one that was booted ahead.
-func (c *child) tendIdleSite() (due <-chan time.Time) {
-	site := c.runners.PHP
-	hasIdledLongEnough := site.Renews() && !time.Now().Before(site.IdleUntil())
-	if site.HasProcess() && (site.IsDue() || hasIdledLongEnough) {
-		c.sayRenewing()
-		c.whileBeating(func() {
-			c.endPHP()
-			site.TakeUpNext(c.parent.stopping)
-		})
-	}
-	if c.saidRenewing && !c.parent.stopped() {
-		c.sayRenewed()
-	}
-	if !site.HasProcess() || !site.Renews() {
-		return nil
-	}
-	return time.After(time.Until(site.IdleUntil()))
 }
 
 func (c *child) reportSiteFailure(err error) {

@@ -123,27 +123,42 @@ func (c *child) bootAheadOf(kind work) {
 	}
 }
 
-// tendIdlePHP replaces the process of an idle child if it is time to. It returns what to wait for before it is called again.
-func (c *child) tendIdlePHP() (due <-chan time.Time, nextHasBooted <-chan struct{}) {
-	if c.servesNetwork() {
-		return c.tendIdleSite(), nil
-	}
-	if !c.renewsPHP() || c.hasLostSite {
-		return nil, nil
+// tendIdlePHP ends the process of an idle child if it is time to. It returns when to call it again.
+func (c *child) tendIdlePHP() (due <-chan time.Time) {
+	if !c.hasSite() || c.hasLostSite && !c.servesNetwork() {
+		return nil
 	}
 	site := c.runners.PHP
-	hasIdledLongEnough := !time.Now().Before(site.IdleUntil())
-	if hasIdledLongEnough && !site.IsUsed() && !site.IsDue() {
-		// Nothing waits for its shutdown, so it serves until the next is ready.
-		site.BootAhead(0)
-		if booting := site.NextIsBooting(); booting != nil {
-			return nil, booting
-		}
-	}
-	if hasIdledLongEnough || site.IsDue() || c.saidRenewing {
+	hasIdledLongEnough := site.Renews() && !time.Now().Before(site.IdleUntil())
+	mustEnd := site.HasProcess() && (site.IsDue() || hasIdledLongEnough) && (site.Renews() || c.servesNetwork())
+	switch {
+	case c.mustTrySite || mustEnd && c.expectsQueuetysJob():
 		c.renewPHP()
+	case mustEnd:
+		c.retirePHP()
 	}
-	return time.After(time.Until(site.IdleUntil())), nil
+	if mayServe := !c.hasLostSite || c.servesNetwork(); c.saidRenewing && mayServe && !c.parent.stopped() {
+		c.sayRenewed()
+	}
+	if !site.HasProcess() || !site.Renews() {
+		return nil
+	}
+	return time.After(time.Until(site.IdleUntil()))
+}
+
+// expectsQueuetysJob reports whether the next process is worth booting before its job has come. An action or event could not use that.
+func (c *child) expectsQueuetysJob() bool {
+	hasOnlyWaited := !c.runners.PHP.IsUsed() && !time.Now().Before(c.runners.PHP.IdleUntil())
+	return !c.servesNetwork() && c.servesQueuety() && !hasOnlyWaited
+}
+
+// retirePHP lets the process exit. It is followed only by one that was booted ahead.
+func (c *child) retirePHP() {
+	c.sayRenewing()
+	c.whileBeating(func() {
+		c.endPHP()
+		c.runners.PHP.TakeUpNext(c.parent.stopping)
+	})
 }
 
 // restIfQuietSince finds out, without a complaint, whether the server has dropped our connection while we waited for PHP.
@@ -167,6 +182,7 @@ func (c *child) sayRenewed() {
 
 // renewPHP lets the process exit, and waits for the next. If the site does not load there is none.
 func (c *child) renewPHP() {
+	c.mustTrySite = false
 	c.sayRenewing()
 	defer c.restIfQuietSince(time.Now())
 	var err error

@@ -25,8 +25,9 @@ type Finished struct {
 	// InBundle says that the job was settled with its bundle, and Turn how long it has kept the next one waiting.
 	InBundle bool          `json:"in_bundle,omitempty"`
 	Turn     time.Duration `json:"turn,omitempty"`
-	// GivenUp is that of its Result.
+	// GivenUp and Yielded are those of its Result.
 	GivenUp bool `json:"given_up,omitempty"`
+	Yielded bool `json:"yielded,omitempty"`
 	// Cancelled says that the parent has ended the run for an operator, who had buried the job's row.
 	Cancelled bool `json:"-"`
 }
@@ -34,7 +35,7 @@ type Finished struct {
 // Account summarises a result that was offered to the store.
 func (r *Result) Account(job *Job, recorded bool) Finished {
 	finished := Finished{
-		Job: job.Candidate, Attempt: job.Attempt, Outcome: r.Outcome, Refused: !recorded, GivenUp: r.GivenUp,
+		Job: job.Candidate, Attempt: job.Attempt, Outcome: r.Outcome, Refused: !recorded, GivenUp: r.GivenUp, Yielded: r.Yielded,
 		Error: CleanText(r.Error, MaxErrorText), QueuedS: job.QueuedSeconds, Site: job.Site,
 	}
 	if recorded {

@@ -12,6 +12,14 @@ type Line struct {
 // IsMain reports whether it is the line of all the jobs that no rule names.
 func (l Line) IsMain() bool { return l.Name == "" }
 
+// SoleName is what the events of WP-Cron's main line have in common that run one at a time.
+func SoleName(hook string) string {
+	if IsUpdateHook(hook) {
+		return installingHooks[0]
+	}
+	return hook
+}
+
 // LineFull is why a hook job waits for another to end.
 const LineFull Reason = "line_full"
 
@@ -24,8 +32,12 @@ type HookTerms struct {
 	Group string `json:"group,omitempty"`
 	// Timeout is zero for none.
 	Timeout time.Duration `json:"timeout,omitempty"`
-	// KnownFor is how long ago the pool found the job. A process that has booted since knows all the code that came with it.
-	KnownFor time.Duration `json:"known_for,omitempty"`
+	// BootedAfter is when whatever stored the jobs had ended. A process that began to boot earlier may lack what was saved with them.
+	BootedAfter Instant `json:"booted_after,omitempty"`
+	// StoredBy is set instead if that is a worker's process which has not ended, and is its connection. No other may run them.
+	StoredBy uint64 `json:"stored_by,omitempty"`
+	// SlowAfter, unless it is zero, is how long a job keeps its place in its line.
+	SlowAfter time.Duration `json:"slow_after,omitempty"`
 	// Late is how long it has been due.
 	Late time.Duration `json:"late,omitempty"`
 	// LastTry says that the job has kept failing before it began, and is to be given up if it does so again.

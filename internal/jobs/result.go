@@ -33,6 +33,8 @@ type Result struct {
 	Error        string  `json:"error,omitempty"`
 	// GivenUp says that the job is buried by an operator's doing. Its error cannot tell, since a handler may fail with any text.
 	GivenUp bool `json:"given_up,omitempty"`
+	// Yielded says that an event has not started since the site's own runner is at work.
+	Yielded bool `json:"-"`
 	// Written says that the row has already been moved, so finding it so is no conflict.
 	Written bool `json:"written,omitempty"`
 	// WithoutPlugin has the job's workflow or state machine failed in SQL, as the plugin could not be loaded to do so.

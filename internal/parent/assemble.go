@@ -10,11 +10,13 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/parent/capacity"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
+	"github.com/queuety-pool/queuety-pool/internal/parent/holds"
 	"github.com/queuety-pool/queuety-pool/internal/parent/lines"
 	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
 	"github.com/queuety-pool/queuety-pool/internal/parent/rota"
 	"github.com/queuety-pool/queuety-pool/internal/parent/sitewatch"
 	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 	"github.com/queuety-pool/queuety-pool/pool"
@@ -27,6 +29,10 @@ func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
 	config := s.poolConfig()
 	s.monitor = health.New(s.healthConfig())
 	within(briefTimeout, s.monitor.CountConnections)
+	if s.Settings.Sources.HaveHookJobs() && s.Hooks != nil {
+		s.holds = holds.NewWatch(holds.Config{DB: s.Hooks.DB, Site: *s.Site, Timeout: s.lease().NetworkTimeout(), Log: s.log})
+		s.cronKeeper = upkeep.NewCronKeeper(*s.Site, s.log)
+	}
 	if s.Network != nil {
 		s.addNetwork(&config, p.Flush != nil)
 	} else {
@@ -42,6 +48,7 @@ func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
 		if p.template != nil {
 			p.template.Replace() // OPcache cannot see a change that has kept a file's date
 		}
+		s.forgetSiteConfig()
 		if s.network != nil {
 			s.network.SiteChanged()
 		}
@@ -72,6 +79,10 @@ func (s *supervisor) addOnlySite(config *pool.Config, isFlush bool) {
 func (s *supervisor) addHookJobs(changed chan<- struct{}, serve func(jobs.Sources), poolLasts bool) *lines.Lines {
 	ofLines, ofUpkeep := s.linesConfig(s.poolKey), s.upkeepConfig()
 	ofLines.Changed, ofLines.Doubt = changed, func() { s.upkeep.Doubt() }
+	ofLines.Unbarred = func() { s.upkeep.RenewCronLock() }
+	if !s.Settings.Given(settings.WorkerSleep) {
+		ofLines.QuietProbeEvery = quietProbeInterval
+	}
 	ofUpkeep.Lines, ofUpkeep.Lasts = lines.New(ofLines), poolLasts
 	ofUpkeep.Serve = func(sources jobs.Sources) {
 		s.serving.Store(&sources)

@@ -34,6 +34,9 @@ import (
 // leastProbeInterval keeps a WORKER_SLEEP of zero from spinning.
 const leastProbeInterval = 5 * time.Millisecond
 
+// quietProbeInterval is that for the actions and events of a site that has had no new one for a while.
+const quietProbeInterval = time.Second
+
 func (s *services) probeEvery() time.Duration {
 	// A site may have set a long sleep for the plugin's workers. The pool still notices demand at its scale interval.
 	return max(min(s.Settings.Probe, max(s.Settings.ScaleInterval, time.Second)), leastProbeInterval)
@@ -43,14 +46,15 @@ func (s *services) probeEvery() time.Duration {
 func (s *services) linesConfig(poolKey uint64) lines.Config {
 	return lines.Config{
 		Claims: s.Hooks, Pool: poolKey, Parallel: s.Settings.Parallel, Timeouts: s.Settings.Timeouts,
-		ProbeEvery: s.probeEvery(), Timeout: s.lease().NetworkTimeout(), Observer: s.observer, Log: s.log,
+		ProbeEvery: s.probeEvery(), Timeout: s.lease().NetworkTimeout(), StarvedAfter: s.Settings.Lease, Observer: s.observer, Log: s.log,
+		Holds: s.holds, Mend: s.cronKeeper.Mend, Unbarred: func() {},
 	}
 }
 
 func (s *services) upkeepConfig() upkeep.Config {
 	return upkeep.Config{
 		Wanted: s.Settings.Sources.Sources, Serving: s.Sources, HasDefaultQueue: s.HasDefaultQueue(), Every: s.Settings.Housekeeping,
-		Machine: s.observer.publisher.Name(), DB: s.Hooks.DB, Background: s.background, Log: s.log,
+		Machine: s.observer.publisher.Name(), DB: s.Hooks.DB, Background: s.background, Keeper: s.cronKeeper, Log: s.log,
 		AdmitQueuety: func(ctx context.Context) error { return s.AdmitQueuety(ctx, s.background.Boot) },
 	}
 }

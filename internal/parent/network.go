@@ -26,7 +26,7 @@ func (s *supervisor) addNetwork(config *pool.Config, isFlush bool) {
 		ConfigsOf: func(site *discovery.Target, log *slog.Logger) network.Configs {
 			return s.configsOfSite(site, log)
 		},
-		Background: s.background, IsFit: s.isFit, Observer: s.observer, Log: s.log,
+		Background: s.background, Mend: s.cronKeeper.Mend, IsFit: s.isFit, Observer: s.observer, Log: s.log,
 	})
 	s.backlog = s.network
 	config.Start.Network, config.Start.Hooks = true, &wire.Hooks{Database: s.HookDatabase, Pool: s.poolKey}
@@ -36,6 +36,7 @@ func (s *supervisor) addNetwork(config *pool.Config, isFlush bool) {
 // configsOfSite is what a pool for that site alone would have, on this pool's observer and background work.
 func (s *supervisor) configsOfSite(target *discovery.Target, log *slog.Logger) network.Configs {
 	own := &services{Target: target, log: log, handlers: s.handlers, observer: s.observer, background: s.background.On(target.Site, log)}
+	own.holds, own.cronKeeper = s.holds, s.cronKeeper
 	name := jobs.Site{ID: target.Site.Blog, URL: target.Site.URL}
 	configs := network.Configs{
 		Backlog: own.backlogConfig(nil), Lines: own.linesConfig(s.poolKey), Upkeep: own.upkeepConfig(), Chores: own.choresConfig(nil),

@@ -12,8 +12,10 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/parent/background"
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
 	"github.com/queuety-pool/queuety-pool/internal/parent/history"
+	"github.com/queuety-pool/queuety-pool/internal/parent/holds"
 	"github.com/queuety-pool/queuety-pool/internal/parent/metrics"
 	"github.com/queuety-pool/queuety-pool/internal/parent/recovery"
+	"github.com/queuety-pool/queuety-pool/internal/parent/upkeep"
 	"github.com/queuety-pool/queuety-pool/internal/parent/webhook"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety"
@@ -26,6 +28,9 @@ type services struct {
 	handlers   *handlers.Catalog
 	observer   *observer
 	background *background.Work
+	// holds and cronKeeper are nil unless a pool runs hook jobs.
+	holds      *holds.Watch
+	cronKeeper *upkeep.CronKeeper
 	// serving is the wanted sources that the site has now.
 	serving          atomic.Pointer[jobs.Sources]
 	historyIsRefused bool

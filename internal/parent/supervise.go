@@ -63,8 +63,17 @@ func (s *supervisor) isFit(ctx context.Context) bool {
 	return err == nil && status.IsFit()
 }
 
+// forgetSiteConfig is for the parts that go by how the site connects to its database and its cache.
+func (s *supervisor) forgetSiteConfig() {
+	if s.holds != nil {
+		s.holds.SiteChanged()
+		s.cronKeeper.SiteChanged()
+	}
+}
+
 func (s *supervisor) siteChanged() {
 	s.pool.SiteChanged()
+	s.forgetSiteConfig()
 	if s.network != nil {
 		s.network.SiteChanged()
 	}
@@ -95,6 +104,10 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	})
 	if watch := p.watchSite(s); watch != nil {
 		beside.Go(func() { watch.Run(ctx) })
+	}
+	if s.holds != nil {
+		beside.Go(func() { s.holds.Run(ctx) })
+		beside.Go(func() { s.cronKeeper.Run(ctx) })
 	}
 	if s.upkeep != nil {
 		beside.Go(func() {

@@ -67,7 +67,7 @@ func Definitions(s *Settings) []Definition {
 		{Parallel, PoolFlag, "", "`NAME=N,…`: N actions or events of that hook, or of group:SLUG, may run at once; * matches any text", into(&s.Parallel, parseParallel)},
 		{Timeouts, PoolFlag, "", "`NAME=TIME,…`: the timeout of that hook or handler (default for actions and events: 1h)", into(&s.Timeouts, parseTimeouts)},
 		{Weights, PoolFlag, "", "`QUEUE=N,…`: busy queues share the starts in these proportions, and one not named has 1 (default: strict order)", into(&s.Weights, parseWeights)},
-		{Workers, PoolFlag, "1", "a fixed pool of `N` workers", count(&s.Workers, 1, largestPool)},
+		{Workers, PoolFlag, "1", "a fixed pool of `N` workers; with actions or events and no size, it grows from 1 to 4", count(&s.Workers, 1, largestPool)},
 		{MinWorkers, PoolFlag, "", "an adaptive pool of at least `N` workers (default 1)", count(&s.MinWorkers, 0, largestPool)},
 		{MaxWorkers, PoolFlag, "", "an adaptive pool of at most `N` workers", count(&s.MaxWorkers, 1, largestPool)},
 		{"BATCH", PoolFlag, "1", "claim and settle up to `N` quick jobs of Queuety's table in one commit", count(&s.Batch, 1, jobs.MaxBundle)},

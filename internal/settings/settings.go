@@ -97,6 +97,9 @@ func Errorf(format string, args ...any) error { return Error{fmt.Errorf(format, 
 // sleepWithHookJobs keeps an idle pool under 30 statements a second, though it has two probes to make.
 const sleepWithHookJobs = 150 * time.Millisecond
 
+// mostWithHookJobs is how far a pool of no given size grows, so that a long event keeps no action waiting.
+const mostWithHookJobs = 4
+
 // Load resolves and checks every setting.
 func Load(inputs Inputs) (*Settings, error) {
 	s := &Settings{TableNames: map[string]string{}, Values: map[Name]Value{}}
@@ -160,6 +163,8 @@ func (s *Settings) Cite(name Name) string {
 func (s *Settings) resolveSize() error {
 	adaptive := s.outranks(MinWorkers, Workers) || s.outranks(MaxWorkers, Workers)
 	switch {
+	case !adaptive && !s.Given(Workers) && !s.Once && s.Sources.HaveHookJobs():
+		s.MinWorkers, s.MaxWorkers = 1, mostWithHookJobs
 	case !adaptive:
 		s.MinWorkers, s.MaxWorkers = s.Workers, s.Workers
 	case !s.Given(MaxWorkers):

@@ -79,7 +79,7 @@ type Offer struct {
 	Ceiling int64 `json:"ceiling,omitempty"`
 	// Handler is that of the first job, so that PHP can be made ready for it before any row is locked.
 	Handler string `json:"handler,omitempty"`
-	// Frugal says that there is no room for a PHP process that is booted ahead.
+	// Frugal says that there is no room or no use for a PHP process that is booted ahead.
 	Frugal bool `json:"frugal,omitempty"`
 	// Source is that of the jobs. If they are hook jobs, all have the one Handler, and Terms is set.
 	Source jobs.Source     `json:"source"`
@@ -163,6 +163,8 @@ type Done struct {
 	// KeepsTurn says that the job is an action which has not begun. The next of its line must not start before it is back in its place.
 	KeepsTurn bool `json:"keeps_turn,omitempty"`
 	Failed    bool `json:"failed,omitempty"`
+	// Connection is that of its PHP process, if that can run another action or event, such as one that it has stored.
+	Connection uint64 `json:"connection,omitempty"`
 	// Earlier is how many jobs of a bundle have run before this one.
 	Earlier int `json:"earlier,omitempty"`
 }
@@ -184,6 +186,8 @@ type Answer struct {
 	// Job goes with Claimed, and Deferral with Deferred.
 	Job      *jobs.Candidate `json:"job,omitempty"`
 	Deferral *jobs.Deferral  `json:"deferral,omitempty"`
+	// Boot is what it has cost to boot a process for the offer, if none was ready.
+	Boot time.Duration `json:"boot,omitempty"`
 	// Bundled is the jobs that it has claimed, if that is more than one, and Gone the followers that nobody can claim any more.
 	Bundled []uint64 `json:"bundled,omitempty"`
 	Gone    []uint64 `json:"gone,omitempty"`

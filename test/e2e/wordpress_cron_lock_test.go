@@ -13,7 +13,7 @@ import (
 // lockedFor is PHP that prints for how many more seconds WP-Cron's lock keeps wp-cron.php out.
 const lockedFor = `echo (int) max((float) get_transient('doing_cron') + WP_CRON_LOCK_TIMEOUT - microtime(true), 0);`
 
-const lockRows = "SELECT COUNT(*) FROM wp_options WHERE option_name LIKE '%doing_cron' OR option_name LIKE 'queuety%'"
+const lockRows = "SELECT COUNT(*) FROM wp_options WHERE option_name LIKE '%doing_cron' OR option_name LIKE 'queuety%lock%'"
 
 func (s *site) awaitCronLock() {
 	s.Helper()
@@ -103,7 +103,7 @@ func TestWordPressCronLockIsHeldOnAnOptionWithoutEvents(t *testing.T) {
 	s.php(`_set_cron_array([]);`)
 	s.start()
 	s.awaitCronLock()
-	s.equal("events", s.php(`echo count(_get_cron_array());`), 0)
+	s.equal("events", s.php(`echo count(array_filter(_get_cron_array()));`), 0)
 }
 
 func TestWordPressCronLockIsFreedByTheLastPool(t *testing.T) {

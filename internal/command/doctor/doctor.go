@@ -86,6 +86,7 @@ func (e *Exam) checkTarget(ctx context.Context, inputs settings.Inputs, site *si
 		e.checkSources(ctx, target)
 		e.checkOneOfMany(ctx, target)
 	}
+	e.checkRequests(ctx, target)
 	e.checkDatabase(ctx, target)
 	if site != nil {
 		loaded = e.checkTemplate(ctx, target)

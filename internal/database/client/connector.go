@@ -71,5 +71,13 @@ func (c connector) configure(ctx context.Context, conn driver.Conn) error {
 			return err
 		}
 	}
+	// Some clusters have no named locks. A connection that is lost shows at its next use.
+	_, _ = conn.(driver.ExecerContext).ExecContext(ctx, "DO GET_LOCK("+PoolLockName("CONNECTION_ID()")+", 0)", nil)
 	return nil
+}
+
+// PoolLockName is an expression for the named lock by which a connection says that it is a pool's, and so no web request's.
+// The host's JobMarks.php has the same.
+func PoolLockName(connectionID string) string {
+	return "CONCAT('queuety-pool connection ', " + connectionID + ")"
 }

@@ -20,7 +20,7 @@ var adapterFiles embed.FS
 // Adapter is this package's PHP half.
 var Adapter = php.Adapter{Files: adapterFiles, Class: `QueuetyPool\Hooks\HooksAdapter`, DoingCron: true}
 
-// LockAdapter is for OpFreeCron and opRenewCron, which need no plugin and must not wait for the site to load again.
+// LockAdapter is for the operations on WP-Cron's lock and option, but for OpHoldCron. They need no plugin, and must not wait for the site to load again.
 var LockAdapter = php.Adapter{Files: adapterFiles, Class: Adapter.Class, DoingCron: true, CoreOnly: true}
 
 // Findings is what the adapter says once WordPress has loaded.
@@ -75,6 +75,14 @@ func (f *ActionFindings) FreesAfter() time.Duration {
 	return time.Duration(min(max(f.FreesAfterS, -1), longestPeriodS)) * time.Second
 }
 
+// SlowAfter is how long one of its own runners keeps the others from the next action.
+func (f *ActionFindings) SlowAfter() time.Duration {
+	if f.FreesAfterS < 0 {
+		return max(f.StaleAfter(), time.Second)
+	}
+	return max(f.FreesAfter(), time.Second)
+}
+
 const longestPeriodS = 100 * 365 * 24 * 60 * 60
 
 // CronFindings is what it says of WP-Cron.
@@ -88,6 +96,11 @@ type CronFindings struct {
 	VisitsRunIt bool `json:"visits_run_it"`
 	// LockTimeoutS is how long wp-cron.php keeps other runners out.
 	LockTimeoutS int64 `json:"lock_timeout_s"`
+}
+
+// LockTimeout is LockTimeoutS.
+func (f CronFindings) LockTimeout() time.Duration {
+	return time.Duration(min(f.LockTimeoutS, longestPeriodS)) * time.Second
 }
 
 // What is said of findings that call for a person.
@@ -138,7 +151,9 @@ const (
 	OpPing     = "ping"
 	OpDescribe = "describe"  // has Hook a callback?
 	OpOpen     = "open"      // tell the site that a run of Action Scheduler's queue begins
-	OpHoldCron = "hold_cron" // take WP-Cron's lock
+	OpHoldCron = "hold_cron" // take WP-Cron's lock; the reply's Found says whether the site's events allow that
+	OpKeepCron = "keep_cron" // take it again, unless the reply says Yielded
+	OpMendCron = "mend_cron" // put back what requests have undone in the option, on each of Sites
 	OpFreeCron = "free_cron" // give it up, on each of Sites
 	OpClean    = "clean"     // have Action Scheduler free and fail what dead runners have left
 	OpPurge    = "purge"     // have it delete old actions
@@ -151,6 +166,8 @@ const (
 	opSweepActions = "sweep_actions"
 	opSweepEvents  = "sweep_events"
 	opRenewCron    = "renew_cron" // make WP-Cron's lock last another CronLockLife, if Pool holds it
+
+	opConnect = "connect" // the reply's Found says whether the site's connections are persistent
 
 	opLeaveInCache  = "leave_in_cache"  // store an entry under CacheKey
 	opTakeFromCache = "take_from_cache" // delete it; the reply's Found says whether it was there
@@ -177,7 +194,9 @@ type Request struct {
 	// LockTimeoutS is that of CronFindings, which a process of LockAdapter may not know.
 	LockTimeoutS int64    `json:"lock_timeout_s,omitempty"`
 	Sites        []uint64 `json:"sites,omitempty"`
-	CacheKey     string   `json:"cache_key,omitempty"`
+	// WithBarrier has OpHoldCron or OpKeepCron write the option too, to mend it and renew its barrier: see the host's CronBarrier.php.
+	WithBarrier bool   `json:"with_barrier,omitempty"`
+	CacheKey    string `json:"cache_key,omitempty"`
 	// Inquiry, SetsUp and LockName are the host's: see php.Request.
 	SetsUp   bool   `json:"sets_up,omitempty"`
 	Inquiry  bool   `json:"inquiry,omitempty"`
@@ -197,6 +216,8 @@ type Reply struct {
 	Completed bool `json:"completed"`
 	// Found says that an event has been taken, or that a sweep has found work.
 	Found bool `json:"found"`
+	// Yielded says that nothing was done, since the site's own runner has WP-Cron's lock.
+	Yielded bool `json:"yielded"`
 	// Error is what the job has failed with, and Escaped what the code around it has thrown.
 	Error   string `json:"error"`
 	Escaped string `json:"escaped"`

@@ -23,6 +23,9 @@ type Hello struct {
 	Constants  map[string]json.RawMessage `json:"constants"`
 	PHPVersion string                     `json:"php_version"`
 	Heap       int64                      `json:"heap"`
+	// Connection is that of a Condition, and HasStoredJobs says that the boot has stored actions or events, which wait for the process's end.
+	Connection    uint64 `json:"connection"`
+	HasStoredJobs bool   `json:"has_stored_jobs"`
 	// SiteInNetwork is the URL that selects the site, if it is one of a network.
 	SiteInNetwork string `json:"site_in_network"`
 	// EntryFiles are the few files of which a deploy or an update changes one, and Files all that the boot has loaded, if asked for.

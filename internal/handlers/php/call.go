@@ -29,6 +29,8 @@ type Request struct {
 // Condition is what the host adds to every reply. An adapter's reply type embeds it.
 type Condition struct {
 	Heap int64 `json:"heap"`
+	// Connection is the server's id of WordPress's, or zero.
+	Connection uint64 `json:"connection"`
 	// Dropped says that a connection is gone, or has a setting that cannot be undone. The process must be replaced.
 	Dropped bool `json:"dropped"`
 	// Committed says that the operation has only read and written rows on WordPress's connection, and RolledBack that it

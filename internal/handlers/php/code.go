@@ -28,7 +28,7 @@ type Adapter struct {
 	// DoingCron has the site boot as a request to its wp-cron.php does, and not as WP-CLI does.
 	DoingCron bool
 	// CoreOnly stops the boot before the plugins, so it works while one is broken or being updated.
-	// The process answers one request, and must then be killed.
+	// The process must be killed, since its shutdown hooks may need the rest.
 	CoreOnly bool
 }
 
@@ -129,6 +129,7 @@ func bootMessage(config Config, isFork bool) any {
 		// A fork starts out in the template's directory, which may be a release that has since been replaced.
 		"directory":      config.Site.WorkingDir(),
 		"list_files":     config.ListFiles,
+		"outlasts_jobs":  config.outlastsJobs,
 		"only_config":    config.readsOnlyConfig,
 		"core_only":      config.Adapter.CoreOnly,
 		"address_search": config.addressSearch,

@@ -32,7 +32,9 @@ type Config struct {
 	addressSearch addressSearch
 	// readsOnlyConfig has the boot fail as soon as wp-config.php has been read.
 	readsOnlyConfig bool
-	Log             *slog.Logger
+	// outlastsJobs says that the jobs which its jobs store are not to wait for its end.
+	outlastsJobs bool
+	Log          *slog.Logger
 }
 
 // Process is one PHP process with the site loaded. It does one thing at a time.
@@ -103,7 +105,7 @@ func start(ctx context.Context, config Config) (*Process, error) {
 	p.send(bootMessage(config, p.isFork), nil)
 	answer, err := receive[bootAnswer](p)
 	if answer.Hello != nil {
-		p.Hello, p.condition.Heap = *answer.Hello, answer.Hello.Heap
+		p.Hello, p.condition.Heap, p.condition.Connection = *answer.Hello, answer.Hello.Heap, answer.Hello.Connection
 		took := time.Since(launchedAt)
 		p.Boot = Boot{Began: began, Took: took, Unhindered: max(took-p.process.WaitedForCPU(), 0)}
 		return p, nil

@@ -22,10 +22,8 @@ const (
 	crowdingWeight = 4
 	// longestIdle is how long a process may wait for its first job. What it has read while booting grows stale.
 	longestIdle = time.Minute
-	// idleLead is how long before that its replacement begins to boot.
-	idleLead = 2 * time.Second
-	// In a network nobody watches which plugins each site has active, so a process waits only as long as a change may take to be noticed.
-	longestIdleInNetwork = 5 * time.Second
+	// briefIdle is that where it is of little use: new actions and events need a newer one, and in a network nobody watches each site's plugins.
+	briefIdle = 5 * time.Second
 )
 
 func useAfter(boot time.Duration) time.Duration { return max(shortestUse, bootsPerUse*boot) }
@@ -44,13 +42,13 @@ type Succession struct {
 	unhindered   pace.Cost
 	quickestBoot time.Duration
 	// outdatedAt is when the site last changed, as far as we have been told.
-	outdatedAt  time.Time
-	longestIdle time.Duration
+	outdatedAt time.Time
 }
 
 // NewSuccession starts no process.
 func NewSuccession(config Config, isolation sites.Isolation) *Succession {
-	return &Succession{config: config, isolation: isolation, longestIdle: longestIdle, unhindered: pace.Cost{First: firstBootCost}}
+	config.outlastsJobs = !isolation.Renews()
+	return &Succession{config: config, isolation: isolation, unhindered: pace.Cost{First: firstBootCost}}
 }
 
 // Renews reports whether processes are replaced as the worker goes.
@@ -76,11 +74,18 @@ func (s *Succession) MoveTo(site jobs.Site, log *slog.Logger) {
 	s.DiscardNext()
 	s.Spoil("the next job is of another site")
 	s.config.Site, s.config.Log = s.config.Site.InNetwork(site), log
-	s.longestIdle, s.quickestBoot = longestIdleInNetwork, 0
+	s.quickestBoot = 0
 }
 
 // Outdate says that the processes which have begun to boot by now are to get no more jobs.
-func (s *Succession) Outdate() { s.outdatedAt = time.Now() }
+func (s *Succession) Outdate() { s.OutdateBefore(time.Now()) }
+
+// OutdateBefore says that of those which began before then.
+func (s *Succession) OutdateBefore(then time.Time) {
+	if s.Renews() && then.After(s.outdatedAt) {
+		s.outdatedAt = then
+	}
+}
 
 // Current is the process if it is usable, else nil.
 func (s *Succession) Current() *Process {
@@ -156,7 +161,14 @@ func (s *Succession) takeNext(ctx context.Context) *booted {
 }
 
 func (s *Succession) isStale(b *booted) bool {
-	return b.Boot.Began.Before(s.outdatedAt) || time.Since(b.Boot.Began) > s.longestIdle+b.Boot.Took
+	return b.Boot.Began.Before(s.outdatedAt) || time.Since(b.Boot.Began) > s.longestIdle()+b.Boot.Took
+}
+
+func (s *Succession) longestIdle() time.Duration {
+	if s.config.Site.Blog != 0 {
+		return briefIdle
+	}
+	return longestIdle
 }
 
 // BootAhead has the next process ready by the time that a job of that length has run.
@@ -213,14 +225,18 @@ func (s *Succession) FilesHaveChanged() bool {
 	return s.Renews() && s.current != nil && s.current.filesHaveChanged()
 }
 
-// IdleUntil is when the current process is to be replaced if no job comes. A boot that was slow for want of CPU
+// IdleUntil is when the current process is to end if no job comes. A boot that was slow for want of CPU
 // lengthens its use only while jobs keep coming, so an idle worker does not hold back what waits for shutdown.
 func (s *Succession) IdleUntil() time.Time {
 	switch {
 	case s.current == nil:
 		return time.Time{}
+	case s.current.firstUsedAt.IsZero() && s.current.Hello.HasStoredJobs:
+		return s.current.Boot.Began.Add(s.current.Boot.Took + shortestUse)
+	case s.current.firstUsedAt.IsZero() && s.config.Adapter.DoingCron:
+		return s.current.Boot.Began.Add(s.current.Boot.Took + briefIdle)
 	case s.current.firstUsedAt.IsZero():
-		return s.current.Boot.Began.Add(s.current.Boot.Took + s.longestIdle - idleLead)
+		return s.current.Boot.Began.Add(s.current.Boot.Took + s.longestIdle())
 	}
 	return s.current.firstUsedAt.Add(useAfter(s.quickestBoot))
 }
@@ -230,14 +246,6 @@ func (s *Succession) Spoil(why string) {
 	if s.Current() != nil {
 		s.current.condition.Spoiled = why
 	}
-}
-
-// NextIsBooting is closed once the next process has booted or has failed to. It is nil if none is being booted.
-func (s *Succession) NextIsBooting() <-chan struct{} {
-	if s.next == nil || isClosed(s.next.done) {
-		return nil
-	}
-	return s.next.done
 }
 
 // EndCurrent lets the current process leave, if there is one, and gives the site's shutdown hooks until ctx ends.

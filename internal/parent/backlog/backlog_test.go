@@ -87,7 +87,7 @@ func (r *rig) claim(offer *Offer) (claimed *row) {
 	r.table.change(func() {
 		for _, id := range offer.IDs {
 			if job := r.table.rows[id-1]; r.table.claimable(job) {
-				job.status, claimed, event = "processing", job, Claimed{job.Candidate}
+				job.status, claimed, event = "processing", job, Claimed{Job: job.Candidate}
 				job.runs++
 				return
 			}

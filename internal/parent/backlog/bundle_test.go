@@ -43,7 +43,7 @@ func TestBundleIsAsLargeAsTheHandlerAndTheBacklogAllow(t *testing.T) {
 }
 
 func TestFollowersThatAreNotClaimedReturnToTheirPlaces(t *testing.T) {
-	claimed := func(id uint64) Event { return Claimed{jobs.Candidate{ID: id, Queue: "first", Handler: "send"}} }
+	claimed := func(id uint64) Event { return Claimed{Job: jobs.Candidate{ID: id, Queue: "first", Handler: "send"}} }
 	for name, test := range map[string]struct {
 		bundled, gone []uint64
 		events        []Event

@@ -18,8 +18,9 @@ type Offer struct {
 	IDs []uint64
 	// Handler is that of the first.
 	Handler string
-	// Site is set in a network. Frugal then says that the site is not expected to need another process after this job's.
-	Site   *wire.Site
+	// Site is set in a network.
+	Site *wire.Site
+	// Frugal says that no process is to be booted ahead, since no job is expected that could use it.
 	Frugal bool
 	// BootPatience is that of wire.Offer.
 	BootPatience time.Duration
@@ -50,7 +51,11 @@ type Event interface{ name() eventName }
 // The events.
 type (
 	// Claimed says that the child has claimed this one of the offer's jobs.
-	Claimed struct{ Job jobs.Candidate }
+	Claimed struct {
+		Job jobs.Candidate
+		// Boot is that of wire.Answer.
+		Boot time.Duration
+	}
 	// Deferred says that a limit has turned the job away: at the claim, or in its middleware.
 	Deferred struct{ *jobs.Deferral }
 	// Gone says that none of the jobs could be claimed any more.
@@ -62,7 +67,10 @@ type (
 	// Withdrawn says that no answer will come, and the job returns to its place.
 	Withdrawn struct{}
 	// Returned frees the job's place under its limits, so that the commit which settles it can claim the next.
-	Returned struct{}
+	Returned struct {
+		// Connection is that of wire.Done.
+		Connection uint64
+	}
 	// Settled says that the job's claim has ended.
 	Settled struct{}
 )

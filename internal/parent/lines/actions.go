@@ -46,6 +46,9 @@ func (r *reader) finder(p *poll) actions.Finder {
 
 // readActions adds the places of Action Scheduler's own runners to others.
 func (r *reader) readActions(ctx context.Context, p *poll, others map[*line][]place) error {
+	if err := r.holdNewActions(ctx, p); err != nil {
+		return err
+	}
 	if p.anyDue.Valid {
 		runners, err := r.countOtherRunners(ctx, p)
 		if err != nil {
@@ -141,7 +144,7 @@ func entryOf(now time.Time, action actions.Action) entry {
 	if err != nil { // old versions give "at once" as a zero date
 		due = now
 	}
-	return entry{id: action.ID, hook: action.Hook, group: action.Group, due: due, foundAt: now, action: &action}
+	return entry{id: action.ID, hook: action.Hook, group: action.Group, due: due, action: &action}
 }
 
 func (l *line) merge(added []entry, last *actions.Action) {

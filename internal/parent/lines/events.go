@@ -13,7 +13,7 @@ func (b *Lines) Pool() uint64 { return b.config.Pool }
 
 // readEvents reads the option if it has changed.
 func (r *reader) readEvents(ctx context.Context, p *poll, _ map[*line][]place) error {
-	hasChanged := r.fingerprint == nil || *r.fingerprint != p.fingerprint || p.isFull
+	hasChanged := r.fingerprint == nil || *r.fingerprint != p.fingerprint || p.isFull || p.rereadsOption
 	var option cron.Option
 	if hasChanged {
 		err := r.query(ctx, func(ctx context.Context) (err error) {
@@ -31,10 +31,10 @@ func (r *reader) readEvents(ctx context.Context, p *poll, _ map[*line][]place) e
 	if r.plan.Cron != ByKey {
 		return nil
 	}
-	now, byLine := time.Now(), map[*line][]entry{}
+	byLine := map[*line][]entry{}
 	for _, event := range option.Events {
 		l := r.lineOf(jobs.Cron, event.Hook, "")
-		byLine[l] = append(byLine[l], entry{id: event.ID, hook: event.Hook, due: event.Due, foundAt: now, event: &event.Key})
+		byLine[l] = append(byLine[l], entry{id: event.ID, hook: event.Hook, due: event.Due, event: &event.Key})
 	}
 	for _, l := range r.lines {
 		switch {
@@ -48,8 +48,49 @@ func (r *reader) readEvents(ctx context.Context, p *poll, _ map[*line][]place) e
 	// What was read may be newer than the glance, so it is known by its own fingerprint.
 	if hasChanged {
 		r.fingerprint = &option.Fingerprint
+		r.holdNewEvents(p, option)
+		r.tend(option)
 	}
+	r.arrivals.lookedAt[jobs.Cron] = p.began
 	return nil
+}
+
+// afterFailedMend is how long the next try waits.
+const afterFailedMend = 2 * time.Second
+
+// mending is that of the option. A job's own process mends it too, so no event waits for this.
+type mending struct {
+	isUnderWay bool
+	// rereadAt, unless it is zero, is when to read the option whether or not it has changed. It may have been mended, and undone again.
+	rereadAt time.Time
+	failure  string
+}
+
+// tend needs the lock.
+func (b *Lines) tend(option cron.Option) {
+	switch {
+	case !option.IsBehind && !option.IsBarred:
+		b.config.Unbarred()
+	case option.IsBehind && !b.mending.isUnderWay && b.mending.rereadAt.IsZero():
+		b.mending.isUnderWay = true
+		b.config.Mend(b.config.Claims.DB.WordPress.Blog, b.noteMend)
+	}
+}
+
+func (b *Lines) noteMend(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	defer signal(b.wake)
+	last := b.mending.failure
+	b.mending = mending{rereadAt: time.Now()}
+	if err == nil {
+		return
+	}
+	b.mending = mending{rereadAt: time.Now().Add(afterFailedMend), failure: jobs.CleanText(err.Error(), jobs.MaxErrorText)}
+	if b.mending.failure != last {
+		b.config.Log.Info("what a request has undone in the cron option could not be put back yet", "error", b.mending.failure)
+		b.config.Doubt() // a round has the plugins loaded
+	}
 }
 
 func (r *reader) reportOnce(fault error) {

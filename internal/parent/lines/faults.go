@@ -25,6 +25,15 @@ func (b *Lines) CanRead(source jobs.Source) bool {
 	return b.faults[source] == nil || b.plan.wayOf(source) != ByKey
 }
 
+// CanServe reports whether they also find a worker.
+func (b *Lines) CanServe(source jobs.Source) bool {
+	canRead := b.CanRead(source)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	since, isWaiting := b.waitingSince[source]
+	return canRead && (!isWaiting || time.Since(since) < b.config.StarvedAfter)
+}
+
 // noteRead takes nil, or the error with which the source was refused.
 func (r *reader) noteRead(source jobs.Source, refusal error) {
 	r.mu.Lock()

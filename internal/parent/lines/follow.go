@@ -1,10 +1,12 @@
 package lines
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources/cron"
 )
 
 const (
@@ -39,6 +41,8 @@ func (b *Lines) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 		return
 	case job.ID == jobs.SweepID:
 		b.followSweep(now, finished)
+	case finished.Yielded:
+		b.yieldToOwnRunner(now)
 	case finished.Outcome == jobs.Unstarted:
 		l := b.lineOf(job.Source, job.Handler, job.Group)
 		b.readAgain(now, l) // it is back in its place, ahead of those that we have in hand
@@ -47,14 +51,38 @@ func (b *Lines) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 		}
 	default:
 		delete(b.strikes, job.Ref())
+		b.followRun(now, finished)
 	}
 	if hurry {
 		signal(b.wake)
 	}
 }
 
+func (b *Lines) followRun(now time.Time, finished *jobs.Finished) {
+	job := &finished.Job
+	if job.Source != jobs.Cron {
+		return
+	}
+	delete(b.arrivals.ofEvents, job.ID) // if it is there again, it has been stored again
+	b.mending.rereadAt = cmp.Or(b.mending.rereadAt, now)
+	if job.Handler == cron.ActionsRunner && finished.Outcome == jobs.Completed {
+		b.cleanedAt = now
+	}
+}
+
+func (b *Lines) yieldToOwnRunner(now time.Time) {
+	b.config.Log.Debug("the site's own runner has WP-Cron's lock, so events wait")
+	for _, l := range b.lines {
+		if l.source == jobs.Cron {
+			b.pause(l, now.Add(betweenTries), true)
+			b.readAgain(now, l)
+		}
+	}
+}
+
+// lineOf keeps WordPress's update hooks in the main line, where they run one at a time.
 func (b *Lines) lineOf(source jobs.Source, hook, group string) *line {
-	if rule, found := b.config.Parallel.For(hook, group); found {
+	if rule, found := b.config.Parallel.For(hook, group); found && (source != jobs.Cron || !jobs.IsUpdateHook(hook)) {
 		return b.lineNamed(source, rule.Name)
 	}
 	return b.lineNamed(source, "")

@@ -1,6 +1,7 @@
 package lines
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -16,8 +17,8 @@ const sweepName = "(the site's own runner)"
 type entry struct {
 	id          uint64
 	hook, group string
-	// due may be yet to come for an event or a sweep. foundAt is when we first read the job.
-	due, foundAt time.Time
+	// due may be yet to come for an event or a sweep.
+	due time.Time
 	// action is set for an action, and event for an event.
 	action *actions.Action
 	event  *jobs.EventKey
@@ -62,15 +63,6 @@ func (l *line) forget() {
 
 // replace takes in a full read that began then.
 func (l *line) replace(entries []entry, began time.Time) {
-	foundAt := make(map[uint64]time.Time, len(l.entries))
-	for _, known := range l.entries {
-		foundAt[known.id] = known.foundAt
-	}
-	for i := range entries {
-		if then, wasKnown := foundAt[entries[i].id]; wasKnown {
-			entries[i].foundAt = then
-		}
-	}
 	l.entries = entries
 	l.confirm(began)
 }
@@ -107,21 +99,45 @@ func (l *line) keepsOrder() bool { return l.source == jobs.Actions && l.Places =
 // startable returns the positions of the line's jobs that could start now, up to limit.
 func (b *Lines) startable(now time.Time, l *line, limit int) (positions []int) {
 	isHeldBack := !b.contact.Answers() || b.faults[l.source] != nil || now.Before(l.pausedUntil) || !l.mustReadAfter.IsZero()
-	if len(l.entries) == 0 || isHeldBack {
+	if len(l.entries) == 0 || isHeldBack || b.isLeftToFirstWorker(now) {
 		return nil
 	}
-	taken := append(b.ownPlaces(l), l.others...)
+	taken := append(b.ownPlaces(now, l), l.others...)
+	var passed passedOver
 	for i, e := range l.entries {
 		isYetToCome := e.action == nil && e.due.After(now)
 		if len(positions) >= limit || len(taken) >= l.Places || isYetToCome {
 			break
 		}
-		clashes := func(p place) bool { return p.id == e.id || l.runsHooksSingly() && p.hook == e.hook }
-		if b.isAvailable(now, l, e) && !slices.ContainsFunc(taken, clashes) {
+		clashes := func(p place) bool {
+			return p.id == e.id || l.runsHooksSingly() && jobs.SoleName(p.hook) == jobs.SoleName(e.hook)
+		}
+		switch {
+		case slices.ContainsFunc(taken, clashes) || !b.isAvailable(now, l, e):
+		case passed.mustPrecede(l, e) || !b.isAdmitted(now, e):
+			passed.add(e)
+		default:
 			positions, taken = append(positions, i), append(taken, place{e.id, e.hook})
 		}
 	}
 	return positions
+}
+
+// passedOver is what must be known of the jobs ahead in a line that are still held.
+type passedOver struct {
+	// oldestID is the lowest of the actions', or zero.
+	oldestID  uint64
+	hasUpdate bool
+}
+
+func (p *passedOver) add(e entry) {
+	p.oldestID = min(cmp.Or(p.oldestID, e.id), e.id)
+	p.hasUpdate = p.hasUpdate || jobs.IsUpdateHook(e.hook)
+}
+
+// mustPrecede lets an action go first that was stored earlier, since it could have run before the others came.
+func (p *passedOver) mustPrecede(l *line, e entry) bool {
+	return l.keepsOrder() && p.oldestID != 0 && p.oldestID < e.id || p.hasUpdate && jobs.IsUpdateHook(e.hook)
 }
 
 func (b *Lines) isAvailable(now time.Time, l *line, e entry) bool {
@@ -139,9 +155,9 @@ func (b *Lines) isAvailable(now time.Time, l *line, e entry) bool {
 	return true
 }
 
-func (b *Lines) ownPlaces(l *line) (places []place) {
+func (b *Lines) ownPlaces(now time.Time, l *line) (places []place) {
 	for _, f := range b.flights {
-		if f.line == l && f.holdsPlace {
+		if f.line == l && f.holdsPlace && !f.isSlow(now) {
 			places = append(places, place{f.entries[0].id, f.entries[0].hook})
 		}
 	}

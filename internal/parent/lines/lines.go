@@ -9,6 +9,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/backlog"
+	"github.com/queuety-pool/queuety-pool/internal/parent/holds"
 	"github.com/queuety-pool/queuety-pool/internal/sources/actions"
 	"github.com/queuety-pool/queuety-pool/internal/sources/cron"
 	"github.com/queuety-pool/queuety-pool/store"
@@ -21,8 +22,14 @@ type Config struct {
 	Pool     uint64
 	Parallel jobs.Rules[int]
 	Timeouts jobs.Rules[time.Duration]
-	// ProbeEvery is the time between two polls, and Timeout how long a quick read may take.
-	ProbeEvery, Timeout time.Duration
+	// ProbeEvery is the time between two polls, and QuietProbeEvery that while no new job comes. Timeout is how long a quick read may take.
+	ProbeEvery, QuietProbeEvery, Timeout time.Duration
+	// StarvedAfter is how long a source's jobs may find no worker before the pool no longer counts as serving it.
+	StarvedAfter time.Duration
+	Holds        *holds.Watch
+	// Mend is called when a request has written back an old copy of the cron option, and Unbarred when that lacks its barrier. Neither may block.
+	Mend     func(site uint64, done func(error))
+	Unbarred func()
 	// TakesCronLock is that of jobs.HookTerms, for every event.
 	TakesCronLock bool
 	// Changed is signalled when there may be something new to take.
@@ -40,6 +47,8 @@ type Plan struct {
 	Places  int
 	Indexes actions.Indexes
 	Store   jobs.ActionStore
+	// ActionIsSlowAfter is how long the site's own runners would wait for an action, and CronLockTimeout for an event.
+	ActionIsSlowAfter, CronLockTimeout time.Duration
 	// ServesQueuety says that the pool has that source too, and ServesDefaultQueue that it runs the jobs which Queuety's own event would take.
 	ServesQueuety, ServesDefaultQueue bool
 	// IsPartial says that the way of a source is yet to be found out.
@@ -81,7 +90,8 @@ const cronPlaces = 4
 // Lines is a site's lines.
 type Lines struct {
 	config Config
-	wake   chan struct{}
+	// wake asks for a poll, and timesChanged only for a new look at when the next job can start.
+	wake, timesChanged chan struct{}
 
 	mu      sync.Mutex
 	plan    Plan
@@ -90,6 +100,17 @@ type Lines struct {
 	strikes map[jobs.Ref]*strike
 	faults  map[jobs.Source]*fault
 	contact backlog.Contact
+
+	arrivals arrivals
+	boots    boots
+	mending  mending
+	// idleProcesses has when each of the workers' processes last became free for a job that it has stored, by its connection.
+	idleProcesses map[uint64]time.Time
+	// waitingSince has from when a source has had a job that could start, and has started none.
+	waitingSince map[jobs.Source]time.Time
+	// eventTakenAt is when an event was last taken, and cleanedAt when Action Scheduler's own last ran.
+	eventTakenAt, cleanedAt time.Time
+
 	// wantsAll asks for a poll that reads every line in full, and sawAllAt is when the last such began.
 	wantsAll bool
 	sawAllAt time.Time
@@ -100,9 +121,12 @@ type Lines struct {
 // New makes lines that offer nothing until SetPlan. Run fills them.
 func New(config Config) *Lines {
 	b := &Lines{
-		config: config, wake: make(chan struct{}, 1), plan: Plan{IsPartial: true},
+		config: config, wake: make(chan struct{}, 1), timesChanged: make(chan struct{}, 1), plan: Plan{IsPartial: true},
 		flights: map[*backlog.Offer]*flight{}, strikes: map[jobs.Ref]*strike{}, faults: map[jobs.Source]*fault{},
+		arrivals:      arrivals{ofEvents: map[uint64]*holds.Hold{}, lookedAt: map[jobs.Source]time.Time{}},
+		idleProcesses: map[uint64]time.Time{}, waitingSince: map[jobs.Source]time.Time{},
 	}
+	b.boots.cost.First = firstBootCost
 	for _, source := range []jobs.Source{jobs.Actions, jobs.Cron} {
 		b.lines = append(b.lines, newLine(source, jobs.Line{Places: cronPlaces}))
 		for _, rule := range config.Parallel {
@@ -152,6 +176,13 @@ func (b *Lines) lineNamed(source jobs.Source, name string) *line {
 	return nil
 }
 
+// CleanedAt is when Action Scheduler's own event last completed, which does its clean-up.
+func (b *Lines) CleanedAt() time.Time {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.cleanedAt
+}
+
 func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
@@ -183,7 +214,7 @@ func (b *Lines) Startable(now time.Time, source jobs.Source, limit int) (count i
 func (b *Lines) Exhausted(now, since time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.plan.IsPartial || !b.contact.Answers() || now.Before(b.retryAt) {
+	if b.plan.IsPartial || !b.contact.Answers() || now.Before(b.retryAt) || b.mending.isUnderWay || b.holdsAny(now) {
 		return false
 	}
 	for _, l := range b.lines {

@@ -33,6 +33,8 @@ type poll struct {
 	// sources is those to be read in SQL, and isFull says that nothing is to be left for a later poll.
 	sources jobs.Sources
 	isFull  bool
+	// rereadsOption has the cron option read although it may be as it was.
+	rereadsOption bool
 	glance
 	// latency is how long the glance took.
 	latency time.Duration
@@ -55,15 +57,8 @@ func (b *Lines) Run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		wait, wake := r.endPoll(p, err), b.wake
-		if err != nil {
-			wake = nil // the pause after a failure is not cut short
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		case <-wake:
-		}
+		r.endPoll(p, err)
+		r.awaitNextPoll(ctx, p)
 	}
 }
 
@@ -72,6 +67,7 @@ func (b *Lines) rest() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.contact = backlog.Contact{}
+	clear(b.waitingSince)
 	for _, l := range b.lines {
 		if b.plan.wayOf(l.source) != BySweep {
 			l.forget()
@@ -84,6 +80,9 @@ func (r *reader) beginPoll() *poll {
 	defer r.mu.Unlock()
 	p := &poll{began: time.Now(), plan: r.plan, isFull: r.wantsAll || !r.contact.Answers()}
 	r.wantsAll = false
+	if at := r.mending.rereadAt; !at.IsZero() && !at.After(p.began) {
+		p.rereadsOption, r.mending.rereadAt = true, time.Time{}
+	}
 	for _, source := range []jobs.Source{jobs.Actions, jobs.Cron} {
 		if r.plan.wayOf(source) == ByKey && r.faults[source].allowsRead(p.began) {
 			p.sources = append(p.sources, source)
@@ -194,39 +193,14 @@ func (r *reader) query(ctx context.Context, read func(context.Context) error) er
 	return err
 }
 
-// endPoll returns how long to wait for the next.
-func (r *reader) endPoll(p *poll, err error) time.Duration {
+func (r *reader) endPoll(p *poll, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.noteContact(err) {
 		signal(r.config.Changed)
 	}
-	if err != nil {
-		return min(time.Duration(r.failures-1)*100*time.Millisecond, time.Second)
-	}
-	if p.isFull && p.plan == r.plan && !p.plan.IsPartial {
+	if err == nil && p.isFull && p.plan == r.plan && !p.plan.IsPartial {
 		r.sawAllAt = p.began
 		signal(r.config.Changed)
 	}
-	now, next := time.Now(), p.began.Add(r.config.ProbeEvery)
-	for _, l := range r.lines {
-		if len(r.startable(now, l, 1)) > 0 {
-			signal(r.config.Changed)
-		}
-		if change := l.nextChange(now); !change.IsZero() && change.Before(next) {
-			next = change
-		}
-	}
-	return next.Sub(now)
-}
-
-// nextChange is when time alone may let another of the line's jobs start. It is zero for never.
-func (l *line) nextChange(now time.Time) time.Time {
-	if l.pausedUntil.After(now) {
-		return l.pausedUntil
-	}
-	if i := slices.IndexFunc(l.entries, func(e entry) bool { return e.due.After(now) }); i >= 0 {
-		return l.entries[i].due
-	}
-	return time.Time{}
 }

@@ -43,6 +43,8 @@ type Sighting struct {
 	Refusal error
 	Times   map[jobs.Source]Times
 	Events  Events
+	// IsBehind says that the cron option has changed, to an old copy that a request has written back.
+	IsBehind bool
 	// HasRunning says that one of Queuety's jobs is running or claimed, and HasChores that some of its periodic work is due.
 	HasRunning, HasChores bool
 	// Plugins changes with the site's own active plugins and theme.
@@ -162,7 +164,7 @@ func (l *Lookout) readEvents(ctx context.Context, site *look) error {
 		if err != nil {
 			return err
 		}
-		events = Events{fingerprint: option.Fingerprint, runners: runners}
+		events, site.IsBehind = Events{fingerprint: option.Fingerprint, runners: runners}, option.IsBehind
 		for _, event := range option.Events {
 			if !runners.Has(event.Hook) {
 				events.due = append(events.due, event.Due)

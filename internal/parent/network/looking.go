@@ -123,6 +123,9 @@ func (n *Network) takeSighting(began time.Time, s *site, question lookout.Questi
 		return
 	}
 	n.takeHousekeeping(began, s, question, seen)
+	if seen.IsBehind && n.cacheRefusal == nil && !s.lacks.Has(jobs.Cron) {
+		n.config.Mend(s.ID, func(error) { n.rereadEvents(s) })
+	}
 	if s.events = seen.Events; began.Before(s.outdatedAt) {
 		return
 	}
@@ -144,6 +147,13 @@ func (n *Network) takeSighting(began time.Time, s *site, question lookout.Questi
 	if question.AsksPlugins && len(s.lacks) > 0 && seen.Plugins != s.plugins {
 		s.forgetSurvey()
 	}
+}
+
+// rereadEvents is for an option that has been mended, and may have been undone again in the same way.
+func (n *Network) rereadEvents(s *site) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	s.events = lookout.Events{}
 }
 
 func later(a, b time.Time) time.Time {

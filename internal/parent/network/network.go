@@ -37,6 +37,8 @@ type Config struct {
 	Lease                    jobs.Lease
 
 	Background *background.Work
+	// Mend is that of an upkeep.CronKeeper.
+	Mend func(site uint64, done func(error))
 	// IsFit reports whether the pool can be expected to start jobs.
 	IsFit    func(context.Context) bool
 	Observer backlog.Observer

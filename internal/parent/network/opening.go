@@ -164,7 +164,7 @@ func (n *Network) makeRoomFor(now time.Time, waiting *site) (hasRoom bool) {
 	}
 	// Where it seems to have run out of jobs, the lookout says whether that is so.
 	startable, _ := last.parts.rota.Startable(now, 1)
-	last.hasBacklog = startable > 0 || !last.opening.hasStarted
+	last.hasBacklog = startable > 0 || !last.opening.hasStarted || last.parts.lines.Holds(now)
 	n.closeSite(now, last)
 	return true
 }
@@ -215,6 +215,10 @@ func (n *Network) tendOpen(now time.Time, s *site, isCrowded bool) {
 	}
 	if !s.isServed() || s.isSetAside() {
 		n.closeSite(now, s)
+		return
+	}
+	if s.parts.lines.Holds(now) { // asked first, since a job that is held may be able to start a moment later
+		o.activeAt = now
 		return
 	}
 	if startable, _ := s.parts.rota.Startable(now, 1); startable > 0 {

@@ -133,7 +133,7 @@ func (n *Network) Take(now time.Time, after *backlog.Offer) *backlog.Offer {
 		}
 		if offer := s.parts.rota.Take(now, afterOnSite); offer != nil {
 			othersWait := len(next) > 1 || len(n.waiting) > 0
-			offer.Site, offer.Frugal = s.parts.terms.Load().child, othersWait || s.isNewcomer(now)
+			offer.Site, offer.Frugal = s.parts.terms.Load().child, offer.Frugal || othersWait || s.isNewcomer(now)
 			offer.BootPatience = n.bootPatience(s)
 			n.flights[offer], s.waitingSince = f, now
 			s.opening.offers++

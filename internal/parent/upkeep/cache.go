@@ -16,7 +16,7 @@ import (
 const cacheIsRefused = "actions and events are left to the site's own runners because of its object cache"
 
 // A cache that is refused may only have lost its server, so it is tried again after firstRetrial, and then ever more seldom.
-const firstRetrial = time.Second
+const firstRetrial, latestRetrial = time.Second, 30 * time.Second
 
 // CacheCheck knows whether the site's object cache lets actions and events run. It boots the site only when that may have changed.
 type CacheCheck struct {
@@ -61,7 +61,7 @@ func (c *CacheCheck) take(outcome error) {
 	}
 	c.hasVerdict = true
 	if outcome != nil {
-		c.retryAfter = min(max(2*c.retryAfter, firstRetrial), longestRest)
+		c.retryAfter = min(max(2*c.retryAfter, firstRetrial), latestRetrial)
 		c.retryAt = time.Now().Add(c.retryAfter)
 	}
 }

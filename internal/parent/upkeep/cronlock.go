@@ -11,37 +11,95 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources/cron"
 )
 
+const (
+	// keepEvery is less than half of the lock's life, so that one renewal may fail.
+	keepEvery = hooks.CronLockLife / 3
+	// awaitOwnRunnerEvery is how soon the pool follows a wp-cron.php that has the lock, and awaitFitnessEvery a time in which it could not serve.
+	awaitOwnRunnerEvery, awaitFitnessEvery = 200 * time.Millisecond, time.Second
+)
+
+// cronWish is what the last round has found. The zero value is not to hold the lock.
+type cronWish struct{ holdsLock, withBarrier bool }
+
 // tendCronLock holds the lock while the pool can run the events. An unfit pool may soon be fit again, so that one only lets it lapse.
 func (u *Upkeep) tendCronLock(ctx context.Context, site *hooks.Findings, ask func(hooks.Request) (*hooks.Reply, error)) error {
 	if !u.config.Lasts {
 		return nil
 	}
-	canRunEvents, err := u.canRunEvents(ctx, site)
+	option, canRunEvents, err := u.canRunEvents(ctx, site)
+	wish := cronWish{holdsLock: canRunEvents, withBarrier: site.Cron.Blind == ""}
 	switch {
 	case err != nil:
 		return nil // the lines report a database that fails
-	case canRunEvents && u.config.IsFit(ctx):
-		u.mayHoldCronLock = true
-		_, err = ask(hooks.Request{Op: hooks.OpHoldCron, Pool: u.config.Lines.Pool()})
-	case !canRunEvents && u.mayHoldCronLock:
+	case canRunEvents && u.canServeCron(ctx):
+		u.mayHoldCronLock.Store(true)
+		var reply *hooks.Reply
+		reply, err = ask(hooks.Request{Op: hooks.OpHoldCron, Pool: u.config.Lines.Pool(), WithBarrier: option.IsBehind})
+		wish.holdsLock = err == nil && reply.Found
+	case !canRunEvents && u.mayHoldCronLock.Load():
+		u.cronWish.Store(&cronWish{})
 		_, err = ask(freeRequest(u.config.Lines.Pool(), u.config.DB.WordPress.Blog))
-		u.mayHoldCronLock = err != nil
+		u.mayHoldCronLock.Store(err != nil)
+	}
+	if !u.config.IsInNetwork {
+		u.config.Keeper.setLockTimeout(site.Cron.LockTimeoutS)
+	}
+	if last := u.cronWish.Swap(&wish); *last != wish {
+		u.RenewCronLock()
 	}
 	return err
 }
 
+func (u *Upkeep) canServeCron(ctx context.Context) bool {
+	return u.config.Lines.CanServe(jobs.Cron) && u.config.IsFit(ctx)
+}
+
+// RenewCronLock has that done now, if the pool is to hold it.
+func (u *Upkeep) RenewCronLock() { signal(u.renewalAsked) }
+
+// keepCronLock renews it between the rounds, until ctx ends.
+func (u *Upkeep) keepCronLock(ctx context.Context) {
+	var failure error
+	for wait := keepEvery; ; {
+		restUnlessAsked(ctx, wait, awaitOwnRunnerEvery, u.renewalAsked)
+		wish := *u.cronWish.Load()
+		switch {
+		case ctx.Err() != nil:
+			return
+		case !wish.holdsLock:
+			wait = keepEvery
+			continue
+		case !u.canServeCron(ctx):
+			wait = awaitFitnessEvery
+			continue
+		}
+		u.mayHoldCronLock.Store(true)
+		reply, err := u.config.Keeper.ask(ctx, hooks.Request{Op: hooks.OpKeepCron, Pool: u.config.Lines.Pool(), WithBarrier: wish.withBarrier})
+		switch wait = keepEvery; {
+		case err != nil:
+			wait = afterFailure
+			if failure != nil && ctx.Err() == nil {
+				u.Doubt() // a round holds it too, and reports what is wrong
+			}
+		case reply.Yielded:
+			wait = awaitOwnRunnerEvery
+		}
+		failure = err
+	}
+}
+
 // canRunEvents reads the option itself, since the first round comes before the lines have.
-func (u *Upkeep) canRunEvents(ctx context.Context, site *hooks.Findings) (bool, error) {
+func (u *Upkeep) canRunEvents(ctx context.Context, site *hooks.Findings) (option cron.Option, can bool, err error) {
 	if !u.serving.Has(jobs.Cron) || !u.config.Lines.CanRead(jobs.Cron) {
-		return false, nil
+		return option, false, nil
 	}
 	if site.Cron.Blind != "" {
-		return true, nil
+		return option, true, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	option, err := cron.Read(ctx, u.config.DB)
-	return !option.IsUnreadable(), err
+	option, err = cron.Read(ctx, u.config.DB)
+	return option, !option.IsUnreadable(), err
 }
 
 // awaitLastEvent keeps the site's own runner from starting an event's hook again while a stopping pool still runs it.

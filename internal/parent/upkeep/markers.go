@@ -74,7 +74,7 @@ func (m *markers) update(untilStop context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	target := *m.wanted.Load()
-	if target.count > 0 && (untilStop.Err() != nil || !m.config.Lines.CanRead(jobs.Actions) || !m.config.IsFit(untilStop)) {
+	if target.count > 0 && (untilStop.Err() != nil || !m.config.Lines.CanServe(jobs.Actions) || !m.config.IsFit(untilStop)) {
 		target = wish{}
 	}
 	isFresh := time.Since(m.writtenAt) < min(refreshEvery, target.freesAfter/3)

@@ -88,6 +88,7 @@ func (u *Upkeep) plan(ctx context.Context, site *hooks.Findings) (plan lines.Pla
 	// Where the pool has had to refuse the plugin's jobs, its own event must not take them either.
 	plan.ServesDefaultQueue = (plan.ServesQueuety || u.refusesQueuety) && u.config.HasDefaultQueue
 	if u.serving.Has(jobs.Cron) {
+		plan.CronLockTimeout = site.Cron.LockTimeout()
 		if plan.Cron = lines.ByKey; site.Cron.Blind != "" {
 			plan.Cron = lines.BySweep
 		}
@@ -110,7 +111,7 @@ func (u *Upkeep) plan(ctx context.Context, site *hooks.Findings) (plan lines.Pla
 	if u.hasSeenRun {
 		u.sayOnce(slog.LevelWarn, actionsAreSwept, "")
 	}
-	plan.Actions, plan.Places = lines.ByKey, site.Actions.Places()
+	plan.Actions, plan.Places, plan.ActionIsSlowAfter = lines.ByKey, site.Actions.Places(), site.Actions.SlowAfter()
 	plan.Store = jobs.ActionStore{ClaimsIndex: plan.Indexes.Claims, KeepsClaims: site.Actions.KeepsClaims, StaleAfter: site.Actions.StaleAfter()}
 	return plan, nil
 }

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// longestRest keeps WP-Cron's lock from lapsing between two rounds.
-	longestRest = 30 * time.Second
+	// longestRest is that between two rounds, unless Action Scheduler's own event does the clean-up. Then it is longestRestBesideEvent.
+	longestRest, longestRestBesideEvent = time.Minute, 10 * time.Minute
 	// shortestRest paces the rounds that are asked for, and afterFailure those of a site that does not load.
 	shortestRest, afterFailure = 250 * time.Millisecond, 2 * time.Second
 	// stepTimeout bounds each piece of the site's code in a round.
@@ -44,6 +44,7 @@ type Config struct {
 	DB         *client.DB
 	Lines      *lines.Lines
 	Background *background.Work
+	Keeper     *CronKeeper
 	// IsFit reports whether the pool can be expected to start jobs.
 	IsFit func(context.Context) bool
 	// AdmitQueuety checks that the pool can serve a plugin that has come since it started.
@@ -58,29 +59,27 @@ type Config struct {
 // Upkeep is that of one site.
 type Upkeep struct {
 	config Config
-	asked  chan struct{}
+	// asked is for a round, and renewalAsked for WP-Cron's lock alone.
+	asked, renewalAsked chan struct{}
 	// siteHasChanged has the next round forget what only a run of the queue can show.
 	siteHasChanged  atomic.Bool
 	markers         *markers
 	cache           CacheCheck
-	mayHoldCronLock bool
+	cronWish        atomic.Pointer[cronWish]
+	mayHoldCronLock atomic.Bool
 	survey
 }
 
 // New makes an Upkeep; Run starts it.
 func New(config Config) *Upkeep {
-	u := &Upkeep{config: config, asked: make(chan struct{}, 1), markers: newMarkers(config)}
+	u := &Upkeep{config: config, asked: make(chan struct{}, 1), renewalAsked: make(chan struct{}, 1), markers: newMarkers(config)}
+	u.cronWish.Store(&cronWish{})
 	u.serving, u.said = config.Serving, map[string]string{}
 	return u
 }
 
 // Doubt asks for a round now.
-func (u *Upkeep) Doubt() {
-	select {
-	case u.asked <- struct{}{}:
-	default:
-	}
-}
+func (u *Upkeep) Doubt() { signal(u.asked) }
 
 // SiteChanged is Doubt for a deploy, or a change of plugins.
 func (u *Upkeep) SiteChanged() {
@@ -96,7 +95,10 @@ func (u *Upkeep) Run(untilExit context.Context) error {
 	ctx := u.config.Background.UntilStop
 	var beside sync.WaitGroup
 	defer beside.Wait()
-	beside.Go(func() { u.KeepMarkers(ctx) })
+	besideRounds, stop := context.WithCancel(ctx)
+	defer stop()
+	beside.Go(func() { u.KeepMarkers(besideRounds) })
+	beside.Go(func() { u.keepCronLock(besideRounds) })
 	for ctx.Err() == nil {
 		began, rest := time.Now(), min(u.config.Every, longestRest)
 		_, err := u.Round(ctx)
@@ -110,19 +112,31 @@ func (u *Upkeep) Run(untilExit context.Context) error {
 			return CacheError(u.cacheRefusal)
 		}
 		u.NoteFailure(err)
+		if php.IsBootError(err) {
+			u.LetRunnersIn() // the web server may still load the site
+		}
 		if php.IsBootError(err) || !u.hasPlanned {
 			rest = min(rest, afterFailure)
 		}
 		if u.cacheRefusal != nil {
 			rest = min(rest, time.Since(began)+u.cache.retryAfter)
 		}
-		u.rest(ctx, time.Until(began.Add(rest)))
+		wasAsked := restUnlessAsked(ctx, time.Until(began.Add(rest)), shortestRest, u.asked)
+		for rest == longestRest && !wasAsked && ctx.Err() == nil && u.eventDoesCleanUp() && time.Since(began) < longestRestBesideEvent {
+			wasAsked = restUnlessAsked(ctx, rest, 0, u.asked)
+		}
 	}
-	if u.mayHoldCronLock {
+	beside.Wait()
+	if u.mayHoldCronLock.Load() {
 		u.awaitLastEvent(untilExit)
 		FreeCronLocks(u.config.Background, u.config.Log, u.config.Lines.Pool(), u.config.DB.WordPress.Blog)
 	}
 	return nil
+}
+
+// eventDoesCleanUp reports whether Action Scheduler's own event has run as usual, which spares the site a second boot each minute.
+func (u *Upkeep) eventDoesCleanUp() bool {
+	return time.Since(u.config.Lines.CleanedAt()) < longestRest*3/2
 }
 
 // KeepMarkers holds those that the last round has asked for until ctx ends. Run does that by itself.
@@ -132,8 +146,11 @@ func (u *Upkeep) KeepMarkers(ctx context.Context) {
 	}
 }
 
-// LetRunnersIn has KeepMarkers hold none until the next round.
-func (u *Upkeep) LetRunnersIn() { u.markers.withdraw() }
+// LetRunnersIn has no marker held, and WP-Cron's lock lapse, until the next round.
+func (u *Upkeep) LetRunnersIn() {
+	u.markers.withdraw()
+	u.cronWish.Store(&cronWish{})
+}
 
 // NoteFailure logs the error of a round, if that is news. It takes nil too.
 func (u *Upkeep) NoteFailure(err error) {
@@ -143,17 +160,20 @@ func (u *Upkeep) NoteFailure(err error) {
 // Readmit has the next round check Queuety anew, if the site has it. It is for the caller of Round.
 func (u *Upkeep) Readmit() { u.mustReadmit = true }
 
-func (u *Upkeep) rest(ctx context.Context, length time.Duration) {
+// restUnlessAsked rests for shortest in any case.
+func restUnlessAsked(ctx context.Context, length, shortest time.Duration, asked <-chan struct{}) (wasAsked bool) {
 	over := time.After(length)
 	select {
 	case <-ctx.Done():
-	case <-time.After(min(length, shortestRest)):
+	case <-time.After(min(length, shortest)):
 	}
 	select {
 	case <-ctx.Done():
-	case <-u.asked:
+	case <-asked:
+		return true
 	case <-over:
 	}
+	return false
 }
 
 func textOf(err error) string {

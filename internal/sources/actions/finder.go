@@ -44,6 +44,12 @@ func (f Finder) AnyDue() string {
 // LastID is an expression for the highest id.
 const LastID = `(SELECT COALESCE(MAX(action_id), 0) FROM {actions})`
 
+// CountBetween counts the actions after one id, up to another.
+func CountBetween(ctx context.Context, db *client.DB, after, last uint64) (count uint64, err error) {
+	_, err = db.One(ctx, `SELECT COUNT(*) FROM {actions} FORCE INDEX (PRIMARY) WHERE action_id > ? AND action_id <= ?`, []any{after, last}, &count)
+	return count, err
+}
+
 // Page is the head of a line.
 type Page struct {
 	// Actions is in the order of Compare.

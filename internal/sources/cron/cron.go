@@ -41,6 +41,10 @@ type Option struct {
 	Fault error
 	// Fingerprint is that of the row as Read has found it.
 	Fingerprint sql.NullString
+	// IsBehind says that a request has written back an old copy, and IsBarred that the barrier against the site's own runner is in its place.
+	IsBehind, IsBarred bool
+
+	serial int64
 }
 
 // IsUnreadable reports whether the row holds something, and no event can be made of it.
@@ -80,10 +84,11 @@ func Read(ctx context.Context, db *client.DB) (Option, error) {
 // ReadFrom is Read for any site's table of options.
 func ReadFrom(ctx context.Context, db *client.DB, table string) (Option, error) {
 	var text []byte
-	var read sql.NullString
-	_, err := db.One(ctx, selectOption+", "+fingerprint+" FROM "+sqltext.QuoteName(table)+whereRow, nil, &text, &read)
+	var read, lastWrite sql.NullString
+	table = sqltext.QuoteName(table)
+	_, err := db.One(ctx, selectOption+", "+fingerprint+", "+lastWriteIn(table)+" FROM "+table+whereRow, nil, &text, &read, &lastWrite)
 	option := Parse(text)
-	option.Fingerprint = read
+	option.Fingerprint, option.IsBehind = read, option.hasMissed(lastWrite.String)
 	return option, err
 }
 
@@ -106,6 +111,7 @@ func Parse(text []byte) (option Option) {
 	if err != nil {
 		return Option{Fault: err}
 	}
+	option.IsBarred = len(times.members) > 0 && isBarrier(times.members[0])
 	for _, at := range times.members {
 		if string(at.key) != "version" {
 			option.addTime(at)
@@ -139,6 +145,8 @@ func (o *Option) addTime(at member) {
 				o.noteFault("an event of the hook %.80q has no list of arguments", hook.key)
 				continue
 			}
+			serial, _ := strconv.ParseInt(string(entry.get(stamp).text), 10, 64)
+			o.serial = max(o.serial, serial)
 			key := jobs.EventKey{Time: at.key, Hook: hook.key, Args: entry.key}
 			o.Events = append(o.Events, Event{
 				ID: idOf(key), Key: key, Hook: name, Due: due, Schedule: string(entry.get("schedule").text), Args: string(args.serialized),

@@ -2,7 +2,7 @@ package cron
 
 // The hooks of Runners.
 const (
-	actionsRunner  = "action_scheduler_run_queue"
+	ActionsRunner  = "action_scheduler_run_queue"
 	QueuetysRunner = "queuety_cron_process"
 )
 
@@ -11,5 +11,5 @@ type Runners struct{ OfActions, OfQueuety bool }
 
 // Has reports whether the hook is that of one of them.
 func (r Runners) Has(hook string) bool {
-	return r.OfActions && hook == actionsRunner || r.OfQueuety && hook == QueuetysRunner
+	return r.OfActions && hook == ActionsRunner || r.OfQueuety && hook == QueuetysRunner
 }

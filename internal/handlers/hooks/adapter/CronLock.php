@@ -4,17 +4,19 @@ declare(strict_types=1);
 
 namespace QueuetyPool\Hooks;
 
+use Closure;
 use QueuetyPool\CronOption;
+use QueuetyPool\FailedStatement;
 
 /**
- * WP-Cron's own lock. While it is fresh, neither a visit nor a call of wp-cron.php runs an event.
+ * WP-Cron's own lock. While it is fresh, neither a visit nor a call of wp-cron.php runs an event. The CronBarrier goes with it.
  *
  * Several pools hold it at once, so each also has a row among the options, with the time until which it does.
  * Those are read and written past the object cache. A pool is named by its key.
  */
 final class CronLock
 {
-    /** Twice the longest time between two calls of hold(). Go's hooks.CronLockLife is the same. */
+    /** Three times the time between two calls of keep(). Go's hooks.CronLockLife is the same. */
     private const SECONDS = 60;
 
     private const HOLDER = 'queuety_pool_cron_lock_';
@@ -23,66 +25,127 @@ final class CronLock
     private const FORMAT = '%.6F';
     private const OF_A_POOL = '/\.\d{6}$/';
 
+    /** How long wp-cron.php may take from the lock to its first event. */
+    private const RUNNER_STARTS_WITHIN = 3;
+
     private static int $heldAt = 0;
 
+    /** For how long a lock counts, which is the time at which it was taken. */
+    private readonly int $timeout;
+
+    /** @param int|null $timeout For a process that has stopped before the plugins, which may define it. */
+    public function __construct(?int $timeout)
+    {
+        $this->timeout = $timeout ?? (defined('WP_CRON_LOCK_TIMEOUT') ? (int) WP_CRON_LOCK_TIMEOUT : MINUTE_IN_SECONDS);
+    }
+
+    public static function ofLoadedSite(): self
+    {
+        return new self(null);
+    }
+
+    /** Whether wp-cron.php or the like has it now. WordPress too ignores a lock that lies far ahead. */
+    public function isOtherRunners(): bool
+    {
+        $lock = self::read();
+        $age = microtime(true) - (float) $lock;
+        return preg_match(self::OF_A_POOL, $lock) !== 1 && $age < $this->timeout && $age > -10 * MINUTE_IN_SECONDS;
+    }
+
     /** For the process of an event, which may run many. */
-    public static function holdUnlessFresh(string $pool): void
+    public function holdUnlessFresh(string $pool): void
     {
         if (time() - self::$heldAt > self::SECONDS / 3) {
-            self::hold($pool);
+            $this->hold($pool, withBarrier: true);
         }
     }
 
-    /** It takes none where WordPress cannot read the events that the option has, whatever Go has read. */
-    public static function hold(string $pool): void
+    /** @return bool False, and it takes none, where WordPress cannot read the events that the option has, whatever Go has read. */
+    public function hold(string $pool, bool $withBarrier): bool
     {
-        $findsEvents = !empty(_get_cron_array()) || Findings::keepsEventsElsewhere();
-        if ($findsEvents || CronOption::isEmpty()) {
-            self::take($pool, (float) WP_CRON_LOCK_TIMEOUT);
-            CronOption::mendCache();
-        }
+        $isElsewhere = Findings::keepsEventsElsewhere();
+        $mayHold = $isElsewhere || !empty(_get_cron_array()) || CronOption::isEmpty();
+        $mayHold && $this->keep($pool, $withBarrier && !$isElsewhere);
+        return $mayHold;
     }
 
-    /** Needs only WordPress's core. A pool that has never taken the lock, as for a flush, would never free it. */
-    public static function renew(string $pool, int $lockTimeout): void
+    /**
+     * This and what follows need only WordPress's core.
+     *
+     * @return bool False if another runner has it.
+     */
+    public function keep(string $pool, bool $withBarrier): bool
+    {
+        if ($withBarrier) {
+            try {
+                $this->mendOption($this->raiseBarrier(...));
+            } catch (FailedStatement) {
+                // A job's transaction may have the row. The lock alone will do meanwhile.
+            }
+        }
+        if ($this->isOtherRunners()) {
+            return false;
+        }
+        $this->take($pool);
+        return true;
+    }
+
+    /** A pool that has never taken the lock, as for a flush, would never free it. */
+    public function renew(string $pool): void
     {
         global $wpdb;
         if ($wpdb->get_var($wpdb->prepare("SELECT 1 FROM $wpdb->options WHERE option_name = %s", self::HOLDER . $pool)) !== null) {
-            self::take($pool, $lockTimeout);
+            $this->keep($pool, withBarrier: false);
         }
     }
 
-    /** @param list<int> $sites Their ids. Outside a network there is only the one that is loaded. */
-    public static function free(string $pool, array $sites): void
+    /** Of pools that stop together, the last to delete its row finds no other. */
+    public function free(string $pool): void
     {
-        foreach ($sites as $site) {
-            is_multisite() && switch_to_blog($site);
-            self::freeOnCurrentSite($pool);
-            is_multisite() && restore_current_blog();
+        global $wpdb;
+        OwedEvents::handOver(); // another holder may be one that has died
+        $wpdb->delete($wpdb->options, ['option_name' => self::HOLDER . $pool]);
+        if (self::countHolders() > 0) {
+            return;
+        }
+        try {
+            $this->mendOption(static fn (): int => 0);
+        } finally {
+            preg_match(self::OF_A_POOL, self::read()) === 1 && delete_transient('doing_cron');
         }
     }
 
-    private static function take(string $pool, float $lockTimeout): void
+    /**
+     * A runner that has read what a request brought back would run it again. It stops after its current event if the lock is no longer its own.
+     *
+     * @param Closure(int): int|null $moveBarrier See CronOption::tend().
+     */
+    public function mendOption(?Closure $moveBarrier = null): void
+    {
+        $hadEventsAgain = CronOption::tend($moveBarrier ?? static fn (int $end): int => $end);
+        if ($hadEventsAgain && $this->isOtherRunners()) {
+            set_transient('doing_cron', sprintf('%.22F', microtime(true) + self::RUNNER_STARTS_WITHIN - $this->timeout));
+        }
+        CronOption::mendCache();
+    }
+
+    /** A runner that is yet to read the events would find none behind a barrier, and would leave without freeing its lock. */
+    private function raiseBarrier(int $end): int
+    {
+        $runnerIsStarting = $this->isOtherRunners() && microtime(true) - (float) self::read() < self::RUNNER_STARTS_WITHIN;
+        $isFresh = $end - time() > self::SECONDS * 3 / 4;
+        return $runnerIsStarting || $isFresh ? $end : time() + self::SECONDS;
+    }
+
+    private function take(string $pool): void
     {
         global $wpdb;
         self::$heldAt = time();
         $note = "INSERT INTO $wpdb->options (option_name, option_value, autoload) VALUES (%s, %d, 'no')
             ON DUPLICATE KEY UPDATE option_value = VALUES(option_value)";
         $wpdb->query($wpdb->prepare($note, self::HOLDER . $pool, time() + self::SECONDS));
-        // The lock is the time at which it was taken, and each site says for how long that counts.
-        set_transient('doing_cron', sprintf(self::FORMAT, microtime(true) + self::SECONDS - $lockTimeout));
+        set_transient('doing_cron', sprintf(self::FORMAT, microtime(true) + self::SECONDS - $this->timeout));
         self::countHolders();
-    }
-
-    /** Of pools that stop together, the last to delete its row finds no other. */
-    private static function freeOnCurrentSite(string $pool): void
-    {
-        global $wpdb;
-        OwedEvents::handOver(); // another holder may be one that has died
-        $wpdb->delete($wpdb->options, ['option_name' => self::HOLDER . $pool]);
-        if (self::countHolders() === 0 && preg_match(self::OF_A_POOL, self::read()) === 1) {
-            delete_transient('doing_cron');
-        }
     }
 
     /** It deletes the rows of pools that have died. */

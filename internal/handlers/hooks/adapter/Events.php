@@ -23,7 +23,8 @@ final class Events
     /** The parameters are the keys under which the option has the event. If it no longer does, nothing runs. */
     public function run(string $time, string $hook, string $args): void
     {
-        $event = Fence::around(fn (): ?array => CronOption::locked(fn (): ?array => $this->take($time, $hook, $args, $this->reschedule(...))));
+        $take = fn (): ?array => $this->yieldsToOtherRunner() ? null : $this->take($time, $hook, $args, $this->reschedule(...));
+        $event = Fence::around(static fn (): ?array => CronOption::locked($take));
         if ($event !== null) {
             OwedEvents::noteStartOfJob();
             $this->fire($hook, $event['args']);
@@ -49,7 +50,7 @@ final class Events
     /** @return bool Whether an event was due, of those that a plugin keeps outside the option. The first has been run. */
     public function sweep(): bool
     {
-        foreach (wp_get_ready_cron_jobs() as $time => $hooks) {
+        foreach ($this->yieldsToOtherRunner() ? [] : wp_get_ready_cron_jobs() as $time => $hooks) {
             foreach ($time <= time() ? $hooks : [] as $hook => $events) {
                 foreach ($events as $event) {
                     $this->reschedule((string) $time, (string) $hook, $event);
@@ -60,6 +61,12 @@ final class Events
             }
         }
         return false;
+    }
+
+    /** wp-cron.php runs all that was due when it began, whether or not that is still in the option. */
+    private function yieldsToOtherRunner(): bool
+    {
+        return $this->report->yielded = CronLock::ofLoadedSite()->isOtherRunners();
     }
 
     /** @return array<string, mixed>|null */
@@ -143,6 +150,13 @@ final class Events
         return array_key_first([$time => true]);
     }
 
+    /** The event stands in for a round of the pool's own upkeep. */
+    private static function cleanUpActions(Closure $fire): void
+    {
+        ActionQueue::withoutTaking($fire);
+        Findings::hasActionScheduler() && ActionQueue::purge();
+    }
+
     /** @param array<mixed> $args */
     private function fire(string $storedHook, array $args, string $errorPrefix = ''): void
     {
@@ -154,7 +168,7 @@ final class Events
             // Two events exist to take a queue's jobs, and would do that outside the pool's claims.
             match (true) {
                 $hook === 'queuety_cron_process' && in_array('queuety', $this->replacedSources, true) => null,
-                $hook === 'action_scheduler_run_queue' && in_array('actions', $this->replacedSources, true) => ActionQueue::withoutTaking($fire),
+                $hook === 'action_scheduler_run_queue' && in_array('actions', $this->replacedSources, true) => self::cleanUpActions($fire),
                 default => $fire(),
             };
             $this->report->returned = true;

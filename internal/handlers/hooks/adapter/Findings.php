@@ -49,6 +49,12 @@ final class Findings
         return class_exists(ActionScheduler::class, false) && function_exists('as_schedule_single_action');
     }
 
+    public static function connectsPersistently(): bool
+    {
+        $GLOBALS['wpdb']->query('DO 0'); // a drop-in may connect only now
+        return mysqli_get_links_stats()['active_plinks'] > 0;
+    }
+
     public static function keepsEventsElsewhere(): bool
     {
         return apply_filters('pre_get_ready_cron_jobs', null) !== null || CronOption::isKeptElsewhere();

@@ -4,9 +4,12 @@ declare(strict_types=1);
 
 namespace QueuetyPool\Hooks;
 
+use Closure;
+use Queuety\Queuety;
 use QueuetyPool\Adapter;
 use QueuetyPool\Channel;
 use QueuetyPool\ErrorText;
+use QueuetyPool\JobMarks;
 use QueuetyPool\Site;
 use Throwable;
 
@@ -19,6 +22,11 @@ final class HooksAdapter implements Adapter
     {
         $this->queue = new ActionQueue();
         OwedEvents::watch();
+        try {
+            JobMarks::announceOther(Queuety::connection()->pdo());
+        } catch (Throwable) {
+            // The site lacks the plugin, which would have connected as it loaded.
+        }
     }
 
     /** @return array<string, mixed>|null */
@@ -49,11 +57,13 @@ final class HooksAdapter implements Adapter
     {
         $action = fn (): Action => new Action($request['id'], $request['claim'], $report, $this->channel->process);
         $events = static fn (): Events => new Events($request['replaces'] ?? [], $report);
+        $lock = static fn (): CronLock => new CronLock($request['lock_timeout_s'] ?? null);
+        $withBarrier = !empty($request['with_barrier']);
         if ($request['op'] !== 'ping') {
             OwedEvents::forgetJob();
         }
         if (!empty($request['takes_cron_lock'])) {
-            CronLock::holdUnlessFresh($request['pool']);
+            CronLock::ofLoadedSite()->holdUnlessFresh($request['pool']);
         }
         match ($request['op']) {
             'ping' => null,
@@ -65,9 +75,12 @@ final class HooksAdapter implements Adapter
             'event' => $events()->run(...array_map(base64_decode(...), $request['event'])),
             'sweep_actions' => $report->found = ActionQueue::sweep(),
             'sweep_events' => $report->found = $events()->sweep(),
-            'hold_cron' => CronLock::hold($request['pool']),
-            'renew_cron' => CronLock::renew($request['pool'], $request['lock_timeout_s']),
-            'free_cron' => CronLock::free($request['pool'], $request['sites']),
+            'hold_cron' => $report->found = CronLock::ofLoadedSite()->hold($request['pool'], $withBarrier),
+            'keep_cron' => $report->yielded = !$lock()->keep($request['pool'], $withBarrier),
+            'renew_cron' => $lock()->renew($request['pool']),
+            'mend_cron' => self::onEach($request['sites'], $lock()->mendOption(...)),
+            'free_cron' => self::onEach($request['sites'], static fn (): mixed => $lock()->free($request['pool'])),
+            'connect' => $report->found = Findings::connectsPersistently(),
             'leave_in_cache' => CacheTrial::leave($request['cache_key']),
             'take_from_cache' => $report->found = CacheTrial::take($request['cache_key']),
             'clean' => $report->blind = ActionQueue::clean(),
@@ -76,5 +89,18 @@ final class HooksAdapter implements Adapter
                 ? $events()->drop($request['verb'] === 'delete', ...array_map(base64_decode(...), $request['event']))
                 : (new IdleAction($request['id']))->apply($request['verb'], $request['status'] ?? null, $request['stamp'] ?? 0),
         };
+    }
+
+    /** @param list<int> $sites Their ids. Outside a network there is only the one that is loaded. */
+    private static function onEach(array $sites, Closure $work): void
+    {
+        foreach ($sites as $site) {
+            is_multisite() && switch_to_blog($site);
+            try {
+                $work();
+            } finally {
+                is_multisite() && restore_current_blog();
+            }
+        }
     }
 }

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyPool\Hooks;
 
+use QueuetyPool\CronEvents;
 use QueuetyPool\CronOption;
 use QueuetyPool\FailedStatement;
 use QueuetyPool\Loading\EarlyHook;
@@ -15,7 +16,7 @@ use QueuetyPool\Loading\EarlyHook;
  *
  * It stays in the option, as a single event under a prefixed hook. Under its own, plugins would take it for the next run.
  *
- * @phpstan-type Entry array{name: string, time: int, hook: string, key: string, args: array<mixed>} The name stands for hook and arguments.
+ * @phpstan-import-type Entry from CronEvents
  */
 final class OwedEvents
 {
@@ -106,16 +107,16 @@ final class OwedEvents
         if (!is_array($after) || !is_array($before) || get_current_blog_id() !== $this->siteId) {
             return $after;
         }
-        foreach (self::onlyIn($after, $before) as $entry) {
+        foreach (CronEvents::onlyIn($after, $before) as $entry) {
             $this->added[$entry['name']][] = $entry['time'];
         }
-        foreach (self::onlyIn($before, $after) as $entry) {
-            $wasWaiting = $entry['time'] <= $this->began && !in_array($entry['time'], $this->added[$entry['name']] ?? [], true);
+        foreach (CronEvents::onlyIn($before, $after) as $entry) {
+            $wasWaiting = is_int($entry['time']) && $entry['time'] <= $this->began && !in_array($entry['time'], $this->added[$entry['name']] ?? [], true);
             if ($wasWaiting) {
                 $this->removed[$entry['name']] = $entry;
             }
         }
-        foreach ($this->removed as $name => ['time' => $time, 'hook' => $hook, 'key' => $key, 'args' => $args]) {
+        foreach ($this->removed as $name => ['time' => $time, 'hook' => $hook, 'key' => $key, 'event' => ['args' => $args]]) {
             $isPostponed = max($this->added[$name] ?? [0]) > time() && !isset($after[$time][$hook][$key]);
             // A sweep of hooks without callbacks takes an owed event too. It is put back only once, as the sweep may go on until it is gone.
             $isSwept = str_starts_with($hook, self::PREFIX);
@@ -143,24 +144,5 @@ final class OwedEvents
             uksort($option, 'strnatcasecmp'); // WordPress's order
         }
         return $option;
-    }
-
-    /**
-     * @param array<mixed> $option
-     * @param array<mixed> $other
-     * @return iterable<Entry> Those that the other lacks.
-     */
-    private static function onlyIn(array $option, array $other): iterable
-    {
-        foreach ($option as $time => $hooks) {
-            $hasChanged = is_int($time) && $hooks !== ($other[$time] ?? null);
-            foreach ($hasChanged ? (array) $hooks : [] as $hook => $events) {
-                foreach (array_diff_key((array) $events, (array) ($other[$time][$hook] ?? [])) as $key => $event) {
-                    if (is_array($event['args'] ?? null)) {
-                        yield ['name' => "$key $hook", 'time' => $time, 'hook' => (string) $hook, 'key' => (string) $key, 'args' => $event['args']];
-                    }
-                }
-            }
-        }
     }
 }

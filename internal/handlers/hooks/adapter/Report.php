@@ -15,6 +15,7 @@ final class Report
     public bool $returned = false;
     public bool $completed = false;
     public bool $found = false;
+    public bool $yielded = false;
     public ?string $error = null;
     public ?string $trace = null;
     public ?string $escaped = null;

@@ -12,13 +12,23 @@ use WP_Hook;
 
 /**
  * Keeps this process from losing WP-Cron's events. All of them are one option, which WordPress reads when it
- * boots and writes back whole. Here each change is instead made to the row as it is now, under that row's lock.
+ * boots and writes back whole. Here each change is instead made to the row as it is now, under that row's lock,
+ * and goes into the CronJournal. The site's code sees the events as they are by that, and no CronBarrier.
  */
 final class CronOption
 {
     private static bool $isLocked = false;
     private static bool $hasMetCorruption = false;
     private static bool $pluginHasAnswered = false;
+
+    /** That of the row as it was last read. */
+    private static int $barrierEnd = 0;
+
+    /** @var array<string, array<mixed>> The events that will do for looking while plugins start, by their table. */
+    private static array $atBoot = [];
+
+    /** @var array<mixed>|null The row, while tend() writes it. */
+    private static ?array $tended = null;
 
     /** Must be called before WordPress loads, since plugins schedule events while it does. */
     public static function guard(): void
@@ -28,6 +38,8 @@ final class CronOption
         EarlyHook::add('pre_schedule_event', self::schedule(...), PHP_INT_MAX, arguments: 3);
         EarlyHook::add('pre_unschedule_event', self::unschedule(...), PHP_INT_MAX, arguments: 5);
         EarlyHook::add('pre_unschedule_hook', self::unscheduleHook(...), PHP_INT_MAX, arguments: 3);
+        EarlyHook::add('pre_update_option_cron', self::catchUp(...), PHP_INT_MIN);
+        EarlyHook::add('pre_update_option', self::record(...), PHP_INT_MAX, arguments: 3);
     }
 
     /** Whether this process has found the option unreadable as it wrote to it. WordPress then starts it afresh. */
@@ -40,7 +52,7 @@ final class CronOption
     public static function isEmpty(): bool
     {
         $events = maybe_unserialize(self::readRow() ?: []);
-        return is_array($events) && array_diff_key($events, ['version' => true]) === [];
+        return is_array($events) && array_diff_key(CronBarrier::set($events, 0), ['version' => true]) === [];
     }
 
     /** Whether a plugin answers for the option, so that its row means nothing. */
@@ -60,6 +72,33 @@ final class CronOption
     }
 
     /**
+     * Puts back into the row what requests have undone.
+     *
+     * @param Closure(int): int $moveBarrier Gets the barrier's end, and returns the new one.
+     * @return bool Whether the row had a due event again that the pool has taken out.
+     */
+    public static function tend(Closure $moveBarrier): bool
+    {
+        return self::locked(static function () use ($moveBarrier): bool {
+            $row = CronEvents::unserialize(self::readRow());
+            if (!is_array($row) || !isset($row['version'])) {
+                return false;
+            }
+            $events = CronJournal::catchUp(CronBarrier::set($row, 0), isLocked: true);
+            if (CronJournal::serialOf($events) === 0 && CronEvents::of($events) !== []) {
+                $events = CronJournal::record($events, $events);
+            }
+            self::$tended = $row;
+            try {
+                update_option('cron', CronBarrier::set($events, $moveBarrier(CronBarrier::endIn($row))));
+            } finally {
+                self::$tended = null;
+            }
+            return min([INF, ...array_column(CronEvents::onlyIn($row, $events), 'time')]) <= time();
+        });
+    }
+
+    /**
      * Does the work in a transaction, in which reading the option locks it. Inside the caller's own transaction it begins none.
      *
      * @template T
@@ -73,7 +112,7 @@ final class CronOption
         }
         $isOurs = !WordPressConnection::isInTransaction();
         $isOurs && self::query('START TRANSACTION');
-        self::$isLocked = true;
+        [self::$isLocked, self::$atBoot] = [true, []];
         try {
             $result = $work();
             $isOurs && self::query('COMMIT');
@@ -87,21 +126,55 @@ final class CronOption
         }
     }
 
-    /** While WordPress boots, the copy that it has just read will do for looking. */
     private static function read(mixed $answer): mixed
     {
-        $wantsRow = self::$isLocked || did_action('wp_loaded') > 0;
         self::$pluginHasAnswered = $answer !== false;
-        if (self::$pluginHasAnswered || !$wantsRow) {
-            return $answer;
+        if (self::$pluginHasAnswered || self::$tended !== null) {
+            return self::$tended ?? $answer;
         }
+        $table = $GLOBALS['wpdb']->options;
+        $pluginsAreStarting = !self::$isLocked && did_action('plugins_loaded') && !did_action('wp_loaded');
+        $events = $pluginsAreStarting ? self::$atBoot[$table] ??= self::readEvents() : self::readEvents();
+        return $events === null ? false : apply_filters('option_cron', $events, 'cron');
+    }
+
+    /** @return array<mixed>|null Null if the row is missing or corrupt. */
+    private static function readEvents(): ?array
+    {
         $text = self::readRow();
-        $events = maybe_unserialize($text);
-        if (is_array($events)) {
-            return apply_filters('option_cron', $events, 'cron');
+        $row = maybe_unserialize($text);
+        if (!is_array($row)) {
+            self::$hasMetCorruption = self::$hasMetCorruption || (self::$isLocked && (string) $text !== '');
+            return null;
         }
-        self::$hasMetCorruption = self::$hasMetCorruption || (self::$isLocked && (string) $text !== '');
-        return false;
+        self::$barrierEnd = CronBarrier::endIn($row);
+        return CronJournal::catchUp(CronBarrier::set($row, 0), self::$isLocked);
+    }
+
+    /** For code that has read the option itself, and now writes it. A value without stamps is meant to replace it all. */
+    private static function catchUp(mixed $value): mixed
+    {
+        $mayBeOld = !self::$isLocked && is_array($value) && CronJournal::serialOf($value) > 0;
+        return $mayBeOld ? CronJournal::catchUp($value, isLocked: false) : $value;
+    }
+
+    private static function record(mixed $value, mixed $option, mixed $before): mixed
+    {
+        if ($option !== 'cron' || !is_array($value) || self::$pluginHasAnswered || self::$tended !== null || serialize($value) === serialize($before)) {
+            return $value;
+        }
+        if (self::$isLocked) {
+            return CronBarrier::set(CronJournal::record(is_array($before) ? $before : [], $value), self::$barrierEnd);
+        }
+        // WordPress writes the row after the lock is gone. Whatever that undoes is put back, as for a request.
+        $recordNow = static fn (array $current): array => CronJournal::record($current, CronJournal::serialOf($value) > 0
+            ? CronJournal::catchUp($value, isLocked: true)
+            : $value);
+        try {
+            return CronBarrier::set(self::locked(static fn (): array => $recordNow(self::readEvents() ?? [])), self::$barrierEnd);
+        } catch (FailedStatement) {
+            return $value; // the write fails too, and says so in WordPress's way
+        }
     }
 
     private static function readRow(): ?string
@@ -151,7 +224,8 @@ final class CronOption
         }
     }
 
-    private static function query(string $statement): void
+    /** @throws FailedStatement */
+    public static function query(string $statement): void
     {
         if ($GLOBALS['wpdb']->query($statement) === false) {
             throw new FailedStatement("the cron option could not be locked and written: {$GLOBALS['wpdb']->last_error}");

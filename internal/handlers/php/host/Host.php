@@ -21,6 +21,7 @@ final class Host
         public readonly Site $site,
         private readonly string $adapterClass,
         private readonly bool $listsFiles,
+        private readonly bool $outlastsJobs,
     ) {
         $this->exitReporter = new ExitReporter($channel, $site);
         date_default_timezone_set('UTC');
@@ -34,8 +35,12 @@ final class Host
         $this->adapter = new $this->adapterClass($this->site, $this->channel);
         $this->wordPressConnection = new WordPressConnection();
         $this->cleanup = new Cleanup($this->adapter, $this->wordPressConnection);
+        $findings = $this->adapter->findings();
+        $this->outlastsJobs && JobMarks::release();
         $this->channel->send(['hello' => [
-            'adapter' => $this->adapter->findings(),
+            'adapter' => $findings,
+            'connection' => JobMarks::announce(),
+            'has_stored_jobs' => JobMarks::areAny(),
             'constants' => (object) $this->site->constants(),
             'php_version' => PHP_VERSION,
             'site_in_network' => SiteSelection::siteInNetwork(),
@@ -48,14 +53,24 @@ final class Host
     }
 
     /** For a boot that has stopped before the plugins. Output buffers and shutdown hooks may need the rest, so Go kills the process. */
-    public function serveOnceAndWait(): never
+    public function serveWithoutPlugins(): never
     {
+        $adapter = new $this->adapterClass($this->site, $this->channel);
         $this->channel->send(['hello' => ['php_version' => PHP_VERSION]]);
-        $reply = (new $this->adapterClass($this->site, $this->channel))->handle($this->channel->receive() ?? exit(1));
-        wp_cache_close(); // some caches write only now
-        $this->channel->send(['reply' => $reply]);
         $this->exitReporter->expectExit();
-        $this->channel->receive();
+        $GLOBALS['wpdb']->query('SET SESSION innodb_lock_wait_timeout = 2'); // a job's transaction must not keep it from its other work
+        for ($isFirst = true; ($request = $this->channel->receive()) !== null; $isFirst = false) {
+            // Each request gets an object cache of its own, since some write only as they close.
+            if (!$isFirst) {
+                unset($GLOBALS['wp_object_cache']);
+                wp_cache_init();
+            }
+            $reply = $adapter->handle($request);
+            wp_cache_close();
+            JobMarks::release();
+            $GLOBALS['wpdb']->queries = []; // under SAVEQUERIES it would grow for as long as the process lives
+            $this->channel->send(['reply' => $reply + ['connection' => JobMarks::announce()]]);
+        }
         exit;
     }
 
@@ -104,7 +119,9 @@ final class Host
         if (!empty($request['sets_up'])) {
             $this->cleanup->keepState();
         }
-        return $reply + $this->cleanup->afterRequest($isWork);
+        $reply += $this->cleanup->afterRequest($isWork);
+        $this->outlastsJobs && JobMarks::release();
+        return $reply + ['connection' => JobMarks::announce()];
     }
 
     /** Go decides when the process ends, so a signal that was sent to the whole pool must not end a job or cut its sleep() short. */

@@ -19,8 +19,9 @@ final class OwnerLock
     /**
      * @param string $connectionName The connection's part of the lock's name. Go looks only for those in store/connection.go.
      * @param Closure(string): mixed $execute Runs a statement on that connection.
+     * @param Closure(): string $takeOthers Gives SQL that takes the pool's other locks on it.
      */
-    public function __construct(private readonly string $connectionName, private readonly Closure $execute)
+    public function __construct(private readonly string $connectionName, private readonly Closure $execute, private readonly Closure $takeOthers)
     {
     }
 
@@ -50,7 +51,7 @@ final class OwnerLock
     public function releaseAllOthers(): void
     {
         if ($this->owner !== null) {
-            $this->take(release: 'RELEASE_ALL_LOCKS(), ');
+            $this->take(release: 'RELEASE_ALL_LOCKS(), ' . ($this->takeOthers)() . ', ');
         }
     }
 

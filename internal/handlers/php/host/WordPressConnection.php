@@ -35,7 +35,7 @@ final class WordPressConnection
             Replicas::connect(); // a boot that the object cache has answered has made no connection
         }
         $this->wasConnectedAtBoot = self::current() !== null;
-        $this->ownerLock = new OwnerLock('wpdb', self::query(...));
+        $this->ownerLock = new OwnerLock('wpdb', self::query(...), JobMarks::takeAll(...));
         $this->session = new SessionState(self::query(...), Traffic::ofWordPress(...), $this->ownerLock);
         $this->plainStatements = new PlainStatements();
         $this->guard = ReconnectGuard::get();

@@ -7,6 +7,7 @@ declare(strict_types=1);
 
 use QueuetyPool\Channel;
 use QueuetyPool\Host;
+use QueuetyPool\JobMarks;
 use QueuetyPool\Loading\CoreOnly;
 use QueuetyPool\Loading\EarlyHook;
 use QueuetyPool\Loading\UserIni;
@@ -51,11 +52,14 @@ if ($queuety_pool['core_only']) {
     CoreOnly::install();
 }
 
+JobMarks::install();
+
 $queuety_pool = new Host(
     new Channel($queuety_pool['in'], $queuety_pool['out'], new OwnProcess()),
     new Site($queuety_pool['site'] + ['address_search' => $queuety_pool['address_search']], $queuety_pool['doing_cron']),
     $queuety_pool['adapter'] ?: NoAdapter::class,
     $queuety_pool['list_files'],
+    $queuety_pool['outlasts_jobs'],
 );
 
 try {
@@ -75,7 +79,7 @@ try {
     }
     $queuety_pool->sayHello();
 } catch (CoreOnly) {
-    $queuety_pool->serveOnceAndWait();
+    $queuety_pool->serveWithoutPlugins();
 } catch (Throwable $queuety_pool_error) {
     $queuety_pool->exitReporter->failBoot($queuety_pool_error);
 }

@@ -8,6 +8,7 @@ use PDO;
 use PDOException;
 use Queuety\Connection;
 use QueuetyPool\Address;
+use QueuetyPool\JobMarks;
 use QueuetyPool\OwnerLock;
 use QueuetyPool\Plugin\PrivateMembers;
 use QueuetyPool\SessionState;
@@ -23,8 +24,9 @@ final class PluginConnection
 
     public function __construct(public readonly Connection $inner)
     {
-        $this->ownerLock = new OwnerLock('plugin', fn (string $statement): mixed => $this->pdo()->exec($statement));
-        $this->useUtc();
+        $execute = fn (string $statement): mixed => $this->pdo()->exec($statement);
+        $this->ownerLock = new OwnerLock('plugin', $execute, static fn (): string => JobMarks::TAKE_POOL_LOCK);
+        $this->setUpSession();
         $this->session = new SessionState($this->runPlain(...), Traffic::besideWordPress(...), $this->ownerLock);
     }
 
@@ -113,7 +115,7 @@ final class PluginConnection
     {
         PrivateMembers::set(Connection::class, $this->inner, 'pdo', null);
         try {
-            $this->useUtc();
+            $this->setUpSession();
         } catch (Throwable) {
             // The plugin connects at its next use.
         }
@@ -129,7 +131,7 @@ final class PluginConnection
     public function reconnect(): void
     {
         PrivateMembers::set(Connection::class, $this->inner, 'pdo', null); // the plugin connects at the next use
-        $this->useUtc();
+        $this->setUpSession();
         $this->ownerLock->takeAgain();
     }
 
@@ -150,8 +152,9 @@ final class PluginConnection
         }
     }
 
-    private function useUtc(): void
+    private function setUpSession(): void
     {
         $this->pdo()->exec("SET time_zone = '+00:00'");
+        JobMarks::announceOther($this->pdo());
     }
 }

@@ -1,0 +1,107 @@
+//go:build wordpress
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+func TestWordPressActionStartsAfterItsRequest(t *testing.T) {
+	t.Parallel()
+	reads := action("probe", `note('read ' . get_option('saved'));`)
+	for name, request := range map[string]string{
+		"that goes on saving": reads + `gate('request');`,
+		// By the time that the action shows, a later one has been seen, and its connection has long been quiet.
+		"that commits it late": `$GLOBALS['wpdb']->query('START TRANSACTION');` + reads + `gate('transaction'); $GLOBALS['wpdb']->query('COMMIT'); gate('request');`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newLiveSite(newActionSite(t))
+			s.start("--max-workers=4")
+			testify := s.addWitness()
+			end := s.request(request + `update_option('saved', 'all');`)
+			if name == "that commits it late" {
+				s.awaitNote("at transaction")
+				s.awaitRows("1", `SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND time > 4 AND user <> 'root'
+					AND IS_USED_LOCK(CONCAT('queuety-pool connection ', id)) IS NULL`)
+				s.php(action("nothing", ""))
+				s.awaitEventsDone()
+				s.open("transaction")
+			}
+			s.awaitNote("at request")
+			testify()
+			s.open("request")
+			end()
+			s.awaitRows("complete 1", actionStates, "probe")
+			s.equal("runs that have read all", s.timesNoted("read all"), 1)
+		})
+	}
+}
+
+func TestWordPressActionOfAJobStartsAfterThatJob(t *testing.T) {
+	s := newLiveSite(newActionSite(t))
+	s.start("--max-workers=4")
+	testify := s.addWitness()
+	s.php(event("probe_0", action("probe", `note('read ' . get_option('saved'));`)+`gate('job'); update_option('saved', 'all');`))
+	s.awaitNote("at job")
+	testify()
+	s.open("job")
+	s.awaitRows("complete 1", actionStates, "probe")
+	s.equal("runs that have read all", s.timesNoted("read all"), 1)
+}
+
+func TestWordPressActionsInAChainShareProcesses(t *testing.T) {
+	s := newActionSite(t)
+	// The statement that is not a plain one has the host free a job's named locks.
+	s.plugin("chain", `add_action('link', function ($left) {
+		Hooked\note(getmypid());
+		$GLOBALS['wpdb']->query('DO 1');
+		$left > 1 && as_enqueue_async_action('link', [$left - 1]);
+	});`)
+	s.php(`as_enqueue_async_action('link', [40]);`)
+	s.run("flush")
+	processes := slices.Compact(s.notes())
+	s.equal("links", len(s.notes()), 40)
+	s.equal(fmt.Sprint("whether its ", len(processes), " processes have each run several"), len(processes) <= 20, true)
+}
+
+func TestWordPressShopGetsANewAttributeIntoItsRewriteRules(t *testing.T) {
+	s := newShop(t)
+	s.withHooks()
+	s.php(`$GLOBALS['wp_rewrite']->set_permalink_structure('/%postname%/'); flush_rewrite_rules(false);`)
+	s.start().awaitLog("worker ready")
+	for _, name := range []string{"colour", "flavour"} {
+		s.php(`wc_create_attribute(['name' => '` + name + `', 'has_archives' => true]);`)
+		s.awaitRows("1", "SELECT option_value LIKE ? FROM wp_options WHERE option_name = 'rewrite_rules'", "%pa_"+name+"%")
+	}
+}
+
+func TestWordPressActionsGoOnBehindOneThatHangs(t *testing.T) {
+	s := newActionSite(t)
+	s.plugin("period", `add_filter('action_scheduler_timeout_period', fn () => 3);`)
+	s.php(action("probe", `gate('hung');`) + action("probe", `note('renewal');`) + action("probe", `gate('next');`) + action("probe", `note('last');`))
+	p := s.start("--max-workers=4")
+	s.awaitNote("at next")
+	p.awaitLine("a job is slow", "probe")
+	s.open("next")
+	s.awaitNote("last")
+	s.open("hung")
+	s.awaitRows("complete 1; complete 1; complete 1; complete 1", actionStates, "probe")
+	s.equal("order", s.notes(), "[at hung renewal at next past next last past hung]")
+	s.awaitRows("0", countHookClaims)
+}
+
+func TestWordPressActionsAreLeftToTheirOwnRunnerWhileNoWorkerIsFree(t *testing.T) {
+	s := newActionSite(t)
+	s.php(event("probe_0", `gate('backup');`))
+	s.start("--workers=1", "--lease=5s")
+	s.awaitNote("at backup")
+	s.awaitRows("1", countMarkers)
+	s.php(action("probe", `note('ran');`))
+	s.awaitRows("0", countMarkers)
+	s.php(ownRunner)
+	s.equal("runs", s.timesNoted("ran"), 1)
+	s.open("backup")
+	s.awaitRows("1", countMarkers)
+}

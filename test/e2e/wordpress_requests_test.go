@@ -1,0 +1,80 @@
+//go:build wordpress || host
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/queuety-pool/queuety-pool/test/testbed"
+)
+
+// This file has what the tests need to keep a request going beside a pool.
+
+// liveSite is one site with a pool, alone or in a network.
+type liveSite struct {
+	*site
+	// own is the site whose jobs are tested, and options its table of them.
+	own       *testbed.Site
+	options   string
+	witnesses int
+}
+
+// onEachKindOfSite runs a test on a single site, and on the second of a network.
+func onEachKindOfSite(t *testing.T, test func(*liveSite)) {
+	t.Parallel()
+	t.Run("single", func(t *testing.T) { test(newLiveSite(newPlainSite(t))) })
+	t.Run("network", func(t *testing.T) {
+		n := newNetwork(t, "example.test/other/")
+		test(&liveSite{site: n.site, own: n.wp.At(n.urls[2]), options: "wp_2_options"})
+	})
+}
+
+func newLiveSite(s *site) *liveSite { return &liveSite{site: s, own: s.wp, options: "wp_options"} }
+
+func (s *liveSite) php(code string) string {
+	s.Helper()
+	output, err := s.own.Eval(code, s.mark())
+	s.must(err)
+	return output
+}
+
+// request begins to run the code as a web request does, on a connection of its own. end waits until it has run.
+func (s *liveSite) request(code string) (end func()) {
+	s.Helper()
+	process, err := testbed.Start(s.own.Command(fmt.Sprintf("eval('namespace Hooked; ' . %s);", quoted(code)), s.mark()))
+	s.must(err)
+	s.Cleanup(process.Stop)
+	return func() {
+		s.Helper()
+		s.await("the request to end", process.Gone)
+	}
+}
+
+// addWitness has a job wait in the pool. Calling the result has that store another, which waits for no request, and returns once that
+// has run. So the pool has by then seen all that was stored before the call, and has had a worker free for it.
+func (s *liveSite) addWitness() (testify func()) {
+	s.Helper()
+	s.witnesses++
+	name := fmt.Sprint("witness", s.witnesses)
+	s.php(event(fmt.Sprint("probe_", 9-s.witnesses), fmt.Sprintf(`gate('%s'); wp_schedule_single_event(time() + 1, 'probe_9', ["note('%[1]s');"]);`, name)))
+	s.awaitNote("at " + name)
+	return func() {
+		s.Helper()
+		s.open(name)
+		s.awaitNote(name)
+	}
+}
+
+// awaitEventsDone returns once a pool has run an event that is stored now, and all that were due before it.
+func (s *liveSite) awaitEventsDone() {
+	s.Helper()
+	name := fmt.Sprint("done", len(s.notes()))
+	s.php(`wp_schedule_single_event(time() + 1, 'probe', ["note('` + name + `');"]);`)
+	s.awaitNote(name)
+}
+
+// scheduled counts the hook's events.
+func (s *liveSite) scheduled(hook string) string {
+	return s.php(`echo array_sum(array_map(fn ($hooks) => count($hooks['` + hook + `'] ?? []), _get_cron_array()));`)
+}
