@@ -8,47 +8,40 @@ import (
 	"testing"
 )
 
-func TestWordPressActionStartsAfterItsRequest(t *testing.T) {
-	t.Parallel()
-	reads := action("probe", `note('read ' . get_option('saved'));`)
-	for name, request := range map[string]string{
-		"that goes on saving": reads + `gate('request');`,
-		// By the time that the action shows, a later one has been seen, and its connection has long been quiet.
-		"that commits it late": `$GLOBALS['wpdb']->query('START TRANSACTION');` + reads + `gate('transaction'); $GLOBALS['wpdb']->query('COMMIT'); gate('request');`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newLiveSite(newActionSite(t))
-			s.start("--max-workers=4")
-			testify := s.addWitness()
-			end := s.request(request + `update_option('saved', 'all');`)
-			if name == "that commits it late" {
-				s.awaitNote("at transaction")
-				s.awaitRows("1", `SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND time > 4 AND user <> 'root'
-					AND IS_USED_LOCK(CONCAT('queuety-pool connection ', id)) IS NULL`)
-				s.php(action("nothing", ""))
-				s.awaitEventsDone()
-				s.open("transaction")
-			}
-			s.awaitNote("at request")
-			testify()
-			s.open("request")
-			end()
-			s.awaitRows("complete 1", actionStates, "probe")
-			s.equal("runs that have read all", s.timesNoted("read all"), 1)
-		})
-	}
-}
+var readsWhatWasSaved = action("probe", `note('read ' . get_option('saved'));`)
 
-func TestWordPressActionOfAJobStartsAfterThatJob(t *testing.T) {
-	s := newLiveSite(newActionSite(t))
-	s.start("--max-workers=4")
-	testify := s.addWitness()
-	s.php(event("probe_0", action("probe", `note('read ' . get_option('saved'));`)+`gate('job'); update_option('saved', 'all');`))
-	s.awaitNote("at job")
-	testify()
-	s.open("job")
+func (s *liveSite) expectActionToReadAll() {
+	s.Helper()
+	s.open("saving")
 	s.awaitRows("complete 1", actionStates, "probe")
 	s.equal("runs that have read all", s.timesNoted("read all"), 1)
+}
+
+func TestWordPressActionStartsAfterItsRequest(t *testing.T) {
+	s := newLiveSite(newActionSite(t))
+	p := s.startReady()
+	s.request(readsWhatWasSaved + pausesAndSaves)
+	s.awaitHold(p)
+	s.expectActionToReadAll()
+}
+
+func TestWordPressActionStartsAfterARequestThatCommitsItLate(t *testing.T) {
+	s := newLiveSite(newActionSite(t))
+	p := s.startReady()
+	s.request(`$GLOBALS['wpdb']->query('START TRANSACTION');` + readsWhatWasSaved + pausesAndSaves + `$GLOBALS['wpdb']->query('COMMIT');`)
+	s.awaitNote("at saving")
+	s.awaitRows("1", "SELECT time > 5 FROM information_schema.processlist WHERE id = ?", s.read("connection"))
+	s.php(action("nothing", "")) // its id is higher, and is seen first
+	s.awaitHold(p)
+	s.expectActionToReadAll()
+}
+
+func TestWordPressActionOfAJobStartsAfterThatJobsProcess(t *testing.T) {
+	s := newLiveSite(newActionSite(t))
+	p := s.startReady()
+	s.php(event("probe_0", readsWhatWasSaved+pausesAndSaves))
+	s.awaitHold(p)
+	s.expectActionToReadAll()
 }
 
 func TestWordPressActionsInAChainShareProcesses(t *testing.T) {

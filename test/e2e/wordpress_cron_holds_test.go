@@ -13,16 +13,13 @@ import (
 
 func TestWordPressCronEventsOfARequestRunOnceAndAfterIt(t *testing.T) {
 	onEachKindOfSite(t, func(s *liveSite) {
-		s.start("--max-workers=4")
-		testify := s.addWitness()
+		p := s.startReady()
 		end := s.request(`foreach (range(0, 9) as $i) {
 				wp_schedule_single_event(time(), 'probe', ["note('$i read ' . get_option('saved'));"]);
-				$i === 0 && gate('request');
-			}
-			add_action('shutdown', fn () => update_option('saved', 'all'));`)
-		s.awaitNote("at request")
-		testify()
-		s.open("request")
+				if ($i === 0) {` + pausesAndSaves + `}
+			}`)
+		s.awaitHold(p)
+		s.open("saving")
 		end()
 		s.awaitEventsDone()
 		ran := slices.DeleteFunc(s.notes(), func(note string) bool { return !strings.Contains(note, " read") })

@@ -75,10 +75,9 @@ func TestWordPressCronUpdateHooksRunOneAtATimeInOrder(t *testing.T) {
 		add_action($hook, fn () => Hooked\gate($hook), 1);
 	}`)
 	s.start("--max-workers=6", "--parallel=wp_*=4")
-	testify := s.addWitness()
 	s.php(`$now = time(); foreach (['wp_version_check', 'wp_update_plugins', 'wp_update_themes'] as $hook) { wp_schedule_single_event($now, $hook, [1]); }`)
 	s.awaitNote("at wp_version_check")
-	testify()
+	s.awaitEventsDone()
 	for _, hook := range []string{"wp_update_themes", "wp_update_plugins", "wp_version_check"} {
 		s.open(hook)
 	}

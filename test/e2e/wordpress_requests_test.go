@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/queuety-pool/queuety-pool/test/testbed"
@@ -15,9 +17,8 @@ import (
 type liveSite struct {
 	*site
 	// own is the site whose jobs are tested, and options its table of them.
-	own       *testbed.Site
-	options   string
-	witnesses int
+	own     *testbed.Site
+	options string
 }
 
 // onEachKindOfSite runs a test on a single site, and on the second of a network.
@@ -51,19 +52,16 @@ func (s *liveSite) request(code string) (end func()) {
 	}
 }
 
-// addWitness has a job wait in the pool. Calling the result has that store another, which waits for no request, and returns once that
-// has run. So the pool has by then seen all that was stored before the call, and has had a worker free for it.
-func (s *liveSite) addWitness() (testify func()) {
+// pausesAndSaves is PHP for a request or a job that has stored a job. It waits for awaitHold, and then saves what that job reads.
+const pausesAndSaves = `file_put_contents(path('connection'), $GLOBALS['wpdb']->get_var('SELECT CONNECTION_ID()')); gate('saving');
+	add_action('shutdown', function () { usleep(300000); update_option('saved', 'all'); });`
+
+// awaitHold returns once the pool, which logs at level debug, has seen the job. It has then either held it, or let it note what it has read.
+func (s *liveSite) awaitHold(p *pool) {
 	s.Helper()
-	s.witnesses++
-	name := fmt.Sprint("witness", s.witnesses)
-	s.php(event(fmt.Sprint("probe_", 9-s.witnesses), fmt.Sprintf(`gate('%s'); wp_schedule_single_event(time() + 1, 'probe_9', ["note('%[1]s');"]);`, name)))
-	s.awaitNote("at " + name)
-	return func() {
-		s.Helper()
-		s.open(name)
-		s.awaitNote(name)
-	}
+	s.awaitNote("at saving")
+	isHeld := regexp.MustCompile(`new jobs wait for.*"connections":"[^"]*\b` + s.read("connection") + `\b`)
+	s.await("the pool to see the job", func() bool { return isHeld.MatchString(p.log()) || strings.Contains(s.read("notes"), "read ") })
 }
 
 // awaitEventsDone returns once a pool has run an event that is stored now, and all that were due before it.
@@ -77,4 +75,12 @@ func (s *liveSite) awaitEventsDone() {
 // scheduled counts the hook's events.
 func (s *liveSite) scheduled(hook string) string {
 	return s.php(`echo array_sum(array_map(fn ($hooks) => count($hooks['` + hook + `'] ?? []), _get_cron_array()));`)
+}
+
+// startReady starts a pool for awaitHold, which has seen all the jobs so far.
+func (s *liveSite) startReady() *pool {
+	s.Helper()
+	p := s.start("--max-workers=4", "--log-level=debug")
+	s.awaitEventsDone()
+	return p
 }

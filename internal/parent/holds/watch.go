@@ -2,7 +2,9 @@ package holds
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -130,14 +132,25 @@ func (w *Watch) look(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	for i, h := range open {
-		if h.update(time.Now(), awaited[i], holders) {
-			h.arrival.Changed()
-		}
+		w.update(h, awaited[i], holders)
 	}
 	return nil
+}
+
+func (w *Watch) update(h *Hold, awaited map[uint64]time.Time, holders map[Mark]uint64) {
+	isFirstLook := h.awaited == nil
+	w.mu.Lock()
+	hasChanged := h.update(time.Now(), awaited, holders)
+	w.mu.Unlock()
+	if hasChanged {
+		h.arrival.Changed()
+	}
+	if isFirstLook && len(awaited)+len(h.storers) > 0 {
+		ids := slices.AppendSeq(slices.Collect(maps.Keys(awaited)), maps.Values(h.storers))
+		slices.Sort(ids)
+		w.config.Log.Debug("new jobs wait for the connections that may have stored them", "connections", fmt.Sprint(slices.Compact(ids)))
+	}
 }
 
 func (w *Watch) logOutlasters(h *Hold) {
