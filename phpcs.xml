@@ -1,5 +1,6 @@
 <?xml version="1.0"?>
 <ruleset name="queuety-pool">
+  <file>internal/companion</file>
   <file>internal/handlers/php/host</file>
   <file>internal/handlers/plugin/adapter</file>
   <file>internal/handlers/hooks/adapter</file>
