@@ -33,7 +33,7 @@ func linkedBy(t *testing.T, packages string) (linked []string) {
 func TestPackagesLinkOnlyWhatTheyMayKnowOf(t *testing.T) {
 	for packages, forbidden := range map[string][]string{
 		// Each process does without the other's code.
-		"./cmd/queuety-child": {"pool", "scaler", "internal/parent", "internal/command", "internal/operator", "internal/settings", "internal/sites/discovery"},
+		"./cmd/queuety-child": {"pool", "scaler", "internal/parent", "internal/command", "internal/companion", "internal/operator", "internal/settings", "internal/sites/discovery"},
 		"./cmd/queuety-pool":  {"worker", "internal/child"},
 		"./internal/parent":   {"internal/command"},
 		// Each takes a config of its own.

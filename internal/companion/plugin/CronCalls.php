@@ -27,7 +27,6 @@ final class CronCalls
         add_filter('pre_unschedule_event', [self::class, 'unschedule'], PHP_INT_MAX, 5);
         add_filter('pre_clear_scheduled_hook', [self::class, 'clear'], PHP_INT_MAX, 4);
         add_filter('pre_unschedule_hook', [self::class, 'unscheduleHook'], PHP_INT_MAX, 3);
-        add_action('shutdown', [CronRow::class, 'letGo'], PHP_INT_MIN, 0);
     }
 
     /** Whether a plugin answers for the option, so that its row means nothing. */
@@ -105,7 +104,7 @@ final class CronCalls
         }
         return self::repeatLocked(static function (CronRow $row) use ($time, $hook, $name, $key, $args, $known, $wantsError) {
             $present = $row->events->presentTime($time, $name, $key, $known);
-            $result = $present === null ? true : wp_unschedule_event($present + 0, $hook, $args, $wantsError);
+            $result = $present === null ? true : wp_unschedule_event(self::timestampOf($present), $hook, $args, $wantsError);
             if ($result === true) {
                 Knowledge::ofSite()->learn($name, $key, array_diff_key($known, [$time => true]));
             }
@@ -119,8 +118,9 @@ final class CronCalls
         if (!self::isOurs($answer, $hook)) {
             return $answer;
         }
-        Knowledge::ofSite()->learn((string) $hook, Events::keyOf($args), []);
-        $hasAny = self::copy()->series((string) $hook, Events::keyOf($args)) !== [];
+        [$name, $key, $copy] = [(string) $hook, Events::keyOf($args), self::copy()];
+        $hasAny = $copy->series($name, $key) !== [] || Knowledge::ofSite()->series($name, $key, $copy) !== [];
+        Knowledge::ofSite()->learn($name, $key, []);
         return $hasAny ? self::repeatLocked(static fn () => wp_clear_scheduled_hook($hook, $args, $wantsError)) : null;
     }
 
@@ -153,7 +153,7 @@ final class CronCalls
             return true;
         }
         foreach ($beginsSeries ? $row->recurringTimes($hook, $key) : [] as $replaced) {
-            wp_unschedule_event($replaced + 0, $event->hook, $event->args);
+            wp_unschedule_event(self::timestampOf($replaced), $event->hook, $event->args);
         }
         return wp_schedule_event($event->timestamp, $event->schedule, $event->hook, $event->args, $wantsError);
     }
@@ -184,6 +184,12 @@ final class CronCalls
     private static function timeOf($timestamp): string
     {
         return is_string($timestamp) ? $timestamp : (string) (int) $timestamp;
+    }
+
+    /** @return int|string A plugin may have scheduled an event at a fraction, as text. */
+    private static function timestampOf(string $time)
+    {
+        return (string) (int) $time === $time ? (int) $time : $time;
     }
 
     /** The function, or this class, that has led to the current filter by way of the first of these and perhaps the second. */

@@ -11,12 +11,18 @@ final class CronRow
     private static array $held = [];
     private static bool $hasOwnTransaction = false;
 
-    /** @var array<int, true> The sites whose row this request has locked. */
+    /** @var array<int, true> The sites whose row this request has locked, if their cache outlasts it. */
     private static array $touched = [];
 
     public Events $events;
     private string $text;
     private string $table;
+
+    public static function install(): void
+    {
+        add_action('shutdown', [self::class, 'letGo'], PHP_INT_MIN, 0);
+        add_action('shutdown', [self::class, 'mendCaches'], PHP_INT_MAX, 0);
+    }
 
     /** The row of the current site, if it is locked. */
     public static function held(): ?self
@@ -45,11 +51,15 @@ final class CronRow
             return $result;
         } finally {
             unset(self::$held[$table]);
-            $isOurs && self::commit(); // even after a listener's exception, which undoes no write on any other site
+            $isOurs && self::commit(); // even after a listener's exception, which without the companion undoes no write
         }
     }
 
-    /** Makes the changes from one copy to another in the row. */
+    /**
+     * Makes the changes from one copy to another in the row.
+     *
+     * @throws Unavailable
+     */
     public function change(Events $read, Events $written): void
     {
         $changed = clone $this->events;
@@ -90,7 +100,7 @@ final class CronRow
 
     /**
      * A persistent cache keeps all autoloaded options as one entry, so a write to any of them can bring back older events.
-     * So can a rollback, or a request that fills the cache. By the end of this request, those that overlapped its write are over.
+     * So can a rollback, or a request that fills the cache. By the end of this request, those that overlapped its write have made theirs.
      */
     public static function mendCaches(): void
     {
@@ -119,8 +129,6 @@ final class CronRow
             throw new Unavailable('the option is missing or corrupt, and WordPress starts it afresh');
         }
         if (wp_using_ext_object_cache()) {
-            // Registered from a shutdown function, it follows all the others.
-            self::$touched === [] && register_shutdown_function('register_shutdown_function', [self::class, 'mendCaches']);
             self::$touched[get_current_blog_id()] = true;
         }
     }

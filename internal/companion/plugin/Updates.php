@@ -123,18 +123,13 @@ final class Updates
     private static function catchUp(): void
     {
         $hasRecord = @opcache_is_script_cached(self::FILE);
-        $told = $hasRecord ? self::compiled() : [];
-        $news = array_diff_assoc(self::parse(@file_get_contents(self::FILE)), $told);
-        if ($news === []) {
+        $told = self::compiled();
+        $listed = self::parse(@file_get_contents(self::FILE));
+        $news = $hasRecord ? array_diff_assoc($listed, $told) : self::sinceOpcacheBegan($listed);
+        $canKeepRecord = $hasRecord || @opcache_is_script_cached(self::FILE);
+        if (!$canKeepRecord) {
+            self::resetFullOpcache($news);
             return;
-        }
-        if (!$hasRecord) {
-            $told = array_diff_key($news, self::sinceOpcacheBegan($news));
-            $news = array_diff_key(self::compiled() + $news, $told);
-            if (!@opcache_is_script_cached(self::FILE)) {
-                self::resetFullOpcache($news);
-                return;
-            }
         }
         // The record is renewed last, so that no request in between runs old code. By then it may list another update.
         while ($news !== []) {
@@ -180,6 +175,7 @@ final class Updates
     {
         $wouldBeRemembered = $news !== [] && (float) max($news) < time() && !ini_get('opcache.file_cache');
         if ($wouldBeRemembered && !empty(self::status()['cache_full']) && function_exists('opcache_reset')) {
+            array_map([self::class, 'invalidate'], array_keys($news)); // the reset comes too late for this request
             @opcache_reset();
         }
     }

@@ -11,6 +11,7 @@ if (defined('ABSPATH')) {
         Marks::install();
     }
     if (!class_exists('QueuetyPool\CronOption', false)) {
+        CronRow::install();
         CronCalls::install();
         CronWrites::install();
     }
