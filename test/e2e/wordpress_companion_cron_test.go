@@ -203,3 +203,20 @@ func TestWordPressCronCompanionLeavesThePoolsProcessesToThePool(t *testing.T) {
 	s.contains(s.run("flush"), "1 completed")
 	s.equal("the companion's callbacks", s.notes(), []string{"[false,false]"})
 }
+
+func TestWordPressCronCompanionBesideAPoolThatSeesNoRequest(t *testing.T) {
+	s := newLiveSite(newPlainSite(t))
+	s.installCompanion()
+	s.php(`wp_schedule_event(time(), 'hourly', 'probe_1', ["note('series');"]);`)
+	end := s.request(event("probe_0", `note('marked');`) + `$next = wp_next_scheduled('probe_1', ["note('series');"]);
+		gate('request'); wp_unschedule_event($next, 'probe_1', ["note('series');"]);`)
+	s.awaitNote("at request")
+	s.start(s.otherAccount())
+	s.awaitNote("series")
+	s.awaitEventsDone()
+	s.equal("runs while the request goes on", s.timesNoted("marked"), 0)
+	s.open("request")
+	end()
+	s.awaitNote("marked")
+	s.equal("events of the cancelled series", s.scheduled("probe_1"), 0)
+}

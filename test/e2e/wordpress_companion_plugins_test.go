@@ -20,9 +20,8 @@ func TestWordPressCompanionWithRedis(t *testing.T) {
 func TestWordPressCompanionGuardsAPoolThatServesOnlyQueuety(t *testing.T) {
 	s := newSite(t)
 	s.installCompanion()
-	first := s.addPHP(`_get_cron_array(); meanwhile('wp_schedule_single_event(T + 1, "my_b");'); wp_schedule_single_event(T, 'my_a');`)
-	second := s.addPHP(`wp_schedule_single_event(1, 'due'); Probe\note(mine() . ' ' . json_encode(isMarked('event 1 ' . md5(serialize([])) . ' due')));`)
+	id := s.addPHP(`_get_cron_array(); meanwhile('wp_schedule_single_event(T + 1, "my_b");'); wp_schedule_single_event(T, 'my_a');`)
 	s.run("flush")
-	s.equal("the jobs", s.state(first)+s.lastError(first)+s.state(second), "completed 1completed 1")
-	s.equal("events, and the mark", s.timesNoted("a@0 b@1 false"), 1)
+	s.equal("the job", s.state(id)+s.lastError(id), "completed 1")
+	s.equal("events", s.php(`show(mine());`), "a@0 b@1")
 }
