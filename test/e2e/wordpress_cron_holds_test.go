@@ -81,7 +81,14 @@ func TestWordPressCronDoctorSaysWhetherRequestsAreSeen(t *testing.T) {
 	s := newPlainSite(t)
 	s.contains(s.finding("requests"), "ok", "has ended")
 	s.contains(s.finding("requests", "SITE_DB_HOST=p:"+s.db.Server.Address), "warn", "persistent", "wait for 3s")
-	s.contains(s.finding("requests", s.otherAccount()), "warn", "another account")
+	otherAccount := s.otherAccount()
+	s.contains(s.finding("requests", otherAccount), "warn", "another account", "companion install")
+	s.contains(s.finding("companion"), "not installed")
+	s.run("companion", "install")
+	s.contains(s.finding("requests", otherAccount), "ok", "as long as the companion says")
+	const plugin = "wp-content/mu-plugins/queuety-pool-companion.php"
+	s.write(plugin, s.read(plugin)+"\n")
+	s.contains(s.finding("companion"), "warn", "another version")
 }
 
 // otherAccount is the flag that has a pool connect as someone who cannot see the site's connections.
