@@ -5,6 +5,10 @@ SEED ?= 0
 ISOLATION ?= auto
 NETWORK ?= true
 BATCH ?= 16
+PHASE ?= all
+JOBS ?= 2000
+RUNS ?=
+TRAFFIC_NETWORK ?= false
 FUZZ ?= 30s
 BENCH ?=
 MYSQL ?= 8.4 9.6
@@ -13,6 +17,9 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-p
 # The tests build and run the binaries, which Go's test cache cannot see.
 TEST = go test -race -count=1 -parallel 4 -timeout 20m
 TAGS = host,wordpress,browser,cgroup,deploy
+# Plugins run in a network namespace that has only loopback.
+ON_LOOPBACK = PATH="$$PATH:/usr/sbin" unshare --net $$(test $$(id -u) = 0 || echo --map-current-user --keep-caps) \
+	sh -c 'ip link set lo up && exec "$$@"' sh
 GOLANGCI = .cache/tools/golangci-lint-v2.15.0
 
 # at-home expands a leading ~ or ~user, which sh and zsh leave as it is in PREFIX=~/.local.
@@ -100,12 +107,10 @@ test-wordpress: wordpress web
 	@test -n "$$QUEUETY_REDIS_CACHE_DIR" || echo 'Left out: Redis. Set QUEUETY_REDIS_CACHE_DIR to the plugin Redis Object Cache.'
 	@echo 'Left out: the comparison with wp-cron.php on a folder of plugins. Set QUEUETY_PLUGINS_DIR, and run make test-plugins.'
 
-# The plugins run in a network namespace that has only loopback.
 test-plugins: wordpress web
 	@test -n "$$QUEUETY_PLUGINS_DIR" || { echo 'Set QUEUETY_PLUGINS_DIR to a folder of plugins, and QUEUETY_WORDPRESS_DIR to a WordPress that they support.' >&2; exit 2; }
 	@scripts/need plugins
-	cd test && go mod download && PATH="$$PATH:/usr/sbin" unshare --net $$(test $$(id -u) = 0 || echo --map-current-user --keep-caps) \
-		sh -c 'ip link set lo up && go test -count=1 -timeout 60m -v -tags wordpress -run ^TestPlugins ./e2e'
+	cd test && go mod download && $(ON_LOOPBACK) go test -count=1 -timeout 60m -v -tags wordpress -run ^TestPlugins ./e2e
 
 test-mysql: deps
 	set -e; servers=$$(scripts/find-mysql $(MYSQL)); cd test; for server in $$servers; do QUEUETY_TEST_MYSQLD=$$server $(TEST) ./e2e; done
@@ -126,12 +131,14 @@ fuzz:
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/settings
 	go test -fuzz . -fuzztime $(FUZZ) ./internal/jobs
 
-soak: $(if $(QUEUETY_PLUGIN_DIR),wordpress)
-	@scripts/need database clock
-	go -C test run ./soak -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION) -network=$(NETWORK) -batch $(BATCH)
+soak: $(if $(filter faults,$(PHASE)),$(if $(QUEUETY_PLUGIN_DIR),wordpress),wordpress web)
+	@scripts/need database clock $(if $(filter faults,$(PHASE)),,redis)
+	go -C test run ./soak -phase $(PHASE) -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION) -network=$(NETWORK) -batch $(BATCH) \
+		-jobs $(JOBS) -runs '$(RUNS)' -traffic-network=$(TRAFFIC_NETWORK)
 
-bench: wordpress
-	go -C test run ./bench -only '$(BENCH)'
+bench: wordpress web
+	@test -z "$$QUEUETY_PLUGINS_DIR" || { scripts/need plugins && go -C test mod download; }
+	$(if $(QUEUETY_PLUGINS_DIR),$(ON_LOOPBACK)) go -C test run ./bench -only '$(BENCH)'
 
 clean:
 	rm -rf bin dist .cache

@@ -1,5 +1,5 @@
-// Command soak runs three pools under load and faults on a private database, then judges what
-// happened from a ledger that the handlers keep outside that database.
+// Command soak runs three pools under load and faults on a private database, and then a pool beside a site's web
+// traffic. It judges what happened from a ledger that the handlers keep outside that database.
 package main
 
 import (
@@ -17,7 +17,11 @@ import (
 	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
+// The phases.
+const withFaults, withTraffic, both = "faults", "traffic", "all"
+
 type options struct {
+	phase       string
 	duration    time.Duration
 	seed        uint64
 	binariesDir string
@@ -25,6 +29,10 @@ type options struct {
 	network     bool
 	batch       int
 	faultKinds  *regexp.Regexp
+	// The rest is for the traffic.
+	trafficJobs    int
+	trafficRuns    *regexp.Regexp
+	trafficNetwork bool
 }
 
 // soak is one run.
@@ -42,7 +50,8 @@ type soak struct {
 }
 
 func main() {
-	o := options{faultKinds: regexp.MustCompile("")}
+	o := options{faultKinds: regexp.MustCompile(""), trafficRuns: regexp.MustCompile("")}
+	flag.StringVar(&o.phase, "phase", both, "run only the phase with the faults, or the one with the traffic: faults, traffic or all")
 	flag.DurationVar(&o.duration, "duration", 2*time.Minute, "how long load and faults go on")
 	flag.Uint64Var(&o.seed, "seed", 0, "decides the jobs and the faults; 0 picks one")
 	flag.StringVar(&o.binariesDir, "binaries", "", "a `directory` with queuety-pool and scripted, to use in place of this checkout's")
@@ -53,11 +62,17 @@ func main() {
 		o.faultKinds, err = regexp.Compile(text)
 		return err
 	})
+	flag.IntVar(&o.trafficJobs, "jobs", 2000, "how many jobs the requests store in each run of the traffic")
+	flag.BoolVar(&o.trafficNetwork, "traffic-network", false, "send the traffic to a network of two sites")
+	flag.Func("runs", "make only the runs of the traffic whose names match this `regexp`", func(text string) (err error) {
+		o.trafficRuns, err = regexp.Compile(text)
+		return err
+	})
 	flag.Parse()
 	for o.seed == 0 {
 		o.seed = rand.Uint64N(1e9)
 	}
-	fmt.Printf("Soaking for %s with SEED=%d\n", o.duration, o.seed)
+	fmt.Printf("Soaking with SEED=%d\n", o.seed)
 	if err := run(o); err != nil {
 		fmt.Printf("FAILED with SEED=%d: %v\n", o.seed, err)
 		os.Exit(1)
@@ -68,6 +83,9 @@ func main() {
 func run(o options) (err error) {
 	s := &soak{options: o, record: newRecord()}
 	s.expectsBundles = o.batch > 1
+	if o.phase != withFaults && o.phase != withTraffic && o.phase != both {
+		return fmt.Errorf("the phase is faults, traffic or all, not %q", o.phase)
+	}
 	if len(s.chosenInjectors()) == 0 {
 		return fmt.Errorf("no fault's name matches %q; docs/soak.md lists them", o.faultKinds)
 	}
@@ -77,8 +95,16 @@ func run(o options) (err error) {
 	if err := s.findBinaries(); err != nil {
 		return errors.Join(err, os.RemoveAll(s.dir))
 	}
-	if err := s.exercise(); err != nil {
-		return errors.Join(fmt.Errorf("%w; the ledger, the faults and the logs are in %s", err, s.dir), s.keepFindings(s.dir))
+	if o.phase != withTraffic {
+		fmt.Printf("Injecting faults for %s\n", o.duration)
+		if err := s.exercise(); err != nil {
+			return errors.Join(fmt.Errorf("%w; the ledger, the faults and the logs are in %s", err, s.dir), s.keepFindings(s.dir))
+		}
+	}
+	if o.phase != withFaults {
+		if err := s.sendTraffic(); err != nil {
+			return err
+		}
 	}
 	return os.RemoveAll(s.dir)
 }

@@ -19,8 +19,12 @@ const shownBreaches = 3
 // verdict prints the checks, and reports whether all have passed.
 func (r *record) verdict() (clean bool) {
 	r.summarise()
+	return printChecks(r.checks())
+}
+
+func printChecks(checks []check) (clean bool) {
 	clean = true
-	for _, c := range r.checks() {
+	for _, c := range checks {
 		if len(c.breaches) == 0 {
 			fmt.Println("ok    ", c.name)
 			continue

@@ -86,6 +86,9 @@ func (w *WebServer) askFPM() (status fpmStatus, err error) {
 	return status, err
 }
 
+// PIDs is the processes of nginx and of FPM's master.
+func (w *WebServer) PIDs() []int { return []int{w.nginx.Process.Pid, w.fpm.Process.Pid} }
+
 // Log is what nginx, FPM and PHP have logged.
 func (w *WebServer) Log() string {
 	log, _ := os.ReadFile(w.path("log"))
@@ -210,15 +213,16 @@ func (w *WebServer) start(cmd *exec.Cmd, network, address string) (*Process, err
 	if err != nil {
 		return nil, err
 	}
-	listens := func() bool {
-		connection, err := net.Dial(network, address)
-		return err == nil && connection.Close() == nil
-	}
-	Eventually(time.Minute, func() bool { return process.Gone() || listens() })
-	if !listens() {
+	Eventually(time.Minute, func() bool { return process.Gone() || listens(network, address) })
+	if !listens(network, address) {
 		return process, fmt.Errorf("%s does not listen:\n%s", cmd.Path, w.Log())
 	}
 	return process, nil
+}
+
+func listens(network, address string) bool {
+	connection, err := net.Dial(network, address)
+	return err == nil && connection.Close() == nil
 }
 
 func (w *WebServer) makeCertificate(name string) error {
