@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -24,8 +23,10 @@ var networkSizes = []networkSize{100, 1000}
 func (n networkSize) name(what string) string { return fmt.Sprintf("network of %d: %s", n, what) }
 
 const (
-	eventOnEach = "an event on every site"
-	byLoops     = ", six loops of PHP"
+	eventOnEach  = "an event on every site"
+	busySiteWait = "busy site, request's end to start, p50"
+	idleSiteWait = "idle site, request's end to start, longest"
+	byLoops      = ", six loops of PHP"
 )
 
 func networkTrials() (trials []trial) {
@@ -49,8 +50,8 @@ func networkTargets() (all []target) {
 			target{figure: n.name("idle own CPU"), unit: "% of a core"},
 			target{figure: n.name("idle parent"), unit: "MB", most: 60},
 			target{figure: n.name("most connections"), most: 30},
-			target{figure: n.name("busy site, enqueue to start, p50"), unit: "ms", most: 250},
-			target{figure: n.name("idle site, enqueue to start, longest"), unit: "ms", most: 6000},
+			target{figure: n.name(busySiteWait), unit: "ms"},
+			target{figure: n.name(idleSiteWait), unit: "ms"},
 			target{figure: n.name("known time to start, longest"), unit: "ms", most: 1000},
 			target{figure: n.name(eventOnEach), against: n.name(eventOnEach + byLoops), unit: "sites/s", least: 5})
 	}
@@ -68,6 +69,7 @@ func (b *bench) network(size networkSize) *queue {
 		q.site, err = testbed.NewPlainSite(q.dir, q.Database)
 		must(err)
 		must(q.site.AddHooks())
+		addTimings(q.site)
 		must(q.site.AddActionScheduler())
 		must(q.site.BecomeNetwork())
 		second, err := q.site.AddSite(siteURL(2), "action-scheduler")
@@ -184,13 +186,15 @@ func (n networkSize) waits(b *bench, _ string) {
 	q.startNetworkPool()
 	time.Sleep(6 * time.Second)
 	untouched := rand.Perm(int(n) - 2)
-	// The code is run with each of the sites switched to, at random times. In it, $i counts from 0.
+	// A process of each of the sites runs the code, at random times. In it, $i counts from 0.
 	timeWaits := func(siteIDs []int, code string) []float64 {
-		_ = os.Remove(filepath.Join(q.dir, "notes"))
-		list := strings.ReplaceAll(fmt.Sprint(siteIDs), " ", ",")
-		_, err := q.site.At(siteURL(2)).Eval(`foreach (`+list+` as $i => $id) { usleep(random_int(100000, 900000)); switch_to_blog($id);`+code+`restore_current_blog(); }`, q.mark())
-		must(err)
-		return sortedMilliseconds(q.awaitNotes(len(siteIDs)))
+		q.forgetTimings()
+		for i, id := range siteIDs {
+			time.Sleep(rand.N(500 * time.Millisecond))
+			_, err := q.site.At(siteURL(id)).Eval(fmt.Sprintf("$i = %d; %s", i, code), q.mark())
+			must(err)
+		}
+		return q.awaitWaits(len(siteIDs))
 	}
 	idleSites := func() (ids []int) {
 		for _, offset := range untouched[:onIdleSites] {
@@ -199,20 +203,8 @@ func (n networkSize) waits(b *bench, _ string) {
 		untouched = untouched[onIdleSites:]
 		return ids
 	}
-	const enqueue = `as_enqueue_async_action('probe', [sprintf('note(microtime(true) - %F);', microtime(true))]);`
-	b.note(n.name("idle site, enqueue to start, longest"), slices.Max(timeWaits(idleSites(), enqueue)))
-	b.note(n.name("busy site, enqueue to start, p50"), timeWaits(slices.Repeat([]int{2}, onBusySite), enqueue)[onBusySite/2])
-	b.note(n.name("known time to start, longest"), slices.Max(timeWaits(idleSites(), `$due = time() + 8; $args = ["note(microtime(true) - $due);"];
-		$i % 2 ? as_schedule_single_action($due, 'probe', $args) : wp_schedule_single_event($due, 'probe', $args);`)))
-}
-
-// sortedMilliseconds reads notes that are seconds.
-func sortedMilliseconds(notes []string) (waits []float64) {
-	for _, note := range notes {
-		seconds, err := strconv.ParseFloat(note, 64)
-		must(err)
-		waits = append(waits, 1000*seconds)
-	}
-	slices.Sort(waits)
-	return waits
+	const enqueue = `Bench\store_now('action', "$i");`
+	b.note(n.name(idleSiteWait), slices.Max(timeWaits(idleSites(), enqueue)))
+	b.note(n.name(busySiteWait), percentile(timeWaits(slices.Repeat([]int{2}, onBusySite), enqueue), 50))
+	b.note(n.name("known time to start, longest"), slices.Max(timeWaits(idleSites(), `Bench\store_ahead($i % 2 ? 'action' : 'event', "$i", time() + 8);`)))
 }

@@ -120,15 +120,20 @@ func (b *bench) phpQueue(kind siteKind, build string) *queue {
 	return q
 }
 
+// release is the first.
 func (b *bench) release() testbed.Binaries {
-	if b.releaseBinaries == "" {
-		commits, err := testbed.Releases()
+	commits, err := testbed.Releases()
+	must(err)
+	return b.releaseAt(commits[0])
+}
+
+func (b *bench) releaseAt(commit string) testbed.Binaries {
+	if b.releases[commit] == "" {
+		release, err := testbed.BuildRelease(b.dir, commit, false)
 		must(err)
-		release, err := testbed.BuildRelease(b.dir, commits[0], false)
-		must(err)
-		b.releaseBinaries = release.Binaries
+		b.releases[commit] = release.Binaries
 	}
-	return b.releaseBinaries
+	return b.releases[commit]
 }
 
 func (t phpTrial) lines(file string) []string {

@@ -78,7 +78,7 @@ func targets() []target {
 			target{figure: t.name + ": parent", unit: "MB", most: 30},
 			target{figure: t.name + ": child", unit: "MB", most: 15})
 	}
-	return slices.Concat(all, preforkTargets(), sourceTargets(), networkTargets(), consoleTargets())
+	return slices.Concat(all, preforkTargets(), sourceTargets(), allWaitTargets(), idleShopTargets(), networkTargets(), consoleTargets())
 }
 
 func (b *bench) median(figure string) (value float64, measured bool) {
@@ -103,7 +103,7 @@ func (t target) judge(value float64) (bound, verdict string) {
 	case t.most > 0:
 		bound = "≤ " + threeDigits(t.most)
 	}
-	if value < t.least || t.most > 0 && value > t.most {
+	if t.least > 0 && value < t.least || t.most > 0 && value > t.most {
 		verdict = "MISSED"
 	}
 	return bound, verdict
@@ -140,5 +140,8 @@ func (b *bench) report() {
 	}
 	if testbed.ActionSchedulerDir() == "" {
 		fmt.Println("Left out: actions and the network, which need ACTION_SCHEDULER_DIR.")
+	}
+	if pluginsDir() == "" {
+		fmt.Println("Left out: the shop without visitors, which needs QUEUETY_PLUGINS_DIR.")
 	}
 }

@@ -19,13 +19,13 @@ type bench struct {
 	server   *testbed.Server
 	queues   map[string]*queue
 	figures  map[string][]float64
-	// releaseBinaries is built when a trial first needs it.
-	releaseBinaries testbed.Binaries
+	// releases has the binaries of each commit that a trial has needed.
+	releases map[string]testbed.Binaries
 }
 
 // newBench builds the binaries, unless it is given a directory of them.
 func newBench(binaries string) *bench {
-	b := &bench{queues: map[string]*queue{}, figures: map[string][]float64{}}
+	b := &bench{queues: map[string]*queue{}, figures: map[string][]float64{}, releases: map[string]testbed.Binaries{}}
 	var err error
 	b.dir, err = os.MkdirTemp("", "qp-bench")
 	must(err)
@@ -72,17 +72,32 @@ func (b *bench) queue(name string, withSite bool) (q *queue, fresh bool) {
 	if q := b.queues[name]; q != nil {
 		return q, false
 	}
-	db, err := b.server.NewDatabase()
-	must(err)
-	q = &queue{Database: db, bench: b, binaries: b.binaries, dir: filepath.Join(b.dir, db.Name), address: b.server.Address}
-	must(os.Mkdir(q.dir, 0o755))
+	q = b.newQueue(name, b.server, b.binaries)
 	if withSite {
-		q.site, err = testbed.NewSite(q.dir, db, "wp_", "")
+		var err error
+		q.site, err = testbed.NewSite(q.dir, q.Database, "wp_", "")
 		must(err)
 	}
-	must(db.Migrate())
-	b.queues[name] = q
+	must(q.Migrate())
 	return q, true
+}
+
+func (b *bench) newQueue(name string, server *testbed.Server, binaries testbed.Binaries) *queue {
+	db, err := server.NewDatabase()
+	must(err)
+	q := &queue{Database: db, bench: b, binaries: binaries, dir: filepath.Join(b.dir, fmt.Sprint("q", len(b.queues))), address: server.Address}
+	must(os.Mkdir(q.dir, 0o755))
+	b.queues[name] = q
+	return q
+}
+
+// plainSite is a new site without Queuety. The pool of those binaries makes its own tables.
+func (b *bench) plainSite(name string, server *testbed.Server, binaries testbed.Binaries) *queue {
+	q := b.newQueue(name, server, binaries)
+	var err error
+	q.site, err = testbed.NewPlainSite(q.dir, q.Database)
+	must(err)
+	return q
 }
 
 // emptyQueue returns a queue with no job, no log row and an empty ledger.
@@ -127,13 +142,18 @@ func (q *queue) words(more ...string) []string {
 
 // startPool returns once that many workers are ready.
 func (q *queue) startPool(workers int, flags ...string) *testbed.Process {
+	return q.launchPool(workers, append(flags, fmt.Sprint("QUEUETY_WORKERS=", workers))...)
+}
+
+// launchPool leaves the size to the flags, and returns once that many workers are ready.
+func (q *queue) launchPool(workers int, flags ...string) *testbed.Process {
 	log, err := os.CreateTemp(q.dir, "log")
 	must(err)
 	defer func() { _ = log.Close() }()
 	if q.site == nil {
 		flags = append(flags, "QUEUETY_CHILD="+q.bench.binaries.Scripted())
 	}
-	cmd := testbed.Command(q.binaries.Pool(), q.words(append(flags, fmt.Sprint("QUEUETY_WORKERS=", workers))...)...)
+	cmd := testbed.Command(q.binaries.Pool(), q.words(flags...)...)
 	cmd.Stderr = log
 	pool, err := testbed.Start(cmd)
 	must(err)

@@ -2,21 +2,18 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
-// This file measures Action Scheduler and WP-Cron, under the pool and under their own runners.
+// This file measures how fast actions are worked off, and a pool that has no work from any source.
 
 const (
-	actionWait  = "action, enqueue to start"
-	eventWait   = "event, due to start"
 	ownRunner   = ", own runner"
 	idleSources = "idle, all three sources"
+	// eagerRelease is the last that started a job without waiting for its request or for a fresh process.
+	eagerRelease = "1b96593"
 )
 
 // actionLoad is one way to work off empty actions.
@@ -34,56 +31,42 @@ func (l actionLoad) name() string {
 }
 
 func sourceTrials() []trial {
-	trials := []trial{
-		{name: eventWait, run: timeWaits(scheduleEvents, startHookPool), once: true},
-		{name: eventWait + ownRunner, run: timeWaits(scheduleEvents, visitEachSecond), once: true},
-	}
 	if testbed.ActionSchedulerDir() == "" {
-		return trials
+		return nil
 	}
+	var trials []trial
 	for _, atOnce := range []int{1, workers} {
 		for _, load := range []actionLoad{{atOnce, 1000, false}, {atOnce, 100_000, false}, {atOnce, 100_000, true}} {
-			trials = append(trials, trial{name: load.name(), run: load.measure})
+			trials = append(trials, trial{name: load.name(), run: func(b *bench, name string) { b.note(name, load.rate(b.actionSite(b.binaries))) }})
 		}
+		trials = append(trials, trial{name: backlogFigure(atOnce), run: actionLoad{atOnce, 100_000, false}.compareWithRelease})
 	}
-	return append(trials,
-		trial{name: actionWait, run: timeWaits(enqueueActions, startHookPool), once: true},
-		trial{name: actionWait + ownRunner, run: timeWaits(enqueueActions, visitEachSecond), once: true},
-		trial{name: idleSources, run: idleWithAllSources, site: true, once: true})
+	return append(trials, trial{name: idleSources, run: idleWithAllSources, site: true, once: true})
 }
 
-func sourceTargets() []target {
-	all := []target{
-		{figure: actionWait + ", p50", unit: "ms", most: 150},
-		{figure: actionWait + ", p99", unit: "ms"},
-		{figure: actionWait + ownRunner + ", p50", unit: "ms"},
-		{figure: eventWait + ", p50", unit: "ms"},
-		{figure: eventWait + ", p99", unit: "ms", most: 250},
-		{figure: eventWait + ownRunner + ", p99", unit: "ms"},
-	}
+func backlogFigure(atOnce int) string { return fmt.Sprintf("backlog of actions, %d at a time", atOnce) }
+
+func sourceTargets() (all []target) {
 	for _, c := range []struct{ atOnce, overOwn int }{{1, 3}, {workers, 4}} {
 		many := actionLoad{c.atOnce, 100_000, false}.name()
 		all = append(all,
 			target{figure: many, against: many + ownRunner, least: float64(c.overOwn)},
-			target{figure: many, against: actionLoad{c.atOnce, 1000, false}.name(), least: 0.8})
+			target{figure: many, against: actionLoad{c.atOnce, 1000, false}.name(), least: 0.8},
+			target{figure: backlogFigure(c.atOnce), against: backlogFigure(c.atOnce) + ", " + eagerRelease, least: 0.9})
 	}
 	return append(all, target{figure: idleSources + ": statements", unit: "/s", most: 30})
 }
 
-// hookSite is a site without Queuety, with Action Scheduler if there is one, and with no action and no note.
-func (b *bench) hookSite() *queue {
-	q, fresh := b.queue("hooks", false)
-	if fresh {
-		var err error
-		q.site, err = testbed.NewPlainSite(q.dir, q.Database)
-		must(err)
+// actionSite is a site with Action Scheduler and no action. Each build has its own, since their tables differ.
+func (b *bench) actionSite(binaries testbed.Binaries) *queue {
+	name := "actions of " + string(binaries)
+	q := b.queues[name]
+	if q == nil {
+		q = b.plainSite(name, b.server, binaries)
 		q.addHookSources()
 	}
-	if testbed.ActionSchedulerDir() != "" {
-		q.exec("TRUNCATE wp_actionscheduler_actions; TRUNCATE wp_actionscheduler_logs; TRUNCATE wp_actionscheduler_claims")
-	}
-	q.exec("DROP TABLE IF EXISTS wp_queuety_pool_hook_claims; DELETE FROM wp_options WHERE option_name = '_transient_doing_cron'")
-	_ = os.Remove(filepath.Join(q.dir, "notes"))
+	q.exec("TRUNCATE wp_actionscheduler_actions; TRUNCATE wp_actionscheduler_logs; TRUNCATE wp_actionscheduler_claims")
+	q.exec("TRUNCATE {pool_hook_claims}; DELETE FROM wp_options WHERE option_name = '_transient_doing_cron'")
 	return q
 }
 
@@ -102,58 +85,28 @@ func (q *queue) eval(code string) {
 	must(err)
 }
 
-// waitsTimed is how many jobs a trial of waits makes, in about a minute: the time between two runs of Action Scheduler's own.
-const waitsTimed = 120
-
-var (
-	enqueueActions = fmt.Sprintf(`for ($i = 0; $i < %d; $i++) {
-		usleep(random_int(100000, 900000));
-		as_enqueue_async_action('probe', [sprintf('note(microtime(true) - %%F);', microtime(true))]);
-	}`, waitsTimed)
-	scheduleEvents = fmt.Sprintf(`for ($i = 0, $first = time() + 5; $i < %d; $i++) {
-		$due = $first + intdiv($i, 2);
-		wp_schedule_single_event($due, 'probe_' . $i %% 2, ["note(microtime(true) - $due);"]);
-	}`, waitsTimed)
-)
-
-func startHookPool(q *queue) { q.startPool(2, "--sources=all", "--min-workers=2", "--max-workers=6") }
-
-// visitEachSecond is the best that a site can do without the pool.
-func visitEachSecond(q *queue) {
-	cmd := testbed.Command("sh", slices.Concat([]string{"-c", "while sleep 1; do php wp-cron.php & done", q.mark()}, q.site.Variables)...)
-	cmd.Dir = q.dir
-	visitor, err := testbed.Start(cmd)
-	must(err)
-	q.running = append(q.running, visitor)
-}
-
-func timeWaits(makeJobs string, startRunner func(*queue)) func(*bench, string) {
-	return func(b *bench, name string) {
-		q := b.hookSite()
-		b.awaitQuietServer()
-		startRunner(q)
-		defer q.stop()
-		q.eval(makeJobs)
-		waits := sortedMilliseconds(q.awaitNotes(waitsTimed))
-		b.note(name+", p50", waits[len(waits)/2])
-		b.note(name+", p99", waits[len(waits)*99/100])
-	}
-}
-
 // ownRunnerLoop is Action Scheduler's runner with no pause between two runs, and with room for that many of them.
 const ownRunnerLoop = `add_filter('action_scheduler_queue_runner_concurrent_batches', fn () => %d);
 	while (true) { try { ActionScheduler::runner()->run(); } catch (Throwable) { } }`
 
-// measure times up to a thousand actions, around the moment at which the load's number is pending.
-func (l actionLoad) measure(b *bench, name string) {
+// compareWithRelease lets the two builds take turns, each going first once.
+func (l actionLoad) compareWithRelease(b *bench, name string) {
+	own := func() { b.note(name, l.rate(b.actionSite(b.binaries))) }
+	old := func() { b.note(name+", "+eagerRelease, l.rate(b.actionSite(b.releaseAt(eagerRelease)))) }
+	for _, turn := range []func(){own, old, old, own} {
+		turn()
+	}
+}
+
+// rate times up to a thousand actions, around the moment at which the load's number is pending.
+func (l actionLoad) rate(q *queue) float64 {
 	const warmUp, timed, longest = 100, 1000, 10 * time.Second
-	q := b.hookSite()
 	q.exec(fmt.Sprintf(`INSERT INTO wp_actionscheduler_actions (hook, status, scheduled_date_gmt, scheduled_date_local, args, schedule)
 		WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 399)
 		SELECT 'nothing', 'pending', due, due, '[]', CONCAT('O:28:"ActionScheduler_NullSchedule":0:', CHAR(123, 125))
 		FROM (SELECT UTC_TIMESTAMP() - INTERVAL 1000 - a.i SECOND AS due FROM n a, n b WHERE a.i * 400 + b.i < %d) dated ORDER BY due`, l.pending+warmUp+timed/2))
 	q.exec("ANALYZE TABLE wp_actionscheduler_actions")
-	b.awaitQuietServer()
+	q.bench.awaitQuietServer()
 	defer q.stop()
 	l.start(q)
 
@@ -170,7 +123,7 @@ func (l actionLoad) measure(b *bench, name string) {
 	for after < before+timed && time.Since(began) < longest {
 		after = count()
 	}
-	b.note(name, (after-before)/time.Since(began).Seconds())
+	return (after - before) / time.Since(began).Seconds()
 }
 
 func (l actionLoad) start(q *queue) {
