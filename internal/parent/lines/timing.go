@@ -14,7 +14,7 @@ const (
 	// A site is busy for busyFor after a new job has come that was due at once.
 	busyFor = 10 * time.Second
 	// For watchedFor after it has taken an event on a busy site, the reader polls every watchEvery. A request that loaded before
-	// may bring the event back and call wp-cron.php, as "Run now" does, and that must be stopped before it gets to the event.
+	// may bring the event back, drop the barrier and call wp-cron.php, which must be stopped before it gets to the event.
 	watchedFor, watchEvery = time.Second, 15 * time.Millisecond
 )
 

@@ -40,7 +40,8 @@ func (o *outcome) checks(stock *outcome) []Check {
 		Check{"no action was lost", o.lostActions})
 	switch {
 	case o.runner == poolAndCompanion:
-		checks = append(checks, Check{"no event was lost between two web requests", slices.Concat(o.lostOfRequests, o.lostOfWebJobs)})
+		checks = append(checks, Check{"no event was lost between two web requests", slices.Concat(o.lostOfRequests, o.lostOfWebJobs)},
+			Check{`no event of "Run now" was brought back`, o.clicksBroughtBack})
 	case stock != nil && stock.err == nil:
 		checks = append(checks, Check{"requests lost no more events than without a pool", o.lossBeyond(stock)})
 	}

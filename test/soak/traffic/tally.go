@@ -19,9 +19,9 @@ type tally struct {
 	recurrences    int
 
 	twice, early, stale, cancelledButRan []string
-	// twiceWithWeb is how many of twice had a run in the web server.
-	twiceWithWeb int
-	unfinished   []string
+	// clicksBroughtBack is the events of "Run now" that wp-cron.php has run and that ran again, which no pool can tell from new ones.
+	clicksBroughtBack []string
+	unfinished        []string
 	// runningJobs is how many of unfinished are not of the recurring event, which never rests.
 	runningJobs int
 	// Lost events go by what stored them: a pool's process, a request, or a job in the web server.
@@ -95,11 +95,14 @@ func (t *tally) addRuns(starts []entry) {
 	if starts[0].isRecurring() {
 		t.recurrences++
 	}
-	if len(starts) > 1 {
+	isClick := strings.HasSuffix(starts[0].Job, ".clicked")
+	poolRanItAtMostLast := !slices.ContainsFunc(starts[:len(starts)-1], func(e entry) bool { return e.InPool })
+	switch {
+	case len(starts) == 1:
+	case isClick && poolRanItAtMostLast:
+		t.clicksBroughtBack = append(t.clicksBroughtBack, describe(starts[0].Job, starts...))
+	default:
 		t.twice = append(t.twice, describe(starts[0].Job, starts...))
-		if slices.ContainsFunc(starts, func(e entry) bool { return !e.InPool }) {
-			t.twiceWithWeb++
-		}
 	}
 }
 

@@ -137,7 +137,7 @@ func render(outcomes []*outcome) string {
 	add("Runs", func(o *outcome) int { return o.runs[false] + o.runs[true] })
 	add("  in the pool", func(o *outcome) int { return o.poolRuns[false] + o.poolRuns[true] })
 	add("Run twice", func(o *outcome) int { return len(o.twice) })
-	add("  at least once in the web server", func(o *outcome) int { return o.twiceWithWeb })
+	add(`"Run now" brought back by a request`, func(o *outcome) int { return len(o.clicksBroughtBack) })
 	add("Started early", func(o *outcome) int { return len(o.early) })
 	add("Run in a stale process", func(o *outcome) int { return len(o.stale) })
 	add("Lost events of the pool's processes", func(o *outcome) int { return len(o.lostOfPool) })

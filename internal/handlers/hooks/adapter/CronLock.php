@@ -52,6 +52,14 @@ final class CronLock
         return preg_match(self::OF_A_POOL, $lock) !== 1 && $age < $this->timeout && $age > -10 * MINUTE_IN_SECONDS;
     }
 
+    /** For an event that is about to be taken. The barrier may have gone as well, as wp_unschedule_hook() drops it. */
+    public function renewIfGone(string $pool): void
+    {
+        if (self::read() === '') {
+            $this->renew($pool);
+        }
+    }
+
     /** For the process of an event, which may run many. */
     public function holdUnlessFresh(string $pool): void
     {

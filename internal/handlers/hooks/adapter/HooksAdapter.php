@@ -65,6 +65,9 @@ final class HooksAdapter implements Adapter
         if (!empty($request['takes_cron_lock'])) {
             CronLock::ofLoadedSite()->holdUnlessFresh($request['pool']);
         }
+        if ($request['op'] === 'event') {
+            CronLock::ofLoadedSite()->renewIfGone($request['pool']);
+        }
         match ($request['op']) {
             'ping' => null,
             'describe' => $report->missing = !has_action($request['hook']),
