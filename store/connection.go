@@ -105,8 +105,27 @@ func (s *connection) KillConnectionsOf(owner uint64) (found bool, err error) {
 
 // KillHoldersOf is KillConnectionsOf by a LockName, which may be another session's.
 func (s *connection) KillHoldersOf(lockName string) (found bool, err error) {
+	return s.killAlone(wholeConnection, lockName)
+}
+
+// KillOwnQueries ends the statements that run on the connections which work for the session's owner. The connections stay.
+func (s *connection) KillOwnQueries() error {
+	_, err := s.killAlone(onlyQuery, s.LockName())
+	return err
+}
+
+// killScope is what comes between KILL and the id.
+type killScope string
+
+const (
+	wholeConnection killScope = ""
+	onlyQuery       killScope = "QUERY "
+)
+
+// killAlone is kill in a transaction of its own.
+func (s *connection) killAlone(scope killScope, lockName string) (found bool, err error) {
 	err = s.transact(func() (err error) {
-		found, err = s.killHoldersOf(lockName)
+		found, err = s.kill(scope, lockName)
 		if err != nil {
 			return err
 		}
@@ -116,10 +135,10 @@ func (s *connection) KillHoldersOf(lockName string) (found bool, err error) {
 }
 
 func (s *connection) killConnectionsOf(owner uint64) (found bool, err error) {
-	return s.killHoldersOf(s.lockNameOf(owner))
+	return s.kill(wholeConnection, s.lockNameOf(owner))
 }
 
-func (s *connection) killHoldersOf(lockName string) (found bool, err error) {
+func (s *connection) kill(scope killScope, lockName string) (found bool, err error) {
 	var plugin, wpdb sql.NullInt64
 	if _, err := s.conn.One(`SELECT IS_USED_LOCK(?), IS_USED_LOCK(?)`, []any{lockName + " plugin", lockName + " wpdb"}, &plugin, &wpdb); err != nil {
 		return false, err
@@ -129,7 +148,7 @@ func (s *connection) killHoldersOf(lockName string) (found bool, err error) {
 			continue
 		}
 		found = true
-		err := s.conn.ExecText(fmt.Sprint("KILL ", connection.Int64))
+		err := s.conn.ExecText(fmt.Sprintf("KILL %s%d", scope, connection.Int64))
 		if err != nil && !dberr.UnknownConnection(err) {
 			return true, err
 		}

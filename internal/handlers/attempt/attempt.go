@@ -26,6 +26,7 @@ type Claim interface {
 	Renew() error
 	Touch(progress string) (stored bool, err error)
 	KillConnectionsOf(owner uint64) (found bool, err error)
+	KillOwnQueries() error
 }
 
 // Holder is whoever holds claims.

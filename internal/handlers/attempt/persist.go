@@ -78,6 +78,13 @@ func (r *Run) Persist(transaction func() error) error {
 	return err
 }
 
+// EndQueries gets the job's PHP out of a statement that it waits for. It tries once, and may be called beside the attempt's own goroutine.
+func (a *Attempt) EndQueries() {
+	if err := a.Claim.KillOwnQueries(); err != nil {
+		a.Log.Debug("the job's queries were not ended", "job", a.Job.ID, "error", err.Error())
+	}
+}
+
 // EndStatements kills the connections of a dead process that worked for owner. The server would
 // otherwise finish and commit its statement, beside the job's next attempt.
 func (a *Attempt) EndStatements(owner uint64) {

@@ -126,5 +126,5 @@ func (j *Job) call(process *php.Process, request Request, timeout time.Duration)
 		defer keepCronLock(run, process, request.Pool, j.Log)()
 	}
 	atDeath := func() (context.Context, func()) { return j.TimeForShutdown(run) }
-	return call(run, process, php.Request{Header: &request, Job: j.Job.Ref(), AtDeath: atDeath})
+	return call(run, process, php.Request{Header: &request, Job: j.Job.Ref(), AtDeath: atDeath, EndQueries: j.EndQueries})
 }

@@ -24,6 +24,8 @@ type Request struct {
 	RunsNoSiteCode bool
 	// AtDeath gives the time for the site's shutdown hooks, should the request end PHP. Without it they get BriefShutdown.
 	AtDeath func() (hooks context.Context, done func())
+	// EndQueries, if set, ends the statements that the process waits for, and leaves it its connections. Another goroutine calls it.
+	EndQueries func()
 }
 
 // Condition is what the host adds to every reply. An adapter's reply type embeds it.
@@ -67,25 +69,30 @@ func Call[Reply interface{ condition() Condition }, Question, Answer any](
 	ctx context.Context, p *Process, request Request, answer func(*Question) Answer,
 ) (*Reply, error) {
 	p.noteUse(request)
-	stopWatching := p.endWith(ctx)
+	cut := p.cutWith(ctx, request)
 	p.send(request.Header, request.Payload)
 	for {
 		m, err := receive[message[Question, Reply]](p)
-		switch {
-		case m.Question != nil && answer != nil:
+		if m.Question != nil && answer != nil && !cut.hasEndedWaits.Load() {
 			p.send(answer(m.Question), nil)
+			continue
+		}
+		wasBeingCut := cut.stop()
+		hasOutrunSignal := cut.hasEndedWaits.Load() && (m.Question != nil || m.Reply != nil)
+		switch {
+		case hasOutrunSignal:
+			p.process.Signal(exitSignal)
+			return nil, p.causeOfDeath(ctx, request, &jobs.Failure{}, nil)
 		case m.Reply != nil:
 			p.output.Flush()
 			p.condition, p.repliedAt = (*m.Reply).condition(), time.Now()
-			if beingEnded := !stopWatching(); beingEnded {
+			if wasBeingCut {
 				p.condition.Spoiled = "it was being ended as its job returned"
 			}
 			return m.Reply, nil
 		case m.Exiting != nil:
-			stopWatching()
 			return nil, p.judgeExit(ctx, request, m.Exiting)
 		default:
-			stopWatching()
 			return nil, p.causeOfDeath(ctx, request, m.Dying, err)
 		}
 	}
@@ -171,6 +178,7 @@ func (p *Process) judgeExit(ctx context.Context, request Request, exit *Exit) er
 }
 
 func (p *Process) awaitHooksAtDeath(request Request) (cutOff bool) {
+	p.endRequests() // a process that has had exitSignal waits for this
 	hooks, done := WithShutdownTimeout(context.Background(), BriefShutdown)
 	defer done()
 	if request.AtDeath != nil {

@@ -2,24 +2,14 @@ package php
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 )
 
-const (
-	// BriefShutdown is how long the site's shutdown hooks may take where nobody gives them longer.
-	BriefShutdown = 5 * time.Second
-	// exitSignal has the host call exit() in the middle of a job, and exitGrace is how long it has to say so.
-	// PHP takes no signal while it waits for a query or a socket.
-	exitSignal = unix.SIGUSR2
-	exitGrace  = 500 * time.Millisecond
-)
+// BriefShutdown is how long the site's shutdown hooks may take where nobody gives them longer.
+const BriefShutdown = 5 * time.Second
 
 // ShutdownTimeout is what the shutdown hooks get, given the timeout of a job. Zero is no limit.
 func ShutdownTimeout(jobTimeout time.Duration) time.Duration {
@@ -85,31 +75,6 @@ func (p *Process) awaitHooks(ctx context.Context) (cutOff bool) {
 	case <-ctx.Done():
 		p.log.Error("the site's shutdown hooks were cut off, so work that they had left is lost", "why", context.Cause(ctx).Error())
 		return true
-	}
-}
-
-// endWith ends the running job when ctx does, until stop is called. stop reports whether that has not begun.
-//
-// A job that runs out of time must not take with it what earlier jobs have left for shutdown, so PHP is first
-// asked to exit. Any other cause cannot wait: the lease is lapsing, memory is running out, or the pool must stop.
-func (p *Process) endWith(ctx context.Context) (stop func() bool) {
-	sharesProcess, stopped := p.jobsRun > 1, make(chan struct{})
-	stopWatching := context.AfterFunc(ctx, func() {
-		failure, failed := errors.AsType[*jobs.Failure](context.Cause(ctx))
-		if sharesProcess && failed && (failure.Class == jobs.ClassTimeout || failure.IsCancellation()) {
-			p.process.Signal(exitSignal)
-			p.KillDescendants(0) // the job may be waiting for one
-			select {
-			case <-stopped:
-				return
-			case <-time.After(exitGrace):
-			}
-		}
-		p.process.KillGroup()
-	})
-	return func() bool {
-		close(stopped)
-		return stopWatching()
 	}
 }
 

@@ -103,7 +103,7 @@ func (b *Bookkeeper) bootSite() (*php.Process, error) {
 // converse is a call to PHP, with what any may come to: compensations, and a statement that is refused.
 func (b *Bookkeeper) converse(run *attempt.Run, process *php.Process, request Request, answer func(*Question) Answer) (*Reply, error) {
 	var underWay *Compensation
-	request.DeadCompensations = b.deadCompensations
+	request.DeadCompensations, request.endQueries = b.deadCompensations, b.EndQueries
 	request.atDeath = func() (context.Context, func()) { return b.TimeForShutdown(run) }
 	reply, err := Call(run, process, request, func(q *Question) Answer {
 		underWay = q.Compensation // any other question shows that the last one has returned

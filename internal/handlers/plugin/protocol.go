@@ -31,7 +31,7 @@ func FindingsOf(process *php.Process) (findings Findings, err error) {
 // Call has the adapter do one operation. answer may be nil for one that asks nothing. Its errors are php.Call's.
 func Call(ctx context.Context, process *php.Process, request Request, answer func(*Question) Answer) (*Reply, error) {
 	request.Inquiry = request.Op == OpDescribe
-	call := php.Request{Header: &request, RunsNoSiteCode: request.Op == OpPing, AtDeath: request.atDeath}
+	call := php.Request{Header: &request, RunsNoSiteCode: request.Op == OpPing, AtDeath: request.atDeath, EndQueries: request.endQueries}
 	if request.Job != nil {
 		request.PayloadSize = len(request.Job.Payload)
 		call.Payload, call.Job = request.Job.Payload, request.Job.Ref()
@@ -77,7 +77,8 @@ type Request struct {
 	GuessLocks  bool     `json:"guess_locks,omitempty"`
 	OthersLocks []string `json:"others_locks,omitempty"`
 
-	atDeath func() (context.Context, func())
+	atDeath    func() (context.Context, func())
+	endQueries func()
 }
 
 // Runtime is the effective policy, as the plugin's __queuety_runtime.

@@ -52,6 +52,14 @@ final class Channel
         return $answer;
     }
 
+    /** Drops whatever Go still sends. */
+    public function awaitClose(): void
+    {
+        while (!feof($this->in)) {
+            fgets($this->in);
+        }
+    }
+
     /** A clock that stands still while a question waits for its answer. */
     public function workingNs(): int
     {

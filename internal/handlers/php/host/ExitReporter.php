@@ -17,6 +17,8 @@ final class ExitReporter
     private const SPARE_BYTES = 256 << 10;
     private const EXITED = 'exit() was called';
 
+    private readonly ExitSignal $exitSignal;
+
     /** Null while the site boots. */
     private ?Cleanup $cleanup = null;
 
@@ -30,6 +32,7 @@ final class ExitReporter
 
     public function __construct(private readonly Channel $channel, private readonly Site $site)
     {
+        $this->exitSignal = new ExitSignal($channel);
         $this->spareMemory = str_repeat(' ', self::SPARE_BYTES);
         array_map(class_exists(...), [ErrorText::class, PhpSettings::class]); // loads them now, while there is memory to compile them
         register_shutdown_function($this->reportUnexpectedExit(...));
@@ -39,6 +42,7 @@ final class ExitReporter
     public function bootHasEnded(Cleanup $cleanup): void
     {
         $this->cleanup = $cleanup;
+        $this->exitSignal->listen();
     }
 
     public function expectExit(): void
@@ -62,6 +66,7 @@ final class ExitReporter
     private function reportUnexpectedExit(): void
     {
         $this->spareMemory = null;
+        $this->exitSignal->noteExit();
         // A process that a job has forked inherits this shutdown function, and must not speak for the host.
         $isFork = $this->channel->process->isFork();
         // This is the first shutdown function, and an exit here skips the others. In a fork they would repeat the work of earlier jobs.
@@ -80,6 +85,7 @@ final class ExitReporter
             return;
         }
         $fatalError === null ? $this->reportExit() : $this->reportFatalError($fatalError);
+        $this->exitSignal->awaitLastOne();
         $this->cleanup->afterDeath();
     }
 
