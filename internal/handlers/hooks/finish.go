@@ -113,7 +113,7 @@ func (j *Job) finishAction(ending Ending) jobs.Result {
 	if ranToItsEnd && reply.Returned && reply.Completed && reply.Committed && !owesNextRun {
 		return resultOf(ending)
 	}
-	if reply != nil && reply.Unbegun {
+	if ending.diedUnbegun || reply != nil && reply.Unbegun {
 		_ = j.Persist(j.Session.UndoActionStart)
 	}
 	status := j.actionStatus()

@@ -33,6 +33,8 @@ type Ending struct {
 	Failure *jobs.Failure
 	// Cut is why the pool ended it, if that is known.
 	Cut string
+	// diedUnbegun says that PHP has died while it marked the job as started, so that none of the job's callbacks has run.
+	diedUnbegun bool
 	// printed is the end of the output of a job that has not simply completed.
 	printed string
 	// isSecondHand says that another holder has had the reply, and may have failed to act on it.
@@ -104,7 +106,8 @@ func (j *Job) Run(process *php.Process) Ending {
 	ending := Ending{Reply: reply}
 	if err != nil {
 		cut := attempt.EndingOf(err)
-		ending = Ending{Failure: cut.Failure, Cut: cut.Cut}
+		_, isUnbegun := errors.AsType[*php.Unbegun](err)
+		ending = Ending{Failure: cut.Failure, Cut: cut.Cut, diedUnbegun: isUnbegun && !cut.Failure.IsCancellation()}
 	}
 	if ending.RanSiteCodeInVain() {
 		ending.printed = jobs.EndOfOutput(process.Printed())

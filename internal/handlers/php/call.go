@@ -53,7 +53,20 @@ type message[Question, Reply any] struct {
 	Reply    *Reply        `json:"reply"`
 	Dying    *jobs.Failure `json:"dying"`
 	Exiting  *Exit         `json:"exiting"`
+	// Stage is sent on the way, and gets no answer.
+	Stage stage `json:"stage"`
 }
+
+// stage is how far a job has come, where its adapter says so. See host/JobStart.php.
+type stage string
+
+// starting says that the job is being marked as started, and that none of its code will run before another stage is sent.
+const starting stage = "starting"
+
+// Unbegun wraps the error of a Call whose process is known to have died while its job was starting.
+type Unbegun struct{ error }
+
+func (u *Unbegun) Unwrap() error { return u.error }
 
 // Exit is the error of a Call whose job has ended the process with status 0, where its adapter lets a job complete in that way.
 type Exit struct {
@@ -71,14 +84,20 @@ func Call[Reply interface{ condition() Condition }, Question, Answer any](
 	p.noteUse(request)
 	cut := p.cutWith(ctx, request)
 	p.send(request.Header, request.Payload)
+	var reached stage
 	for {
 		m, err := receive[message[Question, Reply]](p)
+		if m.Stage != "" {
+			reached = m.Stage
+			continue
+		}
 		if m.Question != nil && answer != nil && !cut.hasEndedWaits.Load() {
 			p.send(answer(m.Question), nil)
 			continue
 		}
 		wasBeingCut := cut.stop()
 		hasOutrunSignal := cut.hasEndedWaits.Load() && (m.Question != nil || m.Reply != nil)
+		hasSaidAll := m.Dying != nil || errors.Is(err, errPipeClosed)
 		switch {
 		case hasOutrunSignal:
 			p.process.Signal(exitSignal)
@@ -92,6 +111,8 @@ func Call[Reply interface{ condition() Condition }, Question, Answer any](
 			return m.Reply, nil
 		case m.Exiting != nil:
 			return nil, p.judgeExit(ctx, request, m.Exiting)
+		case reached == starting && hasSaidAll:
+			return nil, &Unbegun{p.causeOfDeath(ctx, request, m.Dying, err)}
 		default:
 			return nil, p.causeOfDeath(ctx, request, m.Dying, err)
 		}
@@ -131,10 +152,16 @@ func (p *Process) send(header any, payload []byte) {
 	}
 }
 
+// errPipeClosed says that all which the process has written has been read.
+var errPipeClosed = errors.New("its pipe closed")
+
 func receive[Message any](p *Process) (Message, error) {
 	var m, none Message
 	if !p.lines.Scan() {
-		return none, errors.New("its pipe closed")
+		if err := p.lines.Err(); err != nil {
+			return none, fmt.Errorf("its pipe broke: %w", err)
+		}
+		return none, errPipeClosed
 	}
 	if err := json.Unmarshal(p.lines.Bytes(), &m); err != nil {
 		return none, fmt.Errorf("it wrote something else than a message to its pipe: %w", err)

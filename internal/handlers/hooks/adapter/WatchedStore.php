@@ -6,12 +6,16 @@ namespace QueuetyPool\Hooks;
 
 use ActionScheduler;
 use Closure;
+use QueuetyPool\JobStart;
 use Throwable;
 
 /** Stands in for the store of Action Scheduler's runner, which fires no hook between an error and its marking the action as failed. */
 final class WatchedStore
 {
     private ?Throwable $errorAtStart = null;
+
+    /** The callbacks may have the runner start the same action again. */
+    private bool $hasBegun = false;
 
     private function __construct(
         private readonly object $store,
@@ -45,13 +49,16 @@ final class WatchedStore
     /** The last statement before the callbacks. */
     public function log_execution(mixed $id): mixed
     {
-        try {
+        if ((int) $id !== $this->actionId || $this->hasBegun) {
             return $this->store->log_execution($id);
+        }
+        try {
+            $result = JobStart::mark(fn (): mixed => $this->store->log_execution($id));
+            $this->hasBegun = true;
+            return $result;
         } catch (Throwable $error) {
-            if ((int) $id === $this->actionId) {
-                $this->report->unbegun = true;
-                $this->errorAtStart = $error;
-            }
+            $this->report->unbegun = true;
+            $this->errorAtStart = $error;
             throw $error;
         }
     }

@@ -29,12 +29,15 @@ final class Channel
         return $request;
     }
 
-    /** @param array<string, mixed> $message */
-    public function send(array $message): void
+    /**
+     * @param array<string, mixed> $message
+     * @return bool False if the pipe has closed.
+     */
+    public function send(array $message): bool
     {
         $this->process->endIfFork(); // Go would take what a job's fork says for the job's own result
         $flags = JSON_INVALID_UTF8_SUBSTITUTE | JSON_PARTIAL_OUTPUT_ON_ERROR;
-        @fwrite($this->out, json_encode($message, $flags) . "\n");
+        return (bool) @fwrite($this->out, json_encode($message, $flags) . "\n");
     }
 
     /**

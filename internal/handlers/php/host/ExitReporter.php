@@ -43,6 +43,7 @@ final class ExitReporter
     {
         $this->cleanup = $cleanup;
         $this->exitSignal->listen();
+        JobStart::reportTo($this->channel);
     }
 
     public function expectExit(): void
