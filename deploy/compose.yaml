@@ -41,8 +41,9 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
     # QUEUETY_ variables outrank a --default.
-    command: ["--default=min-workers=2", "--default=max-workers=6", "--default=drain-timeout=60s"]
-    stop_grace_period: 90s
+    command: ["--default=min-workers=2", "--default=max-workers=6"]
+    # An hour for an action or event, five minutes for its shutdown hooks, and time to spare.
+    stop_grace_period: 4000s
     mem_limit: 1296m
     read_only: true
     tmpfs:

@@ -2,7 +2,10 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
 // abortTimeout is how long children have to end their jobs and release the rows, before the
@@ -12,6 +15,8 @@ const abortTimeout = 2 * time.Second
 // drain is a pool's way out. Each time is zero until that step has come, and asking twice buys no more time.
 type drain struct {
 	beganAt, abortedAt time.Time
+	// sparingSince is from when the timeout has passed, and has ended all but an update.
+	sparingSince time.Time
 	// aloneSince is from when the parent, with its children gone, has only been waiting for the database.
 	aloneSince time.Time
 	// doneAt is when no job ran any more, and done was closed.
@@ -19,7 +24,7 @@ type drain struct {
 	done   chan struct{}
 	// thenExit says that the pool ends once it has drained. A drain that the control socket asks for waits for its signal.
 	thenExit bool
-	// hasKilled says that the children which outstayed the abort have been killed.
+	// hasKilled says that the log has told of children which were killed for outstaying the abort.
 	hasKilled bool
 }
 
@@ -90,21 +95,48 @@ func (p *Pool) advanceDrain(now time.Time) {
 func (p *Pool) enforceDrainTimeout(now time.Time) {
 	overdue := p.config.DrainTimeout != nil && now.Sub(p.drain.beganAt) >= *p.config.DrainTimeout
 	anythingLeft := len(p.children) > 0 || p.config.Background.Working()
-	if overdue && anythingLeft {
+	switch {
+	case p.drain.aborted():
+		if now.Sub(p.drain.abortedAt) > abortTimeout {
+			p.killLeftovers(p.children)
+		}
+	case overdue && p.count((*child).updating) > 0:
+		p.endAllButUpdates(now)
+	case overdue && anythingLeft:
 		p.abort(now, "the drain timeout has passed")
-	}
-	if p.drain.aborted() && now.Sub(p.drain.abortedAt) > abortTimeout {
-		p.killWhatIsLeft()
 	}
 }
 
-func (p *Pool) killWhatIsLeft() {
-	mayCutHooks := len(p.children) > 0 && p.config.Start.Site != nil
-	if mayCutHooks && !p.drain.hasKilled {
-		p.config.Log.Error("workers that have not left are killed; the site's shutdown hooks were cut off, so work that they had left is lost", "workers", len(p.children))
+// updating says that the child's PHP may be installing an update. A site that is killed during one may not load again.
+func (c *child) updating() bool {
+	runsUpdate := c.job != nil && c.job.Source.HasHookJobs() && jobs.InstallsUpdates(c.job.Handler)
+	// Its answer may still be on the way when the job has begun.
+	isOfferedUpdate := c.offer != nil && c.offer.Source.HasHookJobs() && jobs.InstallsUpdates(c.offer.Handler)
+	return runsUpdate || isOfferedUpdate
+}
+
+// endAllButUpdates leaves the parent's own work too, until the abort that follows the last update.
+func (p *Pool) endAllButUpdates(now time.Time) {
+	others := slices.DeleteFunc(slices.Clone(p.children), (*child).updating)
+	if p.drain.sparingSince.IsZero() {
+		p.drain.sparingSince = now
+		p.config.Log.Warn("the drain timeout has passed; the pool waits for an update, and ends the other jobs", "running", p.count((*child).running))
 	}
-	p.drain.hasKilled = true
-	for _, c := range p.children {
+	for _, c := range others {
+		c.endJob(nil)
+	}
+	if now.Sub(p.drain.sparingSince) > abortTimeout {
+		p.killLeftovers(others)
+	}
+}
+
+func (p *Pool) killLeftovers(children []*child) {
+	mayCutHooks := len(children) > 0 && p.config.Start.Site != nil
+	if mayCutHooks && !p.drain.hasKilled {
+		p.config.Log.Error("workers that have not left are killed; the site's shutdown hooks were cut off, so work that they had left is lost", "workers", len(children))
+		p.drain.hasKilled = true
+	}
+	for _, c := range children {
 		c.process.kill()
 	}
 }

@@ -19,8 +19,9 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9090"
     spec:
-      # The drain timeout plus 30 s. The preStop hook spends from the same period.
-      terminationGracePeriodSeconds: 90
+      # An hour for an action or event, five minutes for its shutdown hooks, and time to spare.
+      # The preStop hook spends from the same period.
+      terminationGracePeriodSeconds: 4000
       automountServiceAccountToken: false
       # A Service named queuety-something would otherwise set QUEUETY_ variables.
       enableServiceLinks: false
@@ -34,7 +35,7 @@ spec:
         - name: pool
           image: queuety-pool
           # QUEUETY_ variables, such as those of the secret, outrank a --default.
-          args: ["--default=min-workers=2", "--default=max-workers=6", "--default=drain-timeout=60s"]
+          args: ["--default=min-workers=2", "--default=max-workers=6"]
           env:
             - name: QUEUETY_CONTROL
               value: /tmp/queuety-pool.sock

@@ -124,7 +124,7 @@ func TestDeployKEDAScalesOnItsOwnSiteAlone(t *testing.T) {
 
 func TestDeployComposeFileAndUnitAreValid(t *testing.T) {
 	q := newQueue(t)
-	q.contains(q.tool("docker-compose", "-f", "deploy/compose.yaml", "config", "DB_PASSWORD=unused"), "stop_grace_period: 1m30s")
+	q.contains(q.tool("docker-compose", "-f", "deploy/compose.yaml", "config", "DB_PASSWORD=unused"), "stop_grace_period: 1h6m40s")
 
 	unit := q.write("queuety-pool.service", q.localised("systemd/queuety-pool.service"))
 	q.must(os.Chmod(unit, 0o644))
