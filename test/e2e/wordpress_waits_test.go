@@ -32,8 +32,9 @@ func TestWordPressJobThatTimesOutInAQueryRunsItsShutdownWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			id := s.addPHP(leavesWork + wait)
-			s.start("--timeouts=php=2s")
+			p := s.start("--timeouts=php=2s")
 			s.awaitState(id, "buried 1")
+			p.stop()
 			s.equal("the error", s.lastError(id), "Timeout the job ran past its timeout of 2s")
 			s.equal("the work left for shutdown", s.query(workLeft), "done")
 		})

@@ -64,10 +64,13 @@ func EndingOf(left jobs.Ending) Ending {
 	case left.Result.GivenUp:
 		return Ending{Failure: jobs.Cancellation()}
 	case left.Result.Outcome == jobs.Unstarted:
-		return Ending{Reply: &Reply{Condition: php.Condition{Dropped: true}}}
+		return notRun()
 	}
 	return Ending{Failure: &jobs.Failure{Class: jobs.ClassHandler, Message: left.Result.Error}}
 }
+
+// notRun is the ending of a job that no process has been given, through no fault of its own.
+func notRun() Ending { return Ending{Reply: &Reply{Condition: php.Condition{Dropped: true}}} }
 
 // AsNoted is the ending that a holder has left with its claim. A note without a message is that of a job which had returned.
 func AsNoted(note *jobs.Failure) jobs.Ending {
@@ -90,6 +93,9 @@ func (e Ending) cause() *jobs.Failure {
 
 // Run has the process run the job, under its timeout.
 func (j *Job) Run(process *php.Process) Ending {
+	if process.SpoilIfFilesHaveGone() {
+		return notRun()
+	}
 	request := j.request(opEvent)
 	switch isSweep := j.Job.ID == jobs.SweepID; {
 	case isSweep && j.Job.Source == jobs.Actions:

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/queuety-pool/queuety-pool/internal/database"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
@@ -37,14 +40,32 @@ type Hello struct {
 	Adapter json.RawMessage `json:"adapter"`
 }
 
-// Activation is the tables that say which plugins, theme and sites are active.
+// Activation is the tables that say which plugins, theme and sites are active, and what a boot has made of them.
 type Activation struct {
 	Database string `json:"database"`
 	Options  string `json:"options"`
 	// NetworkOptions and Sites are empty outside a network.
 	NetworkOptions string `json:"network_options"`
 	Sites          string `json:"sites"`
+	// MainFiles has one file of each plugin and theme that has been loaded.
+	MainFiles []string `json:"main_files"`
 }
+
+// SpoilIfFilesHaveGone looks whether a plugin or theme that the process has loaded is no longer there, as while it is being
+// replaced. A job would then fail as it loads more of it. Only a new boot can tell whether to wait or to go on without it.
+func (p *Process) SpoilIfFilesHaveGone() (haveGone bool) {
+	if p.Hello.Activation == nil {
+		return false
+	}
+	isGone := func(file string) bool { return errors.Is(unix.Access(file, unix.F_OK), unix.ENOENT) }
+	if haveGone = slices.ContainsFunc(p.Hello.Activation.MainFiles, isGone); haveGone {
+		p.condition.Spoiled = FilesHaveGone
+	}
+	return haveGone
+}
+
+// FilesHaveGone is what to say of that.
+const FilesHaveGone = "the files of a plugin or theme have gone"
 
 // Database is a database as the site reaches it.
 type Database struct {
@@ -69,7 +90,7 @@ type BootError struct {
 	Message string `json:"message"`
 	// Refused says that waiting will not help: the plugin is missing, or the site is the wrong one.
 	Refused bool `json:"refused"`
-	// InMaintenance says that WordPress is being updated, which is routine.
+	// InMaintenance says that WordPress is being updated, or a plugin or theme replaced, which is routine.
 	InMaintenance bool `json:"in_maintenance"`
 	// HasExited says that the site's own code has called exit().
 	HasExited bool `json:"has_exited"`

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
+	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -22,6 +23,10 @@ func (b *Bookkeeper) RunHandler(run *attempt.Run, policy jobs.Policy) (ran Ran) 
 		ran.Cut = "the site did not load: " + err.Error()
 		return ran
 	}
+	if process.SpoilIfFilesHaveGone() {
+		ran.Result = &jobs.Result{Outcome: jobs.Unstarted}
+		return ran
+	}
 	b.printed = process.Printed
 	defer func() {
 		b.printed = nil
@@ -29,7 +34,16 @@ func (b *Bookkeeper) RunHandler(run *attempt.Run, policy jobs.Policy) (ran Ran) 
 			ran.Failure.Output = jobs.EndOfOutput(process.Printed())
 		}
 	}()
+	// A job that fails while a plugin is being replaced gets its attempt back, unless the failure has been written.
+	var isRefunded bool
+	refunds := func(hasFailed bool) bool {
+		isRefunded = isRefunded || hasFailed && b.written == "" && !b.isBuried() && process.SpoilIfFilesHaveGone()
+		return isRefunded
+	}
 	reply, err := b.converse(run, process, b.request(OpRun, policy), func(q *Question) Answer {
+		if refunds(isUnwrittenFailure(q.Record)) {
+			return Answer{Lost: true} // the plugin then runs none of the hooks of a failure
+		}
 		if q.Turn == nil {
 			return b.answerHandler(run, q)
 		}
@@ -41,10 +55,22 @@ func (b *Bookkeeper) RunHandler(run *attempt.Run, policy jobs.Policy) (ran Ran) 
 	})
 	if err != nil {
 		ran.Ending = attempt.EndingOf(err)
-		return ran
+	} else {
+		ran.Ending, ran.Working = b.endingOf(reply), time.Duration(reply.WorkingUS)*time.Microsecond
 	}
-	ran.Ending, ran.Working = b.endingOf(reply), time.Duration(reply.WorkingUS)*time.Microsecond
+	if refunds(isUnwrittenFailure(ran.Result) || isErrorOfCode(ran.Failure)) {
+		ran.Ending = jobs.Ending{Cut: php.FilesHaveGone}
+	}
 	return ran
+}
+
+func isUnwrittenFailure(result *jobs.Result) bool {
+	return result != nil && result.Outcome.Failed() && !result.Written
+}
+
+// isErrorOfCode is false for a failure that a missing file does not explain, such as a timeout or a cancel.
+func isErrorOfCode(failure *jobs.Failure) bool {
+	return failure != nil && (failure.Class == jobs.ClassHandler || failure.Class == jobs.ClassCrash)
 }
 
 func (b *Bookkeeper) endingOf(reply *Reply) jobs.Ending {

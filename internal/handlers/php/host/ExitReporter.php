@@ -111,9 +111,9 @@ final class ExitReporter
     private function reportBootFailure(string $why, bool $refused): void
     {
         $this->expectExit();
-        $isInMaintenance = !$refused && $this->site->isInMaintenance();
+        $maintenance = $refused ? null : $this->site->whyInMaintenance();
         $why = match (true) {
-            $isInMaintenance => 'it is in maintenance mode',
+            $maintenance !== null => $maintenance,
             $this->site->lacksConfig() => 'there is no wp-config.php in ' . ABSPATH . ' or in the directory above it',
             default => $why,
         };
@@ -121,7 +121,7 @@ final class ExitReporter
             'message' => ErrorText::clean($refused ? $why : "the site did not load: $why"),
             'refused' => $refused,
             'has_exited' => $why === self::EXITED,
-            'in_maintenance' => $isInMaintenance,
+            'in_maintenance' => $maintenance !== null,
             'database' => $this->site->database(),
         ]]);
     }

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
+use QueuetyPool\Loading\ActiveExtensions;
 use QueuetyPool\Loading\EarlyHook;
 use QueuetyPool\Loading\ErrorOutput;
 use QueuetyPool\Loading\ExitGuards;
@@ -49,6 +50,7 @@ final class Site
         EarlyHook::add('ms_site_check', static fn (): bool => true);
         ExitGuards::install($this->selection);
         Replicas::avoid();
+        ActiveExtensions::install();
         if (!empty($this->options['guards_cron'])) {
             CronOption::guard();
         }
@@ -73,11 +75,12 @@ final class Site
         return $hasReadConfig && !defined('WPINC');
     }
 
-    /** @throws Refusal If WordPress has loaded another site than the one that was asked for. */
+    /** Throws if WordPress has loaded another site than the one that was asked for, or without a plugin or theme that may come back. */
     public function verify(): void
     {
         if (self::hasWordPress()) {
             $this->selection->verify();
+            ActiveExtensions::verify();
         }
     }
 
@@ -99,11 +102,15 @@ final class Site
         return $stoppedBeforeHooks && !defined('DB_NAME');
     }
 
-    /** Also true of a boot that began just before an update did, and has then missed a file. */
-    public function isInMaintenance(): bool
+    /** Null unless the site is being updated. That also holds for a boot that began just before an update did, and has then missed a file. */
+    public function whyInMaintenance(): ?string
     {
         $hasBegunToLoad = function_exists('wp_is_maintenance_mode') && defined('MINUTE_IN_SECONDS');
-        return $hasBegunToLoad && wp_is_maintenance_mode();
+        if ($hasBegunToLoad && wp_is_maintenance_mode()) {
+            return 'it is in maintenance mode';
+        }
+        $awaited = ActiveExtensions::awaited();
+        return $awaited === null ? null : "$awaited, which counts as maintenance mode for up to a minute";
     }
 
     /** @return array<string, mixed> The pool's settings that the site defines as constants. */

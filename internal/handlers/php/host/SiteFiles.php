@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
+use QueuetyPool\Loading\ActiveExtensions;
+
 /** What Go watches, to learn that the site is no longer the one that this process has loaded. */
 final class SiteFiles
 {
@@ -44,7 +46,7 @@ final class SiteFiles
         return array_values(array_filter(get_included_files(), static fn (string $file): bool => dirname($file) !== dirname(__FILE__)));
     }
 
-    /** @return array<string, string>|null Go's php.Activation. */
+    /** @return array<string, mixed>|null Go's php.Activation. */
     public static function activation(): ?array
     {
         if (!Site::hasWordPress() || !defined('DB_NAME')) {
@@ -52,6 +54,6 @@ final class SiteFiles
         }
         $wpdb = $GLOBALS['wpdb'];
         $ofNetwork = is_multisite() ? ['network_options' => $wpdb->sitemeta, 'sites' => $wpdb->blogs] : [];
-        return ['database' => (string) DB_NAME, 'options' => $wpdb->options] + $ofNetwork;
+        return ['database' => (string) DB_NAME, 'options' => $wpdb->options, 'main_files' => ActiveExtensions::mainFiles()] + $ofNetwork;
     }
 }
