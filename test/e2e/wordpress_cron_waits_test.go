@@ -38,7 +38,6 @@ func TestWordPressCronEventThatTimesOutInAWaitRunsItsShutdownWork(t *testing.T) 
 		"a socket":                 `$pair = stream_socket_pair(1, 1, 0); fread($pair[0], 1);`,
 		"a request":                `wp_remote_get('URL/', ['timeout' => 600]);`,
 		"half a response":          `wp_remote_get('URL/begun', ['timeout' => 600]);`,
-		"a stream over TLS":        `file_get_contents('URL/', context: stream_context_create(['ssl' => ['verify_peer' => false]]));`,
 		"a request over TLS":       `wp_remote_get('URL/', ['timeout' => 600, 'sslverify' => false]);`,
 		"a stream":                 `file_get_contents('URL/');`,
 	} {

@@ -52,15 +52,17 @@ final class WatchedStore
         if ((int) $id !== $this->actionId || $this->hasBegun) {
             return $this->store->log_execution($id);
         }
+        JobStart::announce();
         try {
-            $result = JobStart::mark(fn (): mixed => $this->store->log_execution($id));
-            $this->hasBegun = true;
-            return $result;
+            $result = $this->store->log_execution($id);
         } catch (Throwable $error) {
             $this->report->unbegun = true;
             $this->errorAtStart = $error;
             throw $error;
         }
+        JobStart::confirm();
+        $this->hasBegun = true;
+        return $result;
     }
 
     public function mark_failure(mixed $id): mixed

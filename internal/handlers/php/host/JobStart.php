@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
-use Closure;
-
 /**
  * Tells Go whether a job that is marked as started has begun. The mark cannot say so, since PHP may die while it is written.
  * A line in the pipe costs no round trip, and outlives the process.
@@ -19,14 +17,17 @@ final class JobStart
         self::$channel = $channel;
     }
 
-    /** Should PHP die before this returns, Go takes the mark back and the job runs later. So none of the job's own code may run in it. */
-    public static function mark(Closure $writeMark): mixed
+    /** Comes before the mark. Should PHP die from now on, Go takes the mark back and the job runs later. */
+    public static function announce(): void
     {
         self::$channel->send(['stage' => 'starting']);
-        $result = $writeMark();
+    }
+
+    /** Ends that, and must come before any of the job's own code. */
+    public static function confirm(): void
+    {
         if (!self::$channel->send(['stage' => 'begun'])) {
             exit(1); // Go would have it run a second time
         }
-        return $result;
     }
 }
