@@ -22,6 +22,8 @@ type child struct {
 	metMaintenance bool
 	// renewing says that it is replacing its PHP process, or will once it has settled its job. It gets no offer meanwhile.
 	renewing bool
+	// hasUpdated says that its PHP process has had a job that installs updates, and is yet to run its shutdown hooks.
+	hasUpdated bool
 
 	// offer is set while it is claiming or switching, and job while it is running, settling or switching.
 	offer     *backlog.Offer

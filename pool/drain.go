@@ -107,12 +107,14 @@ func (p *Pool) enforceDrainTimeout(now time.Time) {
 	}
 }
 
-// updating says that the child's PHP may be installing an update. A site that is killed during one may not load again.
+// updating says that the child's PHP may be installing an update, or undoing one at shutdown. A site that is killed then may not load again.
 func (c *child) updating() bool {
-	runsUpdate := c.job != nil && c.job.Source.HasHookJobs() && jobs.InstallsUpdates(c.job.Handler)
-	// Its answer may still be on the way when the job has begun.
-	isOfferedUpdate := c.offer != nil && c.offer.Source.HasHookJobs() && jobs.InstallsUpdates(c.offer.Handler)
-	return runsUpdate || isOfferedUpdate
+	// Its answer to an offer may still be on the way when the job has begun.
+	return c.hasUpdated || c.offer != nil && isUpdate(c.offer.Source, c.offer.Handler)
+}
+
+func isUpdate(source jobs.Source, hook string) bool {
+	return source.HasHookJobs() && jobs.InstallsUpdates(hook)
 }
 
 // endAllButUpdates leaves the parent's own work too, until the abort that follows the last update.

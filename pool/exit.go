@@ -63,7 +63,7 @@ func (p *Pool) onBootFailure(now time.Time, why string, isMaintenance bool) {
 	switch {
 	case why == p.restarts.bootError: // that has been said
 	case isMaintenance:
-		p.config.Log.Info("the site is in maintenance mode, so jobs wait")
+		p.config.Log.Info("the site is in maintenance mode, so jobs wait", "why", why)
 	case isReloading:
 		p.config.Log.Error("reload failed; the old workers go on, and it is tried again", "error", why)
 	default:

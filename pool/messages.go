@@ -33,7 +33,7 @@ func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
 		c.renewing, c.heardAt = true, now
 		p.sampler.noteChange()
 	case message.Renewed != nil:
-		c.renewing, c.memory = false, *message.Renewed
+		c.renewing, c.hasUpdated, c.memory = false, false, *message.Renewed
 		p.lastActivity = now // a shutdown hook may have added jobs
 	case message.Leaving != "" && !c.retiring():
 		p.onLeaving(now, c, exitReason(message.Leaving))

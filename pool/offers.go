@@ -157,6 +157,7 @@ func (p *Pool) onAnswer(now time.Time, c *child, answer *wire.Answer) {
 	c.move(claimedJob)
 	c.job = &currentJob{Candidate: *answer.Job, offer: offer, startedAt: now, sizeBefore: p.memory.sizeOf(c)}
 	c.job.hasBundle, c.job.isUnknown = len(answer.Bundled) > 0, len(answer.Bundled) > 0
+	c.hasUpdated = c.hasUpdated || isUpdate(c.job.Source, c.job.Handler)
 	p.claimedAny = true
 	if p.drain.aborted() {
 		c.endJob(nil)

@@ -143,7 +143,7 @@ func TestShutdownWorkThatIsLostIsLogged(t *testing.T) {
 	q := newLongLived(t)
 	q.withSlowBoot()
 	q.addPHP(atShutdown("first"))
-	blocked := q.addPHP(`$pair = stream_socket_pair(1, 1, 0); fread($pair[0], 1);`)
+	blocked := q.addPHP(`pcntl_signal(SIGUSR2, SIG_IGN); for (;;) { sleep(600); }`)
 	_, log, _ := q.try("", "flush", "QUEUETY_MAX_EXECUTION_TIME=1")
 	q.contains(q.lastError(blocked), "Timeout")
 	q.contains(log, "earlier jobs had left for shutdown is lost")

@@ -32,6 +32,20 @@ func TestWordPressCronDrainTimeoutEndsOtherJobsAndNoUpdate(t *testing.T) {
 	}
 }
 
+func TestWordPressCronDrainTimeoutLeavesTheShutdownHooksOfAnUpdate(t *testing.T) {
+	s := newPlainSite(t)
+	s.updating("wp_maybe_auto_update", `add_action('shutdown', fn () => gate('restore'));`)
+	p := s.start("--workers=2", "--drain-timeout=0")
+	s.awaitNote("at restore")
+	s.php(event("probe", `add_action('shutdown', fn () => gate('other'));`))
+	s.awaitNote("at other")
+	p.Signal(syscall.SIGTERM)
+	p.awaitLog("workers that have not left are killed")
+	s.open("restore")
+	p.awaitExit(0)
+	s.equal("notes", s.notes(), []string{"at restore", "at other", "past restore"})
+}
+
 func TestWordPressCronSecondInterruptEndsAnUpdate(t *testing.T) {
 	s := newPlainSite(t)
 	s.updating("wp_maybe_auto_update", `gate('update');`)

@@ -114,6 +114,7 @@ func TestWordPressIdleProcessFollowsTheThemeAndMaintenanceMode(t *testing.T) {
 	s := newSite(t)
 	s.write("wp-content/themes/plain/style.css", "/* Theme Name: Plain */")
 	s.write("wp-content/themes/plain/functions.php", `<?php file_put_contents(getenv('LEDGER_DIR') . '/notes', "plain\n", FILE_APPEND);`)
+	s.age("wp-content/themes") // or the active theme, which is missing, may just have gone
 	p := s.start()
 	p.awaitIdle(1)
 	s.exec("UPDATE wp_options SET option_value = 'plain' WHERE option_name IN ('template', 'stylesheet')")

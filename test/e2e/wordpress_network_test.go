@@ -24,6 +24,7 @@ func TestWordPressNetworkRunsEachEventInAProcessOfItsOwnSite(t *testing.T) {
 		n.on(id, fmt.Sprintf(`update_option('active_plugins', ['own%[1]d.php']); update_option('template', 'own%[1]d'); update_option('stylesheet', 'own%[1]d');`, id))
 		n.on(id, event("probe", `note(implode(',', [get_current_blog_id(), OWN_PLUGIN, OWN_THEME, $_SERVER['HTTP_HOST'], +ms_is_switched(), +is_ssl()]));`))
 	}
+	n.age("wp-content/themes") // or the other sites' theme, which is missing, may just have gone
 	n.on(4, `update_option('home', 'https://mapped.test');`)
 	p := n.start("--workers=1")
 	n.awaitNoteCount(3)

@@ -90,12 +90,23 @@ func (j *Job) finishEvent(ending Ending) jobs.Result {
 	})
 	wasGoneAlready := ending.Reply != nil && ending.Reply.Escaped == ""
 	switch {
-	case isScheduled:
+	case isScheduled, ending.diedUnbegun && j.putBack(ending.undo):
 		return j.unstarted(ending)
 	case wasGoneAlready:
 		return jobs.Result{Outcome: jobs.Unstarted}
 	}
 	return failed(ending)
+}
+
+// putBack has another process schedule an event again, and reports whether it has.
+func (j *Job) putBack(args string) bool {
+	request := j.request(opPutBack)
+	request.Args = args
+	err := j.tryToConclude(request)
+	if err != nil {
+		j.Log.Error("an event has not begun, and cannot be scheduled again", "job", j.Job.ID, "error", err.Error())
+	}
+	return err == nil
 }
 
 func (j *Job) actionStatus() (status string) {

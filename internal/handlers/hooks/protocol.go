@@ -163,6 +163,7 @@ const (
 	opBury         = "bury"     // fail it with Failure
 	opComplete     = "complete" // finish it without running it
 	opEvent        = "event"    // take Event out of the option, and run it
+	opPutBack      = "put_back" // schedule Event with Args again, which was taken and has not run
 	opSweepActions = "sweep_actions"
 	opSweepEvents  = "sweep_events"
 	opRenewCron    = "renew_cron" // make WP-Cron's lock last another CronLockLife, if Pool holds it
@@ -187,6 +188,8 @@ type Request struct {
 	Event    *jobs.EventKey `json:"event,omitempty"`
 	Replaces jobs.Sources   `json:"replaces,omitempty"`
 	Failure  *jobs.Failure  `json:"failure,omitempty"`
+	// Args is an event's, as its process has encoded them.
+	Args string `json:"args,omitempty"`
 	// TakesCronLock has OpHoldCron done before the event.
 	TakesCronLock bool `json:"takes_cron_lock,omitempty"`
 	// Pool is the key of the pool that holds WP-Cron's lock, or frees it.

@@ -35,6 +35,8 @@ type Ending struct {
 	Cut string
 	// diedUnbegun says that PHP has died while it marked the job as started, so that none of the job's callbacks has run.
 	diedUnbegun bool
+	// undo is then that of php.Unbegun.
+	undo string
 	// printed is the end of the output of a job that has not simply completed.
 	printed string
 	// isSecondHand says that another holder has had the reply, and may have failed to act on it.
@@ -112,8 +114,10 @@ func (j *Job) Run(process *php.Process) Ending {
 	ending := Ending{Reply: reply}
 	if err != nil {
 		cut := attempt.EndingOf(err)
-		_, isUnbegun := errors.AsType[*php.Unbegun](err)
-		ending = Ending{Failure: cut.Failure, Cut: cut.Cut, diedUnbegun: isUnbegun && !cut.Failure.IsCancellation()}
+		ending = Ending{Failure: cut.Failure, Cut: cut.Cut}
+		if unbegun, isUnbegun := errors.AsType[*php.Unbegun](err); isUnbegun && !cut.Failure.IsCancellation() {
+			ending.diedUnbegun, ending.undo = true, unbegun.Undo
+		}
 	}
 	if ending.RanSiteCodeInVain() {
 		ending.printed = jobs.EndOfOutput(process.Printed())

@@ -54,7 +54,8 @@ type message[Question, Reply any] struct {
 	Dying    *jobs.Failure `json:"dying"`
 	Exiting  *Exit         `json:"exiting"`
 	// Stage is sent on the way, and gets no answer.
-	Stage stage `json:"stage"`
+	Stage stage  `json:"stage"`
+	Undo  string `json:"undo"`
 }
 
 // stage is how far a job has come, where its adapter says so. See host/JobStart.php.
@@ -64,7 +65,11 @@ type stage string
 const starting stage = "starting"
 
 // Unbegun wraps the error of a Call whose process is known to have died while its job was starting.
-type Unbegun struct{ error }
+type Unbegun struct {
+	error
+	// Undo is what the adapter needs to take the start back, in its own terms.
+	Undo string
+}
 
 func (u *Unbegun) Unwrap() error { return u.error }
 
@@ -85,10 +90,11 @@ func Call[Reply interface{ condition() Condition }, Question, Answer any](
 	cut := p.cutWith(ctx, request)
 	p.send(request.Header, request.Payload)
 	var reached stage
+	var undo string
 	for {
 		m, err := receive[message[Question, Reply]](p)
 		if m.Stage != "" {
-			reached = m.Stage
+			reached, undo = m.Stage, m.Undo
 			continue
 		}
 		if m.Question != nil && answer != nil && !cut.hasEndedWaits.Load() {
@@ -112,7 +118,7 @@ func Call[Reply interface{ condition() Condition }, Question, Answer any](
 		case m.Exiting != nil:
 			return nil, p.judgeExit(ctx, request, m.Exiting)
 		case reached == starting && hasSaidAll:
-			return nil, &Unbegun{p.causeOfDeath(ctx, request, m.Dying, err)}
+			return nil, &Unbegun{p.causeOfDeath(ctx, request, m.Dying, err), undo}
 		default:
 			return nil, p.causeOfDeath(ctx, request, m.Dying, err)
 		}

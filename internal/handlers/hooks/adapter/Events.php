@@ -8,6 +8,7 @@ use Closure;
 use QueuetyPool\CronOption;
 use QueuetyPool\FailedStatement;
 use QueuetyPool\JobEnding;
+use QueuetyPool\JobStart;
 use RuntimeException;
 use Throwable;
 use WP_Error;
@@ -24,9 +25,10 @@ final class Events
     public function run(string $time, string $hook, string $args): void
     {
         $take = fn (): ?array => $this->yieldsToOtherRunner() ? null : $this->take($time, $hook, $args, $this->reschedule(...));
-        $event = Fence::around(static fn (): ?array => CronOption::locked($take));
+        $event = Fence::around(static fn (): ?array => CronOption::locked(static fn (): ?array => TakenEvent::announce($take())));
         if ($event !== null) {
             OwedEvents::noteStartOfJob();
+            JobStart::confirm();
             $this->fire($hook, $event['args']);
         }
     }

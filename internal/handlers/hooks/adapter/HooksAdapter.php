@@ -76,6 +76,7 @@ final class HooksAdapter implements Adapter
             'bury' => $action()->bury($request['failure']),
             'complete' => $action()->complete(),
             'event' => $events()->run(...array_map(base64_decode(...), $request['event'])),
+            'put_back' => TakenEvent::putBack($request['args'], ...array_map(base64_decode(...), $request['event'])),
             'sweep_actions' => $report->found = ActionQueue::sweep(),
             'sweep_events' => $report->found = $events()->sweep(),
             'hold_cron' => $report->found = CronLock::ofLoadedSite()->hold($request['pool'], $withBarrier),

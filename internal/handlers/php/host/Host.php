@@ -133,8 +133,6 @@ final class Host
         foreach ([SIGTERM, SIGINT, SIGQUIT, SIGHUP] as $signal) {
             pcntl_signal($signal, SIG_IGN);
         }
-        // By this Go ends a job that has run out of time, where the shutdown hooks of earlier jobs are still to run.
-        pcntl_signal(SIGUSR2, static fn (): never => exit(1), restart_syscalls: false);
-        pcntl_async_signals(true); // lets an alarm fire that a job has set as its own timeout
+        pcntl_async_signals(true); // for ExitSignal, and for an alarm that a job has set as its own timeout
     }
 }

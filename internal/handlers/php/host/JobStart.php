@@ -18,9 +18,9 @@ final class JobStart
     }
 
     /** Comes before the mark. Should PHP die from now on, Go takes the mark back and the job runs later. */
-    public static function announce(): void
+    public static function announce(string $undo = ''): void
     {
-        self::$channel->send(['stage' => 'starting']);
+        self::$channel->send(['stage' => 'starting', 'undo' => $undo]);
     }
 
     /** Ends that, and must come before any of the job's own code. */
