@@ -21,6 +21,8 @@ type Status struct {
 	Running                       []RunningJob
 	Sites                         *SiteCount // nil without a network
 	History                       []SizeSample
+	// ActiveAt is when a worker last claimed or settled a job, or ended a PHP process.
+	ActiveAt time.Time
 }
 
 // RunningJob is one that a child has.
@@ -85,6 +87,7 @@ func (p *Pool) fullStatus(now time.Time) Status {
 func (p *Pool) status(now time.Time) Status {
 	status := Status{
 		Min: p.config.Size.Min, Max: p.config.Size.Max, Target: p.size.target.Size, Reason: p.size.target.Reason, Headroom: p.memory.last.Headroom,
+		ActiveAt: p.lastActivity,
 	}
 	for _, c := range p.children {
 		switch c.state {

@@ -2,6 +2,7 @@ package parent
 
 import (
 	"context"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
@@ -104,11 +105,17 @@ func (p *parent) watchSite(s *supervisor) (watch *sitewatch.Watch) {
 	}
 	within(briefTimeout, func(ctx context.Context) {
 		watch = sitewatch.New(ctx, sitewatch.Config{
-			Site: *s.Site, DB: s.Store.DB, Adapters: s.adaptersToWatch, Boot: s.background.Boot,
+			Site: *s.Site, DB: s.Store.DB, Adapters: s.adaptersToWatch, IsAtRest: s.isAtRest, Boot: s.background.Boot,
 			Hello: s.Hello, LoadedAt: s.Boot.Began, LoadedWith: loadedWith, ReplaceCache: p.template.Replace, Changed: s.siteChanged, Log: p.Log,
 		})
 	})
 	return watch
+}
+
+// isAtRest is never so for Queuety's jobs, whose processes wait for them, nor for a site that does not load and may be mended.
+func (s *supervisor) isAtRest(ctx context.Context, since time.Time) bool {
+	status, err := s.pool.Status(ctx)
+	return err == nil && status.Unready == "" && status.Busy == 0 && status.ActiveAt.Before(since) && len(s.sitesWithQueuety()) == 0
 }
 
 // likeQueuety boots the site as for Queuety's jobs. It needs no plugin, which the watched site of a network may lack.

@@ -73,9 +73,9 @@ func (f file) differsFrom(before file) bool {
 }
 
 // update looks at the files that are watched.
-func (all files) update() (found change) {
+func (all files) update(onlyEntries bool) (found change) {
 	for path, before := range all {
-		if before.suspicions > 0 {
+		if before.suspicions > 0 || onlyEntries && !before.isEntry {
 			continue
 		}
 		now := before.lookAgain(path)

@@ -13,7 +13,8 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
-const every = 2 * time.Second
+// A site has thousands of files. While no process has them loaded, most are looked at only atRestEvery.
+const every, atRestEvery = 2 * time.Second, 20 * time.Second
 
 // Config is what to watch, and whom to tell.
 type Config struct {
@@ -21,6 +22,8 @@ type Config struct {
 	DB   *client.DB
 	// Adapters has one for each way in which the pool boots the site now, since each loads other files.
 	Adapters func() []php.Adapter
+	// IsAtRest reports whether no process has run a job since then, or is waiting for one.
+	IsAtRest func(ctx context.Context, since time.Time) bool
 	// Boot returns a process that has left.
 	Boot func(context.Context, php.Config) (*php.Process, error)
 	// Hello is that of a process which began to boot at LoadedAt, in the way of LoadedWith, and was asked to list its files.
@@ -38,6 +41,8 @@ type Watch struct {
 	files      files
 	activation activation
 	renewedAt  time.Time
+	// sawAllAt is when every file was last looked at.
+	sawAllAt time.Time
 	// listedWith is the adapters of the last listing to begin. It is nil if that has failed, or the site has changed since.
 	listedWith []php.Adapter
 }
@@ -79,9 +84,13 @@ func (w *Watch) Run(ctx context.Context) {
 }
 
 func (w *Watch) check(ctx context.Context) {
-	found := w.files.update()
 	timed, cancel := context.WithTimeout(ctx, every)
 	defer cancel()
+	onlyEntries := time.Since(w.sawAllAt) < atRestEvery && w.config.IsAtRest(timed, w.sawAllAt)
+	if !onlyEntries {
+		w.sawAllAt = time.Now()
+	}
+	found := w.files.update(onlyEntries)
 	activationHasChanged := w.activation.update(timed)
 	if activationHasChanged && found.path == "" {
 		found.path = "the active plugins or theme"

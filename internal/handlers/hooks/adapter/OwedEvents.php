@@ -111,8 +111,8 @@ final class OwedEvents
             $this->added[$entry['name']][] = $entry['time'];
         }
         foreach (CronEvents::onlyIn($before, $after) as $entry) {
-            $wasWaiting = is_int($entry['time']) && $entry['time'] <= $this->began && !in_array($entry['time'], $this->added[$entry['name']] ?? [], true);
-            if ($wasWaiting) {
+            $wasDue = is_int($entry['time']) && $entry['time'] <= $this->began;
+            if ($wasDue && !in_array($entry['time'], $this->added[$entry['name']] ?? [], true)) {
                 $this->removed[$entry['name']] = $entry;
             }
         }

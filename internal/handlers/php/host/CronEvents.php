@@ -33,8 +33,8 @@ final class CronEvents
             foreach ($hasChanged ? $hooks : [] as $hook => $events) {
                 foreach (array_diff_key((array) $events, (array) ($other[$time][$hook] ?? [])) as $key => $event) {
                     if (is_array($event) && is_array($event['args'] ?? null)) {
-                        $name = "$key $hook";
-                        $entries["$time $name"] = ['name' => $name, 'time' => $time, 'hook' => (string) $hook, 'key' => (string) $key, 'event' => $event];
+                        $keys = ['time' => $time, 'hook' => (string) $hook, 'key' => (string) $key];
+                        $entries["$time $key $hook"] = ['name' => "$key $hook", 'event' => $event] + $keys;
                     }
                 }
             }

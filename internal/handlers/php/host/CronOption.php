@@ -160,7 +160,8 @@ final class CronOption
 
     private static function record(mixed $value, mixed $option, mixed $before): mixed
     {
-        if ($option !== 'cron' || !is_array($value) || self::$pluginHasAnswered || self::$tended !== null || serialize($value) === serialize($before)) {
+        $writesEvents = $option === 'cron' && is_array($value) && !self::$pluginHasAnswered && self::$tended === null;
+        if (!$writesEvents || serialize($value) === serialize($before)) {
             return $value;
         }
         if (self::$isLocked) {

@@ -81,7 +81,8 @@ final class JobMarks
     public static function takeAll(): string
     {
         self::$hasPoolLock = true;
-        return implode(', ', [...array_map(static fn (string $name): string => "GET_LOCK($name, 0)", array_values(self::$marks)), self::TAKE_POOL_LOCK]);
+        $takeMarks = array_map(static fn (string $name): string => "GET_LOCK($name, 0)", array_values(self::$marks));
+        return implode(', ', [...$takeMarks, self::TAKE_POOL_LOCK]);
     }
 
     /** For a process that outlasts its work. */
