@@ -139,7 +139,7 @@ func TestWordPressCronKeepsTheSitesOwnRunnerOut(t *testing.T) {
 	s.open("busy")
 	s.awaitNoteCount(3)
 	p.stop()
-	s.equal("who ran it", s.notes()[2], "cli 1")
+	s.equal("who ran it", s.sortedNotes(), "at busy cli 1 past busy")
 }
 
 func TestWordPressCronHookOfANewPluginIsNotLost(t *testing.T) {
