@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
 
-const tickEvery = 250 * time.Millisecond
+// A pool ticks less often once nothing has happened in it for restsAfter.
+const tickEvery, tickAtRest, restsAfter = 250 * time.Millisecond, time.Second, 5 * time.Second
 
 // Pool is one loop that owns the children. An event updates its facts, and reconcile then closes the
 // gap between what is wanted and what runs.
@@ -63,7 +65,7 @@ func (p *Pool) Run(intents <-chan signals.Intent) error {
 	defer close(p.stopped)
 	p.lastActivity = time.Now()
 	p.memory.last = p.config.Memory.Read(memory.Reading{}, false)
-	ticker := time.NewTicker(min(tickEvery, p.config.Lease.Renew()/4))
+	ticker := time.NewTimer(0)
 	defer ticker.Stop()
 
 	var next event = backlogChanged{}
@@ -83,12 +85,21 @@ func (p *Pool) Run(intents <-chan signals.Intent) error {
 			next = readingDue{}
 		case <-ticker.C:
 			next = ticked{}
+			ticker.Reset(pace.UntilBeat(p.tickPeriod(time.Now())))
 		}
 	}
 	if p.orphans > 0 && p.failure == nil {
 		return errUnsettled
 	}
 	return p.failure
+}
+
+func (p *Pool) tickPeriod(now time.Time) time.Duration {
+	hasItsSize := p.count((*child).free) == len(p.children) && p.surplus() == 0
+	if hasItsSize && !p.drain.begun() && !p.config.endsByItself() && now.Sub(p.lastActivity) > restsAfter {
+		return min(tickAtRest, p.config.Lease.Renew())
+	}
+	return min(tickEvery, p.config.Lease.Renew()/4)
 }
 
 // react is one pass of the loop, and the only caller of reconcile.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 )
 
 // Readings come often enough that growth at fastestGrowth bytes a second cannot use up the
@@ -12,6 +13,7 @@ import (
 const (
 	fastestGrowth                   = 1 << 30
 	quickestReading, slowestReading = 20 * time.Millisecond, 800 * time.Millisecond
+	readingAtRest                   = time.Second
 )
 
 // sampler says when memory is read. The loop owns it; only the reading itself is taken beside the loop.
@@ -37,6 +39,9 @@ func (s *sampler) noteChange() {
 // schedule sets the time of the next reading. stillChanging says that something runs which may grow.
 func (s *sampler) schedule(room memory.Headroom, stillChanging bool) {
 	wait := slowestReading
+	if !s.measuring {
+		wait = pace.UntilBeat(readingAtRest)
+	}
 	if s.measuring && room.Known() {
 		untilUsedUp := time.Duration(float64(room.Bytes) / fastestGrowth * float64(time.Second))
 		wait = min(max(untilUsedUp, quickestReading), slowestReading)

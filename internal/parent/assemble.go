@@ -28,7 +28,9 @@ import (
 func (p *parent) newSupervisor(target *discovery.Target) *supervisor {
 	s := &supervisor{services: newServices(target, p.handlersDir, p.Options, p.metrics, p.began), poolKey: jobs.NewKey()}
 	config := s.poolConfig()
-	s.monitor = health.New(s.healthConfig())
+	ofMonitor := s.healthConfig()
+	ofMonitor.IsAtRest = s.isAtRest
+	s.monitor = health.New(ofMonitor)
 	within(briefTimeout, s.monitor.CountConnections)
 	if s.Settings.Sources.HaveHookJobs() && s.Hooks != nil {
 		s.holds = holds.NewWatch(holds.Config{DB: s.Hooks.DB, Site: *s.Site, Timeout: s.lease().NetworkTimeout(), Log: s.log})
@@ -69,10 +71,14 @@ func (s *supervisor) addOnlySite(config *pool.Config, isFlush bool) {
 		backlogs.Lines = s.addHookJobs(backlogs.Changed, serve, !isFlush && !s.Settings.Once)
 	}
 	sources = rota.New(backlogs, s.Sources)
-	s.recovery = recovery.New(s.recoveryConfig(func(err error) {
+	ofRecovery := s.recoveryConfig(func(err error) {
 		s.observer.DatabaseError()
 		s.monitor.Failed(err.Error(), dberr.Permanent(err))
-	}))
+	})
+	if backlogs.Lines != nil && !isFlush {
+		ofRecovery.HasNoHookClaims = backlogs.Lines.SawNoClaim
+	}
+	s.recovery = recovery.New(ofRecovery)
 	s.backlog, config.Settle = sources, s.recovery.SettleChild
 }
 
@@ -80,7 +86,7 @@ func (s *supervisor) addOnlySite(config *pool.Config, isFlush bool) {
 func (s *supervisor) addHookJobs(changed chan<- struct{}, serve func(jobs.Sources), poolLasts bool) *lines.Lines {
 	ofLines, ofUpkeep := s.linesConfig(s.poolKey), s.upkeepConfig()
 	ofLines.Changed, ofLines.Doubt = changed, func() { s.upkeep.Doubt() }
-	ofLines.Unbarred = func() { s.upkeep.RenewCronLock() }
+	ofLines.Breached = func() { s.upkeep.RenewCronLock() }
 	if !s.Settings.Given(settings.WorkerSleep) {
 		ofLines.QuietProbeEvery = quietProbeInterval
 	}

@@ -47,7 +47,7 @@ func (s *services) linesConfig(poolKey uint64) lines.Config {
 	return lines.Config{
 		Claims: s.Hooks, Pool: poolKey, Parallel: s.Settings.Parallel, Timeouts: s.Settings.Timeouts,
 		ProbeEvery: s.probeEvery(), Timeout: s.lease().NetworkTimeout(), StarvedAfter: s.Settings.Lease, Observer: s.observer, Log: s.log,
-		Holds: s.holds, Mend: s.cronKeeper.Mend, Unbarred: func() {},
+		Holds: s.holds, Mend: s.cronKeeper.Mend, Breached: func() {},
 	}
 }
 

@@ -190,6 +190,7 @@ func (s *supervisor) publish(ctx context.Context) {
 	}
 	if err := s.observer.publisher.Publish(ctx, &status); err != nil {
 		s.observer.DatabaseError()
+		s.monitor.Failed(err.Error(), false)
 	}
 	s.writeHistory(ctx)
 }

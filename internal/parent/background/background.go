@@ -11,6 +11,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/handlers/attempt"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
@@ -143,6 +144,9 @@ func (w *Work) Repeat(work Periodic, databaseAnswers func() bool) {
 			began := time.Now()
 			err := work.Do(w.UntilStop)
 			wait, last = work.Every-time.Since(began), w.complain(err, last, work.Every)
+			if work.Every <= time.Second {
+				wait = min(wait, pace.UntilBeat(work.Every))
+			}
 		} else if work.Skip != nil {
 			work.Skip()
 		}

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/pool"
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
 // lookEvery is also the age from which a job is asked about.
-const lookEvery = 500 * time.Millisecond
+const lookEvery, idleLookEvery = 500 * time.Millisecond, time.Second
 
 // Config is the pool, and where its jobs are.
 type Config struct {
@@ -24,14 +25,14 @@ type Config struct {
 
 // Watch looks until ctx ends. It goes on through a drain, which may well be waiting for the job in question.
 func Watch(ctx context.Context, config Config) {
-	tick := time.NewTicker(lookEvery)
-	defer tick.Stop()
-	for {
+	for period := lookEvery; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
-			config.look(ctx)
+		case <-time.After(pace.UntilBeat(period)):
+		}
+		if period = lookEvery; !config.look(ctx) {
+			period = idleLookEvery
 		}
 	}
 }
@@ -43,7 +44,7 @@ type table struct {
 }
 
 // look drops its errors: the next one tries again, and the backlog reports a database that fails.
-func (c Config) look(ctx context.Context) {
+func (c Config) look(ctx context.Context) (anyJobRuns bool) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	status, _ := c.Pool.Status(ctx)
@@ -60,6 +61,7 @@ func (c Config) look(ctx context.Context) {
 			c.Pool.Cancel(ctx, jobs.SiteRef{SiteID: in.siteID, Ref: jobs.Ref{Source: in.source, ID: id}})
 		}
 	}
+	return len(status.Running) > 0
 }
 
 func (c Config) cancelledAmong(ctx context.Context, in table, ids []uint64) ([]uint64, error) {

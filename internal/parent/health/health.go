@@ -16,6 +16,8 @@ import (
 const (
 	// The time between two rehearsals, while they succeed and while they do not.
 	whileWell, whileUnwell = 5 * time.Second, 500 * time.Millisecond
+	// whileAtRest is the first of those in a pool that has had nothing to do since the last.
+	whileAtRest = 30 * time.Second
 	// refusalMemory is how long a child's permanent error counts. One that lasts is met again within it.
 	refusalMemory = 5 * time.Second
 )
@@ -35,9 +37,11 @@ type Config struct {
 	Hooks *store.Hooks
 	// HasQueuety reports whether the pool serves that source now.
 	HasQueuety func() bool
-	Lease      jobs.Lease
-	Shape      Shape
-	Log        *slog.Logger
+	// IsAtRest reports whether the pool has had nothing to do since then.
+	IsAtRest func(ctx context.Context, since time.Time) bool
+	Lease    jobs.Lease
+	Shape    Shape
+	Log      *slog.Logger
 }
 
 // Monitor is a pool.Database, and a capacity.Limit for connections.
@@ -72,14 +76,27 @@ func (m *Monitor) Run(ctx context.Context) {
 		case <-time.After(whileUnwell):
 		}
 		if trouble, _ := m.Trouble(); trouble.Why == "" {
-			select {
-			case <-ctx.Done():
-				return
-			case <-m.suspect:
-			case <-time.After(whileWell - whileUnwell):
-			}
+			m.rest(ctx)
+		}
+		if ctx.Err() != nil {
+			return
 		}
 		m.CountConnections(ctx)
+	}
+}
+
+func (m *Monitor) rest(ctx context.Context) {
+	for began := time.Now(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.suspect:
+			return
+		case <-time.After(whileWell - whileUnwell):
+		}
+		if time.Since(began) > whileAtRest-whileWell || !m.config.IsAtRest(ctx, began) {
+			return
+		}
 	}
 }
 

@@ -68,10 +68,11 @@ type mending struct {
 
 // tend needs the lock.
 func (b *Lines) tend(option cron.Option) {
-	switch {
-	case !option.IsBehind && !option.IsBarred:
-		b.config.Unbarred()
-	case option.IsBehind && !b.mending.isUnderWay && b.mending.rereadAt.IsZero():
+	if !option.IsBarred {
+		b.exposedAt = time.Now()
+		b.config.Breached()
+	}
+	if option.IsBehind && !b.mending.isUnderWay && b.mending.rereadAt.IsZero() {
 		b.mending.isUnderWay = true
 		b.config.Mend(b.config.Claims.DB.WordPress.Blog, b.noteMend)
 	}

@@ -72,6 +72,7 @@ func (b *Lines) followRun(now time.Time, finished *jobs.Finished) {
 
 func (b *Lines) yieldToOwnRunner(now time.Time) {
 	b.config.Log.Debug("the site's own runner has WP-Cron's lock, so events wait")
+	b.config.Breached()
 	for _, l := range b.lines {
 		if l.source == jobs.Cron {
 			b.pause(l, now.Add(betweenTries), true)

@@ -27,9 +27,9 @@ type Config struct {
 	// StarvedAfter is how long a source's jobs may find no worker before the pool no longer counts as serving it.
 	StarvedAfter time.Duration
 	Holds        *holds.Watch
-	// Mend is called when a request has written back an old copy of the cron option, and Unbarred when that lacks its barrier. Neither may block.
+	// Mend is called when a request has written back an old copy of the cron option, and Breached when the site's own runner can get in, or has. Neither may block.
 	Mend     func(site uint64, done func(error))
-	Unbarred func()
+	Breached func()
 	// TakesCronLock is that of jobs.HookTerms, for every event.
 	TakesCronLock bool
 	// Changed is signalled when there may be something new to take.
@@ -108,9 +108,11 @@ type Lines struct {
 	idleProcesses map[uint64]time.Time
 	// waitingSince has from when a source has had a job that could start, and has started none.
 	waitingSince map[jobs.Source]time.Time
-	// eventTakenAt is when an event was last taken, and cleanedAt when Action Scheduler's own last ran.
-	eventTakenAt, cleanedAt time.Time
+	// exposedAt is when an event was last taken or the barrier was down, and cleanedAt when Action Scheduler's own event last ran.
+	exposedAt, cleanedAt time.Time
 
+	// sawNoClaim is what the last poll has found of every pool's.
+	sawNoClaim bool
 	// wantsAll asks for a poll that reads every line in full, and sawAllAt is when the last such began.
 	wantsAll bool
 	sawAllAt time.Time
@@ -174,6 +176,13 @@ func (b *Lines) lineNamed(source jobs.Source, name string) *line {
 		}
 	}
 	return nil
+}
+
+// SawNoClaim reports whether no pool had a claim on the site at the last poll.
+func (b *Lines) SawNoClaim() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.sawNoClaim
 }
 
 // CleanedAt is when Action Scheduler's own event last completed, which does its clean-up.

@@ -203,7 +203,7 @@ func (b *Lines) noteClaim(now time.Time, f *flight, boot time.Duration) {
 		b.boots.noteBoot(now, boot)
 	}
 	if f.entries[0].event != nil {
-		b.eventTakenAt = now
+		b.exposedAt = now
 	}
 	if b.boots.isInSpell(now) {
 		signal(b.timesChanged)

@@ -196,6 +196,7 @@ func (r *reader) query(ctx context.Context, read func(context.Context) error) er
 func (r *reader) endPoll(p *poll, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.sawNoClaim = err == nil && !p.anyClaim.Valid
 	if r.noteContact(err) {
 		signal(r.config.Changed)
 	}

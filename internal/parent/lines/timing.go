@@ -13,8 +13,8 @@ import (
 const (
 	// A site is busy for busyFor after a new job has come that was due at once.
 	busyFor = 10 * time.Second
-	// For watchedFor after it has taken an event on a busy site, the reader polls every watchEvery. A request that loaded before
-	// may bring the event back, drop the barrier and call wp-cron.php, which must be stopped before it gets to the event.
+	// For watchedFor after it has taken an event or found the barrier down, the reader of a busy site polls every watchEvery.
+	// A request may bring the event back, drop the barrier and call wp-cron.php, which must be stopped before it gets to the event.
 	watchedFor, watchEvery = time.Second, 15 * time.Millisecond
 )
 
@@ -70,7 +70,7 @@ func (r *reader) announceStartable(now time.Time, last *poll) (pollAt, changeAt 
 func (b *Lines) nextPoll(last time.Time) time.Time {
 	isBusy := last.Sub(b.arrivals.dueAt) < busyFor
 	switch {
-	case isBusy && last.Sub(b.eventTakenAt) < watchedFor:
+	case isBusy && last.Sub(b.exposedAt) < watchedFor:
 		return last.Add(min(watchEvery, b.config.ProbeEvery))
 	case isBusy || len(b.flights) > 0 || len(b.waitingSince) > 0 || b.config.QuietProbeEvery <= b.config.ProbeEvery:
 		return last.Add(b.config.ProbeEvery)

@@ -14,6 +14,9 @@ import (
 func (r *Recovery) hookLedger() ledger {
 	return ledger{
 		claims: func(ctx context.Context) (orphans []store.Orphan, err error) {
+			if r.config.HasNoHookClaims != nil && r.config.HasNoHookClaims() {
+				return nil, nil
+			}
 			claims, err := r.config.Hooks.Claims(ctx)
 			for _, claim := range claims {
 				orphans = append(orphans, claim.Orphan)

@@ -26,10 +26,12 @@ type Config struct {
 	Hooks *store.Hooks
 	// HasQueuety reports whether the pool serves that source now.
 	HasQueuety func() bool
-	Background *background.Work
-	Handlers   *handlers.Catalog
-	Lease      jobs.Lease
-	Policy     jobs.Policy
+	// HasNoHookClaims, if set, reports whether that has just been read, which spares an idle pool a statement.
+	HasNoHookClaims func() bool
+	Background      *background.Work
+	Handlers        *handlers.Catalog
+	Lease           jobs.Lease
+	Policy          jobs.Policy
 	// StaleTimeout is how long one of the plugin's workers may hold a job without a sign of life.
 	StaleTimeout time.Duration
 	// LogContext returns the JSON that says, in a job's log rows, who settled it.

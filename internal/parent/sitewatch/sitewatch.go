@@ -10,11 +10,12 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/php"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 )
 
 // A site has thousands of files. While no process has them loaded, most are looked at only atRestEvery.
-const every, atRestEvery = 2 * time.Second, 20 * time.Second
+const every, atRestEvery = 2 * time.Second, 30 * time.Second
 
 // Config is what to watch, and whom to tell.
 type Config struct {
@@ -62,8 +63,6 @@ func New(ctx context.Context, config Config) *Watch {
 func (w *Watch) Run(ctx context.Context) {
 	var beside sync.WaitGroup
 	defer beside.Wait()
-	tick := time.NewTicker(every)
-	defer tick.Stop()
 	listed, isListing := make(chan *listing, 1), false
 	for {
 		select {
@@ -72,7 +71,7 @@ func (w *Watch) Run(ctx context.Context) {
 		case list := <-listed:
 			isListing = false
 			w.takeListing(list)
-		case <-tick.C:
+		case <-time.After(pace.UntilBeat(every)):
 			w.check(ctx)
 			adapters := w.config.Adapters()
 			if !isListing && w.needsListing(adapters) {

@@ -14,6 +14,8 @@ import (
 const (
 	// keepEvery is less than half of the lock's life, so that one renewal may fail.
 	keepEvery = hooks.CronLockLife / 3
+	// betweenRenewals paces those that are asked for.
+	betweenRenewals = 20 * time.Millisecond
 	// awaitOwnRunnerEvery is how soon the pool follows a wp-cron.php that has the lock, and awaitFitnessEvery a time in which it could not serve.
 	awaitOwnRunnerEvery, awaitFitnessEvery = 200 * time.Millisecond, time.Second
 )
@@ -61,7 +63,7 @@ func (u *Upkeep) RenewCronLock() { signal(u.renewalAsked) }
 func (u *Upkeep) keepCronLock(ctx context.Context) {
 	var failure error
 	for wait := keepEvery; ; {
-		restUnlessAsked(ctx, wait, awaitOwnRunnerEvery, u.renewalAsked)
+		restUnlessAsked(ctx, wait, betweenRenewals, u.renewalAsked)
 		wish := *u.cronWish.Load()
 		switch {
 		case ctx.Err() != nil:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/internal/sources/actions"
 )
 
@@ -15,7 +16,7 @@ const (
 	// markerLife is how long the markers of a pool that has died keep Action Scheduler's runners out.
 	markerLife = 90 * time.Second
 	// The pool's fitness is looked at every fitnessPoll, and the markers are written when that changes, or every refreshEvery.
-	fitnessPoll, refreshEvery = 500 * time.Millisecond, 20 * time.Second
+	fitnessPoll, refreshEvery = time.Second, 20 * time.Second
 	markerTimeout             = 2 * time.Second
 )
 
@@ -58,13 +59,11 @@ func (m *markers) withdraw() { m.wanted.Store(&wish{}) }
 
 // keep refreshes them until ctx ends, and then drops them.
 func (m *markers) keep(ctx context.Context) {
-	tick := time.NewTicker(fitnessPoll)
-	defer tick.Stop()
 	for isLast := false; !isLast; {
 		select {
 		case <-ctx.Done():
 			isLast = true
-		case <-tick.C:
+		case <-time.After(pace.UntilBeat(fitnessPoll)):
 		}
 		m.update(ctx)
 	}

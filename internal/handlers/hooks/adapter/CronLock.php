@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace QueuetyPool\Hooks;
 
 use Closure;
+use QueuetyPool\CronBarrier;
 use QueuetyPool\CronOption;
 use QueuetyPool\FailedStatement;
 
@@ -25,10 +26,25 @@ final class CronLock
     private const FORMAT = '%.6F';
     private const OF_A_POOL = '/\.\d{6}$/';
 
-    /** How long wp-cron.php may take from the lock to its first event. */
-    private const RUNNER_STARTS_WITHIN = 3;
+    /** How long a runner gets to take the event that it is at, once it has been told to stop. One for a click is yet to boot. */
+    private const STOPS_WITHIN = 3;
+    private const BOOTS_WITHIN = 5;
+
+    /** A lock with this many decimals stands for a runner that has been told to stop. */
+    private const STOP_FORMAT = '%.12F';
+    private const OF_A_STOP = '/\.\d{12}$/';
+
+    /** For how long after the barrier was down a request may still call wp-cron.php for that. */
+    private const BREACH_LASTS = 30;
 
     private static int $heldAt = 0;
+
+    /** Until when this process has raised the barrier, and when it last found it down before then. */
+    private static int $barredUntil = 0;
+    private static int $breachedAt = 0;
+
+    /** Whether the option had an event at time 1, which is how "Run now" hands one to wp-cron.php. */
+    private bool $clickWaits = false;
 
     /** For how long a lock counts, which is the time at which it was taken. */
     private readonly int $timeout;
@@ -91,11 +107,15 @@ final class CronLock
                 // A job's transaction may have the row. The lock alone will do meanwhile.
             }
         }
-        if ($this->isOtherRunners()) {
-            return false;
+        if (!$this->isOtherRunners()) {
+            $this->take($pool);
+            return true;
         }
-        $this->take($pool);
-        return true;
+        // That runner has either slipped past the barrier, or has met it and left without freeing its lock.
+        if (time() - self::$breachedAt < self::BREACH_LASTS && !$this->awaitsRunnerOfClick()) {
+            $this->stopOtherRunner();
+        }
+        return false;
     }
 
     /** A pool that has never taken the lock, as for a flush, would never free it. */
@@ -117,32 +137,51 @@ final class CronLock
             return;
         }
         try {
-            $this->mendOption(static fn (): int => 0);
+            $this->mendOption(static fn (): CronBarrier => new CronBarrier());
         } finally {
             preg_match(self::OF_A_POOL, self::read()) === 1 && delete_transient('doing_cron');
         }
     }
 
-    /**
-     * A runner that has read what a request brought back would run it again. It stops after its current event if the lock is no longer its own.
-     *
-     * @param Closure(int): int|null $moveBarrier See CronOption::tend().
-     */
-    public function mendOption(?Closure $moveBarrier = null): void
+    /** @param (Closure(array<mixed>): CronBarrier)|null $barrierFor See CronOption::tend(). */
+    public function mendOption(?Closure $barrierFor = null): void
     {
-        $hadEventsAgain = CronOption::tend($moveBarrier ?? static fn (int $end): int => $end);
+        $hadEventsAgain = CronOption::tend($barrierFor ?? CronBarrier::of(...));
         if ($hadEventsAgain && $this->isOtherRunners()) {
-            set_transient('doing_cron', sprintf('%.22F', microtime(true) + self::RUNNER_STARTS_WITHIN - $this->timeout));
+            $this->stopOtherRunner(); // it may have read them
         }
         CronOption::mendCache();
     }
 
-    /** A runner that is yet to read the events would find none behind a barrier, and would leave without freeing its lock. */
-    private function raiseBarrier(int $end): int
+    /** wp-cron.php ends after its current event if the lock is no longer its own. */
+    private function stopOtherRunner(): void
     {
-        $runnerIsStarting = $this->isOtherRunners() && microtime(true) - (float) self::read() < self::RUNNER_STARTS_WITHIN;
-        $isFresh = $end - time() > self::SECONDS * 3 / 4;
-        return $runnerIsStarting || $isFresh ? $end : time() + self::SECONDS;
+        if (preg_match(self::OF_A_STOP, self::read()) !== 1) {
+            set_transient('doing_cron', sprintf(self::STOP_FORMAT, microtime(true) + self::STOPS_WITHIN - $this->timeout));
+        }
+    }
+
+    private function awaitsRunnerOfClick(): bool
+    {
+        return $this->clickWaits && $this->isOtherRunners() && microtime(true) - (float) self::read() < self::BOOTS_WITHIN;
+    }
+
+    /**
+     * A runner that meets the barrier leaves without freeing its lock, so that of a click gets to read the option first.
+     *
+     * @param array<mixed> $row
+     */
+    private function raiseBarrier(array $row): CronBarrier
+    {
+        [$found, $this->clickWaits] = [CronBarrier::of($row), !empty($row[1])];
+        if (!$found->isUp() && self::$barredUntil > time()) {
+            self::$breachedAt = time();
+        }
+        if (!$found->isUp() && $this->awaitsRunnerOfClick()) {
+            return $found;
+        }
+        $isFresh = $found->end - time() > self::SECONDS * 3 / 4;
+        return new CronBarrier(self::$barredUntil = $isFresh ? $found->end : time() + self::SECONDS);
     }
 
     private function take(string $pool): void

@@ -12,25 +12,54 @@ namespace QueuetyPool;
  */
 final class CronBarrier
 {
-    private const KEY = '/^0\.(\d{10})e10$/';
+    private const KEY = '/^0\.\d{10}e10$/';
+
+    /** @param bool $isFirst False if a plugin has sorted the times as numbers. WordPress's next sort puts that right. */
+    public function __construct(public readonly int $end = 0, private readonly bool $isFirst = true)
+    {
+    }
 
     /**
+     * It may have none, since wp_unschedule_hook() drops it.
+     *
      * @param array<mixed> $option
-     * @return int Zero if it has none, or a plugin has sorted that to another place.
      */
-    public static function endIn(array $option): int
+    public static function of(array $option): self
     {
-        return preg_match(self::KEY, (string) array_key_first($option), $match) === 1 ? (int) $match[1] : 0;
+        $keys = self::keysIn($option);
+        return new self((int) max([0, ...$keys]), in_array(array_key_first($option), $keys, true));
+    }
+
+    public function isUp(): bool
+    {
+        return $this->isFirst && $this->end > time();
     }
 
     /**
      * @param array<mixed> $option
-     * @param int $end A time that has passed means no barrier.
      * @return array<mixed>
      */
-    public static function set(array $option, int $end): array
+    public function putIn(array $option): array
     {
-        $barrier = $end > time() ? ["0.{$end}e10" => []] : [];
-        return $barrier + array_diff_key($option, array_flip(preg_grep(self::KEY, array_keys($option, [], true))));
+        $barrier = $this->end > time() ? ["0.{$this->end}e10" => []] : [];
+        return $this->isFirst ? $barrier + self::takeOutOf($option) : self::takeOutOf($option) + $barrier;
+    }
+
+    /**
+     * @param array<mixed> $option
+     * @return array<mixed>
+     */
+    public static function takeOutOf(array $option): array
+    {
+        return array_diff_key($option, array_flip(self::keysIn($option)));
+    }
+
+    /**
+     * @param array<mixed> $option
+     * @return list<string>
+     */
+    private static function keysIn(array $option): array
+    {
+        return array_values(preg_grep(self::KEY, array_keys($option, [], true)));
     }
 }

@@ -22,7 +22,7 @@ final class CronOption
     private static bool $pluginHasAnswered = false;
 
     /** That of the row as it was last read. */
-    private static int $barrierEnd = 0;
+    private static ?CronBarrier $barrier = null;
 
     /** @var array<string, array<mixed>> The events that will do for looking while plugins start, by their table. */
     private static array $atBoot = [];
@@ -52,7 +52,7 @@ final class CronOption
     public static function isEmpty(): bool
     {
         $events = maybe_unserialize(self::readRow() ?: []);
-        return is_array($events) && array_diff_key(CronBarrier::set($events, 0), ['version' => true]) === [];
+        return is_array($events) && array_diff_key(CronBarrier::takeOutOf($events), ['version' => true]) === [];
     }
 
     /** Whether a plugin answers for the option, so that its row means nothing. */
@@ -74,23 +74,23 @@ final class CronOption
     /**
      * Puts back into the row what requests have undone.
      *
-     * @param Closure(int): int $moveBarrier Gets the barrier's end, and returns the new one.
+     * @param Closure(array<mixed>): CronBarrier $barrierFor Gets the row.
      * @return bool Whether the row had a due event again that the pool has taken out.
      */
-    public static function tend(Closure $moveBarrier): bool
+    public static function tend(Closure $barrierFor): bool
     {
-        return self::locked(static function () use ($moveBarrier): bool {
+        return self::locked(static function () use ($barrierFor): bool {
             $row = CronEvents::unserialize(self::readRow());
             if (!is_array($row) || !isset($row['version'])) {
                 return false;
             }
-            $events = CronJournal::catchUp(CronBarrier::set($row, 0), isLocked: true);
+            $events = CronJournal::catchUp(CronBarrier::takeOutOf($row), isLocked: true);
             if (CronJournal::serialOf($events) === 0 && CronEvents::of($events) !== []) {
                 $events = CronJournal::record($events, $events);
             }
             self::$tended = $row;
             try {
-                update_option('cron', CronBarrier::set($events, $moveBarrier(CronBarrier::endIn($row))));
+                update_option('cron', $barrierFor($row)->putIn($events));
             } finally {
                 self::$tended = null;
             }
@@ -143,12 +143,12 @@ final class CronOption
     {
         $text = self::readRow();
         $row = maybe_unserialize($text);
+        self::$barrier = is_array($row) ? CronBarrier::of($row) : null;
         if (!is_array($row)) {
             self::$hasMetCorruption = self::$hasMetCorruption || (self::$isLocked && (string) $text !== '');
             return null;
         }
-        self::$barrierEnd = CronBarrier::endIn($row);
-        return CronJournal::catchUp(CronBarrier::set($row, 0), self::$isLocked);
+        return CronJournal::catchUp(CronBarrier::takeOutOf($row), self::$isLocked);
     }
 
     /** For code that has read the option itself, and now writes it. A value without stamps is meant to replace it all. */
@@ -165,17 +165,26 @@ final class CronOption
             return $value;
         }
         if (self::$isLocked) {
-            return CronBarrier::set(CronJournal::record(is_array($before) ? $before : [], $value), self::$barrierEnd);
+            return self::withBarrier(CronJournal::record(is_array($before) ? $before : [], $value));
         }
         // WordPress writes the row after the lock is gone. Whatever that undoes is put back, as for a request.
         $recordNow = static fn (array $current): array => CronJournal::record($current, CronJournal::serialOf($value) > 0
             ? CronJournal::catchUp($value, isLocked: true)
             : $value);
         try {
-            return CronBarrier::set(self::locked(static fn (): array => $recordNow(self::readEvents() ?? [])), self::$barrierEnd);
+            return self::withBarrier(self::locked(static fn (): array => $recordNow(self::readEvents() ?? [])));
         } catch (FailedStatement) {
             return $value; // the write fails too, and says so in WordPress's way
         }
+    }
+
+    /**
+     * @param array<mixed> $events
+     * @return array<mixed>
+     */
+    private static function withBarrier(array $events): array
+    {
+        return self::$barrier?->putIn($events) ?? $events;
     }
 
     private static function readRow(): ?string
