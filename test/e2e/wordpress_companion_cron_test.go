@@ -37,6 +37,12 @@ func TestWordPressCronCompanionKeepsWhatOverlappingRequestsMean(t *testing.T) {
 	s.installCompanion()
 	s.play(scheduling, rawWrite, cancelling,
 		overlap{"clearing it", hourlyAtT, itRuns + `wp_schedule_single_event(T, 'my_c'); show(wp_clear_scheduled_hook('my_r'));`, "1 c@0"},
+		overlap{
+			"cancelling it by a time that was kept elsewhere", hourlyAtT,
+			itRuns + `wp_schedule_single_event(T, 'my_c'); show(wp_unschedule_event(T, 'my_r'));`, "true c@0",
+		},
+		overlap{"giving it another schedule", hourlyAtT, itRuns + `show(wp_schedule_event(wp_next_scheduled('my_r'), 'daily', 'my_r'));`, "true r@0"},
+		overlap{"scheduling it as it was", hourlyAtT, itRuns + `show(wp_schedule_event(wp_next_scheduled('my_r'), 'hourly', 'my_r'));`, "true r@3600"},
 		overlap{"unscheduling a hook", hourlyAtT + singleAtT, othersChange + `show(wp_unschedule_hook('my_r'));`, "1 b@1"},
 		overlap{
 			"cancelling from a list", singleAtT + hourlyAtT, `_get_cron_array();` + itRuns + `meanwhile('wp_schedule_single_event(T + 1, "my_b");');

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -38,31 +40,47 @@ func TestWordPressCronRequestThatWritesBackAnOldCopyUndoesNothing(t *testing.T) 
 }
 
 func TestWordPressCronRequestWithAnOldCopyKeepsWhatItMeant(t *testing.T) {
-	t.Parallel()
-	const series = `wp_schedule_event(time(), 'hourly', 'probe', ["note('ran');"]);`
-	for name, c := range map[string]struct{ before, request, hook, want string }{
-		"it ends a series": {series, `wp_clear_scheduled_hook('probe', ["note('ran');"]);`, "probe", "0"},
-		"it moves a series": {
-			series, `wp_clear_scheduled_hook('probe', ["note('ran');"]); wp_schedule_event(time() + 7200, 'daily', 'probe', ["note('ran');"]);`, "probe", "1",
-		},
-		"it stops an event that renews itself": {
-			`wp_schedule_single_event(time(), 'probe', [$code = '\Renewing\again();']);`, `wp_clear_scheduled_hook('probe', ['\Renewing\again();']);`, "probe", "0",
-		},
-		"it adds a series that it has missed": {
-			event("probe", `wp_schedule_event(time() + 3000, 'hourly', 'probe_1'); note('ran');`),
-			`wp_next_scheduled('probe_1') || wp_schedule_event(time() + 100, 'hourly', 'probe_1');`, "probe_1", "1",
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newLiveSite(newPlainSite(t))
-			s.plugin("renewing", `namespace Renewing; function again() { wp_schedule_single_event(time() + 3600, 'probe', ['\Renewing\again();']); \Hooked\note('ran'); }`)
-			s.php(first + c.before)
-			s.start("--max-workers=4")
-			s.writeBack(c.request)
-			s.awaitEventsDone()
-			s.equal("runs", s.timesNoted("ran"), 1)
-			s.equal("events", s.scheduled(c.hook), c.want)
-		})
+	// Each case has hooks of its own, and one request does what all of them say. What is left is each event's schedule, and the runs.
+	cases := []struct{ name, before, request, want string }{
+		{"it ends a series", `wp_schedule_event(T, 'hourly', H)`, `wp_clear_scheduled_hook(H)`, "1:"},
+		{"it moves a series", `wp_schedule_event(T, 'hourly', H)`, `wp_clear_scheduled_hook(H); wp_schedule_event(T + 7200, 'daily', H)`, "1: daily"},
+		{"it adds a second series", `wp_schedule_event(T, 'hourly', H)`, `wp_schedule_event(T + 7200, 'daily', H)`, "1: hourly daily"},
+		{"it gives a series another schedule", `wp_schedule_event(T, 'hourly', H)`, `wp_schedule_event(T, 'daily', H)`, "2: daily"},
+		{"it replaces a series by an event", `wp_schedule_event(T, 'hourly', H)`, `wp_clear_scheduled_hook(H); wp_schedule_single_event(T, H)`, "2:"},
+		{"it replaces an event by a series", `wp_schedule_single_event(T, H)`, `wp_clear_scheduled_hook(H); wp_schedule_event(T, 'daily', H)`, "2: daily"},
+		{"it stores an event anew", `wp_schedule_single_event(T, H)`, `wp_clear_scheduled_hook(H); wp_schedule_single_event(T, H)`, "2:"},
+		{"it stops an event that renews itself", `wp_schedule_single_event(T, H, ['renews'])`, `wp_clear_scheduled_hook(H, ['renews'])`, "1:"},
+		{"it stops a chain", `wp_schedule_single_event(T, H, ['goes on'])`, `wp_unschedule_hook(H)`, "1:"},
+		{"it leaves a chain alone", `wp_schedule_single_event(T, H, ['goes on'])`, ``, "1: single"},
+		{"it adds a series that it has missed", `wp_schedule_single_event(T, H, ['begins'])`, `wp_next_scheduled(H) || wp_schedule_event(T + 900, 'daily', H)`, "1: daily"},
+	}
+	s := newLiveSite(newPlainSite(t))
+	// The cases' events are due once "first" has run. The request has loaded by then, and the pool has long seen them.
+	s.plugin("cases", `define('T', `+s.php(`echo time() - 50;`)+`);
+		foreach (range(0, 20) as $i) {
+			add_action("case$i", function ($then = '') use ($i) {
+				match ($then) {
+					'renews' => wp_schedule_single_event(time() + 3600, "case$i", ['renews']),
+					'goes on' => wp_schedule_single_event(time() + 3600, "case$i", ['further']),
+					'begins' => wp_schedule_event(time() + 3600, 'hourly', "case$i"),
+					default => null,
+				};
+				Hooked\note("case$i");
+			});
+		}`)
+	before, request := first, ""
+	for i, c := range cases {
+		hook := strings.NewReplacer("H", fmt.Sprintf("'case%d'", i))
+		before, request = before+hook.Replace(c.before)+";", request+hook.Replace(c.request)+";"
+	}
+	s.php(before + `wp_schedule_single_event(T + 1, 'probe', ["note('ran');"]);`)
+	s.start("--workers=1")
+	s.writeBack(request)
+	s.awaitEventsDone()
+	for i, c := range cases {
+		hook := fmt.Sprint("case", i)
+		left := s.php(`foreach (_get_cron_array() as $hooks) { foreach ($hooks['` + hook + `'] ?? [] as $event) { echo ' ', $event['schedule'] ?: 'single'; } }`)
+		s.equal(c.name, strings.TrimSpace(fmt.Sprint(s.timesNoted(hook), ": ", left)), c.want)
 	}
 }
 

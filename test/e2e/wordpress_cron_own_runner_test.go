@@ -33,6 +33,18 @@ func TestWordPressCronOwnRunnerStaysOutWithoutTheLock(t *testing.T) {
 	s.equal("runs under wp-cron.php after the stop", s.timesNoted("after the stop"), 1)
 }
 
+func TestWordPressCronBarrierThatARequestWritesBackGoesAtTheStop(t *testing.T) {
+	s := newLiveSite(newPlainSite(t))
+	p := s.start()
+	s.await("the barrier", func() bool { return s.php(isBarred) == "1" })
+	end := s.request(`note('loaded'); while ($GLOBALS['wpdb']->get_var("SELECT 1 FROM wp_options WHERE option_name LIKE '%doing_cron'")) { usleep(5000); }
+		wp_schedule_single_event(time() + 3600, 'probe');`)
+	s.awaitNote("loaded")
+	p.stop()
+	end()
+	s.equal("times without events", s.php(`echo count(array_keys(_get_cron_array(), [], true));`), 0)
+}
+
 func TestWordPressCronFreshLockOfTheOwnRunnerIsRespected(t *testing.T) {
 	onEachKindOfSite(t, func(s *liveSite) {
 		lock := s.php(takeLockAsWordPress + event("probe", `note('ran');`) + `echo get_transient('doing_cron');`)

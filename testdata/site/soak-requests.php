@@ -25,7 +25,7 @@ function serve(object $script): void
             'setting' => $work->changeSetting(),
             'cancellable' => $work->storeEvent($name, '', CANCELLABLE_SECONDS, 'soak_event_to_cancel_'),
             'wp_unschedule_event', 'wp_clear_scheduled_hook', 'wp_unschedule_hook' => cancel($work, $step->Do),
-            'run now' => run_now($work, "$name.clicked"),
+            'run now' => run_now($work, $name),
             'flush' => wp_cache_flush(),
         };
         usleep($step->PauseMS * 1000);

@@ -119,7 +119,7 @@ final class CronCalls
             return $answer;
         }
         [$name, $key, $copy] = [(string) $hook, Events::keyOf($args), self::copy()];
-        $hasAny = $copy->series($name, $key) !== [] || Knowledge::ofSite()->series($name, $key, $copy) !== [];
+        $hasAny = Knowledge::ofSite()->series($name, $key, $copy) !== [] || $copy->series($name, $key) !== [];
         Knowledge::ofSite()->learn($name, $key, []);
         return $hasAny ? self::repeatLocked(static fn () => wp_clear_scheduled_hook($hook, $args, $wantsError)) : null;
     }
@@ -130,8 +130,9 @@ final class CronCalls
         if (!self::isOurs($answer, $hook)) {
             return $answer;
         }
-        Knowledge::ofSite()->learnThatHookIsGone((string) $hook);
-        $hasAny = self::copy()->hasHook((string) $hook);
+        $copy = self::copy();
+        Knowledge::ofSite()->learnThatHookIsGone((string) $hook, $copy);
+        $hasAny = $copy->hasHook((string) $hook);
         return $hasAny ? self::repeatLocked(static fn () => wp_unschedule_hook($hook, $wantsError)) : null;
     }
 
@@ -149,10 +150,13 @@ final class CronCalls
         $anotherHasBegunIt = $beginsSeries && $row->recurs($hook, $key, $event->schedule);
         $anotherHasStoredIt = !isset($known[$time]) && ($present[$time]['schedule'] ?? null) === $event->schedule;
         $anotherHasEndedIt = $isNextRun && $known !== [] && $present === [];
-        if ($anotherHasBegunIt || $anotherHasStoredIt || $anotherHasEndedIt) {
+        // To schedule at the time of an event replaces it. If that has run since, its next run is meant.
+        $successors = $isNextRun || isset($present[$time]) ? [] : (array) $row->presentTime($time, $hook, $key, $known);
+        $changesNothing = $successors !== [] && $known[$time]['schedule'] === $event->schedule;
+        if ($anotherHasBegunIt || $anotherHasStoredIt || $anotherHasEndedIt || $changesNothing) {
             return true;
         }
-        foreach ($beginsSeries ? $row->recurringTimes($hook, $key) : [] as $replaced) {
+        foreach ($beginsSeries ? $row->recurringTimes($hook, $key) : $successors as $replaced) {
             wp_unschedule_event(self::timestampOf($replaced), $event->hook, $event->args);
         }
         return wp_schedule_event($event->timestamp, $event->schedule, $event->hook, $event->args, $wantsError);

@@ -20,6 +20,9 @@ final class Knowledge
     /** The option as the request last read or wrote it whole. */
     public ?Events $whole = null;
 
+    /** Its copy before its first change, which WordPress alone would have kept. */
+    private ?Events $loaded = null;
+
     /** @var array<string, array<string, array<int|string, array<string, mixed>>>> The series that it has since looked up or changed. */
     private array $series = [];
 
@@ -44,14 +47,16 @@ final class Knowledge
         $this->series[$hook][$key] = $series;
     }
 
-    public function learnThatHookIsGone(string $hook): void
+    public function learnThatHookIsGone(string $hook, Events $copy): void
     {
+        $this->loaded ??= $copy;
         $this->series[$hook] = [self::ANY_KEY => []];
     }
 
     /** @return array<int|string, array<string, mixed>> */
     public function series(string $hook, string $key, Events $copy): array
     {
-        return $this->series[$hook][$key] ?? $this->series[$hook][self::ANY_KEY] ?? ($this->whole ?? $copy)->series($hook, $key);
+        $this->loaded ??= $copy;
+        return $this->series[$hook][$key] ?? $this->series[$hook][self::ANY_KEY] ?? ($this->whole ?? $this->loaded)->series($hook, $key);
     }
 }

@@ -76,5 +76,5 @@ func (n *Network) freeCronLocks() {
 	n.mu.Unlock()
 	slices.Sort(recent)
 	pool := n.config.ConfigsOf(n.config.Target, n.config.Log).Lines.Pool
-	upkeep.FreeCronLocks(n.config.Background, n.config.Log, pool, recent...)
+	upkeep.FreeCronLocks(n.config.Background, n.config.Target.Hooks.DB, n.config.Log, pool, recent...)
 }

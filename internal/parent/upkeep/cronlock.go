@@ -5,9 +5,11 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/handlers/hooks"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/background"
+	"github.com/queuety-pool/queuety-pool/internal/parent/holds"
 	"github.com/queuety-pool/queuety-pool/internal/sources/cron"
 )
 
@@ -119,12 +121,21 @@ func freeRequest(pool uint64, sites ...uint64) hooks.Request {
 	return hooks.Request{Op: hooks.OpFreeCron, Pool: pool, Sites: sites}
 }
 
+// lastRequestsTimeout is how long a pool that stops waits for the requests that may write its barrier back.
+const lastRequestsTimeout = 5 * time.Second
+
 // FreeCronLocks is for a pool that stops. One process frees the lock on each of the sites, unless another pool holds it too.
-func FreeCronLocks(work *background.Work, log *slog.Logger, pool uint64, sites ...uint64) {
+func FreeCronLocks(work *background.Work, db *client.DB, log *slog.Logger, pool uint64, sites ...uint64) {
 	if len(sites) == 0 || work.UntilAbort.Err() != nil {
 		return
 	}
-	if err := askAfterStop(work, freeRequest(pool, sites...)); err != nil {
+	err := askAfterStop(work, freeRequest(pool, sites...))
+	ctx, cancel := context.WithTimeout(work.UntilAbort, lastRequestsTimeout)
+	defer cancel()
+	if err == nil && holds.AwaitRequests(ctx, db) {
+		err = askAfterStop(work, freeRequest(pool, sites...))
+	}
+	if err != nil {
 		log.Warn("WP-Cron's lock could not be freed, and lapses within a minute", "error", textOf(err))
 	}
 }

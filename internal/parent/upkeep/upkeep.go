@@ -129,7 +129,7 @@ func (u *Upkeep) Run(untilExit context.Context) error {
 	beside.Wait()
 	if u.mayHoldCronLock.Load() {
 		u.awaitLastEvent(untilExit)
-		FreeCronLocks(u.config.Background, u.config.Log, u.config.Lines.Pool(), u.config.DB.WordPress.Blog)
+		FreeCronLocks(u.config.Background, u.config.DB, u.config.Log, u.config.Lines.Pool(), u.config.DB.WordPress.Blog)
 	}
 	return nil
 }

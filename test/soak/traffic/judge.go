@@ -33,7 +33,7 @@ func (o *outcome) checks(stock *outcome) []Check {
 		return checks
 	}
 	checks = append(checks,
-		Check{"no job ran twice", o.twice},
+		Check{"no job ran again after the pool", o.twice},
 		Check{"no job started early", o.early},
 		Check{"no job ran in a stale process", o.stale},
 		Check{"no event that the pool's processes scheduled was lost", slices.Concat(o.lostOfPool, o.endedSeries)},
@@ -41,9 +41,10 @@ func (o *outcome) checks(stock *outcome) []Check {
 	switch {
 	case o.runner == poolAndCompanion:
 		checks = append(checks, Check{"no event was lost between two web requests", slices.Concat(o.lostOfRequests, o.lostOfWebJobs)},
-			Check{`no event of "Run now" was brought back`, o.clicksBroughtBack})
+			Check{"no job ran again after the site's own runner", o.twiceAfterWeb})
 	case stock != nil && stock.err == nil:
-		checks = append(checks, Check{"requests lost no more events than without a pool", o.lossBeyond(stock)})
+		checks = append(checks, Check{"requests lost no more events than without a pool", o.lossBeyond(stock)},
+			Check{"no more jobs ran again after the site's own runner than without a pool", o.repeatsBeyond(stock)})
 	}
 	return checks
 }
@@ -74,6 +75,14 @@ func (o *outcome) idleness() (breaches []string) {
 		breaches = append(breaches, "the recurring event never ran")
 	}
 	return breaches
+}
+
+// repeatsBeyond needs no margin, since beside a pool the site's own runner has few of the jobs.
+func (o *outcome) repeatsBeyond(stock *outcome) []string {
+	if len(o.twiceAfterWeb) <= len(stock.twiceAfterWeb) {
+		return nil
+	}
+	return o.twiceAfterWeb
 }
 
 // lossBeyond allows for chance. A request tends to lose its events together, so the variance of a run's loss is taken

@@ -62,8 +62,9 @@ func failures(o, stock *outcome) (names []string) {
 
 func TestEachCheckFailsOnItsOwnBreach(t *testing.T) {
 	const (
-		twice, early, stale = "no job ran twice", "no job started early", "no job ran in a stale process"
+		twice, early, stale = "no job ran again after the pool", "no job started early", "no job ran in a stale process"
 		lostOfPool          = "no event that the pool's processes scheduled was lost"
+		afterWeb            = "no job ran again after the site's own runner"
 		lostOnTheWeb        = "no event was lost between two web requests"
 	)
 	one := requestOf("visit", eventHook, "a")
@@ -80,31 +81,28 @@ func TestEachCheckFailsOnItsOwnBreach(t *testing.T) {
 	}{
 		"after its request, in a fresh process": {sound(one, runOf("a", eventHook, freshPool, 22)), nil},
 		"twice in the pool":                     {sound(one, runOf("a", eventHook, freshPool, 22), runOf("a", eventHook, freshPool, 24)), []string{twice}},
-		"in the pool and in wp-cron.php":        {sound(one, runOf("a", eventHook, wpCron, 12), runOf("a", eventHook, freshPool, 24)), []string{twice}},
-		"a click brought back": {
-			sound(runOf("a.clicked", eventHook, wpCron, 12), runOf("a.clicked", eventHook, freshPool, 24)), []string{`no event of "Run now" was brought back`},
-		},
-		"a click that the pool ran first":      {sound(runOf("a.clicked", eventHook, freshPool, 22), runOf("a.clicked", eventHook, wpCron, 24)), []string{twice}},
-		"one recurrence twice":                 {sound(runOf("recurring-1", "soak_recurring@1", freshPool, 22)), []string{twice}},
-		"early in wp-cron.php":                 {sound(one, runOf("a", eventHook, wpCron, 12)), nil},
-		"early in the pool":                    {sound(one, runOf("a", eventHook, oldPool, 19.999)), []string{early, stale}},
-		"in time, in an old process":           {sound(one, runOf("a", eventHook, oldPool, 22)), []string{stale}},
-		"it read nothing":                      {sound(one, having(func(e *entry) { e.ReadNothing = true }, runOf("a", eventHook, freshPool, 22))), []string{early}},
-		"it lacks the setting":                 {sound(one, having(func(e *entry) { e.LacksSetting = true }, runOf("a", eventHook, freshPool, 22))), []string{stale}},
-		"in the process that stored it":        {sound(runOf("a", eventHook, oldPool, 22, "b"), runOf("b", eventHook, oldPool, 23)), nil},
-		"in a later process than its storer":   {sound(runOf("a", eventHook, oldPool, 22, "b"), runOf("b", eventHook, laterPool, 32)), nil},
-		"in a process beside its storer":       {sound(runOf("a", eventHook, oldPool, 22, "b"), runOf("b", eventHook, freshPool, 24)), []string{stale}},
-		"before the job that stored it ended":  {sound(runOf("a", eventHook, oldPool, 22, "b"), runOf("b", eventHook, freshPool, 22.9)), []string{early, stale}},
-		"lost of the pool's":                   {sound(runOf("a", eventHook, oldPool, 22, "b")), []string{lostOfPool}},
-		"lost of a request's":                  {sound(one), []string{lostOnTheWeb}},
-		"lost of a job in wp-cron.php":         {sound(runOf("a", eventHook, wpCron, 22, "b")), []string{lostOnTheWeb}},
-		"a lost action":                        {sound(requestOf("visit", actionHook, "a")), []string{"no action was lost"}},
-		"cancelled":                            {sound(one, cancel(cancelled, 21)), nil},
-		"cancelled, and run":                   {sound(one, cancel(cancelled, 21), runOf("a", eventHook, freshPool, 30)), nil},
-		"its hook cleared after it was stored": {sound(one, cancel(cleared, 12)), nil},
-		"its hook cleared before":              {sound(one, cancel(cleared, 10)), []string{lostOnTheWeb}},
-		"a job that never ended":               {sound(runOf("a", eventHook, freshPool, 22)[:1]), []string{"the run came to its end"}},
-		"refused":                              {sound([]entry{{What: refused, Job: "a"}}), []string{"the runner ran its share"}},
+		"in the pool after wp-cron.php":         {sound(one, runOf("a", eventHook, wpCron, 12), runOf("a", eventHook, freshPool, 24)), []string{afterWeb}},
+		"in wp-cron.php after the pool":         {sound(one, runOf("a", eventHook, freshPool, 22), runOf("a", eventHook, wpCron, 24)), []string{twice}},
+		"one recurrence twice":                  {sound(runOf("recurring-1", "soak_recurring@1", freshPool, 22)), []string{twice}},
+		"early in wp-cron.php":                  {sound(one, runOf("a", eventHook, wpCron, 12)), nil},
+		"early in the pool":                     {sound(one, runOf("a", eventHook, oldPool, 19.999)), []string{early, stale}},
+		"in time, in an old process":            {sound(one, runOf("a", eventHook, oldPool, 22)), []string{stale}},
+		"it read nothing":                       {sound(one, having(func(e *entry) { e.ReadNothing = true }, runOf("a", eventHook, freshPool, 22))), []string{early}},
+		"it lacks the setting":                  {sound(one, having(func(e *entry) { e.LacksSetting = true }, runOf("a", eventHook, freshPool, 22))), []string{stale}},
+		"in the process that stored it":         {sound(runOf("a", eventHook, oldPool, 22, "b"), runOf("b", eventHook, oldPool, 23)), nil},
+		"in a later process than its storer":    {sound(runOf("a", eventHook, oldPool, 22, "b"), runOf("b", eventHook, laterPool, 32)), nil},
+		"in a process beside its storer":        {sound(runOf("a", eventHook, oldPool, 22, "b"), runOf("b", eventHook, freshPool, 24)), []string{stale}},
+		"before the job that stored it ended":   {sound(runOf("a", eventHook, oldPool, 22, "b"), runOf("b", eventHook, freshPool, 22.9)), []string{early, stale}},
+		"lost of the pool's":                    {sound(runOf("a", eventHook, oldPool, 22, "b")), []string{lostOfPool}},
+		"lost of a request's":                   {sound(one), []string{lostOnTheWeb}},
+		"lost of a job in wp-cron.php":          {sound(runOf("a", eventHook, wpCron, 22, "b")), []string{lostOnTheWeb}},
+		"a lost action":                         {sound(requestOf("visit", actionHook, "a")), []string{"no action was lost"}},
+		"cancelled":                             {sound(one, cancel(cancelled, 21)), nil},
+		"cancelled, and run":                    {sound(one, cancel(cancelled, 21), runOf("a", eventHook, freshPool, 30)), nil},
+		"its hook cleared after it was stored":  {sound(one, cancel(cleared, 12)), nil},
+		"its hook cleared before":               {sound(one, cancel(cleared, 10)), []string{lostOnTheWeb}},
+		"a job that never ended":                {sound(runOf("a", eventHook, freshPool, 22)[:1]), []string{"the run came to its end"}},
+		"refused":                               {sound([]entry{{What: refused, Job: "a"}}), []string{"the runner ran its share"}},
 		"the pool ran nothing": {
 			slices.Concat(one, runOf("a", eventHook, wpCron, 22), runOf("recurring-1", "soak_recurring@1", wpCron, 6)), []string{"the runner ran its share"},
 		},
@@ -162,6 +160,14 @@ func TestLossAgainstStockAllowsForChanceOnly(t *testing.T) {
 	}
 	if got := failures(losing(random, 0.6), losing(random, 0.3)); len(got) != 1 {
 		t.Errorf("twice the loss has failed %q, want one check", got)
+	}
+}
+
+func TestRepeatsAfterTheOwnRunnerMayNotPassStocks(t *testing.T) {
+	once := sound(requestOf("visit", eventHook, "a"), runOf("a", eventHook, wpCron, 12))
+	again := judged(poolAlone, slices.Concat(once, runOf("a", eventHook, freshPool, 24)))
+	if asOften, moreOften := failures(again, again), failures(again, judged(ownRunners, once)); len(asOften) != 0 || len(moreOften) != 1 {
+		t.Errorf("as many as stock's have failed %q, and more %q", asOften, moreOften)
 	}
 }
 

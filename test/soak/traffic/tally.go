@@ -19,9 +19,9 @@ type tally struct {
 	recurrences    int
 
 	twice, early, stale, cancelledButRan []string
-	// clicksBroughtBack is the events of "Run now" that wp-cron.php has run and that ran again, which no pool can tell from new ones.
-	clicksBroughtBack []string
-	unfinished        []string
+	// twiceAfterWeb is the jobs that ran again only after the site's own runner had run them, which no pool can tell from new ones.
+	twiceAfterWeb []string
+	unfinished    []string
 	// runningJobs is how many of unfinished are not of the recurring event, which never rests.
 	runningJobs int
 	// Lost events go by what stored them: a pool's process, a request, or a job in the web server.
@@ -95,12 +95,11 @@ func (t *tally) addRuns(starts []entry) {
 	if starts[0].isRecurring() {
 		t.recurrences++
 	}
-	isClick := strings.HasSuffix(starts[0].Job, ".clicked")
 	poolRanItAtMostLast := !slices.ContainsFunc(starts[:len(starts)-1], func(e entry) bool { return e.InPool })
 	switch {
 	case len(starts) == 1:
-	case isClick && poolRanItAtMostLast:
-		t.clicksBroughtBack = append(t.clicksBroughtBack, describe(starts[0].Job, starts...))
+	case poolRanItAtMostLast:
+		t.twiceAfterWeb = append(t.twiceAfterWeb, describe(starts[0].Job, starts...))
 	default:
 		t.twice = append(t.twice, describe(starts[0].Job, starts...))
 	}

@@ -11,8 +11,8 @@ namespace QueuetyPool;
  * A copy carries its stamps with it, and so shows which entries it has missed. Go's package cron reads both.
  *
  * @phpstan-import-type Entry from CronEvents
- * @phpstan-type Write array{serial: int, is_first: bool, added: array<string, Entry>, removed: array<string, string>, arrived: list<string>}
- *     It has the names of the removed events, and the ids of those that requests had added since the write before.
+ * @phpstan-type Write array{serial: int, is_first: bool, added: array<string, Entry>, removed: array<string, array<mixed>>, arrived: list<string>}
+ *     It has no arguments of the removed events, and only the ids of those that requests had added since the write before.
  */
 final class CronJournal
 {
@@ -37,14 +37,26 @@ final class CronJournal
     }
 
     /**
+     * Whether a request has stored it since the pool's last write.
+     *
+     * @param Entry $entry
+     */
+    public static function isOfRequest(array $entry): bool
+    {
+        return !isset($entry['event'][self::STAMP]);
+    }
+
+    /**
      * Does again the writes that a copy has missed.
      *
-     * @param array<mixed> $copy
+     * @param array<mixed> $copy The result lacks its barrier.
      * @param bool $isLocked Whether the caller has the option's lock, and so must see every entry, whatever its transaction's snapshot.
      * @return array<mixed>
      */
     public static function catchUp(array $copy, bool $isLocked): array
     {
+        $mayHaveClearedHook = CronBarrier::of($copy)->end === 0;
+        $copy = CronBarrier::takeOutOf($copy);
         $serial = self::serialOf($copy);
         $missed = self::writesAfter($serial, $isLocked);
         if ($missed === []) {
@@ -55,13 +67,11 @@ final class CronJournal
         if ($missed === []) {
             return $copy;
         }
-        [$added, $removed, $cancelled] = self::sumUp($missed, $events);
-        $kept = array_diff_key($events, $removed);
-        $ofRequests = array_filter($kept, static fn (array $entry): bool => !isset($entry['event'][self::STAMP]));
-        $isWanted = static fn (array $entry): bool => !isset($cancelled[$entry['name']]) && !self::isDuplicate($entry, $ofRequests);
+        $replay = new CronReplay($missed, $events, $mayHaveClearedHook);
+        $gone = $replay->toRemove();
         // The events of requests stay without a stamp, so that the next write still finds them new.
-        $ours = array_diff_key($kept, $ofRequests) + array_filter($added, $isWanted);
-        return CronEvents::with(CronEvents::without($copy, array_intersect_key($events, $removed)), self::stamped($ours, end($missed)['serial']));
+        $ours = array_diff_key($events, $gone, array_filter($events, self::isOfRequest(...))) + $replay->toAdd();
+        return CronEvents::with(CronEvents::without($copy, $gone), self::stamped($ours, end($missed)['serial']));
     }
 
     /**
@@ -75,13 +85,17 @@ final class CronJournal
     {
         global $wpdb;
         $last = self::serialOf($before);
-        $isNew = static fn (array $entry): bool => !isset($entry['event'][self::STAMP]);
+        $describe = static fn (array $entry): array => [
+            'name' => $entry['name'],
+            'hook' => $entry['hook'],
+            'schedule' => $entry['event']['schedule'] ?? false,
+        ];
         $write = [
             'serial' => max($last + 1, self::now()),
             'is_first' => $last === 0,
             'added' => CronEvents::onlyIn($after, $before),
-            'removed' => array_map(static fn (array $entry): string => $entry['name'], CronEvents::onlyIn($before, $after)),
-            'arrived' => array_keys(array_filter(CronEvents::of($before), $isNew)),
+            'removed' => array_map($describe, CronEvents::onlyIn($before, $after)),
+            'arrived' => array_keys(array_filter(CronEvents::of($before), self::isOfRequest(...))),
         ];
         $callersInsertId = $wpdb->insert_id;
         $insert = "INSERT INTO $wpdb->options (option_name, option_value, autoload) VALUES (%s, %s, 'no')";
@@ -125,43 +139,6 @@ final class CronJournal
             }
         }
         return [];
-    }
-
-    /**
-     * An event that the copy should still have, and lacks, has been cancelled or moved by its request. Then its next run is not wanted either.
-     *
-     * @param list<Write> $writes
-     * @param array<string, Entry> $events The copy's.
-     * @return array{array<string, Entry>, array<string, string>, array<string, int>} What they add and remove in all, and the cancelled names.
-     */
-    private static function sumUp(array $writes, array $events): array
-    {
-        [$added, $removed, $tooNewForCopy] = [[], [], []];
-        foreach ($writes as $position => $write) {
-            $tooNewForCopy += $position > 0 ? array_flip($write['arrived']) : [];
-            $removed += array_diff_key($write['removed'], $added);
-            $added = array_diff_key($added, $write['removed']) + $write['added'];
-        }
-        return [$added, $removed, array_flip(array_diff_key($removed, $events, $tooNewForCopy))];
-    }
-
-    /**
-     * A request that has missed an event may have scheduled the same itself, which it would not have done had it seen ours.
-     *
-     * @param Entry $entry
-     * @param array<string, Entry> $ofRequests
-     */
-    private static function isDuplicate(array $entry, array $ofRequests): bool
-    {
-        foreach ($ofRequests as $theirs) {
-            $bothRecur = !empty($entry['event']['schedule']) && !empty($theirs['event']['schedule']);
-            $bothAreSingle = empty($entry['event']['schedule']) && empty($theirs['event']['schedule']);
-            $areClose = abs((int) $entry['time'] - (int) $theirs['time']) <= 10 * MINUTE_IN_SECONDS;
-            if ($theirs['name'] === $entry['name'] && ($bothRecur || ($bothAreSingle && $areClose))) {
-                return true;
-            }
-        }
-        return false;
     }
 
     /**

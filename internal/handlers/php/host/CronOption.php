@@ -84,7 +84,7 @@ final class CronOption
             if (!is_array($row) || !isset($row['version'])) {
                 return false;
             }
-            $events = CronJournal::catchUp(CronBarrier::takeOutOf($row), isLocked: true);
+            $events = CronJournal::catchUp($row, isLocked: true);
             if (CronJournal::serialOf($events) === 0 && CronEvents::of($events) !== []) {
                 $events = CronJournal::record($events, $events);
             }
@@ -148,7 +148,7 @@ final class CronOption
             self::$hasMetCorruption = self::$hasMetCorruption || (self::$isLocked && (string) $text !== '');
             return null;
         }
-        return CronJournal::catchUp(CronBarrier::takeOutOf($row), self::$isLocked);
+        return CronJournal::catchUp($row, self::$isLocked);
     }
 
     /** For code that has read the option itself, and now writes it. A value without stamps is meant to replace it all. */
