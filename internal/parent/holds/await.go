@@ -8,12 +8,11 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 )
 
-// AwaitRequests returns when the requests that are at work now have ended, or ctx does, and reports whether there were any.
-func AwaitRequests(ctx context.Context, db *client.DB) (wereAny bool) {
+// AwaitRequests returns when the requests that are at work now have ended, or ctx does.
+func AwaitRequests(ctx context.Context, db *client.DB) {
 	first, err := readConnections(ctx, db, connections{})
 	awaited := first.requests
 	maps.DeleteFunc(awaited, func(_ uint64, r request) bool { return first.at.Sub(r.activeAt) > Longest })
-	wereAny = len(awaited) > 0
 	for err == nil && len(awaited) > 0 {
 		time.Sleep(quickestLook)
 		var list connections
@@ -23,5 +22,4 @@ func AwaitRequests(ctx context.Context, db *client.DB) (wereAny bool) {
 			return !isOpen
 		})
 	}
-	return wereAny
 }

@@ -124,7 +124,7 @@ func freeRequest(pool uint64, sites ...uint64) hooks.Request {
 // lastRequestsTimeout is how long a pool that stops waits for the requests that may write its barrier back.
 const lastRequestsTimeout = 5 * time.Second
 
-// FreeCronLocks is for a pool that stops. One process frees the lock on each of the sites, unless another pool holds it too.
+// FreeCronLocks is for a pool that stops. It frees the lock on each of the sites, unless another pool holds it too.
 func FreeCronLocks(work *background.Work, db *client.DB, log *slog.Logger, pool uint64, sites ...uint64) {
 	if len(sites) == 0 || work.UntilAbort.Err() != nil {
 		return
@@ -132,7 +132,8 @@ func FreeCronLocks(work *background.Work, db *client.DB, log *slog.Logger, pool 
 	err := askAfterStop(work, freeRequest(pool, sites...))
 	ctx, cancel := context.WithTimeout(work.UntilAbort, lastRequestsTimeout)
 	defer cancel()
-	if err == nil && holds.AwaitRequests(ctx, db) {
+	if err == nil {
+		holds.AwaitRequests(ctx, db)
 		err = askAfterStop(work, freeRequest(pool, sites...))
 	}
 	if err != nil {
