@@ -81,12 +81,12 @@ func (s *site) play(overlaps ...overlap) {
 	}
 }
 
-// fetch has the web server run a file of the site's.
-func (s *servedSite) fetch(path string) string {
+// fetchPage has the web server run the site's page.php.
+func (s *servedSite) fetchPage() string {
 	s.Helper()
 	const get = `$tls = stream_context_create(['ssl' => ['cafile' => $argv[2], 'peer_name' => 'example.test'], 'http' => ['ignore_errors' => true]]);
 		echo file_get_contents($argv[1], false, $tls);`
-	output, err := testbed.Command("php", "-r", get, "https://"+s.web.Address+path, s.web.Certificate()).CombinedOutput()
+	output, err := testbed.Command("php", "-r", get, "https://"+s.web.Address+"/page.php", s.web.Certificate()).CombinedOutput()
 	s.must(err)
 	return strings.TrimSpace(string(output))
 }

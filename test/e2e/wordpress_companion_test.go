@@ -50,7 +50,7 @@ func newUpdatedSite(t *testing.T, ini ...string) *servedSite {
 		$isKept = @opcache_is_script_cached(WP_PLUGIN_DIR . '/a/a.php');
 		echo require WP_PLUGIN_DIR . '/a/a.php', require WP_PLUGIN_DIR . '/b/b.php', require 'wp-version.php', $isKept ? ' kept' : '';`)
 	s.setVersions(1)
-	s.equal("the page", s.fetch("/page.php"), "111")
+	s.equal("the page", s.fetchPage(), "111")
 	s.setVersions(2)
 	return s
 }
@@ -79,21 +79,21 @@ func upgradeA(version int) string {
 
 func TestWordPressCronCompanionRefreshesOPcacheAfterAnUpdate(t *testing.T) {
 	s := newUpdatedSite(t)
-	s.equal("before an update", s.fetch("/page.php"), "111 kept")
+	s.equal("before an update", s.fetchPage(), "111 kept")
 	s.php(event("probe", upgradeA(3)))
 	s.run("flush")
-	s.equal("after the pool's update", s.fetch("/page.php"), "311")
-	s.equal("the next request", s.fetch("/page.php"), "311 kept")
+	s.equal("after the pool's update", s.fetchPage(), "311")
+	s.equal("the next request", s.fetchPage(), "311 kept")
 
 	s.php(`do_action('upgrader_process_complete', null, ['type' => 'plugin', 'action' => 'update', 'plugins' => ['b/b.php']]);
 		do_action('upgrader_process_complete', null, ['type' => 'core', 'action' => 'update']);`)
-	s.equal("after two updates on the command line", s.fetch("/page.php"), "322 kept")
+	s.equal("after two updates on the command line", s.fetchPage(), "322 kept")
 	s.lacks(s.web.Log(), "PHP ")
 }
 
 func TestWordPressCronCompanionRespectsOPcachesRestriction(t *testing.T) {
 	s := newUpdatedSite(t, "opcache.restrict_api=/elsewhere")
 	s.php(upgradeA(3))
-	s.equal("the page", s.fetch("/page.php"), "111")
+	s.equal("the page", s.fetchPage(), "111")
 	s.lacks(s.web.Log(), "restrict_api")
 }

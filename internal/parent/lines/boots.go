@@ -61,7 +61,7 @@ func (b *boots) isInSpell(now time.Time) bool { return now.Sub(b.spellBegan) < s
 
 // isLeftToFirstWorker reports whether a worker is about to be free for the next job, which another would have to boot for.
 func (b *Lines) isLeftToFirstWorker(now time.Time) bool {
-	if !b.boots.isInSpell(now) {
+	if !b.boots.isInSpell(now) || b.hasBacklog(now) {
 		return false
 	}
 	for _, f := range b.flights {
