@@ -98,9 +98,10 @@ func (l actionLoad) compareWithRelease(b *bench, name string) {
 	}
 }
 
-// rate times up to a thousand actions, around the moment at which the load's number is pending.
+// rate times actions around the moment at which the load's number is pending. A long backlog is timed over several lives of a PHP process.
 func (l actionLoad) rate(q *queue) float64 {
-	const warmUp, timed, longest = 100, 1000, 10 * time.Second
+	const warmUp, longest = 100, 15 * time.Second
+	timed := min(l.pending, 10_000)
 	q.exec(fmt.Sprintf(`INSERT INTO wp_actionscheduler_actions (hook, status, scheduled_date_gmt, scheduled_date_local, args, schedule)
 		WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 399)
 		SELECT 'nothing', 'pending', due, due, '[]', CONCAT('O:28:"ActionScheduler_NullSchedule":0:', CHAR(123, 125))
@@ -120,7 +121,7 @@ func (l actionLoad) rate(q *queue) float64 {
 		return before >= warmUp
 	})
 	began := time.Now()
-	for after < before+timed && time.Since(began) < longest {
+	for after < before+float64(timed) && time.Since(began) < longest {
 		after = count()
 	}
 	return (after - before) / time.Since(began).Seconds()

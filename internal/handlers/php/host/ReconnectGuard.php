@@ -87,20 +87,23 @@ final class ReconnectGuard
         if ($kind !== StatementKind::Other && !self::isSentBySitesWpdb()) {
             return $statement;
         }
-        $mayHaveChangedUnseen = $kind !== StatementKind::Begins && Traffic::statementsPastWordPress() > $this->directStatements;
+        // A reading costs as much as a quick statement. Behind the fence nothing reconnects, so it can wait.
+        $hasMissedSome = !$this->isFenced && Traffic::statementsPastWordPress() > $this->directStatements;
         $ends = ($kind === StatementKind::Ends && $this->autocommits) || ($kind === StatementKind::StartsAutocommit && !$this->autocommits);
         // A drop-in with replicas reconnects by itself, whatever it is told.
         $mustHold = $this->isInTransaction || ($this->isFenced && Replicas::arePossible());
         if ($this->hasLostLastEnd() || ($mustHold && !$this->holdsConnection(asksServer: $ends || Replicas::arePossible()))) {
             $this->giveUp();
         }
-        if ($mayHaveChangedUnseen) {
+        if ($hasMissedSome && $kind !== StatementKind::Begins) {
             $this->setInTransaction(WordPressConnection::askIfInTransaction() ?? $this->isInTransaction);
         }
         // Nothing tells of a statement's end, so what the site may do after this one is allowed now.
         $this->forbidReconnecting($this->isFenced || ($this->isInTransaction && !$ends));
         $this->follow($kind, $ends);
-        $this->directStatements = Traffic::statementsPastWordPress();
+        if ($hasMissedSome || ($mustHold && !$this->isFenced)) {
+            $this->directStatements = Traffic::statementsPastWordPress();
+        }
         return $statement;
     }
 
