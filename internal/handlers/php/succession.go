@@ -99,7 +99,11 @@ func (s *Succession) Current() *Process {
 func (s *Succession) HasProcess() bool { return s.current != nil }
 
 // TakeUpNext follows EndCurrent, where no process is wanted but one that has been booted ahead.
-func (s *Succession) TakeUpNext(ctx context.Context) { s.current = s.takeNext(ctx) }
+func (s *Succession) TakeUpNext(ctx context.Context) {
+	if s.current = s.takeNext(ctx); s.current != nil {
+		s.noteBoot()
+	}
+}
 
 // Process returns a usable process: the current one, else the next. One that is of no more use gets BriefShutdown.
 func (s *Succession) Process(ctx context.Context) (*Process, error) {

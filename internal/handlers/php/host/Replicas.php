@@ -71,7 +71,7 @@ final class Replicas
     {
         $wpdb = $GLOBALS['wpdb'] ?? null;
         return match (true) {
-            !is_object($wpdb) => null,
+            !is_object($wpdb), $wpdb::class === 'wpdb' => null,
             method_exists($wpdb, 'send_reads_to_primaries') => 'send_reads_to_primaries',
             method_exists($wpdb, 'send_reads_to_masters') => 'send_reads_to_masters',
             default => null,

@@ -21,11 +21,17 @@ enum StatementKind
         . '(?!\s+(OR\s+REPLACE\s+)?TEMPORARY\b)/i';
     private const AUTOCOMMIT = '/^SET\b.*?(?<![\w@])(?:@@)?autocommit\s*:?=\s*[\'"]?(?<value>\w+)/is';
 
+    /** Nearly every statement begins so, and is spared the patterns. */
+    private const USUAL_STARTS = ['SELECT ', 'INSERT ', 'UPDATE ', 'DELETE '];
+
     /** A statement may have megabytes, of which these say enough. */
     private const HEAD = 2048;
 
     public static function of(string $statement): self
     {
+        if (in_array(substr($statement, 0, 7), self::USUAL_STARTS, true)) {
+            return self::Other;
+        }
         $text = (string) preg_replace(self::COMMENTS, '', substr($statement, 0, self::HEAD));
         if (preg_match(self::AUTOCOMMIT, $text, $setting) === 1) {
             return in_array(strtolower($setting['value']), ['0', 'off', 'false'], true) ? self::StopsAutocommit : self::StartsAutocommit;
