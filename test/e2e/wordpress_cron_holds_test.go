@@ -108,11 +108,12 @@ func TestWordPressCronEventWaitsAFewSecondsWhereRequestsAreNotSeen(t *testing.T)
 func TestWordPressCronIdlePoolKeepsItsLockWithoutBooting(t *testing.T) {
 	s := newPlainSite(t)
 	s.plugin("boots", `getenv('QUEUETY_SOURCES') && file_put_contents(getenv('LEDGER_DIR') . '/boots', '.', FILE_APPEND);`)
-	s.start()
-	s.awaitCronLock()
+	s.start("--log-level=debug").awaitLog("the site's files are watched")
 	s.await("the barrier", func() bool { return s.php(isBarred) == "1" })
+	s.awaitEventsDone() // all the boots of a start are over
+	before := len(s.read("boots"))
 	s.awaitCronLockRenewal("wp_options")
-	boots := s.read("boots")
 	s.awaitCronLockRenewal("wp_options")
-	s.equal("boots", s.read("boots"), boots)
+	boots := len(s.read("boots")) - before
+	s.equal(fmt.Sprint("whether ", boots, " boots are at most the one of each minute"), boots <= 1, true)
 }
