@@ -277,10 +277,11 @@ func TestDoctorSaysWhetherProcessesAreForksAndWhatThatCosts(t *testing.T) {
 	}
 }
 
-func TestIdleProcessIsReplacedByOneThatHasBootedBesideIt(t *testing.T) {
+func TestIdleProcessExitsAndTheNextJobBootsAnother(t *testing.T) {
 	q := newLongLived(t)
 	q.withOwnBootstrap(`file_put_contents('hooks', 'boot ', FILE_APPEND);` + atShutdown("exit"))
 	p := q.start()
-	q.awaitHooks("boot exit boot boot exit") // the first is the parent's
+	q.awaitHooks("boot exit boot exit") // the first is the parent's
+	q.awaitState(q.addPHP(""), "completed 1")
 	q.equal("workers that have left", p.metric("worker_exits_total"), 0)
 }

@@ -106,7 +106,7 @@ func TestWordPressCronEventWaitsAFewSecondsWhereRequestsAreNotSeen(t *testing.T)
 }
 
 func TestWordPressCronIdlePoolKeepsItsLockWithoutBooting(t *testing.T) {
-	s := newPlainSite(t)
+	s := newLiveSite(newPlainSite(t))
 	s.plugin("boots", `getenv('QUEUETY_SOURCES') && file_put_contents(getenv('LEDGER_DIR') . '/boots', '.', FILE_APPEND);`)
 	s.start("--log-level=debug").awaitLog("the site's files are watched")
 	s.await("the barrier", func() bool { return s.php(isBarred) == "1" })

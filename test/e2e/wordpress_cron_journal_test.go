@@ -51,6 +51,7 @@ func TestWordPressCronRequestWithAnOldCopyKeepsWhatItMeant(t *testing.T) {
 		{"it stores an event anew", `wp_schedule_single_event(T, H)`, `wp_clear_scheduled_hook(H); wp_schedule_single_event(T, H)`, "2:"},
 		{"it stops an event that renews itself", `wp_schedule_single_event(T, H, ['renews'])`, `wp_clear_scheduled_hook(H, ['renews'])`, "1:"},
 		{"it stops a chain", `wp_schedule_single_event(T, H, ['goes on'])`, `wp_unschedule_hook(H)`, "1:"},
+		{"it begins a chain again", `wp_schedule_single_event(T, H, ['goes on'])`, `wp_unschedule_hook(H); wp_schedule_single_event(T + 900, H)`, "1: single"},
 		{"it leaves a chain alone", `wp_schedule_single_event(T, H, ['goes on'])`, ``, "1: single"},
 		{"it adds a series that it has missed", `wp_schedule_single_event(T, H, ['begins'])`, `wp_next_scheduled(H) || wp_schedule_event(T + 900, 'daily', H)`, "1: daily"},
 	}
@@ -82,6 +83,26 @@ func TestWordPressCronRequestWithAnOldCopyKeepsWhatItMeant(t *testing.T) {
 		left := s.php(`foreach (_get_cron_array() as $hooks) { foreach ($hooks['` + hook + `'] ?? [] as $event) { echo ' ', $event['schedule'] ?: 'single'; } }`)
 		s.equal(c.name, strings.TrimSpace(fmt.Sprint(s.timesNoted(hook), ": ", left)), c.want)
 	}
+}
+
+func TestWordPressCronTwoRequestsWithOldCopiesDoubleNoSeries(t *testing.T) {
+	s := newLiveSite(newPlainSite(t))
+	const begins = `wp_next_scheduled('probe_1') || wp_schedule_event(%d, 'hourly', 'probe_1');`
+	s.php(first + `wp_schedule_event(time() - 50, 'hourly', 'probe_2');` + event("probe", `note('ran');`))
+	s.start("--workers=1")
+	s.awaitNote("at first")
+	end := s.request(`gate('second');` + fmt.Sprintf(begins, 2000))
+	s.awaitNote("at second")
+	s.awaitRows("1", "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND time > 4 AND user <> 'root' AND "+
+		"IS_USED_LOCK(CONCAT('queuety-pool connection ', id)) IS NULL") // so that no job waits for it
+	s.writeBack(fmt.Sprintf(begins, 1000) + `wp_clear_scheduled_hook('probe_2'); wp_schedule_event(1000, 'daily', 'probe_2');`)
+	s.await("the first request's series to run", func() bool {
+		return s.php(`echo (int) (min(wp_next_scheduled('probe_1'), wp_next_scheduled('probe_2')) > time());`) == "1"
+	})
+	s.open("second")
+	end()
+	s.awaitEventsDone()
+	s.equal("the series that both began, and the one that the first replaced", s.scheduled("probe_1")+s.scheduled("probe_2"), "11")
 }
 
 func TestWordPressCronEventThatIsMeantAgainRunsAgain(t *testing.T) {

@@ -46,17 +46,39 @@ final class CronReplay
     public function toAdd(): array
     {
         $gone = $this->toRemove();
-        // The copy should have these. Its request has cancelled, moved or replaced them, and so wants no next run either.
+        $ofRequests = array_filter(array_diff_key($this->copy, $gone), CronJournal::isOfRequest(...));
+        $nextRunsOwed = array_count_values(array_column($gone, 'name'));
+        $wanted = [];
+        foreach ($this->uncancelled($gone) as $id => $entry) {
+            $isNextRun = ($nextRunsOwed[$entry['name']] ?? 0) > 0;
+            // A further one is of a series that another request has begun, which this copy undoes.
+            $isFurtherSeries = !$isNextRun && isset($nextRunsOwed[$entry['name']]);
+            if ($isNextRun || (!$isFurtherSeries && !self::isDuplicate($entry, $ofRequests))) {
+                $wanted[$id] = $entry;
+            }
+            if ($isNextRun && !empty($entry['event']['schedule'])) {
+                $nextRunsOwed[$entry['name']]--;
+            }
+        }
+        return $wanted;
+    }
+
+    /**
+     * A copy that lacks an event which it should have has had that cancelled, moved or replaced. Its request wants no next run either.
+     *
+     * @param array<string, Entry> $gone
+     * @return array<string, Entry> The other added events.
+     */
+    private function uncancelled(array $gone): array
+    {
         $couldBeSeen = fn (string $id): bool => ($this->arrivals[$id] ?? 0) === 0;
         $cancelled = array_filter(array_diff_key($this->removed, $gone), $couldBeSeen, ARRAY_FILTER_USE_KEY);
-        $clearedHooks = $this->mayHaveClearedHook ? array_diff(array_column($cancelled, 'hook'), array_column($this->copy, 'hook')) : [];
-        [$cancelledNames, $continuedNames] = [array_column($cancelled, 'hook', 'name'), array_column($this->removed, 'hook', 'name')];
-        $ofRequests = array_filter(array_diff_key($this->copy, $gone), CronJournal::isOfRequest(...));
-        return array_filter($this->added, static fn (array $entry): bool => match (true) {
-            isset($cancelledNames[$entry['name']]), in_array($entry['hook'], $clearedHooks, true) => false,
-            isset($continuedNames[$entry['name']]) => true,
-            default => !self::isDuplicate($entry, $ofRequests),
-        });
+        $wasLoaded = fn (array $entry, string $id): bool => !CronJournal::isOfRequest($entry) || ($this->arrivals[$id] ?? null) === 0;
+        $hooksLeft = array_column(array_filter($this->copy, $wasLoaded, ARRAY_FILTER_USE_BOTH), 'hook');
+        $clearedHooks = $this->mayHaveClearedHook ? array_diff(array_column($cancelled, 'hook'), $hooksLeft) : [];
+        $names = array_column($cancelled, 'hook', 'name');
+        $isCancelled = static fn (array $entry): bool => isset($names[$entry['name']]) || in_array($entry['hook'], $clearedHooks, true);
+        return array_diff_key($this->added, array_filter($this->added, $isCancelled));
     }
 
     /**
