@@ -33,6 +33,8 @@ var pluginDifferences = regexp.MustCompile(`^(no more: )?(` + strings.Join([]str
 	`wp_wfnotifications .* category=wfplugin_updates `, `wp_wfconfig name=lastNotificationID `, `wp_options option_name=_site_transient_update_plugins `,
 	// BackWPup guards its folders for Apache, unless it is told that the server is nginx.
 	`(file|content|archived) wp-content/(compared-backups|uploads/backwpup)[\w/]*/\.htaccess`,
+	// The pool notes its writes to the cron option.
+	`wp_options option_name=queuety_pool_cron_journal_`,
 	// A backup includes the pool's tables and log.
 	`dumped wp_queuety_pool_`, `archived log\d+$`,
 }, "|") + `)`)
