@@ -159,7 +159,7 @@ func (s *pluginSite) runStock() {
 // runPool returns the pool's log. Work left for shutdown may add jobs, and has run for certain only once a pool has stopped.
 func (s *pluginSite) runPool() (log string) {
 	for s.hasWork() {
-		p := s.launch(s.command("--sources=all"))
+		p := s.launch(s.command("--sources=all", "--workers=1")) // in order, since one event may purge the cache that another fills
 		s.settle(func() {
 			if p.Gone() {
 				s.Fatalf("the pool has exited:\n%s", p.log())
