@@ -104,7 +104,8 @@ func (s *pluginSite) call(call string, variables ...string) string {
 // soon is SOON_SECONDS of plugins.php.
 const soon = 10 * time.Second
 
-var eventTime = regexp.MustCompile(`(?:^a:\d+:\{|\}\}\})i:(\d+);a:\d+:\{s:`)
+// eventTime finds a time at the start of the option, after another time's events, or after the empty barrier.
+var eventTime = regexp.MustCompile(`(?:^a:\d+:\{|\}\}\}|e10";a:0:\{\})i:(\d+);a:\d+:\{s:`)
 
 // nextEvent is when the first event is due.
 func (s *pluginSite) nextEvent() time.Time {
