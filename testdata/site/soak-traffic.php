@@ -101,6 +101,23 @@ function begin_recurring(): void
     wp_schedule_event(time(), 'soak', 'soak_recurring');
 }
 
+/**
+ * @param array<int|string, mixed> $option The value of the `cron` option.
+ * @return list<string>
+ */
+function jobs_in(array $option): array
+{
+    $names = [];
+    foreach (array_filter($option, is_array(...)) as $time => $hooks) {
+        foreach ($hooks as $hook => $events) {
+            foreach (str_starts_with($hook, 'soak_') ? $events : [] as $event) {
+                $names[] = $hook === 'soak_recurring' ? Work::onThisSite("recurring-$time") : $event['args'][0];
+            }
+        }
+    }
+    return $names;
+}
+
 add_action('plugins_loaded', static function (): void {
     Work::$bootedSetting = (int) $GLOBALS['wpdb']->get_var('SELECT MAX(id) FROM soak_settings');
 });
@@ -123,5 +140,12 @@ add_action('soak_recurring', static function (): void {
     $then = is_file(getenv('LEDGER_DIR') . '/traffic-has-ended') ? '' : 'event';
     run(Work::onThisSite('recurring-' . Work::$recurrence), $then, '', 0);
 });
+
+// What the web server writes to the option shows whether it was a request that brought an event back.
+if (PHP_SAPI !== 'cli') {
+    add_action('update_option_cron', static function (mixed $old, array $new): void {
+        (new Work('write'))->write('wrote', ['Copy' => implode(' ', jobs_in($new))]);
+    }, 10, 2);
+}
 
 require __DIR__ . '/soak-requests.php';

@@ -33,7 +33,7 @@ func (o *outcome) checks(stock *outcome) []Check {
 		return checks
 	}
 	checks = append(checks,
-		Check{"no job ran again after the pool", o.twice},
+		Check{"no job ran again because of the pool", o.twice},
 		Check{"no job started early", o.early},
 		Check{"no job ran in a stale process", o.stale},
 		Check{"no event that the pool's processes scheduled was lost", slices.Concat(o.lostOfPool, o.endedSeries)},

@@ -41,6 +41,11 @@ func runOf(job, hook string, in process, start float64, events ...string) []entr
 	return ledger
 }
 
+// writeOf is a write of the cron option, with those events in it.
+func writeOf(events string, in process, when float64) []entry {
+	return []entry{{What: wrote, Copy: events, At: at(when), process: in}}
+}
+
 // sound has an action and a recurrence that were run as they should be.
 func sound(more ...[]entry) []entry {
 	return slices.Concat(append(more,
@@ -62,12 +67,13 @@ func failures(o, stock *outcome) (names []string) {
 
 func TestEachCheckFailsOnItsOwnBreach(t *testing.T) {
 	const (
-		twice, early, stale = "no job ran again after the pool", "no job started early", "no job ran in a stale process"
+		twice, early, stale = "no job ran again because of the pool", "no job started early", "no job ran in a stale process"
 		lostOfPool          = "no event that the pool's processes scheduled was lost"
 		afterWeb            = "no job ran again after the site's own runner"
 		lostOnTheWeb        = "no event was lost between two web requests"
 	)
 	one := requestOf("visit", eventHook, "a")
+	afterWPCron := slices.Concat(one, runOf("a", eventHook, wpCron, 12), runOf("a", eventHook, freshPool, 24))
 	having := func(change func(*entry), run []entry) []entry {
 		change(&run[0])
 		return run
@@ -81,7 +87,13 @@ func TestEachCheckFailsOnItsOwnBreach(t *testing.T) {
 	}{
 		"after its request, in a fresh process": {sound(one, runOf("a", eventHook, freshPool, 22)), nil},
 		"twice in the pool":                     {sound(one, runOf("a", eventHook, freshPool, 22), runOf("a", eventHook, freshPool, 24)), []string{twice}},
-		"in the pool after wp-cron.php":         {sound(one, runOf("a", eventHook, wpCron, 12), runOf("a", eventHook, freshPool, 24)), []string{afterWeb}},
+		"in the pool after wp-cron.php":         {sound(afterWPCron), []string{twice}},
+		"after a request wrote it back":         {sound(afterWPCron, writeOf("b a", visit, 13)), []string{afterWeb}},
+		"after a request wrote others back":     {sound(afterWPCron, writeOf("b aa", visit, 13)), []string{twice}},
+		"after a write before wp-cron.php":      {sound(afterWPCron, writeOf("a", visit, 9)), []string{twice}},
+		"after wp-cron.php's own write":         {sound(afterWPCron, writeOf("a", wpCron, 11)), []string{twice}},
+		"written back after the pool":           {sound(one, runOf("a", eventHook, freshPool, 22), writeOf("a", visit, 23), runOf("a", eventHook, laterPool, 32)), []string{twice}},
+		"twice in wp-cron.php":                  {sound(one, runOf("a", eventHook, wpCron, 12), runOf("a", eventHook, wpCron, 14)), []string{afterWeb}},
 		"in wp-cron.php after the pool":         {sound(one, runOf("a", eventHook, freshPool, 22), runOf("a", eventHook, wpCron, 24)), []string{twice}},
 		"one recurrence twice":                  {sound(runOf("recurring-1", "soak_recurring@1", freshPool, 22)), []string{twice}},
 		"early in wp-cron.php":                  {sound(one, runOf("a", eventHook, wpCron, 12)), nil},
@@ -165,7 +177,7 @@ func TestLossAgainstStockAllowsForChanceOnly(t *testing.T) {
 
 func TestRepeatsAfterTheOwnRunnerMayNotPassStocks(t *testing.T) {
 	once := sound(requestOf("visit", eventHook, "a"), runOf("a", eventHook, wpCron, 12))
-	again := judged(poolAlone, slices.Concat(once, runOf("a", eventHook, freshPool, 24)))
+	again := judged(poolAlone, slices.Concat(once, writeOf("a", visit, 13), runOf("a", eventHook, freshPool, 24)))
 	if asOften, moreOften := failures(again, again), failures(again, judged(ownRunners, once)); len(asOften) != 0 || len(moreOften) != 1 {
 		t.Errorf("as many as stock's have failed %q, and more %q", asOften, moreOften)
 	}

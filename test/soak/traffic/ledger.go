@@ -20,6 +20,7 @@ const (
 	refused   = "refused"
 	cancelled = "cancelled" // Job, at the time after the call
 	cleared   = "cleared"   // every event of Hook, at the time after the call
+	wrote     = "wrote"     // the web server has written Copy to the cron option
 )
 
 // entry is a line of the ledger, which soak-traffic.php writes. All its times are by the machine's monotonic clock.
@@ -29,6 +30,8 @@ type entry struct {
 	process
 	// What a run has found: not what its storer saves last, or not the setting that its storer has changed.
 	ReadNothing, LacksSetting bool
+	// Copy names the events in a value of the cron option, with spaces between.
+	Copy string
 }
 
 // process is one boot of WordPress, of which a process of FPM has one for each request.

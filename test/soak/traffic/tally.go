@@ -19,7 +19,7 @@ type tally struct {
 	recurrences    int
 
 	twice, early, stale, cancelledButRan []string
-	// twiceAfterWeb is the jobs that ran again only after the site's own runner had run them, which no pool can tell from new ones.
+	// twiceAfterWeb is the jobs that the web server alone has made run again. All other repeats are in twice.
 	twiceAfterWeb []string
 	unfinished    []string
 	// runningJobs is how many of unfinished are not of the recurring event, which never rests.
@@ -32,7 +32,7 @@ type tally struct {
 
 // history is a ledger by its subjects.
 type history struct {
-	stores         []entry
+	stores, writes []entry
 	starts         map[string][]entry // by job
 	begins, ends   map[string]entry   // by work
 	cancels        map[string]entry   // by job, the first
@@ -58,9 +58,21 @@ func newHistory(ledger []entry) history {
 			h.cancels[e.Job] = cmp.Or(h.cancels[e.Job], e)
 		case cleared:
 			h.lastHookClears[e.Hook] = e.At
+		case wrote:
+			h.writes = append(h.writes, e)
 		}
 	}
 	return h
+}
+
+// isTheWebServersRepeat reports whether the site's own runner had the first run, and then either it ran the job again, or a
+// request wrote back a copy of the cron option that had the job. No pool can tell that from a job that has not run.
+func (h history) isTheWebServersRepeat(first, again entry) bool {
+	bringsItBack := func(write entry) bool {
+		isBetween := first.Boot < write.At && write.Boot < again.At
+		return isBetween && write.process != first.process && slices.Contains(strings.Fields(write.Copy), first.Job)
+	}
+	return !first.InPool && (!again.InPool || slices.ContainsFunc(h.writes, bringsItBack))
 }
 
 // count judges the starts of the pool's runs only, if there is a pool: it does not decide when wp-cron.php starts a job.
@@ -68,7 +80,7 @@ func count(ledger []entry, hasPool bool) tally {
 	h := newHistory(ledger)
 	t := tally{runs: map[bool]int{}, poolRuns: map[bool]int{}, lossByRequest: map[string]int{}}
 	for _, starts := range h.starts {
-		t.addRuns(starts)
+		t.addRuns(h, starts)
 	}
 	for _, store := range h.stores {
 		t.addJob(h, store)
@@ -85,7 +97,7 @@ func count(ledger []entry, hasPool bool) tally {
 	return t
 }
 
-func (t *tally) addRuns(starts []entry) {
+func (t *tally) addRuns(h history, starts []entry) {
 	for _, start := range starts {
 		t.runs[start.isAction()]++
 		if start.InPool {
@@ -95,10 +107,13 @@ func (t *tally) addRuns(starts []entry) {
 	if starts[0].isRecurring() {
 		t.recurrences++
 	}
-	poolRanItAtMostLast := !slices.ContainsFunc(starts[:len(starts)-1], func(e entry) bool { return e.InPool })
+	areAllTheWebServers := true
+	for i, again := range starts[1:] {
+		areAllTheWebServers = areAllTheWebServers && h.isTheWebServersRepeat(starts[i], again)
+	}
 	switch {
 	case len(starts) == 1:
-	case poolRanItAtMostLast:
+	case areAllTheWebServers:
 		t.twiceAfterWeb = append(t.twiceAfterWeb, describe(starts[0].Job, starts...))
 	default:
 		t.twice = append(t.twice, describe(starts[0].Job, starts...))

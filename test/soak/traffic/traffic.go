@@ -136,7 +136,7 @@ func render(outcomes []*outcome) string {
 	add("Jobs that WordPress refused", func(o *outcome) int { return o.refusals })
 	add("Runs", func(o *outcome) int { return o.runs[false] + o.runs[true] })
 	add("  in the pool", func(o *outcome) int { return o.poolRuns[false] + o.poolRuns[true] })
-	add("Run again after the pool", func(o *outcome) int { return len(o.twice) })
+	add("Run again because of the pool", func(o *outcome) int { return len(o.twice) })
 	add("Run again after the site's own runner", func(o *outcome) int { return len(o.twiceAfterWeb) })
 	add("Started early", func(o *outcome) int { return len(o.early) })
 	add("Run in a stale process", func(o *outcome) int { return len(o.stale) })
