@@ -16,6 +16,8 @@ const (
 	slowRead             = 25 * time.Millisecond
 	// restPerRead is how many times its own length a full read is not repeated for.
 	restPerRead = 20
+	// firstReadCost is the most that is believed of a line's first full read. It may pass over all the other lines' actions.
+	firstReadCost = 250 * time.Millisecond
 )
 
 // actionPages is how far a line of actions has been read.
@@ -29,6 +31,15 @@ type actionPages struct {
 	// seenID and seenDate are the highest id and the time as of the last read of any kind.
 	seenID   uint64
 	seenDate string
+}
+
+func (a *actionPages) noteFullRead(began time.Time, took, latency time.Duration) {
+	a.fullAt, a.took, a.cost.First = began, took, firstReadCost
+	a.cost.Note(took - latency)
+}
+
+func (a *actionPages) hasRested(now time.Time) bool {
+	return now.Sub(a.fullAt) >= restPerRead*a.cost.Believed()
 }
 
 func (l *line) pageSize() int {
@@ -93,8 +104,7 @@ func (r *reader) readsFor(p *poll, l *line, takenByOthers int) (reads []actions.
 		l.actionPages = actionPages{took: l.took, cost: l.cost}
 		return nil
 	}
-	hasRested := p.began.Sub(l.fullAt) >= restPerRead*l.cost.Believed()
-	if p.isFull || hasRested || l.isRunningLow() || !l.mustReadAfter.IsZero() {
+	if p.isFull || l.hasRested(p.began) || l.isRunningLow() || !l.mustReadAfter.IsZero() {
 		return []actions.Since{{}}
 	}
 	if p.lastID > l.seenID {
@@ -129,8 +139,8 @@ func (r *reader) readLine(ctx context.Context, p *poll, l *line, since actions.S
 	}
 	if since == (actions.Since{}) {
 		l.replace(entries, began)
-		l.last, l.fullAt, l.took = page.Last, began, now.Sub(began)
-		l.cost.Note(l.took - p.latency)
+		l.last = page.Last
+		l.noteFullRead(began, now.Sub(began), p.latency)
 	} else {
 		l.merge(entries, page.Last)
 	}
