@@ -53,16 +53,9 @@ type message[Question, Reply any] struct {
 	Reply    *Reply        `json:"reply"`
 	Dying    *jobs.Failure `json:"dying"`
 	Exiting  *Exit         `json:"exiting"`
-	// Stage is sent on the way, and gets no answer.
-	Stage stage  `json:"stage"`
-	Undo  string `json:"undo"`
+	// Undo is that of an Unbegun. It is sent on the way, and gets no answer.
+	Undo string `json:"undo"`
 }
-
-// stage is how far a job has come, where its adapter says so. See host/JobStart.php.
-type stage string
-
-// starting says that the job is being marked as started, and that none of its code will run before another stage is sent.
-const starting stage = "starting"
 
 // Unbegun wraps the error of a Call whose process is known to have died while its job was starting.
 type Unbegun struct {
@@ -89,19 +82,18 @@ func Call[Reply interface{ condition() Condition }, Question, Answer any](
 	p.noteUse(request)
 	cut := p.cutWith(ctx, request)
 	p.send(request.Header, request.Payload)
-	var reached stage
 	var undo string
 	for {
 		m, err := receive[message[Question, Reply]](p)
-		if m.Stage != "" {
-			reached, undo = m.Stage, m.Undo
+		if m.Undo != "" {
+			undo = m.Undo
 			continue
 		}
 		if m.Question != nil && answer != nil && !cut.hasEndedWaits.Load() {
 			p.send(answer(m.Question), nil)
 			continue
 		}
-		wasBeingCut := cut.stop()
+		wasBeingCut, reached := cut.stop(), p.stages.takeLast()
 		hasOutrunSignal := cut.hasEndedWaits.Load() && (m.Question != nil || m.Reply != nil)
 		hasSaidAll := m.Dying != nil || errors.Is(err, errPipeClosed)
 		switch {

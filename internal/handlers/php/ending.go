@@ -94,6 +94,6 @@ func (p *Process) release() (printed string) {
 	p.ended = true
 	printed = p.output.Flush()
 	p.output.Close()
-	closeAll(p.in, p.out)
+	closeAll(p.in, p.out, p.stages.File)
 	return printed
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 )
 
-// A fork is asked for in the template's folder, which only the pool's user can enter. We make a socket and a
-// named pipe there, and write their name to the pipe of requests. The template connects to the socket, to tell
-// the fork's exit status later. Then the fork connects, for its messages, and opens the pipe as its output.
+// A fork is asked for in the template's folder, which only the pool's user can enter. We make a socket and two
+// named pipes there, and write their name to the pipe of requests. The template connects to the socket, to tell
+// the fork's exit status later. Then the fork connects, for its messages, and opens the pipes for its output and its stages.
 
 const (
 	// RequestsName is the pipe that the current template reads.
@@ -32,7 +32,7 @@ func TryFork(config Config) error {
 	if err != nil {
 		return err
 	}
-	closeAll(forked.in, forked.out)
+	closeAll(forked.in, forked.out, forked.stages.File)
 	forked.process.KillGroup()
 	<-forked.process.Exited()
 	forked.output.Close()
@@ -50,8 +50,17 @@ func fork(config Config) (blank, error) {
 func forkOnce(config Config) (b blank, err error) {
 	name := strconv.FormatUint(jobs.NewKey(), 36)
 	path := filepath.Join(config.Site.Template, name)
+	defer func() { _, _, _ = os.Remove(path+".out"), os.Remove(path+".stages"), os.Remove(path) }()
+	stages, err := makeNamedStagePipe(path + ".stages")
+	defer func() {
+		if err != nil {
+			closeAll(stages.File)
+		}
+	}()
+	if err != nil {
+		return b, err
+	}
 	output, err := makeOutput(path+".out", config)
-	defer func() { _, _ = os.Remove(path+".out"), os.Remove(path) }()
 	if err != nil {
 		return b, err
 	}
@@ -67,7 +76,7 @@ func forkOnce(config Config) (b blank, err error) {
 		return b, err
 	}
 	channel := os.NewFile(uintptr(toFork), "php")
-	return blank{process: process, in: channel, out: channel, output: output, isFork: true}, nil
+	return blank{process: process, in: channel, out: channel, stages: stages, output: output, isFork: true}, nil
 }
 
 // makeOutput uses a pipe and not the socket, since a job could not open a socket as /dev/stderr.

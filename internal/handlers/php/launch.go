@@ -14,6 +14,7 @@ import (
 type blank struct {
 	process *proc.Process
 	in, out *os.File
+	stages  stagePipe
 	output  *proc.Output
 	isFork  bool
 }
@@ -48,23 +49,25 @@ func Options(site sites.Site) []string {
 }
 
 // loader reads the code from the pipe, so that it needs no folder to write to.
-const loader = `/* ` + Label + ` */ $queuety_pool = ['in' => fopen('php://fd/3', 'rb'), 'out' => fopen('php://fd/4', 'wb')];
+const loader = `/* ` + Label + ` */ $queuety_pool = ['in' => fopen('php://fd/3', 'rb'), 'out' => fopen('php://fd/4', 'wb'),
+'stages' => fopen('php://fd/5', 'wb')];
 ` + RunBootMessage
 
-// RunBootMessage is PHP that takes over once $queuety_pool has the streams "in" and "out".
+// RunBootMessage is PHP that takes over once $queuety_pool has the streams "in", "out" and "stages".
 const RunBootMessage = `$queuety_pool += json_decode(fgets($queuety_pool['in']) ?: exit(0), true); eval($queuety_pool['main']);`
 
 func spawn(config Config) (b blank, err error) {
 	null, nullErr := os.Open(os.DevNull)
 	theirIn, ourIn, inErr := os.Pipe()
 	ourOut, theirOut, outErr := os.Pipe()
+	stages, theirStages, stagesErr := makeStagePipe()
 	defer func() {
-		closeAll(null, theirIn, theirOut)
+		closeAll(null, theirIn, theirOut, theirStages)
 		if err != nil {
-			closeAll(ourIn, ourOut)
+			closeAll(ourIn, ourOut, stages.File)
 		}
 	}()
-	if err := errors.Join(nullErr, inErr, outErr); err != nil {
+	if err := errors.Join(nullErr, inErr, outErr, stagesErr); err != nil {
 		return b, err
 	}
 	output, err := proc.NewOutput("php", config.Log)
@@ -74,13 +77,13 @@ func spawn(config Config) (b blank, err error) {
 	process, err := proc.Start(proc.Command{
 		Args: append(append([]string{config.Site.PHP}, Options(config.Site)...), "-r", loader),
 		Env:  os.Environ(), Dir: config.Site.WorkingDir(), BlockStopSignals: true,
-		Files: []*os.File{null, output.Writer, output.Writer, theirIn, theirOut},
+		Files: []*os.File{null, output.Writer, output.Writer, theirIn, theirOut, theirStages},
 	})
 	if err != nil {
 		output.Close()
 		return b, err
 	}
-	return blank{process: process, in: ourIn, out: ourOut, output: output}, nil
+	return blank{process: process, in: ourIn, out: ourOut, stages: stages, output: output}, nil
 }
 
 func closeAll(files ...*os.File) {

@@ -12,9 +12,14 @@ final class Channel
     /**
      * @param resource $in
      * @param resource $out
+     * @param resource $stages
      */
-    public function __construct(private readonly mixed $in, private readonly mixed $out, public readonly OwnProcess $process)
-    {
+    public function __construct(
+        private readonly mixed $in,
+        private readonly mixed $out,
+        private readonly mixed $stages,
+        public readonly OwnProcess $process,
+    ) {
     }
 
     /** @return array<string, mixed>|null The next request, with its bytes as "payload". Null once the pipe has closed. */
@@ -38,6 +43,17 @@ final class Channel
         $this->process->endIfFork(); // Go would take what a job's fork says for the job's own result
         $flags = JSON_INVALID_UTF8_SUBSTITUTE | JSON_PARTIAL_OUTPUT_ON_ERROR;
         return (bool) @fwrite($this->out, json_encode($message, $flags) . "\n");
+    }
+
+    /**
+     * Leaves a byte that Go reads once the request has ended, and that does not wake it.
+     *
+     * @return bool False if the pipe has closed.
+     */
+    public function noteStage(string $stage): bool
+    {
+        $this->process->endIfFork();
+        return (bool) @fwrite($this->stages, $stage);
     }
 
     /**

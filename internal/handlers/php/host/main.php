@@ -55,7 +55,7 @@ if ($queuety_pool['core_only']) {
 JobMarks::install();
 
 $queuety_pool = new Host(
-    new Channel($queuety_pool['in'], $queuety_pool['out'], new OwnProcess()),
+    new Channel($queuety_pool['in'], $queuety_pool['out'], $queuety_pool['stages'], new OwnProcess()),
     new Site($queuety_pool['site'] + ['address_search' => $queuety_pool['address_search']], $queuety_pool['doing_cron']),
     $queuety_pool['adapter'] ?: NoAdapter::class,
     $queuety_pool['list_files'],

@@ -39,7 +39,7 @@ final class Template
 
     private readonly string $folder;
 
-    /** @return array{in: resource, out: resource} */
+    /** @return array{in: resource, out: resource, stages: resource} */
     public function serve(string $requestsPath): array
     {
         $this->folder = dirname($requestsPath);
@@ -185,22 +185,32 @@ final class Template
         @fwrite($this->control, json_encode($report) . "\n");
     }
 
-    /** @return array{in: resource, out: resource} */
+    /** @return array{in: resource, out: resource, stages: resource} */
     private function becomeFork(string $path): array
     {
         posix_setsid();
         array_map(fclose(...), [$this->control, $this->requests, ...$this->awaitingStatus]);
         self::printTo("$path.out");
         self::beginRequestNow();
+        $stages = self::openToWrite("$path.stages");
         $channel = @stream_socket_client("unix://$path") ?: exit(0);
         stream_set_timeout($channel, -1);
-        return ['in' => $channel, 'out' => $channel];
+        return ['in' => $channel, 'out' => $channel, 'stages' => $stages];
+    }
+
+    /** @return resource */
+    private static function openToWrite(string $pipe): mixed
+    {
+        // With a reader of our own, opening the pipe cannot block, though whoever made it has died.
+        $reader = @fopen($pipe, 'r+b') ?: exit(0);
+        $writer = @fopen($pipe, 'cb') ?: exit(0);
+        fclose($reader);
+        return $writer;
     }
 
     private static function printTo(string $pipe): void
     {
-        // With a reader of our own, opening the pipe cannot block, though whoever made it has died.
-        $reader = @fopen($pipe, 'r+b') ?: exit(0);
+        $reader = @fopen($pipe, 'r+b') ?: exit(0); // as in openToWrite(), but before any descriptor is free
         foreach ([1, 2] as $descriptor) {
             fclose(self::$standardStreams[$descriptor]);
             self::$standardStreams[$descriptor] = @fopen($pipe, 'cb') ?: exit(0); // it takes the lowest number that is free
