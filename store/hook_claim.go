@@ -26,17 +26,11 @@ func (o *HookOffer) candidate(id uint64) jobs.Candidate {
 // Advance ends the held claim, claims an offered job, or does both in one commit. Either argument may be nil.
 // An action that has not begun is freed.
 func (s *HookSession) Advance(result *jobs.Result, offer *HookOffer) (committed Committed, err error) {
-	err = s.transact(func() (err error) {
-		held, err := s.lockHeld()
-		if err != nil {
-			return err
-		}
-		var next *HeldHook
-		committed = Committed{Recorded: s.held != nil && (held != nil || s.inDoubt)}
-		if result != nil && result.HandOver != 0 {
-			err = s.handOver(result.HandOver)
-		} else {
-			next, committed.Deferred, err = s.move(held, result, offer)
+	err = s.transact(func() error {
+		committed = Committed{Recorded: true}
+		next, err := s.goOnInLine(result, offer)
+		if next == nil && err == nil {
+			next, committed, err = s.advanceFromRow(result, offer)
 		}
 		if err != nil {
 			return err
@@ -54,6 +48,61 @@ func (s *HookSession) Advance(result *jobs.Result, offer *HookOffer) (committed 
 	return committed, err
 }
 
+// goOnInLine is the usual step on a backlog, from a completed action to the next of its line. Its first write is the fence,
+// which spares it a read of the row. If anything is not as expected, it changes nothing and returns nil.
+func (s *HookSession) goOnInLine(result *jobs.Result, offer *HookOffer) (*HeldHook, error) {
+	if !s.leavesNothingToFree(s.held, result) || !s.held.keepsPlaceFor(offer) {
+		return nil, nil
+	}
+	next := &HeldHook{Candidate: offer.candidate(offer.IDs[0]), line: s.held.line, actionClaim: s.held.actionClaim, keepsClaim: offer.Store.KeepsClaims}
+	isOurs, err := s.writeRow(next)
+	if err != nil || !isOurs {
+		return nil, err
+	}
+	taken, err := next.actionClaim.Take(s.conn, offer.IDs[:1])
+	if err != nil {
+		return nil, err
+	}
+	if taken == 0 {
+		return nil, s.conn.Rollback()
+	}
+	return next, nil
+}
+
+// advanceFromRow starts from what the database has, and so is right after a takeover or a commit in doubt too.
+func (s *HookSession) advanceFromRow(result *jobs.Result, offer *HookOffer) (next *HeldHook, committed Committed, err error) {
+	held, err := s.lockHeld()
+	if err != nil {
+		return nil, committed, err
+	}
+	committed.Recorded = s.held != nil && (held != nil || s.inDoubt)
+	if result != nil && result.HandOver != 0 {
+		return nil, committed, s.handOver(result.HandOver)
+	}
+	next, committed.Deferred, err = s.move(held, result, offer)
+	return next, committed, err
+}
+
+// leavesNothingToFree reports whether the held job is an action that has completed, and keeps the id of its claim.
+func (s *HookSession) leavesNothingToFree(held *HeldHook, result *jobs.Result) bool {
+	// After a commit in doubt the row may already be that of the next action, which has not begun.
+	hasCompleted := held != nil && !s.inDoubt && result != nil && result.Outcome == jobs.Completed
+	return hasCompleted && held.keepsClaim
+}
+
+// keepsPlaceFor is true from one action to the next of its line, so that no other runner gets in between.
+func (h *HeldHook) keepsPlaceFor(offer *HookOffer) bool {
+	return h != nil && h.actionClaim != 0 && offer != nil && offer.Store != nil && offer.Line.Name == h.line
+}
+
+// writeRow has the session's row name the job, and reports whether it has a row in that job's line.
+func (s *HookSession) writeRow(next *HeldHook) (isOurs bool, err error) {
+	matched, err := s.conn.Exec(`UPDATE {hook_claims} SET job_id = ?, hook = LEFT(?, 255), action_claim = ?, keeps_claim = ?,
+		failure = NULL, expires_at = `+leaseEnd+` WHERE owner = ? AND line = ?`,
+		next.ID, jobs.CleanText(next.Handler, jobs.MaxErrorText), next.actionClaim, next.keepsClaim, s.expiry(), s.owner, next.line)
+	return matched > 0, err
+}
+
 // lockHeld returns what the session's row says that it holds, or nil.
 func (s *HookSession) lockHeld() (*HeldHook, error) {
 	if s.held == nil && !s.inDoubt {
@@ -69,16 +118,12 @@ func (s *HookSession) handOver(when jobs.HandOver) error {
 }
 
 func (s *HookSession) move(held *HeldHook, result *jobs.Result, offer *HookOffer) (next *HeldHook, deferral *jobs.Deferral, err error) {
-	// After a commit in doubt the row may already be that of the next action, which has not begun.
-	hasCompleted := held != nil && !s.inDoubt && result != nil && result.Outcome == jobs.Completed
-	actionKeepsClaim := hasCompleted && held.keepsClaim
-	if held != nil && held.actionClaim != 0 && !actionKeepsClaim {
+	if held != nil && held.actionClaim != 0 && !s.leavesNothingToFree(held, result) {
 		if err := unlessUninstalled(held.actionClaim.Free(s.conn, held.ID, held.keepsClaim)); err != nil {
 			return nil, nil, err
 		}
 	}
-	// From one action to the next the place is kept, so that no other runner gets in between.
-	keepsPlace := held != nil && held.actionClaim != 0 && offer != nil && offer.Store != nil && offer.Line.Name == held.line
+	keepsPlace := held.keepsPlaceFor(offer)
 	if held != nil && !keepsPlace {
 		if err := s.leave(held); err != nil {
 			return nil, nil, err
@@ -102,8 +147,7 @@ func (s *HookSession) move(held *HeldHook, result *jobs.Result, offer *HookOffer
 			return nil, nil, s.leave(next)
 		}
 	}
-	_, err = s.conn.Exec(`UPDATE {hook_claims} SET job_id = ?, hook = LEFT(?, 255), action_claim = ?, keeps_claim = ?, failure = NULL, expires_at = `+leaseEnd+`
-		WHERE owner = ?`, next.ID, jobs.CleanText(next.Handler, jobs.MaxErrorText), next.actionClaim, next.keepsClaim, s.expiry(), s.owner)
+	_, err = s.writeRow(next)
 	return next, nil, err
 }
 

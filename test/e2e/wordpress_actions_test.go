@@ -70,6 +70,21 @@ func TestWordPressActionsRunOneAtATimeInOrderAcrossPools(t *testing.T) {
 	s.equal("what is left of claims", s.query("SELECT ("+countHookClaims+"), ("+countMarkers+"), (SELECT COUNT(*) FROM wp_actionscheduler_claims)"), "0 0 0")
 }
 
+func TestWordPressActionThatIsCancelledJustBeforeItsTurnIsPassedOver(t *testing.T) {
+	s := newActionSite(t)
+	want := s.php(`for ($i = 0; $i < 90; $i++) {
+			$cancelNext = $i % 3 ? '' : "\\ActionScheduler::store()->cancel_action(\$GLOBALS['wpdb']->get_var(
+				'SELECT MIN(action_id) FROM wp_actionscheduler_actions WHERE status = \"pending\" AND hook = \"probe\"'));";
+			as_schedule_single_action(time() - 100 + $i, 'probe', ["note('$i'); $cancelNext"]);
+		}
+		echo implode(' ', array_filter(range(0, 89), fn ($i) => $i % 3 !== 1));`)
+	s.run("flush", "--sources=actions")
+	s.equal("runs", strings.Join(s.notes(), " "), want)
+	s.equal("rows", s.query(`SELECT status, COUNT(*), SUM(attempts), SUM(status = 'canceled' AND claim_id <> 0) FROM wp_actionscheduler_actions
+		WHERE hook = 'probe' GROUP BY status ORDER BY status`), "canceled 30 0 0; complete 60 60 0")
+	s.equal("claims", s.query(countHookClaims), "0")
+}
+
 func TestWordPressActionsNamedByParallelRunBesideTheLine(t *testing.T) {
 	s := newActionSite(t)
 	s.php(action("probe", `gate('line');`) + action("probe", `note('behind');`) +
