@@ -77,11 +77,10 @@ final class Cleanup
     public function afterRequest(bool $isWork): array
     {
         self::closeOutputBuffers($this->bufferLevel);
-        // Each reading of the traffic costs as much as an empty job, so one that has sent nothing needs only the first.
-        $hasSentNothing = $this->trafficAtCheck !== null && $this->trafficAtCheck === Traffic::onAllConnections();
-        $isCommitted = $hasSentNothing || $this->wordPressConnection->hasNothingToUndo();
+        [$isCommitted, $hasLeftNothing] = Traffic::readOnce($this->judgeTraffic(...));
         $hasLeftTransaction = $isWork && !$isCommitted && WordPressConnection::isInTransaction();
-        $connectionsAreAlive = $isWork && $this->maySkipConnections($hasSentNothing, $isCommitted) ? true : $this->rollBack();
+        $maySkipConnections = $isWork && $hasLeftNothing && hrtime(true) - $this->checkedAtNs < self::UNCHECKED_NS;
+        $connectionsAreAlive = $maySkipConnections || $this->rollBack();
         $stuckSwitch = $connectionsAreAlive ? $this->reset() : null; // a process that has lost a connection is replaced anyway
         $registration = $this->registrations?->changes();
         // What a handler's class does as it loads is part of the site, and would happen again in the next process.
@@ -158,10 +157,12 @@ final class Cleanup
         }
     }
 
-    private function maySkipConnections(bool $hasSentNothing, bool $wordPressHasNothingToUndo): bool
+    /** @return array{bool, bool} Whether all that $wpdb has written is committed, and whether no connection has anything to undo. */
+    private function judgeTraffic(): array
     {
-        $hasLeftNothing = $hasSentNothing || ($wordPressHasNothingToUndo && $this->onlyWordPressHasSent());
-        return $hasLeftNothing && hrtime(true) - $this->checkedAtNs < self::UNCHECKED_NS;
+        $hasSentNothing = $this->trafficAtCheck !== null && $this->trafficAtCheck === Traffic::onAllConnections();
+        $isCommitted = $hasSentNothing || $this->wordPressConnection->hasNothingToUndo();
+        return [$isCommitted, $hasSentNothing || ($isCommitted && $this->onlyWordPressHasSent())];
     }
 
     private function onlyWordPressHasSent(): bool

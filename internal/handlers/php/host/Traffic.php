@@ -4,15 +4,33 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
+use Closure;
 use Throwable;
 
 /** Counts what this process has sent to MySQL, at no cost to the server. Each count is null where PHP does not keep it. */
 final class Traffic
 {
+    /** @var array<string, int> Its keys name the statistics that count commands. */
+    private static array $commands = [];
+
+    /** @var array<string, array<string, int|string>>|null The readings that readOnce() has made so far. */
+    private static ?array $readings = null;
+
+    /** A reading costs as much as a quick statement, so $look shares them. It must send nothing. */
+    public static function readOnce(Closure $look): mixed
+    {
+        self::$readings = [];
+        try {
+            return $look();
+        } finally {
+            self::$readings = null;
+        }
+    }
+
     public static function onAllConnections(): ?int
     {
-        $bytes = function_exists('mysqli_get_client_stats') ? (int) mysqli_get_client_stats()['bytes_sent'] : 0;
-        return $bytes ?: null;
+        $statistics = function_exists('mysqli_get_client_stats') ? self::read('all', mysqli_get_client_stats(...)) : [];
+        return (int) ($statistics['bytes_sent'] ?? 0) ?: null;
     }
 
     public static function ofWordPress(): ?int
@@ -23,8 +41,9 @@ final class Traffic
     /** Statements, and all else that can be asked of a server, such as to change the database. */
     public static function commandsOfWordPress(): ?int
     {
-        $isCommand = static fn (string $name): bool => str_starts_with($name, 'com_');
-        return (int) array_sum(array_filter(self::statisticsOfWordPress(), $isCommand, ARRAY_FILTER_USE_KEY)) ?: null;
+        $statistics = self::statisticsOfWordPress();
+        self::$commands = self::$commands ?: array_flip(preg_grep('/^com_/', array_keys($statistics)));
+        return (int) array_sum(array_intersect_key($statistics, self::$commands)) ?: null;
     }
 
     /** Grows with each statement that is sent on $wpdb's connection, and not through $wpdb. */
@@ -45,9 +64,15 @@ final class Traffic
     private static function statisticsOfWordPress(): array
     {
         try {
-            return WordPressConnection::current()?->get_connection_stats() ?? [];
+            return self::read('wpdb', static fn (): array => WordPressConnection::current()?->get_connection_stats() ?? []);
         } catch (Throwable) {
             return []; // it has been closed
         }
+    }
+
+    /** @return array<string, int|string> */
+    private static function read(string $name, Closure $reading): array
+    {
+        return self::$readings === null ? $reading() : self::$readings[$name] ??= $reading();
     }
 }
