@@ -87,7 +87,7 @@ func run(o options) (err error) {
 		return fmt.Errorf("the phase is faults, traffic or all, not %q", o.phase)
 	}
 	if len(s.chosenInjectors()) == 0 {
-		return fmt.Errorf("no fault's name matches %q; docs/soak.md lists them", o.faultKinds)
+		return fmt.Errorf("no fault's name matches %q; docs/testing.md lists them", o.faultKinds)
 	}
 	if s.dir, err = os.MkdirTemp("", "qp-soak"); err != nil {
 		return err

@@ -53,7 +53,7 @@ func (s setup) name() string {
 func Run(o Options) ([]Check, error) {
 	lanes := [][]*outcome{o.lane(false), o.lane(true)}
 	if len(slices.Concat(lanes...)) == 0 {
-		return nil, fmt.Errorf("no run's name matches %q; docs/soak.md lists them", o.Runs)
+		return nil, fmt.Errorf("no run's name matches %q; docs/testing.md lists them", o.Runs)
 	}
 	sayWhatIsLeftOut()
 	server, err := o.prepare()
