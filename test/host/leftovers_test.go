@@ -4,6 +4,7 @@ package host
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/queuety-pool/queuety-pool/internal/sites"
@@ -152,9 +153,27 @@ func TestHostRunsShutdownHooksOutsideADeadJobsTransaction(t *testing.T) {
 	s.equal("the options", s.start(withAdapter, sites.Site{}).sees(`[get_option('of_the_hook'), get_option('of_the_dead_job')]`), `["0",false]`)
 }
 
+// Statements that $wpdb counts and cannot send may make up for those that it has not seen.
+func TestHostNoticesUnreadResultsHoweverManyStatementsTheyRefuse(t *testing.T) {
+	s := newSite(t)
+	for refused := range 4 {
+		h := s.start(withAdapter, sites.Site{})
+		h.run(wpdb + `->query('DO 0');`)
+		// After a read, WordPress itself would wait for those results for good.
+		code := wpdb + `->query('DELETE FROM wp_options WHERE FALSE');` + wpdb + `->dbh->multi_query('DO 0; SELECT 1');`
+		code += strings.Repeat(wpdb+`->query('SELECT 2');`, refused)
+		reply := h.call(request{Op: "run", Code: code})
+		s.equal(fmt.Sprint("committed and dropped, after ", refused), []bool{reply.Committed, reply.Dropped}, "[false true]")
+		h.stop()
+	}
+}
+
 func TestHostRunsShutdownHooksOnAConnectionThatNoLaterJobHasChanged(t *testing.T) {
 	s := newSite(t)
-	for i, change := range []string{"->select('information_schema');", "->query('SET SESSION TRANSACTION READ ONLY');", "->close();", "->dbh->close();"} {
+	for i, change := range []string{
+		"->select('information_schema');", "->query('SET SESSION TRANSACTION READ ONLY');", "->close();", "->dbh->close();",
+		"->dbh->multi_query('DO 0; SELECT 1');", "->dbh->real_query('SELECT 1');",
+	} {
 		for j, ending := range []string{"", "exit;"} {
 			option := fmt.Sprint("of_hook_", i, j)
 			h := s.start(withAdapter, sites.Site{})

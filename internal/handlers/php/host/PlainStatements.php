@@ -33,6 +33,7 @@ final class PlainStatements
 
     public function areAllThatWasSent(): bool
     {
+        $this->noteUnsent();
         $now = self::counts();
         if ($this->hasSeenAnother || $now === null || $now[0] !== ($this->atBeginning[0] ?? null)) {
             return false;
@@ -44,6 +45,7 @@ final class PlainStatements
 
     private function note(mixed $statement): mixed
     {
+        $this->noteUnsent();
         $isPlain = is_string($statement) && preg_match(self::PLAIN, $statement) === 1 && stripos($statement, '_LOCK') === false;
         if ($isPlain) {
             $this->plainOnes++;
@@ -51,6 +53,12 @@ final class PlainStatements
             $this->hasSeenAnother = true;
         }
         return $statement;
+    }
+
+    /** $wpdb counts a query that it could not send, which would make up for a command that it has not seen. */
+    private function noteUnsent(): void
+    {
+        $this->hasSeenAnother = $this->hasSeenAnother || WordPressConnection::isOutOfSync();
     }
 
     /** @return array{object, int, int}|null */

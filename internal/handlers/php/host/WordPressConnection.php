@@ -82,7 +82,13 @@ final class WordPressConnection
 
     public static function isAlive(): bool
     {
-        return self::succeeds('DO 0') || self::lastErrorCode() === self::OUT_OF_SYNC;
+        return self::succeeds('DO 0') || self::isOutOfSync();
+    }
+
+    /** Whether the last statement could not be sent, because results of an earlier one are unread. */
+    public static function isOutOfSync(): bool
+    {
+        return self::lastErrorCode() === self::OUT_OF_SYNC;
     }
 
     /** Null if there is no connection, or it has been closed. */
@@ -125,6 +131,7 @@ final class WordPressConnection
         if ($isAlive && $mayHaveChanged) {
             $this->isAsAtBoot = $this->session->release();
         }
+        $this->isAsAtBoot = $this->isAsAtBoot && !self::isOutOfSync();
         if (Replicas::arePossible()) {
             Replicas::rollBackOthers();
         }
@@ -134,7 +141,7 @@ final class WordPressConnection
         return $isAlive;
     }
 
-    /** False once a job has left a setting, a temporary table or the like. */
+    /** False once a job has left a setting, a temporary table, unread results or the like. */
     public function isAsAtBoot(): bool
     {
         return $this->isAsAtBoot;
