@@ -138,6 +138,7 @@ func TestWordPressActionThatReturnsIsCompletedOnceWhateverItLeaves(t *testing.T)
 		`$GLOBALS['wpdb']->close();`,
 		`$GLOBALS['wpdb']->select('information_schema');`,
 		`$GLOBALS['wpdb']->query('LOCK TABLES wp_posts READ');`,
+		`$GLOBALS['wpdb']->dbh->multi_query('DO 0; SELECT 1; SELECT 2');`,
 		`if (pcntl_fork() === 0) { return; } pcntl_wait($status);`,
 		`if (pcntl_fork() === 0) { throw new \Exception('in the fork'); } pcntl_wait($status);`,
 	}
@@ -150,6 +151,25 @@ func TestWordPressActionThatReturnsIsCompletedOnceWhateverItLeaves(t *testing.T)
 		s.run("flush", "--sources=actions")
 		for i, code := range leftovers {
 			s.equal(store+", after "+code, s.query(actionStates, fmt.Sprint("probe_", i)), "complete 1; pending 0")
+		}
+	}
+}
+
+func TestWordPressActionWithATransactionBehindUnreadResultsFails(t *testing.T) {
+	s := newActionSite(t)
+	leftovers := []string{
+		`$db->multi_query('BEGIN; SELECT 1; SELECT 2');`,
+		`$db->begin_transaction(); $GLOBALS['kept'] = $db->query('SELECT 1', MYSQLI_USE_RESULT);`,
+	}
+	for _, store := range []string{"hybrid", "complete"} {
+		s.exec("DELETE FROM wp_actionscheduler_actions")
+		s.php(`update_option('action_scheduler_migration_status', '` + store + `');`)
+		for i, code := range leftovers {
+			s.php(recurring(fmt.Sprint("probe_", i), `$db = $GLOBALS['wpdb']->dbh;`+code))
+		}
+		s.run("flush", "--sources=actions")
+		for i, code := range leftovers {
+			s.equal(store+", after "+code, s.query(actionStates, fmt.Sprint("probe_", i)), "failed 1; pending 0")
 		}
 	}
 }

@@ -135,6 +135,7 @@ type event struct {
 type reply struct {
 	Heap               int64
 	Dropped, Committed bool
+	RolledBack         bool `json:"rolled_back"`
 	Spoiled, Altered   string
 	Value              json.RawMessage
 	Error              string

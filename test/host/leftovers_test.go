@@ -163,7 +163,25 @@ func TestHostNoticesUnreadResultsHoweverManyStatementsTheyRefuse(t *testing.T) {
 		code := wpdb + `->query('DELETE FROM wp_options WHERE FALSE');` + wpdb + `->dbh->multi_query('DO 0; SELECT 1');`
 		code += strings.Repeat(wpdb+`->query('SELECT 2');`, refused)
 		reply := h.call(request{Op: "run", Code: code})
-		s.equal(fmt.Sprint("committed and dropped, after ", refused), []bool{reply.Committed, reply.Dropped}, "[false true]")
+		s.equal(fmt.Sprint("whether it counts as committed, after ", refused), reply.Committed, false)
+		h.stop()
+	}
+}
+
+func TestHostSeesAnOpenTransactionBehindUnreadResults(t *testing.T) {
+	s := newSite(t)
+	for code, mayBeOpen := range map[string]bool{
+		`$db->multi_query('DO 0; SELECT 1; SELECT 2');`:                             false,
+		`$db->multi_query('BEGIN; SELECT 1; COMMIT');`:                              false,
+		`$db->real_query('SELECT 1');`:                                              false,
+		`$db->multi_query('BEGIN; SELECT 1; SELECT 2');`:                            true,
+		`$db->begin_transaction(); $db->real_query('SELECT 1');`:                    true,
+		`$GLOBALS['kept'] = $db->query('SELECT 1', MYSQLI_USE_RESULT);`:             true,
+		`$GLOBALS['kept'] = $db->prepare('SELECT 1'); $GLOBALS['kept']->execute();`: true,
+	} {
+		h := s.start(withAdapter, sites.Site{})
+		reply := h.call(request{Op: "run", Code: `$db = ` + wpdb + `->dbh;` + code})
+		s.equal("rolled back, after "+code, reply.RolledBack, mayBeOpen)
 		h.stop()
 	}
 }

@@ -42,7 +42,8 @@ func failed(ending Ending) jobs.Result {
 }
 
 func leftTransaction() Ending {
-	return Ending{Failure: &jobs.Failure{Class: jobs.ClassHandler, Message: "it left a transaction open or autocommit off, so whatever it had not committed was rolled back"}}
+	const message = "it left a transaction open, autocommit off or a result unread, so whatever it had not committed was rolled back"
+	return Ending{Failure: &jobs.Failure{Class: jobs.ClassHandler, Message: message}}
 }
 
 // resultOf is for a job that PHP has run to one end or the other.
@@ -129,6 +130,7 @@ func (j *Job) finishAction(ending Ending) jobs.Result {
 	}
 	status := j.actionStatus()
 	wasPassedOver := ranToItsEnd && !reply.Returned && reply.Error == ""
+	hasLeftTransaction := reply != nil && reply.Error == "" && reply.RolledBack && (ranToItsEnd || reply.Returned)
 	switch {
 	case j.Halted() != nil:
 		return jobs.Result{}
@@ -140,7 +142,7 @@ func (j *Job) finishAction(ending Ending) jobs.Result {
 		return j.conclude(ending, opComplete)
 	case ranToItsEnd && status != actions.InProgress, status == "":
 		return resultOf(ending)
-	case ranToItsEnd && reply.Error == "" && reply.RolledBack:
+	case hasLeftTransaction:
 		return j.conclude(leftTransaction(), opBury)
 	case reply != nil && reply.Returned && status != actions.Failed:
 		return j.conclude(ending, opComplete)

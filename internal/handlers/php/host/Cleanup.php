@@ -78,7 +78,7 @@ final class Cleanup
     {
         self::closeOutputBuffers($this->bufferLevel);
         [$isCommitted, $hasLeftNothing] = Traffic::readOnce($this->judgeTraffic(...));
-        $hasLeftTransaction = $isWork && !$isCommitted && WordPressConnection::isInTransaction();
+        $hasLeftTransaction = $isWork && !$isCommitted && WordPressConnection::mayHaveLeftTransaction();
         $maySkipConnections = $isWork && $hasLeftNothing && hrtime(true) - $this->checkedAtNs < self::UNCHECKED_NS;
         $connectionsAreAlive = $maySkipConnections || $this->rollBack();
         $stuckSwitch = $connectionsAreAlive ? $this->reset() : null; // a process that has lost a connection is replaced anyway

@@ -98,7 +98,7 @@ final class ExitReporter
             $this->reportDeath($error ?? 'exit() was called during the job', 'WorkerDied');
             return;
         }
-        $this->channel->send(['exiting' => ['rolled_back' => WordPressConnection::isInTransaction()]]);
+        $this->channel->send(['exiting' => ['rolled_back' => WordPressConnection::mayHaveLeftTransaction()]]);
     }
 
     /** @param array{message: string, file: string, line: int} $error */

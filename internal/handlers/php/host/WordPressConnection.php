@@ -70,6 +70,30 @@ final class WordPressConnection
         return self::askIfInTransaction() === true || ReconnectGuard::hasLostTransaction();
     }
 
+    /** For a job that has ended. Results that it has left unread keep the server from being asked, and may hide one. */
+    public static function mayHaveLeftTransaction(): bool
+    {
+        $isOpen = self::askIfInTransaction();
+        if ($isOpen === null && self::isOutOfSync()) {
+            self::discardUnreadResults();
+            $isOpen = self::askIfInTransaction() ?? self::isOutOfSync();
+        }
+        return $isOpen === true || ReconnectGuard::hasLostTransaction();
+    }
+
+    /** A result that the job has begun to read, or that of a prepared statement, is out of reach. */
+    private static function discardUnreadResults(): void
+    {
+        $connection = self::current();
+        try {
+            do {
+                @$connection->use_result();
+            } while ($connection->more_results() && @$connection->next_result());
+        } catch (Throwable) {
+            // The next statement shows what state that has left.
+        }
+    }
+
     /**
      * MySQL has no variable that says so. Outside a transaction, a savepoint is gone as soon as it has been set.
      *
