@@ -343,6 +343,8 @@ func TestWordPressSourcesThatComeAndGoAreFollowed(t *testing.T) {
 	s.awaitNote("action")
 	s.must(os.Symlink(testbed.Root()+"/testdata/site/plugin.php", s.path("wp-content/mu-plugins/probe.php")))
 	s.must(s.wp.AddQueuety())
+	// Until the pool serves Queuety, the plugin's own WP-Cron event would run the job.
+	p.awaitLine("a source has appeared", `"source":"queuety"`)
 	s.awaitState(s.addPHP(""), "completed 1")
 
 	s.php(action("probe_1", `update_option('active_plugins', []);`))
