@@ -1,4 +1,5 @@
 PREFIX ?= /usr/local
+BIN ?= bin
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 SOAK ?= 2m
 SEED ?= 0
@@ -16,11 +17,14 @@ MYSQL ?= 8.4 9.6
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-pool/queuety-pool/internal/command/version.stamp=$(VERSION)'
 # The tests build and run the binaries, which Go's test cache cannot see.
 TEST = go test -race -count=1 -parallel 4 -timeout 20m
-TAGS = host,wordpress,browser,cgroup,deploy
+TAGS = host,wordpress,browser,cgroup,deploy,server
 # Plugins run in a network namespace that has only loopback.
 ON_LOOPBACK = PATH="$$PATH:/usr/sbin" unshare --net $$(test $$(id -u) = 0 || echo --map-current-user --keep-caps) \
 	sh -c 'ip link set lo up && exec "$$@"' sh
 GOLANGCI = .cache/tools/golangci-lint-v2.15.0
+NFPM = .cache/tools/nfpm-v2.45.2
+ACTIONLINT = .cache/tools/actionlint-v1.7.12
+KUBERNETES = kubernetes-server kubernetes-node kubernetes-client etcd
 
 # at-home expands a leading ~ or ~user, which sh and zsh leave as it is in PREFIX=~/.local.
 at-home = $(if $(filter ~%,$(firstword $1)),$(call replace-tilde,$(firstword $(subst /, ,$1)),$1),$1)
@@ -42,11 +46,11 @@ queuety-files = $(filter-out $(actions-files) $(cron-files) $(network-files),$(w
 # The tests whose SQL the two servers are most likely to take differently.
 sql-files = $(addsuffix _test.go,claiming commands finding fleet names retention sources) $(notdir $(wildcard test/e2e/migration*_test.go))
 
-.PHONY: build install dist demo deps wordpress web queuety lint test test-page test-host test-wordpress $(WORDPRESS_PARTS) test-plugins \
-	test-sql test-mysql test-cgroup check-deploy fuzz soak bench clean
+.PHONY: build install dist demo deps wordpress web guest queuety lint test test-page test-host test-wordpress $(WORDPRESS_PARTS) test-plugins \
+	test-sql test-mysql test-cgroup test-package test-pod check-deploy fuzz soak bench clean
 
 build:
-	$(BUILD) -o bin/ ./cmd/...
+	$(BUILD) -o '$(BIN)/' ./cmd/...
 
 install: export TARGET = $(call at-home,$(DESTDIR))$(call at-home,$(PREFIX))
 install: build
@@ -54,17 +58,14 @@ install: build
 	bin/queuety-pool completion bash | install -D -m 644 /dev/stdin "$$TARGET/share/bash-completion/completions/queuety-pool"
 	bin/queuety-pool completion zsh | install -D -m 644 /dev/stdin "$$TARGET/share/zsh/site-functions/_queuety-pool"
 	bin/queuety-pool completion fish | install -D -m 644 /dev/stdin "$$TARGET/share/fish/vendor_completions.d/queuety-pool.fish"
+	bin/queuety-pool manual "$$TARGET/share/man/man1"
+	gzip -9nf "$$TARGET"/share/man/man1/queuety-pool*.1
+	install -D -m 644 -t "$$TARGET/lib/systemd/system" deploy/systemd/queuety-pool@.service
+	install -d "$$TARGET/share/doc/queuety-pool"
+	cp -R README.md CHANGELOG.md docs deploy examples "$$TARGET/share/doc/queuety-pool"
 
-dist:
-	rm -rf dist
-	set -e; for arch in amd64 arm64; do \
-		name=queuety-pool-$(VERSION)-linux-$$arch; \
-		GOOS=linux GOARCH=$$arch $(BUILD) -o dist/$$name/ ./cmd/...; \
-		cp -r README.md docs deploy dist/$$name; \
-		tar -C dist --owner=0 --group=0 -czf dist/$$name.tar.gz $$name; \
-		rm -r dist/$$name; \
-	done
-	cd dist && sha256sum *.tar.gz > SHA256SUMS
+dist: $(NFPM)
+	scripts/dist '$(VERSION)' $(NFPM)
 
 demo: build wordpress
 	@$(BUILD) -o .cache/demo/ ./examples/child
@@ -89,15 +90,24 @@ $(GOLANGCI):
 	GOBIN='$(CURDIR)/.cache/tools' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 	mv .cache/tools/golangci-lint $@
 
-lint: $(GOLANGCI)
+$(NFPM):
+	GOBIN='$(CURDIR)/.cache/tools' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
+	mv .cache/tools/nfpm $@
+
+$(ACTIONLINT):
+	GOBIN='$(CURDIR)/.cache/tools' go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+	mv .cache/tools/actionlint $@
+
+lint: $(GOLANGCI) $(ACTIONLINT)
 	@scripts/need php linters
 	go vet ./...
 	$(GOLANGCI) run
 	cd test && go vet -tags $(TAGS) ./... && go vet -tags guest ./cgroup
 	cd test && ../$(GOLANGCI) run --build-tags $(TAGS) && ../$(GOLANGCI) run --build-tags guest ./cgroup
 	phpcs
-	shellcheck .ci/run scripts/* examples/bars examples/handlers/nap test/cgroup/init
+	shellcheck .ci/run scripts/* deploy/package/*-* examples/bars examples/handlers/nap test/cgroup/init
 	flake8 --max-line-length=150 examples/handlers/checksum
+	$(ACTIONLINT) .github/workflows/*.yml
 
 test: deps
 	$(TEST) ./...
@@ -145,9 +155,21 @@ test-cgroup: wordpress
 	@scripts/unpack-package "$$(apt-cache depends linux-image-amd64 | grep -om1 'linux-image-[0-9].*')" .cache/kernel
 	go -C test test -count=1 -v -tags cgroup ./cgroup
 
-check-deploy: deps
+guest: wordpress
+	@scripts/need server
+	@scripts/make-guest .cache/guest
+
+test-package: guest $(NFPM)
+	go -C test test -count=1 -v -timeout 60m -tags server -run Package ./server
+
+test-pod: guest
 	@scripts/need deploy
-	@scripts/conda-tools .cache/deploy kubernetes-server kubernetes-client etcd docker-compose supervisor
+	@scripts/conda-tools .cache/deploy $(KUBERNETES) docker-compose supervisor
+	go -C test test -count=1 -v -timeout 90m -tags server -run '$(if $(CLUSTER),Cluster,Pod)' ./server
+
+check-deploy: deps $(NFPM)
+	@scripts/need deploy
+	@scripts/conda-tools .cache/deploy $(KUBERNETES) docker-compose supervisor
 	@scripts/unpack-package prometheus .cache/prometheus
 	PATH='$(CURDIR)/.cache/deploy/bin:$(CURDIR)/.cache/prometheus/usr/bin':"$$PATH" go -C test test -count=1 -v -tags deploy -run Deploy ./e2e
 

@@ -1,16 +1,17 @@
-# WordPress, its database and a pool. Start the first two, install the site and the Queuety plugin
+# WordPress, its database and a pool. Start the first two, install the site
 # at http://localhost:8080, and then start the pool:
 #   export DB_PASSWORD=...
 #   docker compose up -d wordpress
 #   docker compose up -d pool
 name: queuety
 
+x-database: &database
+  WORDPRESS_DB_HOST: db
+  WORDPRESS_DB_NAME: wordpress
+  WORDPRESS_DB_USER: wordpress
+  WORDPRESS_DB_PASSWORD: ${DB_PASSWORD:?choose a password for the database}
+
 x-site: &site
-  environment:
-    WORDPRESS_DB_HOST: db
-    WORDPRESS_DB_NAME: wordpress
-    WORDPRESS_DB_USER: wordpress
-    WORDPRESS_DB_PASSWORD: ${DB_PASSWORD:?choose a password for the database}
   volumes:
     - site:/var/www/html
   depends_on:
@@ -32,6 +33,8 @@ services:
   wordpress:
     <<: *site
     image: wordpress:php8.3-apache
+    environment:
+      <<: *database
     ports:
       - 127.0.0.1:8080:80
 
@@ -40,8 +43,12 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
-    # QUEUETY_ variables outrank a --default.
-    command: ["--default=min-workers=2", "--default=max-workers=6"]
+    working_dir: /var/www/html
+    environment:
+      <<: *database
+      QUEUETY_SOURCES: all
+      # Other QUEUETY_ variables that you add here outrank these.
+      QUEUETY_DEFAULT: min-workers=2 max-workers=6 retain=30
     # An hour for an action or event, five minutes for its shutdown hooks, and time to spare.
     stop_grace_period: 4000s
     mem_limit: 1296m

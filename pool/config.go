@@ -46,6 +46,8 @@ type Config struct {
 	Settle func(jobs.Death) []*jobs.Finished
 	// BeforeReload, if set, is called before a reload starts its first child. It must not block.
 	BeforeReload func()
+	// AfterSignal, if set, is called once Status shows what a signal has begun. It must not block.
+	AfterSignal func()
 	// LogContext returns the JSON that says, in a job's log rows, where it ran.
 	LogContext func(*Status) string
 }

@@ -101,6 +101,9 @@ func (p *Pool) onIntent(now time.Time, intent signals.Intent) {
 		p.drainAndExit(now)
 		p.abort(now, "interrupted again")
 	}
+	if p.config.AfterSignal != nil {
+		p.config.AfterSignal()
+	}
 }
 
 // post hands an event to the loop, from another goroutine.

@@ -45,6 +45,7 @@ type Pool struct {
 	claimedAny   bool
 	// lastExits counts how often a flush has run out of jobs, and let its children go for their shutdown hooks.
 	lastExits int
+	reloads   int
 	failure   error
 }
 

@@ -93,6 +93,7 @@ func (p *Pool) reload(now time.Time) {
 		loads = []any{"site", site.Path + site.Bootstrap} // shows whether a deploy's link is followed
 	}
 	p.config.Log.Info("reloading", loads...)
+	p.reloads++
 	if p.config.BeforeReload != nil {
 		p.config.BeforeReload()
 	}
@@ -103,6 +104,13 @@ func (p *Pool) reload(now time.Time) {
 			c.retire(now, reasonReload) // it may have read the old code
 		}
 	}
+}
+
+// isReloading says that it is not yet known whether the new code starts.
+func (p *Pool) isReloading() bool {
+	old := p.count(func(c *child) bool { return c.replaceFor == reasonReload })
+	ready := p.count(func(c *child) bool { return c.replaceFor != reasonReload && c.serving() })
+	return old+p.count((*child).booting) > 0 && ready == 0 && !p.restarts.failing()
 }
 
 // replaceInPlace carries on a reload that has no room for a spare child, by retiring one first.

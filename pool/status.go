@@ -22,7 +22,17 @@ type Status struct {
 	History                       []SizeSample
 	// ActiveAt is when a worker last claimed or settled a job, or ended a PHP process.
 	ActiveAt time.Time
+	// Startable counts the jobs that only lack a worker, up to mostCounted. It is nil if the pool cannot tell, or is draining.
+	Startable *int
+	// Reloads counts those that have begun. IsReloading lasts until a worker of the last one is ready, or has failed to start.
+	Reloads     int
+	IsReloading bool
+	// Exits says that it is draining, and will not wait for a signal after that.
+	Exits bool
 }
+
+// mostCounted is as many as a source is sure to have in hand.
+const mostCounted = 64
 
 // RunningJob is one that a child has.
 type RunningJob struct {
@@ -66,7 +76,7 @@ func (p *Pool) Status(ctx context.Context) (Status, error) {
 	case status := <-answer:
 		return status, nil
 	case <-p.stopped:
-		return Status{Unready: Stopped}, nil
+		return Status{Unready: Stopped, Exits: true}, nil
 	case <-ctx.Done():
 		return Status{}, errors.New("the supervisor's loop does not answer")
 	}
@@ -75,6 +85,12 @@ func (p *Pool) Status(ctx context.Context) (Status, error) {
 func (p *Pool) fullStatus(now time.Time) Status {
 	status := p.status(now)
 	status.History = slices.Clone(p.size.history)
+	status.Reloads, status.IsReloading, status.Exits = p.reloads, p.isReloading(), p.drain.thenExit
+	if !p.drain.begun() && !p.trouble().StopsClaims {
+		if count, isKnown := p.config.Backlog.Startable(now, mostCounted); isKnown {
+			status.Startable = &count
+		}
+	}
 	for _, c := range p.children {
 		if c.job != nil {
 			status.Running = append(status.Running, RunningJob{c.job.Candidate, c.site(), now.Sub(c.job.startedAt)})
@@ -83,7 +99,7 @@ func (p *Pool) fullStatus(now time.Time) Status {
 	return status
 }
 
-// status leaves out Running and History.
+// status leaves out what only others ask for.
 func (p *Pool) status(now time.Time) Status {
 	status := Status{
 		Min: p.config.Size.Min, Max: p.config.Size.Max, Target: p.size.target.Size, Reason: p.size.target.Reason, Headroom: p.memory.last.Headroom,

@@ -14,7 +14,10 @@ import (
 )
 
 func companionCommand() *cobra.Command {
-	usage := func(cmd *cobra.Command, _ []string) error {
+	usage := func(cmd *cobra.Command, args []string) error {
+		if err := refuseUnknownCommand(cmd, args); err != nil {
+			return settings.Errorf("usage: %s install|remove|print; %w", cmd.CommandPath(), err)
+		}
 		return settings.Errorf("usage: %s install|remove|print", cmd.CommandPath())
 	}
 	cmd := &cobra.Command{

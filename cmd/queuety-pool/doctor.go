@@ -4,23 +4,29 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/doctor"
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
 func doctorCommand() *cobra.Command {
-	cmd := withFormat(&cobra.Command{Use: "doctor", Short: "Print the effective settings, and check that a pool could run", Args: exactly(0), RunE: runDoctor})
+	cmd := withFormat(&cobra.Command{Use: "doctor", Short: "Check that a pool could run, and list the steps to start it", Args: exactly(0), RunE: runDoctor})
 	addSettings(cmd.Flags(), settings.PoolFlag)
+	cmd.Flags().String("unit", "", "check the pool of the systemd unit `NAME`, or off (default: the unit for this directory, if systemd has one)")
 	return cmd
 }
 
 func runDoctor(cmd *cobra.Command, _ []string) error {
+	service, err := adoptService(cmd)
+	if err != nil {
+		return err
+	}
 	in, err := begin(cmd, true)
 	if err != nil {
 		return err
@@ -32,10 +38,10 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	exam := doctor.Examine(cmd.Context(), in.inputs, in.settings, in.log)
+	exam := doctor.Examine(cmd.Context(), in.inputs, in.settings, service, in.log)
 	effective := effectiveSettings(exam.Settings)
 	findings := render.Structs(exam.Findings)
-	findings.Data = map[string]any{"settings": effective.Data, "findings": exam.Findings}
+	findings.Data = map[string]any{"settings": effective.Data, "findings": exam.Findings, "steps": exam.Steps()}
 	if format == render.Table {
 		_ = effective.Print(os.Stdout, format)
 		fmt.Println()
@@ -43,10 +49,27 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 	if err := findings.Print(os.Stdout, format); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(exam.Findings, func(f doctor.Finding) bool { return f.Result == doctor.Fail }) {
+	if format == render.Table {
+		printSteps(exam.Steps())
+	}
+	if exam.HasFailed() {
 		return errors.New("a pool could not run here")
 	}
 	return nil
+}
+
+func printSteps(steps []doctor.Step) {
+	if len(steps) == 0 {
+		fmt.Println("\nThe pool is running, and nothing is left to do.")
+		return
+	}
+	fmt.Println("\nNext steps")
+	for i, step := range steps {
+		fmt.Printf("\n%d. %s\n", i+1, printable.Text(step.What))
+		for _, line := range step.Lines {
+			fmt.Println("    ", printable.Text(strings.ReplaceAll(line, "\t", " ")))
+		}
+	}
 }
 
 type effectiveSetting struct {

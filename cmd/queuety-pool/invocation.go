@@ -35,8 +35,9 @@ func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 		_ = os.Unsetenv(name)
 	}
 	readsSourcesVariable := cmd.Flags().Lookup("sources") != nil && cmd.Annotations[flagOnly] == ""
+	isUnread := map[string]bool{settings.Sources.Variable(): !readsSourcesVariable, settings.FallbackVariable: cmd.Flags().Lookup(settings.FallbackFlag) == nil}
 	in = &invocation{inputs: settings.Inputs{Sources: operator.Sources, Flags: map[string]string{}, Getenv: func(name string) string {
-		if name == "QUEUETY_SOURCES" && !readsSourcesVariable {
+		if isUnread[name] {
 			return ""
 		}
 		return cmp.Or(secrets[name], os.Getenv(name))
@@ -53,6 +54,7 @@ func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 		options.Level, options.JobOutput = slog.LevelWarn, isFlush
 	}
 	in.log, in.flushLog = logging.New(os.Stderr, options)
+	warnOfMistypedVariables(in.log)
 	return in, nil
 }
 

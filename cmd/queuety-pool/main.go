@@ -24,10 +24,15 @@ func main() {
 		return
 	}
 	complain(err)
-	if _, wrong := errors.AsType[settings.Error](err); wrong {
+	if isUsageError(err) {
 		os.Exit(2)
 	}
 	os.Exit(1)
+}
+
+func isUsageError(err error) bool {
+	_, is := errors.AsType[settings.Error](err)
+	return is
 }
 
 // complain prints an error on one line.
@@ -44,12 +49,7 @@ func newRoot() *cobra.Command {
 			"Each flag of the pool is also a variable: --max-workers is QUEUETY_MAX_WORKERS.",
 		Example: "  queuety-pool --sources=all --min-workers=2 --max-workers=6",
 		Version: version.String(), SilenceErrors: true, SilenceUsage: true, PersistentPreRunE: refuseSecondValues, RunE: work,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return settings.Errorf("unknown command %q; see %s --help", args[0], cmd.Name())
-			}
-			return nil
-		},
+		Args: refuseUnknownCommand,
 	}
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "source" {
@@ -57,13 +57,13 @@ func newRoot() *cobra.Command {
 		}
 		return pflag.NormalizedName(name)
 	})
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return settings.Errorf("%w", err) })
+	root.SetFlagErrorFunc(explainFlagError)
 	addSettings(root.PersistentFlags(), settings.CommonFlag)
 	addSettings(root.Flags(), settings.PoolFlag)
 	root.AddCommand(poolCommands()...)
 	root.AddCommand(queueCommands()...)
 	root.AddCommand(changeCommands()...)
-	root.AddCommand(companionCommand())
+	root.AddCommand(companionCommand(), manualCommand())
 	root.AddCommand(dispatchCommand(), statusCommand(), listCommand(), statsCommand(), inspectCommand(), fleetCommand(), machinesCommand(), consoleCommand(), doctorCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: exactly(0),

@@ -13,12 +13,13 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus.monitoring.svc:9090
-        # Demand is the jobs that wait plus those that run. Every pod reports the same backlog.
+        # Demand is the jobs that run, plus those that only lack a worker, which every pod reports alike.
+        # Actions that wait their turn, and jobs that a limit or a request holds back, would gain nothing from a pod.
         # Both selectors must name this Deployment's namespace and pods, or another site's jobs would count.
         query: >-
-          sum(max by (queue) (queuety_backlog_claimable{namespace="default", pod=~"queuety-pool-[^-]+-[^-]+"}))
+          max(queuety_backlog_startable{namespace="default", pod=~"queuety-pool-[^-]+-[^-]+"})
           + sum(queuety_workers{namespace="default", pod=~"queuety-pool-[^-]+-[^-]+", state="busy"})
         # A pod's --max-workers.
         threshold: "6"
-        # In a database outage there is no backlog, and that must hold the size.
+        # In a database outage that count is absent, and that must hold the size.
         ignoreNullValues: "false"

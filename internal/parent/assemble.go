@@ -9,6 +9,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/capacity"
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/internal/parent/codewatch"
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
@@ -80,6 +81,7 @@ func (p *parent) addPool(s *supervisor) {
 			s.network.CodeChanged()
 		}
 	}
+	config.AfterSignal = func() { pace.Wake(p.signalled) }
 	s.pool = pool.New(config)
 }
 

@@ -49,6 +49,7 @@ type parent struct {
 	metrics     *metrics.Metrics
 	server      *web.Server      // nil without --listen
 	template    *template.Keeper // nil without a site
+	signalled   chan struct{}    // wakes the one who reports to systemd
 
 	mu       sync.Mutex
 	running  *supervisor // nil until the database has answered
@@ -56,12 +57,18 @@ type parent struct {
 	waiting  string // why there is no pool yet; empty while it waits for older pools, and so counts as ready
 }
 
+// starting is why there is no pool yet, until something has gone wrong.
+const starting = "starting"
+
 // Run runs a pool until it is told to stop.
 func Run(options Options) error {
 	runtime.GOMAXPROCS(1) // the parent is one loop, and a second processor only adds wake-ups
 	proc.RelaxTimers()
 	intents := signals.Watch()
-	p := &parent{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues, options.Settings.Sources.Sources, options.Version), waiting: "starting"}
+	p := &parent{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues, options.Settings.Sources.Sources, options.Version)}
+	p.waiting, p.signalled = starting, make(chan struct{}, 1)
+	stopReporting := p.reportToSystemd()
+	defer stopReporting()
 	if err := p.Settings.CheckWeights(); err != nil {
 		return err
 	}
@@ -78,7 +85,7 @@ func Run(options Options) error {
 		p.Log.Warn(warning)
 	}
 	if p.serves(settings.Control) {
-		stop, err := control.Listen(p.Settings.Control, control.Pool{Drain: p.drain, Scale: p.scale})
+		stop, err := control.Listen(p.Settings.Control, control.Pool{Drain: p.drain, Scale: p.scale, Arguments: p.Inputs.PublicArguments()})
 		if err != nil {
 			return fmt.Errorf("%s: %w", p.Settings.Cite(settings.Control), err)
 		}

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -9,14 +10,44 @@ import (
 // size with it, since a plain flag there would silence the user's variables.
 const FallbackFlag = "default"
 
-// parseFallbacks returns the values by the name of their flag.
-func parseFallbacks(pairs []string) (map[string]string, error) {
+// FallbackVariable has the same pairs with spaces between. Unlike arguments, it also reaches a doctor that is run beside the pool.
+const FallbackVariable = "QUEUETY_DEFAULT"
+
+// fallbacks returns the values by the name of their flag.
+func (inputs Inputs) fallbacks() (map[string]string, error) {
+	values, err := parseFallbacks(strings.Fields(inputs.Getenv(FallbackVariable)), "the variable "+FallbackVariable)
+	if err != nil {
+		return nil, err
+	}
+	ofFlags, err := parseFallbacks(inputs.Fallbacks, "--"+FallbackFlag)
+	if givesSize(ofFlags) {
+		maps.DeleteFunc(values, func(flag, _ string) bool { return IsSizeFlag(flag) })
+	}
+	maps.Copy(values, ofFlags)
+	return values, err
+}
+
+func givesSize(values map[string]string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(values)), IsSizeFlag)
+}
+
+// IsSizeFlag reports whether it is one of the three that say how many workers there are, and so cannot be taken from two places.
+func IsSizeFlag(flag string) bool {
+	return flag == Workers.flag() || flag == MinWorkers.flag() || flag == MaxWorkers.flag()
+}
+
+// IsSizeVariable is IsSizeFlag by the name of a variable.
+func IsSizeVariable(name string) bool {
+	return IsSizeFlag(Name(strings.TrimPrefix(name, "QUEUETY_")).flag())
+}
+
+func parseFallbacks(pairs []string, origin string) (map[string]string, error) {
 	values, definitions := map[string]string{}, Definitions(nil)
 	for _, pair := range pairs {
 		flag, value, hasValue := strings.Cut(pair, "=")
 		ofPool := slices.ContainsFunc(definitions, func(d Definition) bool { return d.Scope == PoolFlag && d.Flag() == flag })
 		if !hasValue || !ofPool {
-			return nil, Errorf("--%s names %.80q: want a flag that only the pool takes, and its value, such as max-workers=6", FallbackFlag, flag)
+			return nil, Errorf("%s names %.80q: want a flag that only the pool takes, and its value, such as max-workers=6", origin, flag)
 		}
 		if earlier, isRepeated := values[flag]; isRepeated && IsListFlag(flag) {
 			value = earlier + "," + value

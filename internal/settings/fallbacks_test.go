@@ -50,3 +50,20 @@ func TestABadFallbackIsRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+func TestFallbacksMayComeFromAVariableWhichTheirFlagOutranks(t *testing.T) {
+	for flags, want := range map[string]string{"": "2 6 cron", "sources=actions": "2 6 actions", "workers=3": "3 3 cron", "max-workers=1": "1 1 cron"} {
+		inputs := fromVariables(map[string]string{"DEFAULT": " min-workers=2\r\n max-workers=6\tsources=cron "})
+		inputs.Fallbacks = strings.Fields(flags)
+		s, err := Load(inputs)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(s.MinWorkers, s.MaxWorkers, " ", strings.Join(s.Sources.Names(), ",")); got != want {
+			t.Errorf("%q: got %s, want %s", flags, got, want)
+		}
+	}
+	if _, err := Load(fromVariables(map[string]string{"DEFAULT": "workers"})); !strings.HasPrefix(fmt.Sprint(err), `the variable QUEUETY_DEFAULT names "workers"`) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -93,6 +93,19 @@ type Inputs struct {
 	DSNOfFile string
 }
 
+// PublicArguments spells the flags again, but for the DSN.
+func (inputs Inputs) PublicArguments() (arguments []string) {
+	for _, d := range Definitions(inputs.Sources) {
+		if text, isGiven := inputs.Flags[d.Flag()]; isGiven && d.Name != DSN {
+			arguments = append(arguments, "--"+d.Flag()+"="+text)
+		}
+	}
+	for _, pair := range inputs.Fallbacks {
+		arguments = append(arguments, "--"+FallbackFlag+"="+pair)
+	}
+	return arguments
+}
+
 // Error is a wrong setting or usage, which exits with status 2.
 type Error struct{ error }
 
@@ -105,7 +118,7 @@ const networkProbe = 150 * time.Millisecond
 // Load resolves and checks every setting.
 func Load(inputs Inputs) (*Settings, error) {
 	s := &Settings{TableNames: map[string]string{}, Values: map[Name]Value{}, known: inputs.Sources}
-	fallbacks, err := parseFallbacks(inputs.Fallbacks)
+	fallbacks, err := inputs.fallbacks()
 	if err != nil {
 		return nil, err
 	}

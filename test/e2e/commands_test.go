@@ -26,7 +26,7 @@ func TestBadInputGetsOneLineThatNamesTheCause(t *testing.T) {
 		"no database":                   {"QUEUETY_DSN="},
 		"--child: /nonexistent":         {"--child=/nonexistent"},
 		"not a WordPress root":          {"--path=/"},
-		"--dsn is malformed":            {"--dsn=mysql://u:" + testbed.Password + "@host/db"},
+		"--dsn is malformed":            {"--dsn=postgres://u:" + testbed.Password + "@host/db"},
 		"--dsn-file":                    {"--dsn-file=/nonexistent"},
 		"--format":                      {"status", "--format=xml"},
 		"usage: queuety-pool retry ID":  {"retry"},

@@ -1,4 +1,4 @@
-// Package doctor checks whether a pool could run here, and says what to do where it could not.
+// Package doctor checks whether a pool could run here, and says what is left to do.
 package doctor
 
 import (
@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/queuety-pool/queuety-pool/internal/linux/crontab"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
@@ -35,6 +36,13 @@ type Exam struct {
 	// shown is what the drivers' checks see.
 	shown  *checkup.Exam
 	checks []checkup.Checks
+
+	// The rest is for the steps.
+	service        Service
+	crontab        []crontab.Line
+	takeover       takeover
+	leavesOutSites bool
+	advice         []Step
 }
 
 func (e *Exam) note(check, result, format string, args ...any) {
@@ -42,8 +50,9 @@ func (e *Exam) note(check, result, format string, args ...any) {
 }
 
 // Examine runs every check that those before it leave possible. It changes nothing.
-func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, log *slog.Logger) *Exam {
-	e := &Exam{Settings: s}
+func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, service Service, log *slog.Logger) *Exam {
+	e := &Exam{Settings: s, service: service, crontab: crontab.Read()} // while it may still be root
+	e.noteService()
 	if err := s.CheckWeights(); err != nil {
 		e.note("weights", Fail, "%v", err)
 	}
@@ -91,6 +100,7 @@ func (e *Exam) checkTarget(ctx context.Context, inputs settings.Inputs, site *si
 		e.runStage(ctx, checkup.LoneSite)
 		e.checkOneOfMany(ctx, target)
 	}
+	e.takeover = takeoverOf(target)
 	e.runStage(ctx, checkup.Requests)
 	e.checkDatabase(ctx, target)
 	if site != nil {

@@ -19,7 +19,8 @@ func (e *Exam) showToDrivers(t *discovery.Target) {
 	}
 	given := t.Settings
 	e.shown = &checkup.Exam{
-		Note: e.note, Wanted: given.Sources.Sources, Whichever: given.Sources.Whichever, Sources: t.Sources, Queues: given.Queues, Isolation: given.Isolation,
+		Note: e.note, Advise: func(what string) { e.advice = append(e.advice, step(what)) },
+		Wanted: given.Sources.Sources, Whichever: given.Sources.Whichever, Sources: t.Sources, Queues: given.Queues, Isolation: given.Isolation,
 		Site: t.Site, Findings: t.Findings, Databases: t.Databases, IsNetwork: t.Network != nil,
 		CheckCompanion: func(ctx context.Context) bool { return e.checkCompanion(ctx, *t.Site) },
 	}

@@ -52,6 +52,9 @@ func (e *Exam) checkMemory(hasSite bool, loaded footprint) {
 	if s.MemoryLimit > 0 {
 		room = memory.Least(room, memory.UnderCap(s.MemoryLimit, 0))
 	}
+	if unit := e.service.Unit; unit != nil && unit.MemoryLimit > 0 {
+		room = memory.Least(room, memory.Headroom{Bytes: unit.MemoryLimit, Limit: unit.MemoryLimit, Source: unit.Name})
+	}
 	switch need := e.memoryNeeded(hasSite, loaded); {
 	case !room.Known():
 		e.note("memory", Warn, "no limit can be read, so nothing guards memory; give --memory-limit")

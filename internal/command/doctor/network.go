@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/parent"
@@ -26,6 +27,7 @@ func (e *Exam) checkOneOfMany(ctx context.Context, t *discovery.Target) {
 	if err != nil || sites < 2 {
 		return // checkDatabase says what is wrong with the database
 	}
+	e.leavesOutSites = true
 	limit, _ := t.DB.ConnectionLimit(ctx)
 	need := parent.ShapeOf(t).Connections(t.Settings.MaxWorkers)
 	e.note("network", Warn, "this pool serves 1 of the network's %d sites; such a pool for each would need up to %d connections, and %s is %d; "+
@@ -67,7 +69,7 @@ func (e *Exam) checkNetwork(ctx context.Context, t *discovery.Target) (largestHe
 		case t.Sources.Has(source):
 			e.note(source.Name(), OK, "its jobs are run on %d sites", count)
 		default:
-			e.note(source.Name(), Warn, "%d sites have it, and this pool does not run its jobs; %s", count, e.shown.HowToAdd(source))
+			e.shown.NoteLeftOut(source, fmt.Sprintf("%d sites have it, and this pool does not run its jobs", count))
 		}
 	}
 	e.runStage(ctx, checkup.AfterNetwork)

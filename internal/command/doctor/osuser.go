@@ -87,5 +87,3 @@ func isRoots(entry fs.DirEntry) bool {
 	info, err := entry.Info()
 	return err == nil && info.Sys().(*syscall.Stat_t).Uid == 0
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

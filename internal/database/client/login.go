@@ -36,11 +36,18 @@ func CheckDSN(dsn string) error {
 }
 
 var (
-	errMalformed = errors.New("is malformed: want user:password@tcp(host:3306)/database, or user:password@unix(/socket)/database")
+	errMalformed = errors.New("is malformed: want mysql://user:password@host:3306/database, user:password@tcp(host:3306)/database, or user:password@unix(/socket)/database")
 	variableName = regexp.MustCompile(`^[\w.@]+$`)
 )
 
-func parseDSN(dsn string) (config *mysql.Config, err error) {
+func parseDSN(dsn string) (*mysql.Config, error) {
+	if scheme := urlScheme.FindString(dsn); scheme != "" {
+		return parseURL(dsn[len(scheme):])
+	}
+	return parseDriversDSN(dsn)
+}
+
+func parseDriversDSN(dsn string) (config *mysql.Config, err error) {
 	defer func() {
 		// The driver panics at this one parameter.
 		if recover() != nil {

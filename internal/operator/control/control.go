@@ -1,4 +1,4 @@
-// Package control is the owner-only socket through which a pool is drained or resized. A request is one line, and so is its answer.
+// Package control is the owner-only socket through which a pool is drained, resized or asked for its flags. A request is one line, and so is its answer.
 // Those lines must stay as they are, since an upgrade drains the old pool with the new command.
 package control
 
@@ -24,8 +24,10 @@ const (
 	drainRequest, drainAnswer = "drain\n", "drained\n"
 	// scaleRequest is followed by a Size in JSON, and answered by a scaleAnswer.
 	scaleRequest = "scale "
-	longestLine  = 1024
-	timeout      = time.Second
+	// argumentsRequest is answered by a list in JSON.
+	argumentsRequest = "arguments\n"
+	longestLine      = 1024
+	timeout          = time.Second
 )
 
 // Pool is what answers the requests.
@@ -33,6 +35,8 @@ type Pool struct {
 	// Drain must return once the pool has stopped.
 	Drain func(context.Context) error
 	Scale func(context.Context, Size) (Size, error)
+	// Arguments is its flags, without any that is secret.
+	Arguments []string
 }
 
 // Size is the fewest and the most workers. In a request, nil leaves that bound as it is.
@@ -103,6 +107,9 @@ func (p Pool) serve(conn net.Conn) {
 	if line == drainRequest && p.Drain(context.Background()) == nil {
 		_, _ = io.WriteString(conn, drainAnswer)
 	}
+	if line == argumentsRequest {
+		_ = json.NewEncoder(conn).Encode(p.Arguments)
+	}
 	var asked Size
 	if text, isScale := strings.CutPrefix(line, scaleRequest); isScale && json.Unmarshal([]byte(text), &asked) == nil && asked.isValid() {
 		_ = json.NewEncoder(conn).Encode(p.answerScale(asked))
@@ -119,13 +126,14 @@ func (p Pool) answerScale(asked Size) scaleAnswer {
 	return scaleAnswer{Size: size}
 }
 
-// ask returns the answer, which is empty if the pool has hung up.
-func ask(path, request string) (string, error) {
+// ask returns the answer, which is empty if the pool has hung up or missed the deadline. A zero deadline is none.
+func ask(path, request string, deadline time.Time) (string, error) {
 	conn, err := net.DialTimeout("unix", path, 5*timeout)
 	if err != nil {
 		return "", fmt.Errorf("no pool answers on the control socket: %w", err)
 	}
 	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(deadline)
 	if _, err := io.WriteString(conn, request); err != nil {
 		return "", err
 	}
@@ -135,7 +143,7 @@ func ask(path, request string) (string, error) {
 
 // Drain has the pool stop claiming, and returns once it runs no job.
 func Drain(path string) error {
-	answer, err := ask(path, drainRequest)
+	answer, err := ask(path, drainRequest, time.Time{})
 	if err == nil && answer != drainAnswer {
 		return errors.New("the pool went away before it had drained")
 	}
@@ -145,7 +153,7 @@ func Drain(path string) error {
 // Scale resizes the pool, and returns both its bounds as they now are.
 func Scale(path string, asked Size) (Size, error) {
 	request, _ := json.Marshal(asked)
-	line, err := ask(path, scaleRequest+string(request)+"\n")
+	line, err := ask(path, scaleRequest+string(request)+"\n", time.Time{})
 	if err != nil {
 		return Size{}, err
 	}
@@ -157,4 +165,14 @@ func Scale(path string, asked Size) (Size, error) {
 		return Size{}, errors.New(answer.Error)
 	}
 	return answer.Size, nil
+}
+
+// Arguments returns the flags that the pool was started with, but for its DSN.
+func Arguments(path string) (arguments []string, err error) {
+	line, err := ask(path, argumentsRequest, time.Now().Add(10*timeout))
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal([]byte(line), &arguments)
+	return arguments, err
 }

@@ -115,7 +115,7 @@ func (p *page) Machines() pages.Machines {
 	machines := pages.SortMachines(p.Activity.Value.Machines, p.Machine)
 	for _, list := range [][]pages.Machine{machines.Present, machines.Gone} {
 		for i := range list {
-			list[i].State = publicReason(list[i].State)
+			list[i].State = PublicReason(list[i].State)
 		}
 	}
 	return machines

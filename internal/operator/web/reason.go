@@ -19,8 +19,8 @@ var (
 	harmlessStart = regexp.MustCompile(`^(?:` + strings.Join(harmless, "|") + `)`)
 )
 
-// publicReason is why a pool is unready, for anyone to read. After a colon a reason quotes an error, and that may quote a job.
-func publicReason(reason string) string {
+// PublicReason is why a pool is unready, for anyone to read. After a colon a reason quotes an error, and that may quote a job.
+func PublicReason(reason string) string {
 	ownWords, quoted, hasQuote := strings.Cut(reason, ": ")
 	if !hasQuote {
 		return reason

@@ -12,7 +12,7 @@ func TestPublicReasonKeepsTheCauseAndNoData(t *testing.T) {
 		"refused: Error 1142 (42000): UPDATE command denied to user 'wp'@'db' for table t": "refused: error 1142: UPDATE command denied; see the log",
 		"refused: Table 'wp.log' doesn't exist":                                            "refused: Table 'wp.log' doesn't exist; see the log",
 	} {
-		if got := publicReason(reason); got != want {
+		if got := PublicReason(reason); got != want {
 			t.Errorf("%q became %q; want %q", reason, got, want)
 		}
 	}

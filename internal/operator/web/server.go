@@ -16,8 +16,8 @@ import (
 	"github.com/queuety-pool/queuety-pool/pool"
 )
 
-// statusTimeout is how long the pool's loop may take to answer before it counts as stuck.
-const statusTimeout = 3 * time.Second
+// statusTimeout is how long the pool's loop may take to answer before it counts as stuck. On a starved machine a sound one takes seconds.
+const statusTimeout = 10 * time.Second
 
 // Config is where a server listens, and what it shows of its own pool.
 type Config struct {
@@ -52,7 +52,7 @@ func Listen(config Config) (*Server, error) {
 	routes.Handle("GET /assets/{file}", pages.Assets())
 	s.http = &http.Server{
 		Handler: routes, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
-		WriteTimeout: 15 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		WriteTimeout: statusTimeout + 12*time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 		ConnState: newCrowd(config.MaxConnections).track,
 	}
 	go func() { _ = s.http.Serve(listener) }()
@@ -79,7 +79,7 @@ func (s *Server) withStatus(serve func(http.ResponseWriter, *http.Request, pool.
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		status.Unready = publicReason(status.Unready)
+		status.Unready = PublicReason(status.Unready)
 		serve(w, r, status)
 	}
 }

@@ -39,6 +39,9 @@ func (m *Metrics) Handler(status pool.Status, backlog report.Backlog) http.Handl
 		gauge("sites_open", "Those that have work, and are being read for it.").WithLabelValues().Set(float64(count.Open))
 		gauge("sites_failing", "Those that have jobs which cannot be run.").WithLabelValues().Set(float64(count.Failing))
 	}
+	if status.Startable != nil {
+		gauge("backlog_startable", "Jobs that only lack a worker, up to 64.").WithLabelValues().Set(float64(*status.Startable))
+	}
 	claimable := gauge("backlog_claimable", "Jobs that are due and not blocked.", m.queueLabels()...)
 	oldest := gauge("backlog_oldest_seconds", "How long the oldest claimable job has been due.", m.queueLabels()...)
 	for _, queue := range backlog.Served {

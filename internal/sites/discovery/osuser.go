@@ -1,7 +1,11 @@
 package discovery
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/account"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
@@ -27,7 +31,12 @@ func ChooseOSUser(s *settings.Settings, site *sites.Site) (*OSUser, error) {
 	if present.IsRoot() && u.Owner != nil {
 		u.User = u.Owner.User
 	}
-	if s.OSUser != "" {
+	if u.mustBeOwner() && present.IsRoot() {
+		if err := u.checkOwner(); err != nil {
+			return nil, settings.Errorf("%s is %s, but %w; name the user to run as, with --os-user or QUEUETY_OS_USER", s.Cite(settings.OSUser), SiteOwner, err)
+		}
+	}
+	if u.isNamed() {
 		named, err := account.Named(s.OSUser)
 		if err != nil {
 			return nil, settings.Errorf("%s is %.80q: %w", s.Cite(settings.OSUser), s.OSUser, err)
@@ -43,10 +52,33 @@ func ChooseOSUser(s *settings.Settings, site *sites.Site) (*OSUser, error) {
 	return u, nil
 }
 
+// SiteOwner is the --os-user of a service that root starts unattended.
+const SiteOwner = "site-owner"
+
+func (u *OSUser) mustBeOwner() bool { return strings.EqualFold(u.settings.OSUser, SiteOwner) }
+func (u *OSUser) isNamed() bool     { return u.settings.OSUser != "" && !u.mustBeOwner() }
+
+// checkOwner keeps the site's code from running as root. It also keeps one user from having their code
+// run as another, by a link or a WP_CONTENT_DIR that leads to that user's folder.
+func (u *OSUser) checkOwner() error {
+	switch {
+	case u.Owner == nil:
+		return errors.New("there is no WordPress site")
+	case u.Owner.IsRoot():
+		return fmt.Errorf("root %s", u.Owner.Claim())
+	}
+	for _, path := range []string{filepath.Join(u.site.Path, "wp-load.php"), configFile(u.site), contentFolder(u.site)} {
+		if err := u.Owner.CheckSoleWriter(path); err != nil {
+			return fmt.Errorf("%s %s, and %w", u.Owner.Name, u.Owner.Claim(), err)
+		}
+	}
+	return nil
+}
+
 // Why says what has made it this user.
 func (u *OSUser) Why() string {
 	switch {
-	case u.settings.OSUser != "":
+	case u.isNamed():
 		return "as " + u.settings.Cite(settings.OSUser) + " says"
 	case u.Owner != nil && u.Owner.UID == u.UID:
 		return "who " + u.Owner.Claim()

@@ -57,6 +57,8 @@ const QueryTimeout = 30 * time.Second
 type Exam struct {
 	// Note adds a finding under the name of a check.
 	Note func(check, result, format string, args ...any)
+	// Advise adds a sentence to the steps that follow the pool's start.
+	Advise func(string)
 
 	// Wanted is the sources of --sources. Whichever says that they were asked for as "all". Sources is those of them that the site has.
 	Wanted, Sources jobs.Sources
@@ -78,6 +80,8 @@ type Exam struct {
 	Member *Member
 	// Barred is the sources that no site of the network can run, of which a check has said why.
 	Barred jobs.Sources
+	// LeavesOutSources is set by NoteLeftOut.
+	LeavesOutSources bool
 }
 
 // Loads is what a site loads, and as whom. User is empty for nobody.
@@ -97,9 +101,10 @@ type Member struct {
 	Admit func(context.Context) error
 }
 
-// HowToAdd says how to have the pool run a source that it leaves out.
-func (e *Exam) HowToAdd(source jobs.Source) string {
-	return "set --sources=all, or --sources=" + strings.Join(append(e.Wanted.Names(), source.Name()), ",")
+// NoteLeftOut warns of a source that the site has and the pool does not run, and says how to add it.
+func (e *Exam) NoteLeftOut(source jobs.Source, finding string) {
+	e.LeavesOutSources = true
+	e.Note(source.Name(), Warn, "%s; set --sources=all, or --sources=%s", finding, strings.Join(append(e.Wanted.Names(), source.Name()), ","))
 }
 
 // NoteRehearsal takes what came of making a worker's statements so that they match no row.

@@ -35,6 +35,9 @@ type Description struct {
 	// ListsDueTime says that the CreatedAt of its jobs is when they are due, and ListsNextFirst that its list begins with the earliest of those.
 	ListsDueTime, ListsNextFirst bool
 
+	// OwnRunners is words of the commands that run its jobs without a pool, by which doctor knows them in a crontab.
+	OwnRunners []string
+
 	// ProbeEvery and MostWorkers, if set, are the defaults of a pool that runs it: the time between looks for jobs, and the size that it grows to.
 	ProbeEvery  time.Duration
 	MostWorkers int

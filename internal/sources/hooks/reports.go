@@ -30,10 +30,11 @@ func (Driver) Description(of jobs.Source) report.Description {
 	}
 	if of == names.Actions {
 		d.Title, d.Noun, d.MayLackTables = "Action Scheduler", "action", true
-		d.IfAbsent = checks.NoActionScheduler
+		d.IfAbsent, d.OwnRunners = checks.NoActionScheduler, []string{"action-scheduler run"}
 		return d
 	}
 	d.Title, d.Noun, d.ListsNextFirst = "WP-Cron", "event", true
+	d.OwnRunners = []string{"wp-cron.php", "cron event run"}
 	d.WhyNoRetry = "a failed event cannot be retried, since WP-Cron keeps nothing that could be run again"
 	return d
 }

@@ -19,7 +19,9 @@ var _ interface {
 
 // Description is Queuety's.
 func (Driver) Description(jobs.Source) report.Description {
-	return report.Description{Source: names.Queuety, Title: "Queuety", HasQueues: true, Buries: true, RetriesPending: true}
+	return report.Description{
+		Source: names.Queuety, Title: "Queuety", HasQueues: true, Buries: true, RetriesPending: true, OwnRunners: []string{"queuety work", "queuety flush"},
+	}
 }
 
 // Reports is on the plugin's tables.

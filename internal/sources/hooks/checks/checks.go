@@ -24,7 +24,7 @@ func New() checkup.Checks {
 	return checkup.Checks{
 		checkup.LoneSite:     checkSources,
 		checkup.BootMember:   bootMember,
-		checkup.Network:      checkNetworksCache,
+		checkup.Network:      checkNetwork,
 		checkup.AfterNetwork: checkIsolation,
 		checkup.Requests:     checkRequests,
 		checkup.Tables:       checkHookTables,
@@ -55,8 +55,12 @@ func bootMember(ctx context.Context, e *checkup.Exam) {
 	}
 }
 
-func checkNetworksCache(ctx context.Context, e *checkup.Exam) {
-	if !checkObjectCache(ctx, e, source.DetailsOf[*wordpress.Findings](e.Findings.WordPress).ObjectCache) {
+func checkNetwork(ctx context.Context, e *checkup.Exam) {
+	found := source.DetailsOf[*wordpress.Findings](e.Findings.WordPress)
+	if !checkObjectCache(ctx, e, found.ObjectCache) {
 		e.Barred = append(e.Barred, names.Actions, names.Cron)
+	}
+	if e.Sources.Has(names.Cron) && found.Cron.VisitsRunIt {
+		e.Advise("Keep visits from running the events of the sites that the pool serves: set DISABLE_WP_CRON to true in wp-config.php.")
 	}
 }

@@ -34,7 +34,7 @@ func checkSources(ctx context.Context, e *checkup.Exam) {
 	ctx, cancel := context.WithTimeout(ctx, checkup.QueryTimeout)
 	defer cancel()
 	if site.HasQueuety && !e.Sources.Has(names.Queuety) {
-		e.Note("queuety", checkup.Warn, "the site has Queuety, and this pool does not run its jobs; %s", e.HowToAdd(names.Queuety))
+		e.NoteLeftOut(names.Queuety, "the site has Queuety, and this pool does not run its jobs")
 	}
 	if !cacheAllows {
 		return
@@ -95,7 +95,7 @@ func checkActions(ctx context.Context, e *checkup.Exam, found *wordpress.ActionF
 	case found == nil:
 		return
 	case !e.Sources.Has(names.Actions):
-		e.Note(check, checkup.Warn, "the site has Action Scheduler %s, and this pool does not run its actions; %s", found.Version, e.HowToAdd(names.Actions))
+		e.NoteLeftOut(names.Actions, "the site has Action Scheduler "+found.Version+", and this pool does not run its actions")
 		return
 	}
 	blind := found.Blind
@@ -118,9 +118,9 @@ func checkCron(ctx context.Context, e *checkup.Exam, found wordpress.CronFinding
 	case found.OtherRunner != "":
 		e.Note(check, checkup.OK, "WP-Cron is left to %s, which runs it", found.OtherRunner)
 	case !isRun && found.VisitsRunIt:
-		e.Note(check, checkup.Warn, "this pool does not run WP-Cron, so its events wait for visits; %s", e.HowToAdd(names.Cron))
+		e.NoteLeftOut(names.Cron, "this pool does not run WP-Cron, so its events wait for visits")
 	case !isRun:
-		e.Note(check, checkup.Warn, "this pool does not run WP-Cron, and under DISABLE_WP_CRON nor do visits, so its events need a crontab; %s", e.HowToAdd(names.Cron))
+		e.NoteLeftOut(names.Cron, "this pool does not run WP-Cron, and under DISABLE_WP_CRON nor do visits, so its events need a crontab")
 	case found.Blind != "":
 		e.Note(check, checkup.Warn, "%s, so WordPress is asked for them every few seconds, and --parallel and --timeouts do not apply", found.Blind)
 	default:

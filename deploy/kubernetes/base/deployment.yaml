@@ -34,9 +34,10 @@ spec:
       containers:
         - name: pool
           image: queuety-pool
-          # QUEUETY_ variables, such as those of the secret, outrank a --default.
-          args: ["--default=min-workers=2", "--default=max-workers=6"]
           env:
+            # Other QUEUETY_ variables, such as those of the secret, outrank these.
+            - name: QUEUETY_DEFAULT
+              value: min-workers=2 max-workers=6 retain=30
             - name: QUEUETY_CONTROL
               value: /tmp/queuety-pool.sock
             - name: QUEUETY_LISTEN
@@ -51,18 +52,21 @@ spec:
             preStop:
               exec:
                 command: ["/usr/local/bin/queuety-pool", "drain"]
+          # Only five minutes without one answer restart the pool. On a starved node a sound
+          # pool misses probes too, and a restart would add its boot to the load.
           livenessProbe:
             httpGet:
               path: /healthz
               port: http
-            periodSeconds: 10
-            timeoutSeconds: 5
+            periodSeconds: 30
+            timeoutSeconds: 15
+            failureThreshold: 11
           readinessProbe:
             httpGet:
               path: /readyz
               port: http
             periodSeconds: 5
-            timeoutSeconds: 5
+            timeoutSeconds: 15
           resources:
             # Six PHP workers at the default settings, by the rule in docs/resources.md.
             requests:
