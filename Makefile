@@ -60,7 +60,8 @@ install: build
 	bin/queuety-pool completion fish | install -D -m 644 /dev/stdin "$$TARGET/share/fish/vendor_completions.d/queuety-pool.fish"
 	bin/queuety-pool manual "$$TARGET/share/man/man1"
 	gzip -9nf "$$TARGET"/share/man/man1/queuety-pool*.1
-	install -D -m 644 -t "$$TARGET/lib/systemd/system" deploy/systemd/queuety-pool@.service
+	sed 's|=/usr/bin/|=$(call at-home,$(PREFIX))/bin/|' deploy/systemd/queuety-pool@.service | \
+		install -D -m 644 /dev/stdin "$$TARGET/lib/systemd/system/queuety-pool@.service"
 	install -d "$$TARGET/share/doc/queuety-pool"
 	cp -R README.md CHANGELOG.md docs deploy examples "$$TARGET/share/doc/queuety-pool"
 

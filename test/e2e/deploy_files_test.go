@@ -3,19 +3,9 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
-
-	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
-
-func (q *queue) deployFile(name string) string {
-	text, err := os.ReadFile(filepath.Join(testbed.Root(), "deploy", name))
-	q.must(err)
-	return string(text)
-}
 
 // shippedMetrics is those that the alerts and KEDA's query name: the ones that any pool has, and those of a network's alone.
 func (q *queue) shippedMetrics() (ofAnyPool, ofNetwork []string) {

@@ -33,7 +33,8 @@ func (q *queue) tool(program string, words ...string) string {
 func (q *queue) localised(name string) string {
 	me, err := user.Current()
 	q.must(err)
-	return strings.NewReplacer("/usr/local/bin/queuety-pool", binaries.Pool(), "/var/www/html", q.dir, "www-data", me.Username).Replace(q.deployFile(name))
+	return strings.NewReplacer("/usr/bin/queuety-pool", binaries.Pool(), "/usr/bin/env queuety-pool", binaries.Pool(),
+		"/var/www/html", q.dir, "www-data", me.Username).Replace(q.deployFile(name))
 }
 
 // startAPIServer starts a control plane with no nodes on loopback, and returns kubectl's words for it.
@@ -65,6 +66,7 @@ func TestDeployManifestsPassAServerSideDryRun(t *testing.T) {
 
 	dryRun := []string{"apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-k"}
 	q.contains(kubectl(append(dryRun, "deploy/kubernetes")...), "deployment.apps/", "secret/", "poddisruptionbudget.policy/")
+	q.contains(kubectl(append(dryRun, "deploy/kubernetes-go")...), "deployment.apps/", "secret/", "job.batch/")
 	q.contains(kubectl(append(dryRun, "deploy/keda")...), "scaledobject.keda.sh/")
 }
 
@@ -75,9 +77,9 @@ func TestDeployMemoryIsWhatDoctorAsksFor(t *testing.T) {
 	need := regexp.MustCompile(`6 workers need (\d+) MB`).FindStringSubmatch(q.run("doctor", "--max-workers=6"))[1]
 	q.withINI("")
 	q.contains(strings.Join(strings.Fields(q.run("doctor", "--max-workers=6", "--memory-limit="+need)), " "), "pre-fork ok", "memory ok")
-	q.contains(q.deployFile("kubernetes/deployment.yaml"), "memory: "+need+"Mi")
+	q.contains(q.deployFile(shippedPod), "memory: "+need+"Mi")
 	q.contains(q.deployFile("compose.yaml"), "mem_limit: "+need+"m")
-	q.contains(q.deployFile("systemd/queuety-pool.service"), "MemoryMax="+need+"M")
+	q.contains(q.deployFile(shippedUnit), "MemoryMax="+need+"M")
 }
 
 func TestDeployAlertsAreValidAndNameRealMetrics(t *testing.T) {
@@ -94,18 +96,19 @@ func TestDeployAlertsAreValidAndNameRealMetrics(t *testing.T) {
 	q.tool("sh", "-c", "promtool check metrics < "+q.write("metrics", metrics))
 }
 
-// threeSites is a promtool test of a query. Ours has 10 jobs waiting and 3 running, on two pods.
+// threeSites is a promtool test of a query. Ours has 10 jobs that could start, 90 that could not and 3 running, on two pods.
 const threeSites = `tests:
   - interval: 1m
     input_series:
-      - {values: "10", series: 'queuety_backlog_claimable{namespace="default",pod="queuety-pool-5d4f8-a",queue="mail"}'}
-      - {values: "10", series: 'queuety_backlog_claimable{namespace="default",pod="queuety-pool-5d4f8-b",queue="mail"}'}
+      - {values: "10", series: 'queuety_backlog_startable{namespace="default",pod="queuety-pool-5d4f8-a"}'}
+      - {values: "10", series: 'queuety_backlog_startable{namespace="default",pod="queuety-pool-5d4f8-b"}'}
+      - {values: "100", series: 'queuety_backlog_claimable{namespace="default",pod="queuety-pool-5d4f8-a",queue="actions"}'}
       - {values: "1", series: 'queuety_workers{namespace="default",pod="queuety-pool-5d4f8-a",state="busy"}'}
       - {values: "2", series: 'queuety_workers{namespace="default",pod="queuety-pool-5d4f8-b",state="busy"}'}
       - {values: "4", series: 'queuety_workers{namespace="default",pod="queuety-pool-5d4f8-b",state="idle"}'}
-      - {values: "500", series: 'queuety_backlog_claimable{namespace="shop",pod="queuety-pool-77c9b-c",queue="mail"}'}
+      - {values: "500", series: 'queuety_backlog_startable{namespace="shop",pod="queuety-pool-77c9b-c"}'}
       - {values: "6", series: 'queuety_workers{namespace="shop",pod="queuety-pool-77c9b-c",state="busy"}'}
-      - {values: "900", series: 'queuety_backlog_claimable{namespace="default",pod="queuety-pool-blog-68b7d-d",queue="mail"}'}
+      - {values: "900", series: 'queuety_backlog_startable{namespace="default",pod="queuety-pool-blog-68b7d-d"}'}
       - {values: "6", series: 'queuety_workers{namespace="default",pod="queuety-pool-blog-68b7d-d",state="busy"}'}
     promql_expr_test:
       - {expr: %q, eval_time: 0m, exp_samples: [{labels: "{}", value: 13}]}
@@ -124,11 +127,18 @@ func TestDeployKEDAScalesOnItsOwnSiteAlone(t *testing.T) {
 
 func TestDeployComposeFileAndUnitAreValid(t *testing.T) {
 	q := newQueue(t)
-	q.contains(q.tool("docker-compose", "-f", "deploy/compose.yaml", "config", "DB_PASSWORD=unused"), "stop_grace_period: 1h6m40s")
+	edited := strings.Replace(q.deployFile("compose.yaml"), "      QUEUETY_SOURCES:", "      QUEUETY_BATCH: 8\n      QUEUETY_SOURCES:", 1)
+	q.contains(q.tool("docker-compose", "-f", q.write("deploy/compose.yaml", edited), "config", "DB_PASSWORD=unused"), "stop_grace_period: 1h6m40s")
+	var compose struct {
+		Services map[string]struct{ Environment map[string]string }
+	}
+	q.must(yaml.Unmarshal([]byte(q.tool("docker-compose", "-f", q.path("deploy/compose.yaml"), "config", "DB_PASSWORD=unused")), &compose))
+	variables := compose.Services["pool"].Environment
+	q.equal("an added variable, and the database's", variables["QUEUETY_BATCH"]+" "+variables["WORDPRESS_DB_HOST"], "8 db")
 
-	unit := q.write("queuety-pool.service", q.localised("systemd/queuety-pool.service"))
+	unit := q.write("queuety-pool@tmp.service", q.localised(shippedUnit))
 	q.must(os.Chmod(unit, 0o644))
-	q.equal("systemd's complaints", q.tool("systemd-analyze", "verify", unit), "")
+	q.equal("systemd's complaints", q.tool("systemd-analyze", "verify", "--man=no", unit), "")
 }
 
 func TestDeploySupervisordRunsAndDrainsThePool(t *testing.T) {

@@ -2,31 +2,24 @@ package e2e
 
 import (
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/queuety-pool/queuety-pool/test/testbed"
 )
 
 func TestReloadFollowsTheLinkThatADeployHasMoved(t *testing.T) {
 	t.Parallel()
-	// variablesOf is those that a file in deploy/ sets, with the link as its directory.
-	variablesOf := func(file string) func(*queue) []string {
-		return func(q *queue) (variables []string) {
-			text, err := os.ReadFile(filepath.Join(testbed.Root(), "deploy", file))
-			q.must(err)
-			for _, match := range regexp.MustCompile(`(?mi)^environment=(.*)$`).FindAllStringSubmatch(string(text), -1) {
-				variables = append(variables, strings.NewReplacer("/var/www/html", q.path("current"), `"`, "").Replace(match[1]))
-			}
-			return variables
+	// directoryOf is the variable PWD as a file in deploy/ sets it, with the link as its directory.
+	directoryOf := func(file string) func(*queue) []string {
+		return func(q *queue) []string {
+			variable := regexp.MustCompile(`(?mi)^environment=(PWD=[^,\n]*)`).FindStringSubmatch(q.deployFile(file))[1]
+			return []string{strings.NewReplacer("/var/www/html", q.path("current"), "%f", q.path("current"), `"`, "").Replace(variable)}
 		}
 	}
 	for name, words := range map[string]func(*queue) []string{
-		"systemd":     variablesOf("systemd/queuety-pool.service"),
-		"supervisord": variablesOf("supervisord/queuety-pool.conf"),
+		"systemd":     directoryOf(shippedUnit),
+		"supervisord": directoryOf("supervisord/queuety-pool.conf"),
 		"path":        func(q *queue) []string { return []string{"--path=" + q.path("current/web")} },
 	} {
 		t.Run(name, func(t *testing.T) {
