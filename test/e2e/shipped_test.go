@@ -64,7 +64,7 @@ func TestAControlSocketWithoutItsDirectorySaysWhatToDo(t *testing.T) {
 func TestJobsThatALimitHoldsBackAskForNoPod(t *testing.T) {
 	q := newQueue(t)
 	q.addMany(3, job{}, do{Gate: "go"})
-	q.addMany(5, job{Group: "single", Limit: 1}, do{})
+	q.addMany(5, job{Group: "single", GroupLimit: 1}, do{})
 	p := q.start()
 	q.await("two free jobs and one of the group", func() bool {
 		return p.metric(`workers{state="busy"`) == 1 && p.metric("backlog_claimable") == 7 && p.metric("backlog_startable") == 3
