@@ -85,7 +85,7 @@ func (g *guest) boot(memoryMB int) {
 	made := filepath.Join(testbed.Root(), ".cache/guest")
 	g.onHost(`chmod -R a+rX "$FILES" && cp --sparse=always .cache/guest/disk "$FILES/../disk" && /usr/sbin/mkfs.ext4 -q -d "$FILES" "$FILES.ext4" 3G`)
 	qemu, err := testbed.Start(testbed.Command("qemu-system-x86_64", "-m", fmt.Sprint(memoryMB), "-smp", "2", "-display", "none", "-nic", "none",
-		"-kernel", made+"/kernel", "-initrd", made+"/initrd", "-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off tsc=reliable",
+		"-kernel", made+"/kernel", "-initrd", made+"/initrd", "-append", "root=/dev/vda rw console=ttyS0 quiet systemd.show_status=yes mitigations=off tsc=reliable",
 		"-serial", "file:"+g.dir+"/console", "-device", "virtio-rng-pci",
 		"-drive", "if=virtio,format=raw,cache=unsafe,file="+g.dir+"/disk", "-drive", "if=virtio,format=raw,readonly=on,file="+g.files()+".ext4",
 		"-chardev", "socket,id=agent,server=on,wait=off,path="+g.dir+"/agent",
@@ -118,7 +118,7 @@ func (g *guest) awaitBoot(after string) {
 	})
 	if !booted {
 		console, _ := os.ReadFile(g.dir + "/console")
-		g.Fatalf("the guest has not booted:\n%s", console)
+		g.Fatalf("the guest has not booted:\n%s", console[max(len(console)-4000, 0):])
 	}
 	g.sh("systemctl is-system-running --wait || systemctl --failed")
 }

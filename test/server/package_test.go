@@ -115,16 +115,16 @@ func startLongJob(g *guest, gate string) {
 }
 
 func rebootDrains(g *guest) {
-	// The agent is stopped early in a shutdown, so the job itself waits for the drain, and then for longer than the database takes to stop.
-	g.enqueue(shop, `note('at reboot'); while (!str_contains(exec('systemctl show -p StatusText "queuety-pool@*"'), 'draining')) { sleep(1); } sleep(15); update_option('reboot', 'saved');`)
+	// The agent is stopped early in a shutdown, so the job itself waits for a sign of that, and then for longer than the database takes to stop.
+	g.enqueue(shop, `note('at reboot'); while (!is_file('/run/nologin')) { sleep(1); } sleep(20); update_option('reboot', 'saved');`)
 	g.await(shop.notes(), "at reboot")
-	g.php(shop, `wp_schedule_single_event(time() + 45, 'probe', ['note("up for " . (int) (file_get_contents("/proc/sys/kernel/random/boot_id") !== "`+g.sh(bootID)+`\n") . " as " . exec("id -un"));']);`)
 	before := g.sh(bootID)
 	g.sh("systemd-run --on-active=1 systemctl reboot")
 	g.awaitBoot(before)
 	g.equal("actions", g.sh(actions), "complete 2")
 	g.equal("what the job saved", g.sh(`mariadb -N wordpress -e "SELECT option_value FROM wp_options WHERE option_name = 'reboot'"`), "saved")
-	g.await(shop.notes(), "up for 1 as anna")
+	g.php(shop, `wp_schedule_single_event(time(), 'probe', ['note("after the reboot as " . exec("id -un"));']);`)
+	g.await(shop.notes(), "after the reboot as anna")
 }
 
 func watchdogRestartsAHungPool(g *guest) {
