@@ -27,7 +27,7 @@ systemd-run --unit=api -p Restart=always /mnt/bin/kube-apiserver --etcd-servers=
 const controllers = `common="--kubeconfig=/root/.kube/config --leader-elect=false --secure-port=0"
 systemd-run --unit=scheduler /mnt/bin/kube-scheduler $common
 systemd-run --unit=controllers /mnt/bin/kube-controller-manager $common --node-monitor-grace-period=10m \
-	--controllers=deployment,replicaset,job,serviceaccount,disruption,nodelifecycle,persistentvolume-binder`
+	--controllers=deployment,replicaset,job,ttl-after-finished,serviceaccount,disruption,nodelifecycle,persistentvolume-binder`
 
 // What a user adds to the shipped files. The volume is the web server's.
 const (

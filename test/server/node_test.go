@@ -89,7 +89,9 @@ func (g *guest) startKubelet(flags string) {
 }
 
 // keepLogs links the logs of the pools that run now, since the kubelet deletes a stopped container's.
-const keepLogs = `for log in /var/log/containers/*_pool-*.log; do ln -Lf "$log" /var/log/kept; done`
+const keepLogs = `ctr -n k8s.io tasks list --quiet | while read -r id; do
+	find /var/log/containers -name "*_pool-$id.log" -exec ln -Lf {} /var/log/kept \;
+done`
 
 // badExits is a script that prints each exit of a pool or its hook whose status is not 0, which containerd leaves out.
 const badExits = `for log in /var/log/kept/*; do
