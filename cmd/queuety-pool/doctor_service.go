@@ -33,7 +33,7 @@ func adoptService(cmd *cobra.Command) (service doctor.Service, err error) {
 	flags := cmd.Flags()
 	if socket, err := controlSocket(cmd); err == nil {
 		if arguments, err := control.Arguments(socket); err == nil {
-			typed := slices.DeleteFunc(givenSettings(flags), func(s doctor.GivenSetting) bool { return s.Flag == "" || s.Flag == "control" })
+			typed := slices.DeleteFunc(givenSettings(flags), func(s doctor.GivenSetting) bool { return !flags.Changed(s.Flag) || s.Flag == "control" })
 			return doctor.Service{Control: socket, Given: typed}, adoptArguments(flags, arguments)
 		}
 	}

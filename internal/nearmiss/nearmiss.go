@@ -21,7 +21,10 @@ func Of(typed string, known []string) (meant string) {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(typed, folded)
-		isNear := distance <= 1 || len(name) >= longName || haveSameLetters(typed, folded)
+		if isSwap := distance <= 2 && haveSameLetters(typed, folded); isSwap {
+			return name
+		}
+		isNear := distance <= 1 || len(name) >= longName
 		if isNear && distance < least {
 			meant, least = name, distance
 		}

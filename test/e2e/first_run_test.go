@@ -58,5 +58,6 @@ func TestDoctorChecksThePoolThatRunsBesideIt(t *testing.T) {
 	q.contains(q.steps("--max-workers=2"), "Restart the pool with the flags that you gave doctor. [--max-workers=2]")
 
 	report, _, _ := q.try("", "doctor", "--child=/nonexistent")
-	q.equal("the end after a failure", report[strings.Index(report, "Next steps"):], "Next steps\n\n1. Mend what has failed, and run doctor again.\n")
+	_, steps, _ := strings.Cut(report, "Next steps")
+	q.equal("the steps after a failure", steps, "\n\n1. Mend what has failed, and run doctor again.\n")
 }
