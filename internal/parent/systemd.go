@@ -20,6 +20,8 @@ const (
 	whileAwaited, whileServing = 100 * time.Millisecond, 5 * time.Second
 	// startExtension is asked for again and again while the site loads, since that has timeouts of its own.
 	startExtension = "EXTEND_TIMEOUT_USEC=60000000"
+	// stopExtension is likewise asked for during a drain, so that no job's timeout can outlast the unit's.
+	stopExtension = "EXTEND_TIMEOUT_USEC=300000000"
 )
 
 // systemdReporter tells systemd how the pool is. It is the only one that sends, so the messages keep their order.
@@ -90,8 +92,9 @@ func (r *systemdReporter) news(status pool.Status) (news []string) {
 	isStarting := status.Unready == starting || status.Unready == pool.Starting
 	switch {
 	case r.isStopping:
+		news = []string{stopExtension}
 	case status.Exits:
-		r.isStopping, news = true, []string{daemon.SdNotifyStopping}
+		r.isStopping, news = true, []string{daemon.SdNotifyStopping, stopExtension}
 	case !r.isReady && isStarting:
 		news = []string{startExtension}
 	case !r.isReady && status.IsFit():

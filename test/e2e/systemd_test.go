@@ -88,6 +88,7 @@ func TestSystemdIsToldEachState(t *testing.T) {
 	systemd.awaitStates(afterReloads + " STOPPING=1")
 	beats := len(systemd.those("WATCHDOG=1"))
 	q.await("signs of life during the drain", func() bool { return len(systemd.those("WATCHDOG=1")) > beats+2 })
+	q.await("more time to be asked for, again and again", func() bool { return len(systemd.those("EXTEND_TIMEOUT_USEC=300000000")) > 2 })
 	q.open("go")
 	drain.awaitExit(0)
 	p.awaitExit(0)
