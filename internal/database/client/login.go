@@ -60,6 +60,9 @@ func parseDriversDSN(dsn string) (config *mysql.Config, err error) {
 	}
 	// The driver sends the server what it does not know itself, as variables to set.
 	for name := range config.Params {
+		if strings.HasPrefix(strings.ToLower(name), "pass") { // the server would quote its value
+			return nil, fmt.Errorf("has the parameter %.40q; give the password after the user's name and a colon", name)
+		}
 		if !variableName.MatchString(name) {
 			return nil, fmt.Errorf("has the parameter %.40q, which is neither the driver's nor a variable of the server; for TLS, give tls=true", name)
 		}
