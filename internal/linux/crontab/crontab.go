@@ -2,10 +2,13 @@
 package crontab
 
 import (
+	"cmp"
+	"maps"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -14,6 +17,10 @@ type Line struct {
 	// File is empty in a user's own crontab, which only the command crontab should change.
 	File, User string
 	Text       string
+
+	// command is the part of Text that is for the shell, and variables is what the lines above it have set.
+	command   string
+	variables map[string]string
 }
 
 // Read returns the lines of the system's crontabs and, for root, of every user's. Anyone else sees only their own.
@@ -21,7 +28,7 @@ func Read() []Line {
 	lines := ReadFiles("/")
 	if me, err := user.Current(); err == nil && me.Uid != "0" {
 		own, _ := exec.Command("crontab", "-l").Output() // there may be no crontab, or no cron
-		lines = append(lines, parse(string(own), Line{User: me.Username})...)
+		lines = append(lines, Parse(string(own), Line{User: me.Username})...)
 	}
 	return lines
 }
@@ -35,28 +42,43 @@ func ReadFiles(root string) (lines []Line) {
 			if strings.HasPrefix(pattern, "var/") {
 				origin = Line{User: filepath.Base(file)}
 			}
+			if origin.File != "" && leftover.MatchString(filepath.Base(file)) {
+				continue
+			}
 			text, _ := os.ReadFile(file)
-			lines = append(lines, parse(string(text), origin)...)
+			lines = append(lines, Parse(string(text), origin)...)
 		}
 	}
 	return lines
 }
 
-func parse(text string, origin Line) (lines []Line) {
+var (
+	// leftover matches the files that every cron passes over.
+	leftover   = regexp.MustCompile(`^[.#]|(~|\.dpkg-\w+|\.rpm(save|orig|new))$`)
+	assignment = regexp.MustCompile(`^(\w+)\s*=\s*(.*)`)
+	usersJob   = regexp.MustCompile(`^(?:@\w+|[^#]\S*(?:\s+\S+){4})()\s+(.+)`)
+	systemsJob = regexp.MustCompile(`^(?:@\w+|[^#]\S*(?:\s+\S+){4})\s+(\S+)\s+(.+)`)
+	// input matches what cron gives a command to read: all from the first % that has no backslash.
+	input = regexp.MustCompile(`([^\\])%.*`)
+)
+
+// Parse reads a crontab, whose File or User the origin has.
+func Parse(text string, origin Line) (lines []Line) {
+	job := usersJob
+	if origin.File != "" {
+		job = systemsJob
+	}
+	variables := map[string]string{}
 	for text := range strings.Lines(text) {
-		line, fields := origin, strings.Fields(text)
-		timeFields := 5
-		if len(fields) > 0 && strings.HasPrefix(fields[0], "@") {
-			timeFields = 1
-		}
-		if len(fields) <= timeFields || strings.HasPrefix(fields[0], "#") {
-			continue
-		}
-		if line.File != "" {
-			line.User = fields[timeFields]
-		}
+		line := origin
 		line.Text = strings.TrimSpace(text)
-		lines = append(lines, line)
+		if set := assignment.FindStringSubmatch(line.Text); set != nil {
+			variables[set[1]] = strings.Trim(set[2], `"'`)
+		} else if fields := job.FindStringSubmatch(line.Text); fields != nil {
+			line.User, line.variables = cmp.Or(fields[1], line.User), maps.Clone(variables)
+			line.command = strings.ReplaceAll(input.ReplaceAllString(fields[2], "$1"), `\%`, "%")
+			lines = append(lines, line)
+		}
 	}
 	return lines
 }

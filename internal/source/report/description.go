@@ -35,7 +35,8 @@ type Description struct {
 	// ListsDueTime says that the CreatedAt of its jobs is when they are due, and ListsNextFirst that its list begins with the earliest of those.
 	ListsDueTime, ListsNextFirst bool
 
-	// OwnRunners is words of the commands that run its jobs without a pool, by which doctor knows them in a crontab.
+	// OwnRunners is what runs its jobs without a pool, for doctor to find in a crontab: a script in the root of WordPress, or
+	// a command of WP-CLI with the one option that it may need.
 	OwnRunners []string
 
 	// ProbeEvery and MostWorkers, if set, are the defaults of a pool that runs it: the time between looks for jobs, and the size that it grows to.

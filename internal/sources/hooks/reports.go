@@ -34,7 +34,7 @@ func (Driver) Description(of jobs.Source) report.Description {
 		return d
 	}
 	d.Title, d.Noun, d.ListsNextFirst = "WP-Cron", "event", true
-	d.OwnRunners = []string{"wp-cron.php", "cron event run"}
+	d.OwnRunners = []string{"wp-cron.php", "cron event run --due-now"}
 	d.WhyNoRetry = "a failed event cannot be retried, since WP-Cron keeps nothing that could be run again"
 	return d
 }
