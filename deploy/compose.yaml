@@ -3,6 +3,7 @@
 #   export DB_PASSWORD=...
 #   docker compose up -d wordpress
 #   docker compose up -d pool
+# It builds the pool from the source above this folder, so use it in a checkout or the release's archive.
 name: queuety
 
 x-database: &database

@@ -85,7 +85,7 @@ func effectiveSettings(s *settings.Settings) render.Rows {
 		if d.Name == settings.DSN && value.Text != "" {
 			value.Text = "(hidden)"
 		}
-		rows = append(rows, effectiveSetting{d.Variable(), value.Text, value.Origin.String()})
+		rows = append(rows, effectiveSetting{d.Variable(), printable.WithoutPasswords(value.Text), value.Origin.String()})
 	}
 	return render.Structs(rows)
 }

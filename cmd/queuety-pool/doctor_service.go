@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,17 +39,13 @@ func adoptService(cmd *cobra.Command) (service doctor.Service, err error) {
 		}
 	}
 	unit, err := findUnit(cmd)
-	var variables map[string]string
-	if unit != nil {
-		variables, err = unit.Variables()
-	}
 	if isUsageError(err) {
 		return service, err
 	}
 	if unit == nil || err != nil {
 		return doctor.Service{Fault: err, Given: givenSettings(flags)}, nil
 	}
-	return adoptUnit(flags, unit, variables)
+	return adoptUnit(flags, unit)
 }
 
 func findUnit(cmd *cobra.Command) (*systemd.Unit, error) {
@@ -93,7 +90,9 @@ func unitOfDirectory(ctx context.Context, manager systemd.Manager, flags *pflag.
 	return manager.Unit(ctx, systemd.InstanceFor(unitTemplate, dir))
 }
 
-func adoptUnit(flags *pflag.FlagSet, unit *systemd.Unit, variables map[string]string) (doctor.Service, error) {
+func adoptUnit(flags *pflag.FlagSet, unit *systemd.Unit) (doctor.Service, error) {
+	variables, fault := unit.Variables()
+	isOutdated := fault == nil && haveChanged(unit.RunningVariables(), variables)
 	anchorPaths(flags)
 	given := slices.DeleteFunc(givenSettings(flags), func(s doctor.GivenSetting) bool {
 		namesItsSite := s.Variable == settings.Path.Variable() && discovery.IsSameFolder(s.Value, discovery.RootFrom(unit.Dir))
@@ -112,7 +111,14 @@ func adoptUnit(flags *pflag.FlagSet, unit *systemd.Unit, variables map[string]st
 	if err := os.Chdir(cmp.Or(unit.Dir, "/")); err != nil {
 		return doctor.Service{}, fmt.Errorf("enter the directory of %s: %w", unit.Name, err)
 	}
-	return doctor.Service{Unit: unit, Given: given}, adoptArguments(flags, unit.Command[min(1, len(unit.Command)):])
+	return doctor.Service{Unit: unit, Fault: fault, IsOutdated: isOutdated, Given: given}, adoptArguments(flags, unit.Command[min(1, len(unit.Command)):])
+}
+
+func haveChanged(running, wanted map[string]string) bool {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(running)), maps.Keys(wanted))
+	return len(running) > 0 && slices.ContainsFunc(names, func(name string) bool {
+		return strings.HasPrefix(name, variablePrefix) && running[name] != wanted[name]
+	})
 }
 
 // anchorPaths keeps what was typed pointing at the same files from another directory.
@@ -149,7 +155,7 @@ func adoptArguments(flags *pflag.FlagSet, arguments []string) (err error) {
 	return err
 }
 
-// givenSettings lists those that were typed, or are in the environment. It advises a file in place of a DSN, which is secret.
+// givenSettings lists those that were typed, or are in the environment.
 func givenSettings(flags *pflag.FlagSet) (given []doctor.GivenSetting) {
 	for _, d := range settings.Definitions(operator.Sources) {
 		setting := doctor.GivenSetting{Variable: d.Variable(), Value: os.Getenv(d.Variable())}
@@ -161,7 +167,7 @@ func givenSettings(flags *pflag.FlagSet) (given []doctor.GivenSetting) {
 			continue
 		}
 		if d.Name == settings.DSN {
-			setting = doctor.GivenSetting{Variable: settings.DSNFile.Variable(), Flag: "dsn-file", Value: "FILE-WITH-YOUR-DSN"}
+			setting = doctor.GivenSetting{Variable: d.Variable(), Value: "YOUR-" + string(d.Name), IsSecret: true}
 		}
 		given = append(given, setting)
 	}

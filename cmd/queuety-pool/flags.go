@@ -69,6 +69,26 @@ func choose(flag, text string, choices ...string) (string, error) {
 	return choice, nil
 }
 
+// completeChoices has shells offer the values that a flag's help lists as `a|b`, and the sources.
+func completeChoices(cmd *cobra.Command) {
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		listed, _ := pflag.UnquoteUsage(flag)
+		choices := strings.Split(listed, "|")
+		if flag.Name == "sources" {
+			choices = []string{"all"}
+			for _, d := range operator.Sources {
+				choices = append(choices, string(d.Source))
+			}
+		}
+		if len(choices) > 1 {
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		completeChoices(sub)
+	}
+}
+
 func exactly(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != n || slices.ContainsFunc(args, func(arg string) bool { return strings.TrimSpace(arg) == "" }) {

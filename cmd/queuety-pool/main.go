@@ -14,9 +14,11 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/command/version"
 	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
+	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 )
 
 func main() {
+	discovery.RestorePWD()
 	root := newRoot()
 	root.SetArgs(takeArguments())
 	err := root.Execute()
@@ -37,13 +39,13 @@ func isUsageError(err error) bool {
 
 // complain prints an error on one line.
 func complain(err error) {
-	fmt.Fprintln(os.Stderr, "queuety-pool:", printable.Text(strings.Join(strings.Fields(err.Error()), " ")))
+	fmt.Fprintln(os.Stderr, "queuety-pool:", printable.Text(printable.WithoutPasswords(strings.Join(strings.Fields(err.Error()), " "))))
 }
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "queuety-pool",
-		Short: "A pre-fork supervisor with an adaptive process pool, for Queuety's job queue in MySQL",
+		Short: "Background worker for WordPress, and for job queues in MySQL",
 		Long: "Runs the jobs of a Queuety queue in a pool of worker processes, and with --sources those of\n" +
 			"Action Scheduler and WP-Cron. With no command it runs the pool.\n" +
 			"Each flag of the pool is also a variable: --max-workers is QUEUETY_MAX_WORKERS.",
@@ -70,6 +72,7 @@ func newRoot() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error { return say("queuety-pool %s", version.String()) },
 	})
 	rememberValues(root)
+	completeChoices(root)
 	return root
 }
 

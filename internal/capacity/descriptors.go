@@ -18,8 +18,8 @@ const (
 	parentDescriptors = 32
 )
 
-// descriptorLimit is RLIMIT_NOFILE, which Go's runtime has raised as far as it may.
-func descriptorLimit() int {
+// DescriptorLimit is RLIMIT_NOFILE, which Go's runtime has raised as far as it may.
+func DescriptorLimit() int {
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		return math.MaxInt32
@@ -28,20 +28,20 @@ func descriptorLimit() int {
 }
 
 // HTTPConnections is the part of the descriptors that is set aside for clients of --listen.
-func HTTPConnections() int { return min(max(descriptorLimit()/8, 8), 256) }
+func HTTPConnections(limit int) int { return min(max(limit/8, 8), 256) }
 
 // Descriptors is the limit on the parent's open files. Each child has a limit of its own.
 type Descriptors struct{ room Room }
 
 // NewDescriptors divides the descriptors that were not open when this process started.
-func NewDescriptors(servesHTTP, hasJournals bool) Descriptors {
-	limit, perChild := descriptorLimit(), childDescriptors
+func NewDescriptors(limit int, servesHTTP, hasJournals bool) Descriptors {
+	perChild := childDescriptors
 	if hasJournals {
 		perChild++
 	}
 	free := limit - openAtStart - parentDescriptors
 	if servesHTTP {
-		free -= HTTPConnections()
+		free -= HTTPConnections(limit)
 	}
 	return Descriptors{Room{
 		Resource: "descriptors", Children: max(free/perChild, 0),

@@ -99,6 +99,15 @@ func (p *Processes) Room(children []Child) Room {
 // Survey is the room that a pool would have if it were this process, however much that is.
 func (p *Processes) Survey() Room { return p.measure(time.Now(), p.quotas(), nil) }
 
+// SurveyUnit is the room under a systemd unit's TasksMax and LimitNPROC, of which zero is none.
+func (p *Processes) SurveyUnit(tasks, ofUser int) Room {
+	quotas := []quota{{source: "the unit's TasksMax", limit: tasks, used: childThreads}}
+	if !p.exempt {
+		quotas = append(quotas, quota{source: "the unit's LimitNPROC", limit: ofUser, ofUser: true})
+	}
+	return p.measure(time.Now(), slices.DeleteFunc(quotas, func(q quota) bool { return q.limit == 0 }), nil)
+}
+
 func (p *Processes) mayBind(q quota) bool {
 	unknown := q.used == 0 // a sandbox may not count the machine's threads
 	return unknown || q.limit-q.used < plenty*int(p.maxChildren.Load()+1)*p.share()

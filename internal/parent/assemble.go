@@ -68,7 +68,8 @@ func (p *parent) addPool(s *supervisor) {
 	s.processes = s.processLimit()
 	config.Program, config.Log, config.LogContext = p.program, p.Log, s.observer.publisher.LogContext
 	config.Backlog, config.Background, config.Database, config.Observer = s.sites, s.background, s.monitor, s.observer
-	config.Limits = []capacity.Limit{s.processes, capacity.NewDescriptors(s.Settings.Listen != "", s.Settings.Bundle() > 1), s.monitor}
+	descriptors := capacity.NewDescriptors(capacity.DescriptorLimit(), s.Settings.Listen != "", s.Settings.Bundle() > 1)
+	config.Limits = []capacity.Limit{s.processes, descriptors, s.monitor}
 	config.Settle = func(death jobs.Death) []*jobs.Finished {
 		return s.sites.Site(death.Site.ID).Recovery().SettleChild(death) // its offer keeps the site open
 	}

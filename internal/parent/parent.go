@@ -93,7 +93,8 @@ func Run(options Options) error {
 	}
 	if p.serves(settings.Listen) {
 		p.server, err = web.Listen(web.Config{
-			Address: p.Settings.Listen, MaxConnections: capacity.HTTPConnections(), Version: p.Version, Status: p.status, Metrics: p.metrics.Handler,
+			Address: p.Settings.Listen, MaxConnections: capacity.HTTPConnections(capacity.DescriptorLimit()),
+			Version: p.Version, Status: p.status, Metrics: p.metrics.Handler,
 		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", p.Settings.Cite(settings.Listen), err)

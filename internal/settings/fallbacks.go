@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/queuety-pool/queuety-pool/internal/nearmiss"
 )
 
 // FallbackFlag gives a setting a value that everything else outranks. An image or a unit states its
@@ -42,11 +44,20 @@ func IsSizeVariable(name string) bool {
 }
 
 func parseFallbacks(pairs []string, origin string) (map[string]string, error) {
-	values, definitions := map[string]string{}, Definitions(nil)
+	var ofPool []string
+	for _, d := range Definitions(nil) {
+		if d.Scope == PoolFlag {
+			ofPool = append(ofPool, d.Flag())
+		}
+	}
+	values := map[string]string{}
 	for _, pair := range pairs {
 		flag, value, hasValue := strings.Cut(pair, "=")
-		ofPool := slices.ContainsFunc(definitions, func(d Definition) bool { return d.Scope == PoolFlag && d.Flag() == flag })
-		if !hasValue || !ofPool {
+		isKnown := slices.Contains(ofPool, flag)
+		if meant := nearmiss.Of(flag, ofPool); !isKnown && meant != "" {
+			return nil, Errorf("%s names %.80q; did you mean %s?", origin, flag, meant)
+		}
+		if !hasValue || !isKnown {
 			return nil, Errorf("%s names %.80q: want a flag that only the pool takes, and its value, such as max-workers=6", origin, flag)
 		}
 		if earlier, isRepeated := values[flag]; isRepeated && IsListFlag(flag) {

@@ -48,7 +48,7 @@ func (q *queue) steps(words ...string) string {
 
 func TestDoctorChecksThePoolThatRunsBesideIt(t *testing.T) {
 	q := newQueue(t)
-	q.contains(q.steps("--max-workers=3", "--run=a b"), "cd "+q.dir+" && ", "queuety-pool --dsn-file=FILE-WITH-YOUR-DSN --max-workers=3 --run='a b'")
+	q.contains(q.steps("--max-workers=3", "--run=a b"), "cd "+q.dir+" && ", "QUEUETY_DSN=YOUR-DSN ", "queuety-pool --max-workers=3 --run='a b'")
 
 	q.with("QUEUETY_CONTROL=" + q.path("control"))
 	p := q.start("--workers=5", "--default=lease=45", "--queue=a", "--queue=b", "--dsn="+q.db.DSN(server.Address))

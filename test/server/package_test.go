@@ -50,6 +50,7 @@ func TestPackage(t *testing.T) {
 	g.step("a reboot lets a job finish", rebootDrains)
 	g.step("the watchdog", watchdogRestartsAHungPool)
 	g.step("no site's code runs as root or another user", unitRefusesOtherUsers)
+	g.step("a site behind a link", unitIsNamedAfterTheLink)
 	g.step("a Go service", goServiceRuns)
 	g.step("upgrade of the deb", func(g *guest) { upgradeDrains(g, deb) })
 	g.step("removal of the deb", func(g *guest) { removalDrains(g, deb) })
@@ -94,8 +95,10 @@ func doctorFollowsTheUnit(g *guest) {
 	g.contains(g.sh(doctor+" --unit=off --sources=cron"), "4 workers need", "cd /var/www/my-shop && queuety-pool --sources=cron")
 
 	g.write("/run/pool.env", "# a comment\nQUEUETY_MAX_WORKERS = '9'")
-	dropIn(g, "queuety-pool@", "MemoryMax=700M\nEnvironmentFile=/run/pool.env\nExecStart=\nExecStart=/usr/bin/queuety-pool --lease=45")
-	g.contains(g.sh(doctor), "9 workers need", "the limit is 700 MB", "QUEUETY_LEASE 45 flag")
+	dropIn(g, "queuety-pool@", "MemoryMax=700M\nTasksMax=40\nLimitNOFILE=44\nEnvironmentFile=/run/pool.env\nExecStart=\nExecStart=/usr/bin/queuety-pool --lease=45")
+	g.contains(g.sh(doctor), "9 workers need", "the limit is 700 MB", "QUEUETY_LEASE 45 flag",
+		"TasksMax allows 40", "allows 44 open files", "is running with older ones", "[Service] MemoryMax=", "systemctl restart")
+	g.contains(g.sh("chmod 600 /run/pool.env; cd /var/www/my-shop; runuser -u anna -- queuety-pool doctor"), "actions ok", "1. Run doctor as root")
 	dropIn(g, "queuety-pool@", "")
 }
 
@@ -151,12 +154,21 @@ func unitRefusesOtherUsers(g *guest) {
 	}
 }
 
+// sudo drops PWD, which is all that says how the directory was reached.
+func unitIsNamedAfterTheLink(g *guest) {
+	g.sh("mkdir -p /srv/linked/releases/1; cd /srv/linked; ln -s releases/1 current; ln -s releases/1 live")
+	g.contains(g.sh("cd /srv/linked/live; sudo queuety-pool doctor || true"), "queuety-pool@srv-linked-live.service")
+	g.contains(g.sh("cd /srv/linked/releases/1; sudo queuety-pool doctor || true"), "queuety-pool@srv-linked-current.service")
+}
+
 func goServiceRuns(g *guest) {
 	g.sh(`mariadb -e "CREATE DATABASE app; CREATE USER app IDENTIFIED BY 'a/b'; GRANT ALL ON app.* TO app"
 		mkdir /srv/app; cd /srv/app; cp /mnt/bin/worker .; (umask 077; echo mysql://app:a%2Fb@127.0.0.1/app >dsn)
 		queuety-pool migrate --dsn-file=dsn; queuety-pool dispatch nothing --dsn-file=dsn`)
-	report := g.sh("cd /srv/app; queuety-pool doctor --dsn-file=dsn --child=./worker --os-user=bob")
-	dropIn(g, "queuety-pool@srv-app", strings.Join(regexp.MustCompile(`Environment=.*`).FindAllString(report, -1), "\n"))
+	report := g.sh("cd /srv/app; queuety-pool doctor --dsn=$(cat dsn) --child=./worker --os-user=bob")
+	g.contains(report, "sudoedit /etc/queuety-pool_srv-app.env", "QUEUETY_DSN=YOUR-DSN")
+	g.sh("umask 077; echo QUEUETY_DSN=$(cat /srv/app/dsn) >/etc/queuety-pool_srv-app.env")
+	dropIn(g, "queuety-pool@srv-app", strings.Join(regexp.MustCompile(`Environment(File)?=.*`).FindAllString(report, -1), "\n"))
 	g.sh(regexp.MustCompile(`sudo systemctl enable --now .*`).FindString(report))
 	g.await(`mariadb -N app -e "SELECT status FROM wp_queuety_jobs"`, "completed")
 	g.equal("its user", g.sh("ps -o user= $(systemctl show --value -p MainPID queuety-pool@srv-app)"), "bob")
@@ -173,9 +185,11 @@ func upgradeDrains(g *guest, f format) {
 }
 
 func removalDrains(g *guest, f format) {
+	dropIn(g, "queuety-pool@", "TimeoutStopSec=10")
 	startLongJob(g, "removal")
 	g.sh("systemd-run --unit=removal --remain-after-exit " + f.remove)
 	g.await(show("StatusText"), "draining, 1 of")
+	g.await(`test $(cut -d. -f1 /proc/uptime) -gt $(($(`+show("ActiveExitTimestampMonotonic")+`) / 1000000 + 15)) && echo past its time`, "past its time")
 	g.open(shop, "removal")
 	g.await("systemctl show --value -p SubState removal", "exited")
 	g.equal("actions that are not complete", g.sh(actions+" | sed 's/complete [0-9]*//'"), "")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/crontab"
+	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
@@ -42,11 +43,12 @@ type Exam struct {
 	crontab        []crontab.Line
 	takeover       takeover
 	leavesOutSites bool
+	unitLimits     []string
 	advice         []Step
 }
 
 func (e *Exam) note(check, result, format string, args ...any) {
-	e.Findings = append(e.Findings, Finding{check, result, fmt.Sprintf(format, args...)})
+	e.Findings = append(e.Findings, Finding{check, result, printable.WithoutPasswords(fmt.Sprintf(format, args...))})
 }
 
 // Examine runs every check that those before it leave possible. It changes nothing.

@@ -1,13 +1,24 @@
 package doctor
 
 import (
+	"cmp"
+	"fmt"
+	"math"
+
 	"github.com/queuety-pool/queuety-pool/internal/capacity"
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
 )
 
+// checkSystemLimits takes a unit's in place of those of the shell that runs doctor.
 func (e *Exam) checkSystemLimits() {
-	e.checkRoom("processes", capacity.NewProcesses("/", capacity.Children{Most: e.Settings.MaxWorkers, HaveGoHandlers: e.Settings.Child != ""}).Survey())
-	e.checkRoom("descriptors", capacity.NewDescriptors(e.Settings.Listen != "", e.Settings.Bundle() > 1).Room(nil))
+	s := e.Settings
+	processes := capacity.NewProcesses("/", capacity.Children{Most: s.MaxWorkers, HaveGoHandlers: s.Child != ""})
+	room, files := processes.Survey(), capacity.DescriptorLimit()
+	if unit := e.service.Unit; unit != nil {
+		room, files = processes.SurveyUnit(int(unit.TaskLimit), int(unit.ProcessLimit)), cmp.Or(int(unit.FileLimit), math.MaxInt32)
+	}
+	e.checkRoom("processes", room)
+	e.checkRoom("descriptors", capacity.NewDescriptors(files, s.Listen != "", s.Bundle() > 1).Room(nil))
 }
 
 func (e *Exam) checkRoom(check string, room capacity.Room) {
@@ -52,10 +63,14 @@ func (e *Exam) checkMemory(hasSite bool, loaded footprint) {
 	if s.MemoryLimit > 0 {
 		room = memory.Least(room, memory.UnderCap(s.MemoryLimit, 0))
 	}
+	need := e.memoryNeeded(hasSite, loaded)
 	if unit := e.service.Unit; unit != nil && unit.MemoryLimit > 0 {
+		if onlyTheUnitIsShort := unit.MemoryLimit < need && need <= room.Limit; onlyTheUnitIsShort {
+			e.unitLimits = append(e.unitLimits, fmt.Sprintf("MemoryMax=%dM", need>>20+1))
+		}
 		room = memory.Least(room, memory.Headroom{Bytes: unit.MemoryLimit, Limit: unit.MemoryLimit, Source: unit.Name})
 	}
-	switch need := e.memoryNeeded(hasSite, loaded); {
+	switch {
 	case !room.Known():
 		e.note("memory", Warn, "no limit can be read, so nothing guards memory; give --memory-limit")
 	case need > room.Limit:

@@ -26,7 +26,11 @@ func (e *Exam) becomeOSUser(inputs *settings.Inputs, site *sites.Site) bool {
 		e.note("os user", Fail, "%v", err)
 		return false
 	}
-	runsAs, owner := fmt.Sprintf("the pool runs as %s, %s", user.Name, user.Why()), user.Owner
+	why := user.Why()
+	if unit := e.service.Unit; unit != nil && unit.User == user.Name {
+		why = "as the unit's User= says"
+	}
+	runsAs, owner := fmt.Sprintf("the pool runs as %s, %s", user.Name, why), user.Owner
 	switch {
 	case owner == nil || owner.UID == user.UID:
 		e.note("os user", OK, "%s", runsAs)

@@ -14,18 +14,28 @@ type Service struct {
 	Control string
 	// Fault is why it is not known whether there is a unit, or what that sets.
 	Fault error
+	// IsOutdated says that the unit's variables have changed since its pool started.
+	IsOutdated bool
 	// Given is the settings that doctor has been given, and that the unit or the running pool lacks.
 	Given []GivenSetting
 }
 
-// GivenSetting is a variable, with its value unless that is secret. Flag is set if it was typed as one.
-type GivenSetting struct{ Variable, Flag, Value string }
+// GivenSetting is a variable and its value. Flag is set if it was typed as one.
+type GivenSetting struct {
+	Variable, Flag, Value string
+	// IsSecret says that Value only stands for it. It has no Flag, since ps shows those.
+	IsSecret bool
+}
 
 func (e *Exam) noteService() {
 	const check = "service"
 	switch unit := e.service.Unit; {
 	case e.service.Fault != nil:
-		e.note(check, Warn, "the pool is checked without the settings of its systemd unit: %v; run doctor as root", e.service.Fault)
+		e.note(check, Warn, "the pool is checked without all the settings of its systemd unit: %v; run doctor as root", e.service.Fault)
+	case unit != nil && unit.HasChangedOnDisk:
+		e.note(check, Warn, "the files of %s have changed, and the pool is checked with what they said before", unit.Name)
+	case e.service.IsOutdated:
+		e.note(check, Warn, "the pool is checked with the settings of %s, which is running with older ones", unit.Name)
 	case unit != nil:
 		e.note(check, OK, "the pool is checked with the settings of %s, which %s", unit.Name, describeUnit(unit))
 	case e.service.Control != "":

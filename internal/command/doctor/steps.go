@@ -7,7 +7,6 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/queuety-pool/queuety-pool/internal/linux/systemd"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 )
 
@@ -28,7 +27,12 @@ func (e *Exam) HasFailed() bool {
 
 // Steps lists them in their order.
 func (e *Exam) Steps() []Step {
-	if e.HasFailed() {
+	switch {
+	case e.service.Fault != nil:
+		return []Step{step("Run doctor as root, to see what the service needs.")}
+	case e.service.Unit != nil && e.service.Unit.HasChangedOnDisk:
+		return []Step{step("Have systemd read the unit's files, and run doctor again.", "sudo systemctl daemon-reload")}
+	case e.HasFailed():
 		return []Step{step("Mend what has failed, and run doctor again.")}
 	}
 	steps := []Step{}
@@ -52,9 +56,7 @@ func (e *Exam) widerFlags() string {
 func (e *Exam) startingSteps() []Step {
 	switch service := e.service; {
 	case service.Unit != nil:
-		return unitSteps(service.Unit, service.Given)
-	case service.Fault != nil:
-		return []Step{step("Run doctor as root, to see what the service needs.")}
+		return service.unitSteps(e.unitLimits)
 	case service.Control == "":
 		return []Step{step("Start the pool, under a supervisor that restarts it and waits for it to stop.", poolCommand(service.Given))}
 	case len(service.Given) > 0:
@@ -63,45 +65,18 @@ func (e *Exam) startingSteps() []Step {
 	return nil
 }
 
-func unitSteps(unit *systemd.Unit, given []GivenSetting) (steps []Step) {
-	systemctl := func(verb string) string {
-		return "sudo systemctl " + verb + " " + shellWord(strings.TrimSuffix(unit.Name, ".service"))
-	}
-	if len(given) > 0 {
-		lines := []string{"[Service]"}
-		for _, setting := range given {
-			lines = append(lines, systemd.EnvironmentLine(setting.Variable, setting.Value))
-		}
-		steps = append(steps, step("Give the service the settings that you gave doctor. Run `"+systemctl("edit")+"`, and enter these lines.", lines...))
-	}
-	var commands []string
-	switch {
-	case !unit.IsEnabled:
-		commands = []string{systemctl("enable --now")}
-	case !unit.IsActive:
-		commands = []string{systemctl("start")}
-	}
-	if unit.IsActive && len(given) > 0 {
-		commands = append(commands, systemctl("restart"))
-	}
-	switch {
-	case len(commands) > 0:
-		steps = append(steps, step("Start the service, which then also starts at boot.", commands...))
-	case !unit.IsReady:
-		steps = append(steps, step("The service is starting or stopping. If that lasts, its log says why.", "sudo journalctl -u "+shellWord(unit.Name)))
-	}
-	return steps
-}
-
 func poolCommand(given []GivenSetting) string {
 	dir, _ := os.Getwd()
-	words := []string{"cd", shellWord(dir), "&&"}
+	return strings.Join(slices.Concat([]string{"cd", shellWord(dir), "&&"}, variablesOf(given), []string{"queuety-pool"}, flagsOf(given)), " ")
+}
+
+func variablesOf(given []GivenSetting) (words []string) {
 	for _, setting := range given {
 		if setting.Flag == "" {
 			words = append(words, setting.Variable+"="+shellWord(setting.Value))
 		}
 	}
-	return strings.Join(slices.Concat(words, []string{"queuety-pool"}, flagsOf(given)), " ")
+	return words
 }
 
 func flagsOf(given []GivenSetting) (words []string) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/dbus"
 	"github.com/coreos/go-systemd/v22/unit"
+	"github.com/prometheus/procfs"
 )
 
 // Unit is a service as systemd has it, with all its drop-ins.
@@ -22,9 +23,12 @@ type Unit struct {
 	Dir, User                    string
 	// Command is the program and its arguments.
 	Command []string
-	// MemoryLimit is zero if there is none.
-	MemoryLimit int64
+	// Each limit is zero if there is none. TaskLimit is the unit's own, and ProcessLimit is for all that its user runs.
+	MemoryLimit, TaskLimit, ProcessLimit, FileLimit int64
+	// HasChangedOnDisk says that systemd has yet to read its files again.
+	HasChangedOnDisk bool
 
+	pid         int
 	environment []string
 	files       []environmentFile
 }
@@ -86,9 +90,9 @@ func (m Manager) Unit(ctx context.Context, name string) (*Unit, error) {
 		IsReady: all["ActiveState"] == "active" || all["ActiveState"] == "reloading",
 		Dir:     strings.TrimLeft(as[string](all["WorkingDirectory"]), "!-"), User: as[string](all["User"]), environment: as[[]string](all["Environment"]),
 	}
-	if limit := min(as[uint64](all["MemoryMax"]), as[uint64](all["MemoryHigh"])); limit < math.MaxInt64 {
-		u.MemoryLimit = int64(limit)
-	}
+	u.MemoryLimit, u.TaskLimit = limit(min(as[uint64](all["MemoryMax"]), as[uint64](all["MemoryHigh"]))), limit(as[uint64](all["TasksMax"]))
+	u.ProcessLimit, u.FileLimit = limit(as[uint64](all["LimitNPROCSoft"])), limit(as[uint64](all["LimitNOFILE"]))
+	u.HasChangedOnDisk, u.pid = as[bool](all["NeedDaemonReload"]), int(as[uint32](all["MainPID"]))
 	for _, start := range as[[][]any](all["ExecStart"]) {
 		u.Command = as[[]string](start[1])
 	}
@@ -98,27 +102,50 @@ func (m Manager) Unit(ctx context.Context, name string) (*Unit, error) {
 	return u, nil
 }
 
+func limit(property uint64) int64 {
+	if isInfinite := property >= math.MaxInt64; isInfinite {
+		return 0
+	}
+	return int64(property)
+}
+
 func as[T any](property any) T {
 	value, _ := property.(T)
 	return value
 }
 
-// Variables is those that the unit gives its program. Its files outrank its own lines, and may need root.
+// Variables is those that the unit gives its program. Its files outrank its own lines, and may need root:
+// with an error come those that could be read.
 func (u *Unit) Variables() (map[string]string, error) {
-	variables := map[string]string{}
-	for _, pair := range u.environment {
-		name, value, _ := strings.Cut(pair, "=")
-		variables[name] = value
-	}
+	variables := byName(u.environment)
 	for _, file := range u.files {
 		text, err := os.ReadFile(file.path)
 		if file.isOptional && errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {
-			return nil, fmt.Errorf("read the variables of %s: %w", u.Name, err)
+			return variables, fmt.Errorf("read the variables of %s: %w", u.Name, err)
 		}
 		maps.Copy(variables, parseEnvironment(string(text)))
 	}
 	return variables, nil
+}
+
+// RunningVariables is those with which its program was started. It is empty if that does not run, or without root.
+func (u *Unit) RunningVariables() map[string]string {
+	process, err := procfs.NewProc(u.pid)
+	if err != nil {
+		return nil
+	}
+	pairs, _ := process.Environ()
+	return byName(pairs)
+}
+
+func byName(pairs []string) map[string]string {
+	variables := map[string]string{}
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		variables[name] = value
+	}
+	return variables
 }

@@ -13,8 +13,9 @@ import (
 // A project that has WordPress in a subdirectory is run from the top, where its wp-cli.yml is.
 func ServiceDir(path string) (dir, root string) {
 	workDir, _ := os.Getwd()
+	workDir = throughCurrent(workDir)
 	if path != "" {
-		root = absolute(workDir, path)
+		root = throughCurrent(absolute(workDir, path))
 		return root, root
 	}
 	root = RootFrom(workDir)
