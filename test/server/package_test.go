@@ -172,6 +172,7 @@ func goServiceRuns(g *guest) {
 	g.sh(regexp.MustCompile(`sudo systemctl enable --now .*`).FindString(report))
 	g.await(`mariadb -N app -e "SELECT status FROM wp_queuety_jobs"`, "completed")
 	g.equal("its user", g.sh("ps -o user= $(systemctl show --value -p MainPID queuety-pool@srv-app)"), "bob")
+	g.sh("rm /etc/queuety-pool_srv-app.env")
 }
 
 func upgradeDrains(g *guest, f format) {
