@@ -60,7 +60,7 @@ func runDoctor(cmd *cobra.Command, _ []string) error {
 
 func printSteps(steps []doctor.Step) {
 	if len(steps) == 0 {
-		fmt.Println("\nThe pool is running, and nothing is left to do.")
+		fmt.Println("\nThe pool is running. Apart from any warning above, nothing is left to do.")
 		return
 	}
 	fmt.Println("\nNext steps")

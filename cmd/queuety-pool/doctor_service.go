@@ -78,6 +78,9 @@ func findUnit(cmd *cobra.Command) (*systemd.Unit, error) {
 func unitOfDirectory(ctx context.Context, manager systemd.Manager, flags *pflag.FlagSet) (*systemd.Unit, error) {
 	path, _ := flags.GetString("path")
 	dir, root := discovery.ServiceDir(strings.TrimSpace(cmp.Or(path, os.Getenv(settings.Path.Variable()))))
+	if _, err := os.Stat(dir); err != nil {
+		return nil, nil //nolint:nilerr // the check of the site names that
+	}
 	inUse, err := manager.InUse(ctx, "queuety-pool*.service")
 	if err != nil {
 		return nil, err
@@ -92,7 +95,8 @@ func unitOfDirectory(ctx context.Context, manager systemd.Manager, flags *pflag.
 
 func adoptUnit(flags *pflag.FlagSet, unit *systemd.Unit) (doctor.Service, error) {
 	variables, fault := unit.Variables()
-	isOutdated := fault == nil && haveChanged(unit.RunningVariables(), variables)
+	startedBy, startedWith := unit.Running()
+	isOutdated := fault == nil && (haveChanged(startedWith, variables) || hasOtherArguments(startedBy, unit.Command))
 	anchorPaths(flags)
 	given := slices.DeleteFunc(givenSettings(flags), func(s doctor.GivenSetting) bool {
 		namesItsSite := s.Variable == settings.Path.Variable() && discovery.IsSameFolder(s.Value, discovery.RootFrom(unit.Dir))
@@ -118,6 +122,16 @@ func haveChanged(running, wanted map[string]string) bool {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(running)), maps.Keys(wanted))
 	return len(running) > 0 && slices.ContainsFunc(names, func(name string) bool {
 		return strings.HasPrefix(name, variablePrefix) && running[name] != wanted[name]
+	})
+}
+
+// hasOtherArguments passes over a command that systemd or a wrapper changes on the way, and over what takeArguments has blanked.
+func hasOtherArguments(running, wanted []string) bool {
+	if len(running) == 0 || len(wanted) == 0 || running[0] != wanted[0] || strings.Contains(strings.Join(wanted, " "), "$") {
+		return false
+	}
+	return !slices.EqualFunc(running, wanted, func(is, should string) bool {
+		return len(is) == len(should) && strings.HasPrefix(should, strings.TrimRight(is, "x"))
 	})
 }
 

@@ -53,6 +53,9 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if meant := nearmiss.Of(typed, names); meant != "" {
 		return settings.Errorf("unknown flag: %.80s; did you mean --%s?", typed, meant)
 	}
+	if letters := unknown.GetSpecifiedShortnames(); letters != "" {
+		return settings.Errorf("unknown flag: -%.1s", letters) // the rest may be a password, as mysql takes one
+	}
 	return settings.Errorf("%w", err)
 }
 

@@ -97,7 +97,11 @@ func doctorFollowsTheUnit(g *guest) {
 	g.write("/run/pool.env", "# a comment\nQUEUETY_MAX_WORKERS = '9'")
 	dropIn(g, "queuety-pool@", "MemoryMax=700M\nTasksMax=40\nLimitNOFILE=44\nEnvironmentFile=/run/pool.env\nExecStart=\nExecStart=/usr/bin/queuety-pool --lease=45")
 	g.contains(g.sh(doctor), "9 workers need", "the limit is 700 MB", "QUEUETY_LEASE 45 flag",
-		"TasksMax allows 40", "allows 44 open files", "is running with older ones", "[Service] MemoryMax=", "systemctl restart")
+		"TasksMax allows 40", "allows 44 open files", "is running with older ones", "[Service] MemoryMax=", "TasksMax=infinity", "LimitNOFILE=524288", "systemctl restart")
+	g.contains(g.sh(doctor+" --timeouts=export=3h"), "TimeoutStopSec=11200")
+	dropIn(g, "queuety-pool@", "ExecStart=\nExecStart=/usr/bin/queuety-pool --lease=45")
+	g.contains(g.sh(doctor), "is running with older ones")
+	dropIn(g, "queuety-pool@", "EnvironmentFile=/run/pool.env")
 	g.contains(g.sh("chmod 600 /run/pool.env; cd /var/www/my-shop; runuser -u anna -- queuety-pool doctor"), "actions ok", "1. Run doctor as root")
 	dropIn(g, "queuety-pool@", "")
 }

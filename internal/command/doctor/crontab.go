@@ -1,7 +1,10 @@
 package doctor
 
 import (
+	"path"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
@@ -60,7 +63,26 @@ func (e *Exam) crontabSteps() (steps []Step) {
 			steps = append(steps, step(what))
 		}
 		last := &steps[len(steps)-1]
-		last.Lines = append(last.Lines, printable.WithoutPasswords(line.Text))
+		last.Lines = append(last.Lines, line.Schedule+" "+e.takeover.abridge(line.Script))
 	}
 	return steps
+}
+
+// plainWord matches what shows where a runner is started.
+var plainWord = regexp.MustCompile(`^(cd|&&|\|\||--(path|url|queue)=.*)$`)
+
+// abridge keeps only the words that start a runner, since any other may be a password.
+func (t takeover) abridge(script string) string {
+	var kept []string
+	words, ofRunners := strings.Fields(script), strings.Fields(strings.Join(t.runners, " "))
+	for i, word := range words {
+		word, _, _ = strings.Cut(strings.Trim(word, `'";`), "?")
+		name := path.Base(word)
+		isProgram := isPHP(name) || isWPCLI(name) || isClient(name)
+		if !isProgram && !plainWord.MatchString(word) && !slices.Contains(ofRunners, name) && (i == 0 || words[i-1] != "cd") {
+			word = "…"
+		}
+		kept = append(kept, printable.WithoutPasswords(word))
+	}
+	return strings.Join(slices.Compact(kept), " ")
 }

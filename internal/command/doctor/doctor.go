@@ -77,6 +77,7 @@ func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, 
 	e.checkChild(site)
 	e.checkMemory(site != nil, loaded)
 	e.checkSystemLimits()
+	e.checkStopTimeout()
 	return e
 }
 

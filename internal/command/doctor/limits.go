@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/capacity"
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
@@ -17,18 +18,42 @@ func (e *Exam) checkSystemLimits() {
 	if unit := e.service.Unit; unit != nil {
 		room, files = processes.SurveyUnit(int(unit.TaskLimit), int(unit.ProcessLimit)), cmp.Or(int(unit.FileLimit), math.MaxInt32)
 	}
-	e.checkRoom("processes", room)
-	e.checkRoom("descriptors", capacity.NewDescriptors(files, s.Listen != "", s.Bundle() > 1).Room(nil))
+	e.checkRoom("processes", room, "TasksMax=infinity", "LimitNPROC=infinity")
+	e.checkRoom("descriptors", capacity.NewDescriptors(files, s.Listen != "", s.Bundle() > 1).Room(nil), "LimitNOFILE=524288")
 }
 
-func (e *Exam) checkRoom(check string, room capacity.Room) {
+// checkRoom takes the lines of a unit that lift the limit.
+func (e *Exam) checkRoom(check string, room capacity.Room, lift ...string) {
 	switch wanted := e.Settings.MaxWorkers; {
 	case room.Resource == "":
 		e.note(check, OK, "no limit is visible")
 	case room.Children < wanted:
 		e.note(check, Warn, "there is room for %d of %d workers: %s; raise the limit", room.Children, wanted, room.Why)
+		e.unitLimits = append(e.unitLimits, lift...)
 	default:
 		e.note(check, OK, "there is room for %d workers: %s", room.Children, room.Why)
+	}
+}
+
+// checkStopTimeout is needed although a stopping pool asks for more time, since a daemon-reload makes systemd forget that.
+func (e *Exam) checkStopTimeout() {
+	const defaultTimeout, toSpare = time.Hour, 100 * time.Second
+	s, unit := e.Settings, e.service.Unit
+	if unit == nil || unit.StopTimeout == 0 {
+		return
+	}
+	longest, isEndless := max(defaultTimeout, s.Timeout), false
+	for _, rule := range s.Timeouts {
+		longest, isEndless = max(longest, rule.Value), isEndless || rule.Value == 0
+	}
+	need := cmp.Or(s.DrainTimeout, longest+s.Timeout) + toSpare // the second is for its shutdown hooks
+	line := fmt.Sprintf("TimeoutStopSec=%.0f", need.Seconds())
+	if isEndless && s.DrainTimeout == 0 {
+		need, line = math.MaxInt64, "TimeoutStopSec=infinity"
+	}
+	if need > unit.StopTimeout {
+		e.note("stopping", Warn, "a job may run for longer than the unit's TimeoutStopSec of %.0f s, and could be killed in a stop", unit.StopTimeout.Seconds())
+		e.unitLimits = append(e.unitLimits, line)
 	}
 }
 

@@ -18,7 +18,7 @@ var (
 	isPHP    = regexp.MustCompile(`^(ea-|ls)?php[\d.]*(-cli|-cgi)?$`).MatchString
 	isClient = regexp.MustCompile(`^(curl|wget|lynx|GET)$`).MatchString
 	// sendsData matches the options of curl and wget that give a request a body.
-	sendsData = regexp.MustCompile(`^(-d|-F|--data|--form|--json|--post-)`).MatchString
+	sendsData = regexp.MustCompile(`^(-d$|-d.*=|-F|--data|--form|--json|--post-)`).MatchString
 	// isPlainQuery matches what only defeats a cache. Some plugins run jobs of their own at wp-cron.php, on their own parameters.
 	isPlainQuery = regexp.MustCompile(`^(&?(doing_wp_cron(=[^&]*)?|(\w+=)?` + crontab.Unknown + `|\d+))*$`).MatchString
 )
@@ -43,7 +43,7 @@ func (t takeover) isRunnersScript(file string) bool {
 
 func (t takeover) coversScript(command crontab.Command, words []string) bool {
 	at := slices.IndexFunc(words, t.isRunnersScript)
-	return at >= 0 && t.servesAllSites && isPlainQuery(strings.Join(words[at+1:], "&")) &&
+	return at >= 0 && t.servesAllSites && !slices.Contains(words, "-l") && isPlainQuery(strings.Join(words[at+1:], "&")) &&
 		discovery.IsSameFolder(path.Dir(command.Path(words[at])), t.root)
 }
 
@@ -54,13 +54,15 @@ func (t takeover) coversRequest(arguments []string) bool {
 			host = name
 		}
 	}
-	return !slices.ContainsFunc(arguments, sendsData) && slices.ContainsFunc(arguments, func(word string) bool {
+	isOurs := func(word string) bool {
 		address := parseAddress(word)
 		if host != "" {
 			address.Host = host
 		}
 		return t.isRunnersScript(address.Path) && isPlainQuery(address.RawQuery) && t.isAddress(address.Host+path.Dir(address.Path))
-	})
+	}
+	doesMore := func(word string) bool { return sendsData(word) || (strings.Contains(word, "://") && !isOurs(word)) }
+	return slices.ContainsFunc(arguments, isOurs) && !slices.ContainsFunc(arguments, doesMore)
 }
 
 func (t takeover) coversWPCLI(command crontab.Command, arguments []string) bool {
@@ -86,7 +88,9 @@ func (t takeover) coversWPCLI(command crontab.Command, arguments []string) bool 
 		root = discovery.RootFrom(root)
 	}
 	namesServedSite := t.isAddress(options["--url"]) && !has("--network")
-	return discovery.IsSameFolder(root, t.root) && (t.servesAllSites || namesServedSite)
+	// Outside a network too, wp-config.php may choose its database by the host.
+	namesNoOther := t.isNetwork || !has("--url") || strings.Contains(options["--url"], crontab.Unknown)
+	return discovery.IsSameFolder(root, t.root) && (namesServedSite || (t.servesAllSites && namesNoOther))
 }
 
 func (t takeover) servesQueues(list string) bool {

@@ -14,7 +14,7 @@ type Service struct {
 	Control string
 	// Fault is why it is not known whether there is a unit, or what that sets.
 	Fault error
-	// IsOutdated says that the unit's variables have changed since its pool started.
+	// IsOutdated says that the unit's variables or flags have changed since its pool started.
 	IsOutdated bool
 	// Given is the settings that doctor has been given, and that the unit or the running pool lacks.
 	Given []GivenSetting

@@ -64,7 +64,7 @@ func parseDriversDSN(dsn string) (config *mysql.Config, err error) {
 			return nil, fmt.Errorf("has the parameter %.40q; give the password after the user's name and a colon", name)
 		}
 		if !variableName.MatchString(name) {
-			return nil, fmt.Errorf("has the parameter %.40q, which is neither the driver's nor a variable of the server; for TLS, give tls=true", name)
+			return nil, fmt.Errorf("has the parameter %.40q, which is neither the driver's nor a variable of the server; for TLS, give tls=true, and a private CA in SSL_CERT_FILE", name)
 		}
 	}
 	return config, nil

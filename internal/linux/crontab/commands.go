@@ -39,7 +39,7 @@ func (l Line) Commands() []Command {
 	}
 	maps.Copy(s.variables, l.variables)
 	s.dir = s.variable("HOME")
-	return s.read(l.command)
+	return s.read(l.Script)
 }
 
 type shell struct {

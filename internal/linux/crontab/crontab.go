@@ -16,10 +16,10 @@ import (
 type Line struct {
 	// File is empty in a user's own crontab, which only the command crontab should change.
 	File, User string
-	Text       string
+	// Schedule is all before the Script, which is for the shell.
+	Schedule, Script string
 
-	// command is the part of Text that is for the shell, and variables is what the lines above it have set.
-	command   string
+	// variables is what the lines above it have set.
 	variables map[string]string
 }
 
@@ -71,12 +71,13 @@ func Parse(text string, origin Line) (lines []Line) {
 	variables := map[string]string{}
 	for text := range strings.Lines(text) {
 		line := origin
-		line.Text = strings.TrimSpace(text)
-		if set := assignment.FindStringSubmatch(line.Text); set != nil {
+		text = strings.TrimSpace(text)
+		if set := assignment.FindStringSubmatch(text); set != nil {
 			variables[set[1]] = strings.Trim(set[2], `"'`)
-		} else if fields := job.FindStringSubmatch(line.Text); fields != nil {
+		} else if fields := job.FindStringSubmatch(text); fields != nil {
 			line.User, line.variables = cmp.Or(fields[1], line.User), maps.Clone(variables)
-			line.command = strings.ReplaceAll(input.ReplaceAllString(fields[2], "$1"), `\%`, "%")
+			line.Schedule = strings.TrimSpace(strings.TrimSuffix(text, fields[2]))
+			line.Script = strings.ReplaceAll(input.ReplaceAllString(fields[2], "$1"), `\%`, "%")
 			lines = append(lines, line)
 		}
 	}

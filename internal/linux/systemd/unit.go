@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 	"github.com/coreos/go-systemd/v22/unit"
@@ -25,6 +26,8 @@ type Unit struct {
 	Command []string
 	// Each limit is zero if there is none. TaskLimit is the unit's own, and ProcessLimit is for all that its user runs.
 	MemoryLimit, TaskLimit, ProcessLimit, FileLimit int64
+	// StopTimeout is zero if there is none.
+	StopTimeout time.Duration
 	// HasChangedOnDisk says that systemd has yet to read its files again.
 	HasChangedOnDisk bool
 
@@ -92,6 +95,7 @@ func (m Manager) Unit(ctx context.Context, name string) (*Unit, error) {
 	}
 	u.MemoryLimit, u.TaskLimit = limit(min(as[uint64](all["MemoryMax"]), as[uint64](all["MemoryHigh"]))), limit(as[uint64](all["TasksMax"]))
 	u.ProcessLimit, u.FileLimit = limit(as[uint64](all["LimitNPROCSoft"])), limit(as[uint64](all["LimitNOFILE"]))
+	u.StopTimeout = time.Duration(limit(as[uint64](all["TimeoutStopUSec"]))) * time.Microsecond
 	u.HasChangedOnDisk, u.pid = as[bool](all["NeedDaemonReload"]), int(as[uint32](all["MainPID"]))
 	for _, start := range as[[][]any](all["ExecStart"]) {
 		u.Command = as[[]string](start[1])
@@ -131,14 +135,15 @@ func (u *Unit) Variables() (map[string]string, error) {
 	return variables, nil
 }
 
-// RunningVariables is those with which its program was started. It is empty if that does not run, or without root.
-func (u *Unit) RunningVariables() map[string]string {
+// Running is the command and the variables with which its program was started. The second needs root.
+func (u *Unit) Running() (command []string, variables map[string]string) {
 	process, err := procfs.NewProc(u.pid)
 	if err != nil {
-		return nil
+		return nil, nil
 	}
+	command, _ = process.CmdLine()
 	pairs, _ := process.Environ()
-	return byName(pairs)
+	return command, byName(pairs)
 }
 
 func byName(pairs []string) map[string]string {

@@ -7,7 +7,6 @@ var passwords = []*regexp.Regexp{
 	regexp.MustCompile(`(\w:/+[^\s:/@]*:)(\S+)(@)`),
 	regexp.MustCompile(`(?i)((?:mysql2?|mariadb):/+[^\s:/@]*:)([^\s@"]+)("|$)`), // a URL that has been cut short
 	regexp.MustCompile(`(\w:)([^\s/]\S*)(@(?:tcp|unix)\()`),
-	regexp.MustCompile(`((?:\s-u|--user)[ =]?['"]?[^\s:]+:)([^\s'"]+)()`),
 	regexp.MustCompile(`(?i)(password=['"]?)([^\s&'"]+)()`),
 }
 
