@@ -198,6 +198,7 @@ func removalDrains(g *guest, f format) {
 	g.open(shop, "removal")
 	g.await("systemctl show --value -p SubState removal", "exited")
 	g.equal("actions that are not complete", g.sh(actions+" | sed 's/complete [0-9]*//'"), "")
+	dropIn(g, "queuety-pool@", "")
 	g.equal("what is left", g.sh("systemctl stop removal; pgrep -a queuety || true; find /usr /etc -iname '*queuety*'"), "")
 	g.sh(`echo '0 0 30 2 * cd /var/www/my-shop && php wp-cron.php' | crontab -u anna -; rm -f /var/www/my-shop/wp-content/mu-plugins/queuety*`)
 }
