@@ -31,6 +31,7 @@ KUBERNETES = kubernetes-server kubernetes-node kubernetes-client etcd
 at-home = $(if $(filter ~%,$(firstword $1)),$(call replace-tilde,$(firstword $(subst /, ,$1)),$1),$1)
 replace-tilde = $(or $(wildcard $1),$(error $1 is no home directory))$(patsubst $1%,%,$2)
 
+comma = ,
 # Targets pick their end-to-end tests by file, so that no test is left out for its name.
 files-tagged = $(shell cd test/e2e && grep -l '^//go:build .*$1' *_test.go)
 # e2e runs the tests in the files $1, with the flags $2.
@@ -45,7 +46,7 @@ network-files = $(filter wordpress_network%,$(wordpress-files))
 queuety-files = $(filter-out $(actions-files) $(cron-files) $(network-files),$(wordpress-files))
 
 # The tests whose SQL the two servers are most likely to take differently.
-sql-files = $(addsuffix _test.go,claiming commands finding fleet names retention sources) $(notdir $(wildcard test/e2e/migration*_test.go))
+sql-files = $(addsuffix _test.go,claiming commands finding fleet names retention sources sources_control waiting) $(notdir $(wildcard test/e2e/migration*_test.go))
 
 .PHONY: build install dist demo deps wordpress web guest queuety lint test test-page test-host test-wordpress $(WORDPRESS_PARTS) test-plugins \
 	test-sql test-mysql test-cgroup test-package test-pod check-deploy fuzz soak bench clean
@@ -118,9 +119,9 @@ test: deps
 		echo "Left out: the tests against release $$commit, which is not in this checkout's git history."; done
 	@echo 'Left out: the tests on real WordPress. Run make test-host, and with QUEUETY_PLUGIN_DIR set, make test-wordpress.'
 
-test-page: deps
+test-page: wordpress
 	@scripts/need browser
-	cd test && $(TEST) -tags browser -run Page ./e2e
+	@$(call e2e,$(call files-tagged,browser),-tags browser$(comma)host)
 
 test-host: wordpress web
 	cd test && $(TEST) -tags host ./host

@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
+	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
 // Status is a pool at one moment.
@@ -27,6 +28,11 @@ type Status struct {
 	// Reloads counts those that have begun. IsReloading lasts until a worker of the last one is ready, or has failed to start.
 	Reloads     int
 	IsReloading bool
+	// SiteFailure is why workers cannot load the pool's only site, if they cannot. IsUpdating says that it is in maintenance mode.
+	SiteFailure string
+	IsUpdating  bool
+	// GrowthLacks is the resource for want of which it starts no further worker, if there is one.
+	GrowthLacks string
 	// Exits says that it is draining, and will not wait for a signal after that.
 	Exits bool
 }
@@ -45,7 +51,7 @@ type RunningJob struct {
 const (
 	// Starting is also the Trouble of a database that is yet to be tried.
 	Starting      = "the first worker is starting"
-	memoryIsShort = "memory is short"
+	memoryIsShort = report.ShortOfMemory
 )
 
 // InMaintenance is the reason for being unready while WordPress is being updated.
@@ -86,7 +92,11 @@ func (p *Pool) fullStatus(now time.Time) Status {
 	status := p.status(now)
 	status.History = slices.Clone(p.size.history)
 	status.Reloads, status.IsReloading, status.Exits = p.reloads, p.isReloading(), p.drain.thenExit
+	status.GrowthLacks = p.growthLacks()
 	if !p.drain.begun() && !p.trouble().StopsClaims {
+		if p.config.Start.Site != nil && p.config.Sites == nil && !p.restarts.needsRebuild() {
+			status.SiteFailure, status.IsUpdating = p.restarts.bootError, p.restarts.awaitsUpdate()
+		}
 		if count, isKnown := p.config.Backlog.Startable(now, mostCounted); isKnown {
 			status.Startable = &count
 		}
@@ -128,6 +138,13 @@ func (p *Pool) status(now time.Time) Status {
 	}
 	status.Unready = p.whyUnready(now, &status)
 	return status
+}
+
+func (p *Pool) growthLacks() string {
+	if p.memory.refusing {
+		return string(jobs.MemoryShort)
+	}
+	return p.size.shortOf
 }
 
 func (p *Pool) whyUnready(now time.Time, status *Status) string {

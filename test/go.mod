@@ -7,6 +7,8 @@ replace github.com/queuety-pool/queuety-pool => ../
 
 require (
 	github.com/chromedp/chromedp v0.24.8
+	github.com/emersion/go-sasl v0.0.0-20241020182733-b788ff22d5a6
+	github.com/emersion/go-smtp v0.26.0
 	github.com/go-sql-driver/mysql v1.11.0
 	github.com/jedib0t/go-pretty/v6 v6.9.6
 	github.com/prometheus/procfs v0.23.0
@@ -16,8 +18,11 @@ require (
 )
 
 require (
+	github.com/kballard/go-shellquote v0.0.0-20180428030007-95032a82bc51 // indirect
 	github.com/klauspost/compress v1.20.1 // indirect
 	github.com/stretchr/testify v1.12.1 // indirect
+	github.com/wneessen/go-mail v0.8.1 // indirect
+	golang.org/x/crypto v0.54.0 // indirect
 	golang.org/x/text v0.42.0 // indirect
 )
 

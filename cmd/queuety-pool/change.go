@@ -25,6 +25,7 @@ func changeCommands() []*cobra.Command {
 	takeOneValue(retryAll.Flags(), "dry-run")
 	return []*cobra.Command{
 		onJobs(report.Retry, "Queue jobs again"),
+		onJobs(report.Run, "Make pending jobs due now"),
 		onJobs(report.Cancel, "End jobs, running or not, and bury them as cancelled"),
 		onJobs(report.Bury, "Give jobs up, and let those that are running go on"),
 		onJobs(report.Delete, "Delete jobs"),
@@ -194,13 +195,10 @@ func (s *session) checkRetryByFilter() error {
 	wanted := wantedSources(s.Settings)
 	if s.typedQueues() != nil && len(wanted.WithoutQueues()) > 0 {
 		return settings.Errorf("%s narrows %s's jobs alone, so every failed %s would be retried; pick those with --handler or --error",
-			s.Settings.Cite(settings.Queue), operator.Sources.WithQueues().Titles(), operator.Sources.WithoutQueues().Where(report.Description.CanRetry).Nouns("or"))
+			s.Settings.Cite(settings.Queue), operator.Sources.WithQueues().Titles(), operator.Sources.WithoutQueues().Nouns("or"))
 	}
 	if len(wanted) > 1 {
 		return nil
-	}
-	if !wanted[0].CanRetry() {
-		return settings.Errorf("%s", wanted[0].WhyNoRetry)
 	}
 	if !s.Sources.Has(wanted[0].Source) {
 		return nil

@@ -18,7 +18,7 @@ import (
 func doctorCommand() *cobra.Command {
 	cmd := withFormat(&cobra.Command{Use: "doctor", Short: "Check that a pool could run, and list the steps to start it", Args: exactly(0), RunE: runDoctor})
 	addSettings(cmd.Flags(), settings.PoolFlag)
-	cmd.Flags().String("unit", "", "check the pool of the systemd unit `NAME`, or off (default: the unit for this directory, if systemd has one)")
+	addUnitFlag(cmd)
 	return cmd
 }
 
@@ -82,7 +82,7 @@ func effectiveSettings(s *settings.Settings) render.Rows {
 	var rows []effectiveSetting
 	for _, d := range settings.Definitions(operator.Sources) {
 		value := s.Values[d.Name]
-		if d.Name == settings.DSN && value.Text != "" {
+		if d.Name.IsSecret() && value.Text != "" {
 			value.Text = "(hidden)"
 		}
 		rows = append(rows, effectiveSetting{d.Variable(), printable.WithoutPasswords(value.Text), value.Origin.String()})

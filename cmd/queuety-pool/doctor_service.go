@@ -29,6 +29,10 @@ const (
 	unitTemplate = "queuety-pool@.service"
 )
 
+func addUnitFlag(cmd *cobra.Command) {
+	cmd.Flags().String("unit", "", "take the settings of the systemd unit `NAME`, or off (default: the unit for this directory, if systemd has one)")
+}
+
 // adoptService must come before the settings are read.
 func adoptService(cmd *cobra.Command) (service doctor.Service, err error) {
 	flags := cmd.Flags()
@@ -180,7 +184,7 @@ func givenSettings(flags *pflag.FlagSet) (given []doctor.GivenSetting) {
 		if setting.Value == "" || strings.HasPrefix(d.Flag(), "log-") {
 			continue
 		}
-		if d.Name == settings.DSN {
+		if d.Name.IsSecret() {
 			setting = doctor.GivenSetting{Variable: d.Variable(), Value: "YOUR-" + string(d.Name), IsSecret: true}
 		}
 		given = append(given, setting)

@@ -17,7 +17,8 @@ func withFilter(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Var(&listFlag{separator: betweenNames}, "handler", "only jobs of the handler or hook of this `NAME`; may be repeated")
 	cmd.Flags().String("error", "", "only jobs whose last error has this `TEXT`, in any letter case")
 	cmd.Flags().String("since", "", "only jobs that were added, started or ended since this `TIME`: 2h, 7d, or 2025-03-01 14:30 in UTC")
-	takeOneValue(cmd.Flags(), "error", "since")
+	cmd.Flags().String("payload", "", "only jobs whose payload or arguments have this `TEXT`, in any letter case and however it is escaped")
+	takeOneValue(cmd.Flags(), "error", "since", "payload")
 	return cmd
 }
 
@@ -25,7 +26,7 @@ func withFilter(cmd *cobra.Command) *cobra.Command {
 func (s *session) filter() (f report.Filter, err error) {
 	f.Queues = s.queues()
 	given := map[string][]string{}
-	for _, flag := range []string{"handler", "error"} {
+	for _, flag := range []string{"handler", "error", "payload"} {
 		text, isGiven := s.inputs.Flags[flag]
 		if !isGiven {
 			continue
@@ -39,6 +40,10 @@ func (s *session) filter() (f report.Filter, err error) {
 		}
 	}
 	f.Handlers, f.Error = given["handler"], strings.TrimSpace(s.inputs.Flags["error"])
+	f.Payload = strings.TrimSpace(s.inputs.Flags["payload"])
+	if err := report.CheckSearch(f.Payload); err != nil {
+		return f, settings.Errorf("--payload: %w", err)
+	}
 	if text, isGiven := s.inputs.Flags["since"]; isGiven {
 		f.Since, err = parseSince(text)
 	}

@@ -10,12 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/queuety-pool/queuety-pool/internal/command/render"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
 func inspectCommand() *cobra.Command {
-	cmd := withSources(withFormat(&cobra.Command{Use: "inspect ID", Short: "Show a job: its last error, its log, and where each attempt ran", Args: exactly(1)}))
+	cmd := withSources(withFormat(&cobra.Command{Use: "inspect ID", Short: "Show a job: why it waits, its last error, its log, and where each attempt ran", Args: exactly(1)}))
 	withReadings := cmd.Flags().Bool("readings", false, "also show how the machine was at each attempt")
 	return onOneSite(cmd, func(ctx context.Context, s *session) error {
 		id, err := jobID(s.args[0])
@@ -31,12 +32,24 @@ func inspectCommand() *cobra.Command {
 			job.Data = inspection // only JSON has room for the log
 			return job.Print(os.Stdout, s.format)
 		}
+		if inspection.Waiting != nil {
+			printWaiting(inspection)
+		}
 		if inspection.LastFailure != nil {
 			printFailure(inspection)
 		}
+		job.Cells[0][slices.Index(job.Columns, "payload")] = inspection.Readable()
 		printFields(job)
 		return printLog(inspection, *withReadings)
 	})
+}
+
+func printWaiting(inspection report.Inspection) {
+	text := inspection.Waiting.Text
+	if holders := inspection.Waiting.HeldBy; len(holders) > 0 {
+		text += "\nIt waits for job " + strings.ReplaceAll(sqltext.IDList(holders), ",", ", ") + "."
+	}
+	printBlock(fmt.Sprintf("Job %d has not started", inspection.ID), text)
 }
 
 func printFailure(inspection report.Inspection) {

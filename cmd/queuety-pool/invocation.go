@@ -30,12 +30,19 @@ type invocation struct {
 func begin(cmd *cobra.Command, quiet bool) (in *invocation, err error) {
 	// The secrets leave the environment, which children and their handlers inherit.
 	secrets := map[string]string{}
-	for _, name := range []string{"QUEUETY_DSN", "QUEUETY_DSN_FILE", passwordVariable} {
+	names := []string{settings.DSNFile.Variable(), passwordVariable}
+	for _, secret := range settings.Secrets {
+		names = append(names, secret.Variable())
+	}
+	for _, name := range names {
 		secrets[name] = os.Getenv(name)
 		_ = os.Unsetenv(name)
 	}
 	readsSourcesVariable := cmd.Flags().Lookup("sources") != nil && cmd.Annotations[flagOnly] == ""
 	isUnread := map[string]bool{settings.Sources.Variable(): !readsSourcesVariable, settings.FallbackVariable: cmd.Flags().Lookup(settings.FallbackFlag) == nil}
+	for _, secret := range []settings.Name{settings.Notify, settings.SMTP, settings.Heartbeat} {
+		isUnread[secret.Variable()] = cmd.Flags().Lookup("notify") == nil // a mistake in one must not stop a retry
+	}
 	in = &invocation{inputs: settings.Inputs{Sources: operator.Sources, Flags: map[string]string{}, Getenv: func(name string) string {
 		if isUnread[name] {
 			return ""

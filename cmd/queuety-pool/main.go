@@ -65,7 +65,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(poolCommands()...)
 	root.AddCommand(queueCommands()...)
 	root.AddCommand(changeCommands()...)
-	root.AddCommand(companionCommand(), manualCommand())
+	root.AddCommand(companionCommand(), notifyTestCommand(), manualCommand())
 	root.AddCommand(dispatchCommand(), statusCommand(), listCommand(), statsCommand(), inspectCommand(), fleetCommand(), machinesCommand(), consoleCommand(), doctorCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: exactly(0),
@@ -76,16 +76,23 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-// takeArguments copies the arguments, and blanks the DSN in the originals, which ps shows to everyone.
+// takeArguments copies the arguments, and blanks the secrets in the originals, which ps shows to everyone.
 func takeArguments() []string {
 	arguments := []string{}
 	for i, original := range os.Args[1:] {
 		arguments = append(arguments, strings.Clone(original))
-		secret, isDSN := strings.CutPrefix(original, "--dsn=")
-		followsFlag := i > 0 && arguments[i-1] == "--dsn"
-		if isDSN || followsFlag {
+		flag, secret, _ := strings.Cut(original, "=")
+		if followsFlag := i > 0 && isSecretFlag(arguments[i-1]); followsFlag {
+			flag, secret = arguments[i-1], original
+		}
+		if isSecretFlag(flag) {
 			copy(unsafe.Slice(unsafe.StringData(secret), len(secret)), strings.Repeat("x", len(secret)))
 		}
 	}
 	return arguments
+}
+
+func isSecretFlag(argument string) bool {
+	name, isFlag := strings.CutPrefix(argument, "--")
+	return isFlag && settings.IsSecretFlag(name)
 }

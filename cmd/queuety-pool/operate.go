@@ -3,13 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/source"
@@ -22,33 +19,10 @@ import (
 func queueCommands() []*cobra.Command {
 	return []*cobra.Command{
 		migrateCommand(),
-		pauseCommand("pause", "Stop workers from taking a queue's jobs", true),
-		pauseCommand("resume", "Let workers take a queue's jobs again", false),
+		pauseCommand("pause", "Stop workers from taking the jobs of a queue, a source or a handler", true),
+		pauseCommand("resume", "Let workers take paused jobs again", false),
 		purgeCommand(),
 	}
-}
-
-func pauseCommand(name, short string, paused bool) *cobra.Command {
-	return onEachSite(&cobra.Command{Use: name + " QUEUE", Short: short, Args: exactly(1)}, sitesWithWantedSources, func(ctx context.Context, s *session) error {
-		queue := strings.TrimSpace(s.args[0])
-		isOtherQueue := func(named string) bool { return jobs.Fold(named) != jobs.Fold(queue) }
-		if slices.ContainsFunc(s.typedQueues(), isOtherQueue) {
-			return settings.Errorf("%s works on the one queue that is its argument, and --queue names another", name)
-		}
-		queues, err := operator.As[source.QueueReports](s.Scope(), "be paused")
-		if err != nil {
-			return err
-		}
-		if err := queues.SetPaused(ctx, queue, paused); err != nil {
-			return err
-		}
-		// It may be meant for jobs that are yet to come, and so is no error.
-		if hasJobs, err := queues.HasQueue(ctx, queue); paused && !hasJobs && err == nil {
-			s.log.Warn(fmt.Sprintf("%s has no job in that queue; check its name, and note that %s cannot be paused",
-				operator.Sources.WithQueues().Titles(), operator.Sources.WithoutQueues().Plurals("and")), "queue", queue)
-		}
-		return s.say("Queue %s %sd.", queue, name)
-	})
 }
 
 func purgeCommand() *cobra.Command {

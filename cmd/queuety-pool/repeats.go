@@ -100,8 +100,12 @@ func warnOfOverrides(cmd *cobra.Command, log *slog.Logger) {
 	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		onlyChangesOutput := slices.Contains([]string{"format", "log-format", "log-level"}, flag.Name)
-		if !takesOneValue(flag) && !onlyChangesOutput {
-			warn(flag.Name, valuesOf(flag))
+		switch values := valuesOf(flag); {
+		case takesOneValue(flag) || onlyChangesOutput:
+		case settings.IsSecretFlag(flag.Name) && len(values) > 1:
+			log.Warn("a flag is given twice, and the last value counts", "flag", "--"+flag.Name)
+		default:
+			warn(flag.Name, values)
 		}
 	})
 	fallbacks, _ := cmd.Flags().GetStringArray(settings.FallbackFlag) // not every command has it

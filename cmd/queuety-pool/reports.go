@@ -37,7 +37,11 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.labelled(render.Structs(queues)).Print(os.Stdout, s.format)
+			rows := s.labelled(render.Structs(queues))
+			if !slices.ContainsFunc(queues, func(q report.QueueStatus) bool { return q.PausedHandlers != "" }) {
+				rows = rows.Without("paused_handlers")
+			}
+			return rows.Print(os.Stdout, s.format)
 		}),
 	})
 }
@@ -62,8 +66,12 @@ func listCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for _, job := range newest {
-			if job.Error != nil && s.format == render.Table {
+		for i, job := range newest {
+			if s.format != render.Table {
+				break
+			}
+			newest[i].Payload = gist(job.Payload)
+			if job.Error != nil {
 				*job.Error = gist(*job.Error)
 			}
 		}
@@ -74,10 +82,7 @@ func listCommand() *cobra.Command {
 
 func parseStatuses(list string) (statuses []string, err error) {
 	for _, text := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' }) {
-		if strings.EqualFold(strings.TrimSpace(text), "cancelled") {
-			return nil, settings.Errorf("a cancelled job is buried or failed, so give --error=cancelled; an action that was still pending is --status=canceled")
-		}
-		status, err := choose("--status", text, report.Statuses()...)
+		status, err := choose("--status", report.StatusAsTyped(text), report.Statuses()...)
 		if err != nil {
 			return nil, err
 		}

@@ -39,8 +39,10 @@ func warnOfUnusedFlags(given *settings.Settings, log *slog.Logger) {
 				given.Cite(name), all.WithQueues().Titles(), all.WithoutQueues().Nouns("or")))
 		}
 	}
-	if isTyped(settings.Parallel) && len(wanted.OfWordPress()) == 0 {
-		log.Warn(fmt.Sprintf("%s is for %s, which --sources leaves out", given.Cite(settings.Parallel), all.OfWordPress().Plurals("and")))
+	for _, name := range []settings.Name{settings.Parallel, settings.Retries} {
+		if isTyped(name) && len(wanted.OfWordPress()) == 0 {
+			log.Warn(fmt.Sprintf("%s is for %s, which --sources leaves out", given.Cite(name), all.OfWordPress().Plurals("and")))
+		}
 	}
 }
 

@@ -16,35 +16,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A site that had a pool within the last day has none, while other sites have.
-      - alert: QueuetyPoolUnready
-        expr: queuety_ready == 0
-        for: 10m
+      # The same that the console shows and --notify sends. The pool has already waited for each kind to last.
+      - alert: QueuetyNeedsAttention
+        expr: max by (job, namespace, site, kind) (queuety_attention) > 0
+        for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} takes no work; its /readyz says why."
-      - alert: QueuetySitesFailing
-        expr: max by (job, namespace, site) (queuety_sites_failing) > 0
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $value }} sites of the network cannot run their jobs; the pool's page and log name them."
-      - alert: QueuetyBacklogOld
-        expr: max by (job, namespace, site, queue) (queuety_backlog_oldest_seconds) > 600
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "A job of {{ $labels.queue }} has waited ten minutes; add workers, or look at queuety_deferrals_total."
-      - alert: QueuetyQueueUnserved
-        expr: max by (job, namespace, site, queue) (queuety_unserved_oldest_seconds) > 300
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "Jobs wait in {{ $labels.queue }}, which no pool serves; add it to a pool's --queue."
-      - alert: QueuetyJobsBuried
-        expr: sum by (job, namespace, site, queue) (increase(queuety_jobs_total{outcome="buried"}[15m])) > 0
-        labels: {severity: warning}
-        annotations:
-          summary: "Jobs of {{ $labels.queue }} were buried; see Failures in queuety-pool console, or list --status=buried."
+          summary: "Something of the kind {{ $labels.kind }} needs attention; the overview of queuety-pool console says what."
       - alert: QueuetyWorkersDying
         expr: sum by (job, namespace, site, instance) (increase(queuety_worker_exits_total{reason=~"crashed|boot_failed|frozen"}[10m])) > 5
         labels: {severity: warning}

@@ -3,6 +3,8 @@ package database
 
 import (
 	"maps"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -66,6 +68,19 @@ func NameTables(dbPrefix, tablePrefix string, overrides map[string]string) Table
 	}
 }
 
+// siteNumber is what sets the prefix of a network's site apart from that of its main site: the last number between underscores.
+var siteNumber = regexp.MustCompile(`^(.*_)(\d+)_`)
+
+// InNetwork is the PoolPrefix of the main site, where a network's pools report, and this site's id. It goes by the names alone.
+func (t Tables) InNetwork() (mainPrefix string, siteID uint64) {
+	found := siteNumber.FindStringSubmatch(t.PoolPrefix)
+	if found == nil {
+		return t.PoolPrefix, 1
+	}
+	siteID, _ = strconv.ParseUint(found[2], 10, 64)
+	return found[1] + t.PoolPrefix[len(found[0]):], siteID
+}
+
 // KeysTableOf names the pool's table of unique keys. It goes by the jobs table alone, since a program that dispatches knows no other.
 func KeysTableOf(jobsTable string) string {
 	if prefix, isUsual := strings.CutSuffix(jobsTable, "jobs"); isUsual {
@@ -89,7 +104,7 @@ type Login struct {
 func NamesByKind(tables Tables, wordPress *WordPress) map[string]string {
 	names := tables.ByKind()
 	names["keys"] = KeysTableOf(tables.Jobs)
-	for _, kind := range []string{"claims", "limits", "notes", "leases", "machines", "schema"} {
+	for _, kind := range []string{"claims", "limits", "notes", "leases", "pauses", "machines", "receivers", "schema"} {
 		names[kind] = tables.PoolPrefix + kind
 	}
 	if wordPress != nil {

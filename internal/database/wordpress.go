@@ -32,5 +32,8 @@ func (w WordPress) ByKind() map[string]string {
 		"hook_claims":   w.NetworkPrefix + "queuety_pool_hook_claims",
 		"hook_tallies":  w.NetworkPrefix + "queuety_pool_hook_tallies",
 		"hook_failures": w.NetworkPrefix + "queuety_pool_hook_failures",
+		"hook_runs":     w.NetworkPrefix + "queuety_pool_hook_runs",
+		"hook_events":   w.NetworkPrefix + "queuety_pool_hook_events",
+		"hook_pauses":   w.NetworkPrefix + "queuety_pool_hook_pauses",
 	}
 }

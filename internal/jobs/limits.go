@@ -39,6 +39,19 @@ const (
 	Undescribed  Reason = "undescribed" // never leaves the child: it asks PHP and claims again
 )
 
+// The further reasons why a job waits. A source may have more of its own.
+const (
+	Paused      Reason = "paused"
+	Delayed     Reason = "delayed"
+	Dependency  Reason = "dependency"
+	Claimed     Reason = "claimed"
+	SiteFails   Reason = "site"
+	NoPool      Reason = "no_pool"
+	PoolUnready Reason = "pool_unready"
+	WorkersBusy Reason = "workers_busy"
+	Turn        Reason = "turn"
+)
+
 // Deferral is a job that a child found it must not start yet.
 type Deferral struct {
 	Job    Candidate     `json:"job"`

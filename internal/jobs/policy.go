@@ -20,6 +20,8 @@ type Policy struct {
 	Rate        Rate          `json:"Rate"`
 	// Timeouts is the operator's for single handlers.
 	Timeouts Rules[time.Duration] `json:"timeouts,omitempty"`
+	// Retries is how often a failed job runs again, of a source whose jobs have no number of attempts.
+	Retries Rules[int] `json:"retries,omitempty"`
 }
 
 // Overrides is what a handler's class or a payload's __queuety_runtime sets, under the plugin's keys.

@@ -9,6 +9,16 @@ import (
 // GroupPrefix begins the name of a rule that is for a group of actions.
 const GroupPrefix = "group:"
 
+// RuleName drops the spaces around a name and around the colon of "group:", and its letter case.
+func RuleName(typed string) string {
+	name := strings.ToLower(strings.TrimSpace(typed))
+	kind, slug, hasKind := strings.Cut(name, ":")
+	if hasKind && strings.TrimSpace(kind)+":" == GroupPrefix {
+		return GroupPrefix + strings.TrimSpace(slug)
+	}
+	return name
+}
+
 // Rule gives a value to the hooks, handlers or groups that its name matches.
 type Rule[T any] struct {
 	// Name is in lower case. In it, * matches any text.

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -23,8 +24,7 @@ func (s Scope) Select(ctx context.Context, verb report.Verb, f report.Filter, li
 	f.Statuses = slices.DeleteFunc(verb.StatusesInBulk(), func(status string) bool { return !f.Allows(status) })
 	for _, p := range s.parts() {
 		changer, canChange := p.reports().(source.JobChanger)
-		isFutileRetry := verb == report.Retry && !Sources.Of(p.Source).CanRetry()
-		if !canChange || isFutileRetry || len(f.Statuses) == 0 || limit == 0 {
+		if !canChange || len(f.Statuses) == 0 || limit == 0 {
 			continue
 		}
 		states, err := changer.States(ctx, f, limit)
@@ -63,7 +63,11 @@ func (s Scope) Apply(ctx context.Context, change report.Change) (report.Changed,
 	}
 	change.IDs = slices.Compact(slices.Sorted(slices.Values(change.IDs)))
 	if change.Verb != report.Delete {
-		return changer.Apply(ctx, change)
+		changed, err := changer.Apply(ctx, change)
+		if isToRun := change.Verb == report.Run || change.Verb == report.Retry; isToRun && err == nil && !change.IsDryRun {
+			changed.Remarks = append(changed.Remarks, s.Only(change.Source).remarksOnQueued(ctx, changed)...)
+		}
+		return changed, err
 	}
 	slices.Reverse(change.IDs)
 	changed, err := changer.Apply(ctx, change)
@@ -72,18 +76,26 @@ func (s Scope) Apply(ctx context.Context, change report.Change) (report.Changed,
 	return changed, err
 }
 
-// SetPaused pauses or resumes a queue on each site, in the sources that have queues.
-func (s Scope) SetPaused(ctx context.Context, queue string, paused bool) error {
-	for _, p := range s.parts() {
-		reports, hasQueues := p.reports().(source.QueueReports)
-		if !hasQueues {
+// mostRemarkedOn keeps a change to many jobs quick, and its remarks few.
+const mostRemarkedOn = 5
+
+// remarksOnQueued says which jobs have a new id, and what still keeps one from starting that was meant to run now.
+func (s Scope) remarksOnQueued(ctx context.Context, changed report.Changed) (remarks []string) {
+	reports := s.parts()[0].reports()
+	for _, id := range changed.Done[:min(len(changed.Done), mostRemarkedOn)] {
+		if newID, hasMoved := changed.NewIDs[id]; hasMoved && newID != id {
+			remarks, id = append(remarks, fmt.Sprintf("Job %d now has the id %d.", id, newID)), newID
+		}
+		found, _ := reports.Inspect(ctx, id) // the change is made, whatever comes of this
+		explainer, canExplain := reports.(source.WaitingReports)
+		if !canExplain || found == nil || found.Status != report.Pending {
 			continue
 		}
-		if err := reports.SetPaused(ctx, queue, paused); err != nil {
-			return err
+		if waiting, _ := explainer.Blocked(ctx, &found.Job); waiting != nil && (waiting.Reason == jobs.Paused || waiting.Reason == jobs.Dependency) {
+			remarks = append(remarks, fmt.Sprintf("Job %d still waits. %s", id, waiting.Text))
 		}
 	}
-	return nil
+	return remarks
 }
 
 // Dispatcher is a source's Reports that adds jobs. Without it dispatch is refused.

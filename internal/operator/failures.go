@@ -49,6 +49,7 @@ func merge(g *report.FailureGroup, other report.FailureGroup) {
 	if other.Last > g.Last {
 		g.Last, g.Place, g.NewestID = other.Last, other.Place, other.NewestID
 	}
+	g.MayRetry = g.MayRetry || other.MayRetry
 	g.Differs = g.Differs || other.Differs || other.Example != g.Example
 	g.Count, g.Sites, g.First = g.Count+other.Count, g.Sites+1, min(g.First, other.First)
 }

@@ -24,7 +24,8 @@ type Machine struct {
 	WrittenAt string          `json:"written_at"`
 	Reading   json.RawMessage `json:"reading"`
 	// SilentS is the age of its last write, by the database's clock.
-	SilentS float64 `json:"-"`
+	SilentS  float64  `json:"-"`
+	Bulletin Bulletin `json:"-"`
 }
 
 // MachineFacts is the parts of a reading that are judged.
@@ -36,6 +37,8 @@ type MachineFacts struct {
 	Sites        *int     `json:"sites"`
 	RetainS      *float64 `json:"retain_s"`
 	SitesFailing int      `json:"sites_failing"`
+	Busy         int      `json:"workers_busy"`
+	UptimeS      float64  `json:"uptime_s"`
 }
 
 // Facts reads them.
@@ -50,8 +53,13 @@ func (m Machine) HasStopped() bool { return m.Facts().State == "stopped" }
 
 // IsSilent reports whether it has missed three writes without that: it is dead, frozen or cut off.
 func (m Machine) IsSilent() bool {
+	return !m.HasStopped() && m.SilentS > SilentAfterS(m.Facts().ReportingS)
+}
+
+// SilentAfterS takes the seconds between a pool's writes.
+func SilentAfterS(reportingS float64) float64 {
 	const slackS = 2
-	return !m.HasStopped() && m.SilentS > 3*m.Facts().ReportingS+slackS
+	return 3*reportingS + slackS
 }
 
 // Serves reports whether it can be expected to take the jobs of its queues.
@@ -68,20 +76,39 @@ type Fleet struct {
 
 // Fleet returns the machines of a run, or of all runs: the network's pools, and those that serve one of the sites alone.
 func (s Scope) Fleet(ctx context.Context, run string) (Fleet, error) {
-	var ofSites []string
+	return s.fleet(ctx, `? IN ('', run)`, run)
+}
+
+// LatestPools leaves out the machines that had been silent for an hour when the last one wrote. For one site of a network, it adds that network's pools.
+func (s Scope) LatestPools(ctx context.Context) ([]Machine, error) {
+	const isLatest = `written_at > newest - INTERVAL 1 HOUR`
+	fleet, err := s.fleet(ctx, isLatest)
+	if main, _ := s.DB.Tables.InNetwork(); err == nil && !s.IsNetwork() && main != s.DB.Tables.PoolPrefix {
+		ofNetwork, _ := readFleet(ctx, s.DB, []string{main}, isLatest) // it may be another install's, which is not ours to read
+		for _, m := range ofNetwork.Machines {
+			if m.Bulletin.IsNetwork && m.Bulletin.HasSite(s.OwnID()) {
+				fleet.Machines = append(fleet.Machines, m)
+			}
+		}
+	}
+	return fleet.Machines, err
+}
+
+func (s Scope) fleet(ctx context.Context, condition string, args ...any) (Fleet, error) {
+	var others []string
 	own := s.DB.Tables.PoolPrefix
 	for _, site := range s.Sites {
 		if !site.Has(roster.Machines) { // as of a lone site, whose table is the scope's own
 			continue
 		}
 		if tables, _ := s.Roster.TablesOf(site.ID); tables.PoolPrefix != own {
-			ofSites = append(ofSites, tables.PoolPrefix)
+			others = append(others, tables.PoolPrefix)
 		}
 	}
-	fleet, err := readFleet(ctx, s.DB, append(ofSites, own), run)
+	fleet, err := readFleet(ctx, s.DB, append(others, own), condition, args...)
 	networkHasHadNoPool := err == nil && len(fleet.Machines) == 0
-	if networkHasHadNoPool && len(ofSites) > 0 {
-		return readFleet(ctx, s.DB, ofSites, run)
+	if networkHasHadNoPool && len(others) > 0 {
+		return readFleet(ctx, s.DB, others, condition, args...)
 	}
 	return fleet, err
 }
@@ -92,7 +119,7 @@ func (s Scope) PurgeMachines(ctx context.Context, age time.Duration) (int64, err
 }
 
 // readFleet takes the machines of several sites' tables for one fleet.
-func readFleet(ctx context.Context, db *client.DB, poolPrefixes []string, run string) (fleet Fleet, err error) {
+func readFleet(ctx context.Context, db *client.DB, poolPrefixes []string, condition string, args ...any) (fleet Fleet, err error) {
 	var ofEach []string
 	for _, prefix := range poolPrefixes {
 		ofEach = append(ofEach, "SELECT * FROM "+sqltext.QuoteName(prefix+"machines"))
@@ -103,12 +130,15 @@ func readFleet(ctx context.Context, db *client.DB, poolPrefixes []string, run st
 		TIMESTAMPDIFF(MICROSECOND, written_at, newest) / 1e6, DATE_FORMAT(written_at, `+rfc3339+`), DATE_FORMAT(newest, `+rfc3339+`),
 		TIMESTAMPDIFF(MICROSECOND, written_at, NOW(3)) / 1e6
 		FROM machines, (SELECT MAX(written_at) AS newest FROM machines) fleet
-		WHERE ? IN ('', run) ORDER BY run, machine, queues`, []any{run}, func(m *Machine) []any {
+		WHERE `+condition+` ORDER BY run, machine, queues`, args, func(m *Machine) []any {
 		return []any{&m.Machine, &m.Run, &m.Queues, &m.Jobs, &m.Failed, &m.WorkingUS, &m.WaitingUS, &m.QueuedS,
 			(*[]byte)(&m.Reading), &m.QuietS, &m.WrittenAt, &fleet.Newest, &m.SilentS}
 	})
 	if noPoolHasStarted := dberr.MissingTable(err); noPoolHasStarted {
 		return fleet, nil
+	}
+	for i := range fleet.Machines {
+		fleet.Machines[i].takeBulletin()
 	}
 	return fleet, err
 }

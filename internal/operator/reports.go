@@ -58,6 +58,16 @@ func (s Scope) Backlog(ctx context.Context, queues []string) ([]report.QueueStat
 	return gather(s, func(p part) ([]report.QueueStatus, error) { return p.backlog(ctx, queues) })
 }
 
+// OverdueBacklog is Backlog without the sources that are sure to have nothing late.
+func (s Scope) OverdueBacklog(ctx context.Context, late time.Duration) ([]report.QueueStatus, error) {
+	return gather(s, func(p part) ([]report.QueueStatus, error) {
+		if overdue, canTell := p.reports().(source.OverdueReports); canTell {
+			return overdue.Overdue(ctx, late)
+		}
+		return p.backlog(ctx, nil)
+	})
+}
+
 func (p part) backlog(ctx context.Context, queues []string) ([]report.QueueStatus, error) {
 	if live, isLive := p.reports().(source.LiveReports); isLive {
 		return live.Backlog(ctx, queues)
@@ -153,9 +163,10 @@ func firstInList(d report.Description, rows []report.JobSummary, limit int) []re
 	return rows[:min(len(rows), limit)]
 }
 
-// Inspect returns all that is stored of a job. Only one of the sources and sites may have that id.
+// Inspect returns all that is stored of a job, and why it waits if it does. Only one of the sources and sites may have that id.
 func (s Scope) Inspect(ctx context.Context, id uint64) (report.Inspection, error) {
 	var found []report.Inspection
+	var from part
 	for _, p := range s.parts() {
 		inspection, err := p.reports().Inspect(ctx, id)
 		if err != nil && !p.keepsJobsElsewhere(err) {
@@ -163,14 +174,18 @@ func (s Scope) Inspect(ctx context.Context, id uint64) (report.Inspection, error
 		}
 		if inspection != nil {
 			inspection.FindLastFailure()
-			found = append(found, *inspection)
+			found, from = append(found, *inspection), p
 		}
 	}
 	switch len(found) {
 	case 0:
 		return report.Inspection{}, report.UnknownJob(id)
 	case 1:
-		return found[0], nil
+		var err error
+		if found[0].Status == report.Pending {
+			found[0].Waiting, err = s.whyWaiting(ctx, from, &found[0].Job)
+		}
+		return found[0], err
 	}
 	var choices []string
 	for _, inspection := range found {
@@ -194,11 +209,7 @@ func (s Scope) Stats(ctx context.Context, queues []string, since report.Moment) 
 		if !hasStats {
 			continue
 		}
-		var own []report.SiteSource
-		for _, p := range s.Only(driver.Sources()...).parts() {
-			own = append(own, p.SiteSource)
-		}
-		if err := reporter.AddStats(ctx, own, queues, since, tallies); err != nil {
+		if err := reporter.AddStats(ctx, s.partsFor(driver), queues, since, tallies); err != nil {
 			return report.Stats{}, err
 		}
 	}

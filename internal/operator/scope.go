@@ -24,6 +24,8 @@ type Scope struct {
 	Budgets jobs.Budgets
 	// Sites is by ascending id.
 	Sites []Member
+	// Unreadable is that of report.SiteDB.
+	Unreadable func(report.Place, error)
 }
 
 // Member is one site of a scope.
@@ -33,6 +35,8 @@ type Member struct {
 	// Only a pool knows these: that the site has nothing due or running, and why it does not load.
 	IsIdle  bool
 	Failure string
+	// IsUpdating says that the failure is only maintenance mode.
+	IsUpdating bool
 }
 
 // Place is what the site's rows say of it.
@@ -89,7 +93,7 @@ func (s Scope) dbOf(site Member) report.SiteDB {
 	own := s.For(s.Roster.TablesOf(site.ID))
 	return report.SiteDB{
 		Place: site.Place(), DB: own.DB, WordPress: own.DB, Budgets: s.Budgets,
-		LacksClaims: !site.HasClaims(), Roster: s.Roster, Listed: site.Site,
+		LacksClaims: !site.HasClaims(), Roster: s.Roster, Listed: site.Site, Unreadable: s.Unreadable,
 	}
 }
 
@@ -109,6 +113,14 @@ func (s Scope) parts() (parts []part) {
 		parts = append(parts, s.partsOf(site)...)
 	}
 	return parts
+}
+
+// partsFor is those of one driver, as its reports on many sites take them.
+func (s Scope) partsFor(driver source.Driver) (own []report.SiteSource) {
+	for _, p := range s.Only(driver.Sources()...).parts() {
+		own = append(own, p.SiteSource)
+	}
+	return own
 }
 
 func (p part) reports() source.Reports { return driverOf[p.Source].Reports(p.SiteSource) }

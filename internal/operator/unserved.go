@@ -76,7 +76,7 @@ func (s Scope) UnservedBacklog(ctx context.Context, served []string) (waiting []
 
 // servedQueues is those of the machines in the database's own table that pass the test.
 func servedQueues(ctx context.Context, db *client.DB, passes func(Machine) bool) (queues []string, err error) {
-	fleet, err := readFleet(ctx, db, []string{db.Tables.PoolPrefix}, "")
+	fleet, err := readFleet(ctx, db, []string{db.Tables.PoolPrefix}, "TRUE")
 	for _, m := range fleet.Machines {
 		if m.Serves() && passes(m) {
 			queues = append(queues, strings.Split(m.Queues, ",")...)

@@ -58,12 +58,12 @@ func (p *parent) addPool(s *supervisor) {
 	within(briefTimeout, s.monitor.CountConnections)
 	s.builder.Failed = s.noteRecoveryError
 	config := s.poolConfig()
-	scheduler := schedule.New(schedule.Config{MaxChildren: s.Settings.MaxWorkers, Counters: s.observer, Log: s.log})
+	s.scheduler = schedule.New(schedule.Config{MaxChildren: s.Settings.MaxWorkers, Counters: s.observer, Log: s.log})
 	if s.Network != nil {
-		s.network = network.New(s.networkConfig(scheduler))
+		s.network = network.New(s.networkConfig(s.scheduler))
 		s.sites, config.Sites, config.Start.Network = s.network, s.network, true
 	} else {
-		s.sites = served.NewLone(s.buildOnlySite(), scheduler)
+		s.sites = served.NewLone(s.buildOnlySite(), s.scheduler)
 	}
 	s.processes = s.processLimit()
 	config.Program, config.Log, config.LogContext = p.program, p.Log, s.observer.publisher.LogContext

@@ -9,6 +9,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/logonce"
+	"github.com/queuety-pool/queuety-pool/internal/operator/attention"
 	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/internal/schema"
@@ -100,7 +101,7 @@ func (p *parent) prepare(ctx context.Context, target *discovery.Target) error {
 		if complaint.IsNew(inUse.Error()) {
 			p.Log.Warn("taking no job until the older pools have stopped", "why", inUse.Error())
 		}
-		p.setWaiting("")
+		p.setWaiting("", "")
 		pace.Sleep(ctx, olderPoolsPause)
 		if p.isDraining() { // it is on its way out, perhaps because the update is being undone
 			<-ctx.Done()
@@ -146,28 +147,32 @@ func (p *parent) migrateSites(ctx context.Context, target *discovery.Target) {
 
 func (p *parent) noteWaiting(err error) {
 	var waiting string
+	var by attention.Kind
 	switch {
 	case php.IsMaintenance(err):
 		waiting = pool.InMaintenance
 	case php.IsBootError(err):
-		waiting = "the site does not load; see the log"
+		waiting, by = "the site does not load; see the log", attention.Site
 	case errors.Is(err, schema.ErrBusy):
 		waiting = "the pool's tables are being migrated"
 	case errors.Is(err, errLeftUnmigrated):
 		waiting = err.Error()
 	case dberr.Locked(err):
-		waiting = "the pool's tables are locked, as by a dump or an open transaction"
+		waiting, by = "the pool's tables are locked, as by a dump or an open transaction", attention.Database
 	default:
-		waiting = "the database does not answer"
+		waiting, by = "the database does not answer", attention.Database
 		p.metrics.DatabaseError()
 	}
-	p.setWaiting(waiting)
+	p.setWaiting(waiting, by)
 }
 
-func (p *parent) setWaiting(why string) {
+func (p *parent) setWaiting(why string, by attention.Kind) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.waiting = why
+	if p.keptWaiting.by != by {
+		p.keptWaiting = obstacle{by, time.Now()}
+	}
 }
 
 func (p *parent) isDraining() bool {

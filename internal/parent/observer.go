@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/operator/attention"
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
 	"github.com/queuety-pool/queuety-pool/internal/parent/metrics"
 	"github.com/queuety-pool/queuety-pool/internal/parent/webhook"
@@ -19,6 +20,7 @@ type observer struct {
 	publisher *fleet.Publisher
 	webhooks  *webhook.Sender
 	recorders []source.Recorder
+	reviewer  attention.Reviewer
 	progress  Progress // may be nil
 	log       *slog.Logger
 }
@@ -35,6 +37,9 @@ func (o *observer) Finished(job jobs.Finished) {
 	}
 	for _, recorder := range o.recorders {
 		recorder.Note(time.Now(), job)
+	}
+	if job.Outcome == jobs.Buried {
+		o.reviewer.Doubt(job.Site.ID)
 	}
 	o.logAttempt(job)
 }

@@ -43,18 +43,22 @@ type Progress interface {
 
 type parent struct {
 	Options
-	began       time.Time
-	program     string // that children run
-	handlersDir string
-	metrics     *metrics.Metrics
-	server      *web.Server      // nil without --listen
-	template    *template.Keeper // nil without a site
-	signalled   chan struct{}    // wakes the one who reports to systemd
+	began         time.Time
+	program       string // that children run
+	handlersDir   string
+	metrics       *metrics.Metrics
+	server        *web.Server      // nil without --listen
+	template      *template.Keeper // nil without a site
+	signalled     chan struct{}    // wakes the one who reports to systemd
+	published     chan struct{}    // wakes the one who reviews, once the pool has a row
+	stopReviewing func()
 
-	mu       sync.Mutex
-	running  *supervisor // nil until the database has answered
-	draining bool
-	waiting  string // why there is no pool yet; empty while it waits for older pools, and so counts as ready
+	mu          sync.Mutex
+	running     *supervisor // nil until the database has answered
+	draining    bool
+	waiting     string // why there is no pool yet; empty while it waits for older pools, and so counts as ready
+	keptWaiting obstacle
+	reviewed    *supervisor // is running, from its first write
 }
 
 // starting is why there is no pool yet, until something has gone wrong.
@@ -66,7 +70,7 @@ func Run(options Options) error {
 	proc.RelaxTimers()
 	intents := signals.Watch()
 	p := &parent{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues, options.Settings.Sources.Sources, options.Version)}
-	p.waiting, p.signalled = starting, make(chan struct{}, 1)
+	p.waiting, p.signalled, p.published = starting, make(chan struct{}, 1), make(chan struct{}, 1)
 	stopReporting := p.reportToSystemd()
 	defer stopReporting()
 	if err := p.Settings.CheckWeights(); err != nil {
@@ -109,6 +113,8 @@ func Run(options Options) error {
 		p.template = template.Keep(found.Site, p.Settings.MemoryLimit, p.Log) // first, so that the boot which asks the site fills the cache
 		defer p.template.Close()
 	}
+	p.stopReviewing = sync.OnceFunc(p.keepReviewing(found.Site))
+	defer p.stopReviewing()
 	target, err := p.awaitTarget(found.Site, intents)
 	if target == nil {
 		return err
@@ -126,8 +132,7 @@ func Run(options Options) error {
 // beside it, and must not take that pool's sockets.
 func (p *parent) serves(socket settings.Name) bool {
 	value := p.Settings.Values[socket]
-	endsByItself := p.Flush != nil || p.Settings.Once
-	wanted := value.Origin == settings.Flag || !endsByItself
+	wanted := value.Origin == settings.Flag || !p.endsByItself()
 	return value.Text != "" && wanted
 }
 

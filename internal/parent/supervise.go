@@ -10,12 +10,15 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/background"
 	"github.com/queuety-pool/queuety-pool/internal/capacity"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/logonce"
 	"github.com/queuety-pool/queuety-pool/internal/parent/cancels"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/parent/network"
+	"github.com/queuety-pool/queuety-pool/internal/parent/schedule"
 	"github.com/queuety-pool/queuety-pool/internal/parent/served"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/source"
+	"github.com/queuety-pool/queuety-pool/internal/source/report"
 	"github.com/queuety-pool/queuety-pool/pool"
 	"github.com/queuety-pool/queuety-pool/signals"
 )
@@ -25,7 +28,6 @@ const (
 	briefTimeout = 2 * time.Second
 	// webhooksTimeout bounds the sending of what is queued when the pool stops.
 	webhooksTimeout = 6 * time.Second
-	publishTimeout  = 5 * time.Second
 )
 
 // supervisor is the loop and all that runs beside it.
@@ -42,10 +44,13 @@ type supervisor struct {
 	builder    *served.Builder
 
 	// The rest is nil for a command that only settles jobs.
-	pool      *pool.Pool
-	monitor   *health.Monitor
-	processes *capacity.Processes
-	sites     siteSet
+	pool        *pool.Pool
+	monitor     *health.Monitor
+	processes   *capacity.Processes
+	scheduler   *schedule.Scheduler
+	sites       siteSet
+	bulletin    bulletin
+	reviewFails logonce.Streak
 	// network is the same as sites, under --network.
 	network *network.Network
 }
@@ -58,6 +63,7 @@ type siteSet interface {
 	// Site is for one that has an open offer. Of any other it may be nil.
 	Site(id uint64) *served.Site
 	Serving() jobs.Sources
+	Waits(now time.Time) []report.Wait
 	SitesWith(jobs.Source) []source.ServedSite
 	Periodic() []background.Periodic
 	BeginForFlush()
@@ -110,7 +116,8 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	ctx, stop := context.WithCancel(context.Background())
 	var beside sync.WaitGroup
 	beside.Go(func() { s.sites.Run(ctx) })
-	beside.Go(func() { s.keepPublishing(ctx) })
+	s.beginBulletin(p.began)
+	beside.Go(func() { s.keepPublishing(ctx, func() { p.beginReviewing(s) }) })
 	beside.Go(func() { s.monitor.Run(ctx) })
 	beside.Go(func() {
 		cancels.Watch(ctx, cancels.Config{Pool: s.pool, Cancelled: s.cancelled, Timeout: s.lease().NetworkTimeout()})
@@ -135,6 +142,7 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	beside.Wait()
 
 	s.close()
+	p.stopReviewing() // before the database is closed
 	if p.Flush != nil {
 		p.Flush.End(target)
 	}
@@ -153,36 +161,10 @@ func awaitStop(intents <-chan signals.Intent) {
 	}
 }
 
-func (s *supervisor) keepPublishing(ctx context.Context) {
-	tick := time.NewTicker(s.Settings.Reporting)
-	defer tick.Stop()
-	for ctx.Err() == nil {
-		s.publish(ctx)
-		select {
-		case <-ctx.Done():
-		case <-tick.C:
-		}
-	}
-}
-
-func (s *supervisor) publish(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
-	defer cancel()
-	status, err := s.pool.Status(ctx)
-	if err != nil {
-		return
-	}
-	if err := s.observer.publisher.Publish(ctx, &status); err != nil {
-		s.observer.DatabaseError()
-		s.monitor.Failed(err.Error(), false)
-	}
-	s.observer.writeRecords(ctx)
-}
-
 // close writes the last tally, and waits for the site's shutdown hooks and for the webhooks.
 func (s *supervisor) close() {
 	within(briefTimeout, func(ctx context.Context) {
-		if s.observer.publisher.Publish(ctx, &pool.Status{Unready: pool.Stopped}) == nil {
+		if s.observer.publisher.Publish(ctx, &pool.Status{Unready: pool.Stopped}, s.bulletin.last()) == nil {
 			s.observer.writeRecords(ctx)
 		}
 	})

@@ -61,16 +61,11 @@ func (t Tables) checkUnused(ctx context.Context, on client.Queries, s state) err
 	return err
 }
 
-// siteNumber is what sets the prefix of a network's site apart from that of its main site: the last number between underscores.
-var siteNumber = regexp.MustCompile(`^(.*_)\d+_`)
-
-func ofMainSite(prefix string) string { return siteNumber.ReplaceAllString(prefix, "$1") }
-
 // poolsOfSite includes those of the site's whole network, which report to its main site.
 func (t Tables) poolsOfSite(ctx context.Context, on client.Queries, _ state) ([]string, error) {
 	own := t.DB.Tables.PoolPrefix
 	pools, err := livePools(ctx, on, own+"machines", func(reading) bool { return true })
-	main := ofMainSite(own)
+	main, _ := t.DB.Tables.InNetwork()
 	if err != nil || main == own {
 		return pools, err
 	}

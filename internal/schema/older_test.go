@@ -1,6 +1,10 @@
 package schema
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/queuety-pool/queuety-pool/internal/database"
+)
 
 func TestOlderPoolIsLiveUntilItStopsOrMissesThreeWrites(t *testing.T) {
 	const firstRelease, later = `{"workers_idle":1}`, `{"state":"ready","reporting_s":60}`
@@ -35,7 +39,7 @@ func TestPrefixOfTheMainSite(t *testing.T) {
 		"wp_2024_7_queuety_pool_":  "wp_2024_queuety_pool_",
 		"a_1_shop_7_queuety_pool_": "a_1_shop_queuety_pool_",
 	} {
-		if got := ofMainSite(own); got != want {
+		if got, _ := (database.Tables{PoolPrefix: own}).InNetwork(); got != want {
 			t.Errorf("%s: got %s, want %s", own, got, want)
 		}
 	}

@@ -25,14 +25,20 @@ type Set struct {
 // Every pool has one of the first two. They share their version, so a migration of Fleet takes along any tables of Jobs.
 var (
 	// Fleet is what a pool reports to.
-	Fleet = &Set{versions: siteVersions, unversioned: machines, tables: []table{machines}, migration: ofSite}
+	Fleet = &Set{versions: siteVersions, unversioned: machines, tables: []table{machines, receivers}, migration: ofSite}
 	// Jobs is Fleet, and all that goes with a table of jobs.
-	Jobs = &Set{versions: siteVersions, unversioned: machines, tables: []table{machines, claims, limits, notes, leases, keys}, migration: ofSite}
+	Jobs = &Set{versions: siteVersions, unversioned: machines, tables: []table{machines, receivers, claims, limits, notes, leases, keys, pauses}, migration: ofSite}
 	// Hooks is for actions and events. All the sites of a network share it, so it has a version of its own.
-	Hooks = &Set{versions: hookVersions, unversioned: hookClaims, tables: []table{hookClaims, hookTallies, hookFailures}, migration: ofHooks}
+	Hooks = &Set{
+		versions: hookVersions, unversioned: hookClaims, tables: []table{hookClaims, hookTallies, hookFailures, hookRuns, hookEvents, hookPauses}, migration: ofHooks,
+	}
 )
 
-const versionColumns = `(version INT UNSIGNED NOT NULL, PRIMARY KEY (version))`
+const (
+	versionColumns = `(version INT UNSIGNED NOT NULL, PRIMARY KEY (version))`
+	pauseColumns   = `(blog BIGINT UNSIGNED NOT NULL, source VARBINARY(16) NOT NULL, name VARBINARY(1020) NOT NULL,
+		paused_at DATETIME NOT NULL, PRIMARY KEY (blog, source, name))`
+)
 
 var (
 	siteVersions = table{"{schema}", versionColumns}
@@ -42,6 +48,12 @@ var (
 		queues TEXT NOT NULL, jobs BIGINT NOT NULL, failed BIGINT NOT NULL, working_us BIGINT NOT NULL,
 		waiting_us BIGINT NOT NULL, queued_s BIGINT NOT NULL, reading TEXT NOT NULL,
 		write_id BIGINT UNSIGNED NOT NULL, written_at DATETIME(3) NOT NULL, PRIMARY KEY (identity))`}
+
+	// The book is JSON: what a receiver of notices has been told, and is yet to be. The revision counts its writes.
+	receivers = table{"{receivers}", `(identity BINARY(32) NOT NULL, revision BIGINT NOT NULL, book MEDIUMBLOB NOT NULL, PRIMARY KEY (identity))`}
+
+	pauses     = table{"{pauses}", pauseColumns}
+	hookPauses = table{"{hook_pauses}", pauseColumns}
 
 	// The slot is zero for a holder's own row, and the job's id for each job of its bundle. It leads the key, so that
 	// a search for a job's claim reads one row for each holder however large the bundles are, and needs no second index.
@@ -82,4 +94,13 @@ var (
 	hookFailures = table{"{hook_failures}", `(failed_at DATETIME(6) NOT NULL, blog BIGINT UNSIGNED NOT NULL, source VARBINARY(16) NOT NULL,
 		job_id BIGINT UNSIGNED NOT NULL, hook VARCHAR(255) NOT NULL, duration_ms BIGINT NOT NULL, error_message TEXT NOT NULL,
 		error_trace TEXT NOT NULL, context TEXT NOT NULL, PRIMARY KEY (blog, source, job_id, failed_at), KEY failed_at (failed_at))`}
+
+	// The tallies are kept for a week, and a hook may recur less often.
+	hookRuns = table{"{hook_runs}", `(hook VARCHAR(255) NOT NULL, blog BIGINT UNSIGNED NOT NULL, source VARBINARY(16) NOT NULL,
+		completed_at DATETIME(3) NOT NULL, usual_ms BIGINT NOT NULL, PRIMARY KEY (hook, blog, source))`}
+
+	// WordPress forgets an event as it starts. This has one while it runs, after it has failed, and while it waits for a retry.
+	hookEvents = table{"{hook_events}", `(blog BIGINT UNSIGNED NOT NULL, job_id BIGINT UNSIGNED NOT NULL, hook BLOB NOT NULL,
+		args MEDIUMBLOB NULL, readable_args MEDIUMTEXT NOT NULL, due_at DATETIME NOT NULL, started_at DATETIME NOT NULL,
+		earlier_attempts INT NOT NULL DEFAULT 0, has_failed BOOL NOT NULL DEFAULT FALSE, retry_at DATETIME NULL, PRIMARY KEY (blog, job_id))`}
 )

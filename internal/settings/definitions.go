@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/notify"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
@@ -72,6 +73,7 @@ func definitionsOf(s *Settings) []Definition {
 		{SkipSites, PoolFlag, "", "with --network, all but this `LIST` of sites, by id or URL", into(&s.Sites.Skipped, parseSiteNames)},
 		{Parallel, PoolFlag, "", "`NAME=N,…`: N actions or events of that hook, or of group:SLUG, may run at once; * matches any text", into(&s.Parallel, parseParallel)},
 		{Timeouts, PoolFlag, "", "`NAME=TIME,…`: the timeout of that hook or handler (default for actions and events: 1h)", into(&s.Timeouts, parseTimeouts)},
+		{Retries, PoolFlag, "", "`NAME=N,…`: a failed action or event of that hook, or of group:SLUG, runs up to N more times", into(&s.Retries, parseRetries)},
 		{Weights, PoolFlag, "", "`QUEUE=N,…`: busy queues share the starts in these proportions, and one not named has 1 (default: strict order)", into(&s.Weights, parseWeights)},
 		{Workers, PoolFlag, "1", "a fixed pool of `N` workers; with actions or events and no size, it grows from 1 to 4", count(&s.Workers, 1, largestPool)},
 		{MinWorkers, PoolFlag, "", "an adaptive pool of at least `N` workers (default 1)", count(&s.MinWorkers, 0, largestPool)},
@@ -89,8 +91,13 @@ func definitionsOf(s *Settings) []Definition {
 		{"MEMORY_LIMIT", PoolFlag, "", "a cap on the `SIZE` of the pool's own process tree", size(&s.MemoryLimit, 1)},
 		{Listen, PoolFlag, "", "an `ADDR` for /healthz, /readyz, /metrics and the fleet page", address(&s.Listen)},
 		{Control, PoolFlag, "", "the `PATH` of the socket that drain and scale talk to", text(&s.Control)},
+		{Notify, PoolFlag, "", "send notices to this `LIST` of mailto: addresses and http(s):// URLs", into(&s.Notify, notify.ParseReceivers)},
+		{SMTP, PoolFlag, "", "send mail through the server at this `URL`, such as smtp://user:password@host:587 (default: through sendmail)", into(&s.SMTP, unlessEmpty(notify.ParseRelay))},
+		{Heartbeat, PoolFlag, "", "a `URL` to request each minute while the pool is ready", into(&s.Heartbeat, unlessEmpty(notify.ParseURL))},
+		{"LATE", PoolFlag, "10m", "the `TIME` after which a due job that has not started needs attention", duration(&s.Late, second, second)},
+		{Expect, PoolFlag, "", "`NAME=TIME,…`: a job of that handler or hook must complete this often", into(&s.Expect, parseExpectations)},
 		{"RUN", PoolFlag, "default", "a `NAME` for this run in the fleet view", label(&s.Run)},
-		{"REPORTING", PoolFlag, "5s", "the `TIME` between two readings for the fleet view", duration(&s.Reporting, second, 100*ms)},
+		{Reporting, PoolFlag, "5s", "the `TIME` between two readings for the fleet view", duration(&s.Reporting, second, 100*ms)},
 
 		{WorkerSleep, PluginConstant, "0.05", "", duration(&s.Probe, second, 0)},
 		{"WORKER_MAX_JOBS", PluginConstant, "1000", "", count(&s.MaxJobs, 1, math.MaxInt32)},

@@ -53,6 +53,9 @@ func parseFallbacks(pairs []string, origin string) (map[string]string, error) {
 	values := map[string]string{}
 	for _, pair := range pairs {
 		flag, value, hasValue := strings.Cut(pair, "=")
+		if IsSecretFlag(flag) {
+			return nil, Errorf("%s cannot give %s, which is secret; use its own flag or variable", origin, flag)
+		}
 		isKnown := slices.Contains(ofPool, flag)
 		if meant := nearmiss.Of(flag, ofPool); !isKnown && meant != "" {
 			return nil, Errorf("%s names %.80q; did you mean %s?", origin, flag, meant)

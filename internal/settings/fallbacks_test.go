@@ -39,7 +39,9 @@ func TestFallbacksGiveWayToWhatIsAskedFor(t *testing.T) {
 func TestABadFallbackIsRefusedByName(t *testing.T) {
 	for fallbacks, want := range map[string]string{
 		"max-workers":                 `--default names "max-workers": want a flag`,
-		"dsn=user:secret@/name":       `--default names "dsn": want a flag`,
+		"dsn=user:secret@/name":       `--default cannot give dsn, which is secret`,
+		"path=/srv":                   `--default names "path": want a flag`,
+		"max-worker=3":                `--default names "max-worker"; did you mean max-workers?`,
 		"max-workers=many":            `--default=max-workers is "many"`,
 		"min-workers=3 max-workers=2": "--default=min-workers is 3, above --default=max-workers",
 	} {

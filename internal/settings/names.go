@@ -1,6 +1,9 @@
 package settings
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Name is a setting's variable without QUEUETY_.
 type Name string
@@ -35,6 +38,12 @@ const (
 	DrainTimeout Name = "DRAIN_TIMEOUT"
 	Listen       Name = "LISTEN"
 	Control      Name = "CONTROL"
+	Reporting    Name = "REPORTING"
+	Retries      Name = "RETRIES"
+	Expect       Name = "EXPECT"
+	Notify       Name = "NOTIFY"
+	SMTP         Name = "SMTP"
+	Heartbeat    Name = "HEARTBEAT"
 )
 
 // Variable is the setting's name in the environment and in PHP.
@@ -44,3 +53,14 @@ func (n Name) flag() string { return strings.ToLower(strings.ReplaceAll(string(n
 
 // tableSetting is the setting that names one of the plugin's tables.
 func tableSetting(kind string) Name { return Name("TABLE_" + strings.ToUpper(kind)) }
+
+// Secrets is the settings whose values are never shown, and are kept from the programs that the pool starts.
+var Secrets = []Name{DSN, Notify, SMTP, Heartbeat}
+
+// IsSecret reports whether it is one of those.
+func (n Name) IsSecret() bool { return slices.Contains(Secrets, n) }
+
+// IsSecretFlag is IsSecret by the name of a flag.
+func IsSecretFlag(flag string) bool {
+	return slices.ContainsFunc(Secrets, func(secret Name) bool { return secret.flag() == flag })
+}

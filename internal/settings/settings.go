@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/notify"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
@@ -20,6 +22,14 @@ type Settings struct {
 	Sources  SourceChoice
 	Parallel jobs.Rules[int]
 	Timeouts jobs.Rules[time.Duration]
+	Retries  jobs.Rules[int]
+
+	Notify []notify.Receiver
+	// SMTP and Heartbeat are nil unless they are given.
+	SMTP      *notify.Relay
+	Heartbeat *url.URL
+	Late      time.Duration
+	Expect    jobs.Rules[time.Duration]
 
 	Network bool
 	Sites   sites.Selection
@@ -93,10 +103,10 @@ type Inputs struct {
 	DSNOfFile string
 }
 
-// PublicArguments spells the flags again, but for the DSN.
+// PublicArguments spells the flags again, but for the secrets.
 func (inputs Inputs) PublicArguments() (arguments []string) {
 	for _, d := range Definitions(inputs.Sources) {
-		if text, isGiven := inputs.Flags[d.Flag()]; isGiven && d.Name != DSN {
+		if text, isGiven := inputs.Flags[d.Flag()]; isGiven && !d.Name.IsSecret() {
 			arguments = append(arguments, "--"+d.Flag()+"="+text)
 		}
 	}
@@ -128,7 +138,11 @@ func Load(inputs Inputs) (*Settings, error) {
 		if value.Origin == Default && value.Text == "" {
 			continue
 		}
-		if err := d.set(value.Text); err != nil {
+		err := d.set(value.Text)
+		if err != nil && d.Name.IsSecret() {
+			return nil, Errorf("%s: %w", s.Cite(d.Name), err)
+		}
+		if err != nil {
 			return nil, Errorf("%s is %.80q: %w", s.Cite(d.Name), value.Text, err)
 		}
 	}
@@ -245,7 +259,7 @@ func constantText(raw json.RawMessage) string {
 
 // Policy is what applies to a job whose class and payload say nothing.
 func (s *Settings) Policy() jobs.Policy {
-	return jobs.Policy{Timeout: s.Timeout, Backoff: s.Backoff, Timeouts: s.Timeouts}
+	return jobs.Policy{Timeout: s.Timeout, Backoff: s.Backoff, Timeouts: s.Timeouts, Retries: s.Retries}
 }
 
 // Bundle is the most jobs that a worker claims at once.

@@ -92,6 +92,29 @@ func parseTimeouts(text string) (jobs.Rules[time.Duration], error) {
 	})
 }
 
+// mostRetries fills two days with the default backoff.
+const mostRetries = 50
+
+func parseRetries(text string) (jobs.Rules[int], error) {
+	return parseRules(text, "send_mail=3,group:webhooks=5", func(value string) (retries int, err error) {
+		err = count(&retries, 0, mostRetries)(value)
+		return retries, err
+	})
+}
+
+func parseExpectations(text string) (jobs.Rules[time.Duration], error) {
+	rules, err := parseRules(text, "backup=25h,sync_stock=20m", func(value string) (every time.Duration, err error) {
+		err = duration(&every, time.Second, time.Second)(value)
+		return every, err
+	})
+	for _, rule := range rules {
+		if pattern, isForGroup := rule.Pattern(); isForGroup || strings.Contains(pattern, "*") {
+			return nil, fmt.Errorf("%q is no single handler or hook; name each in full", rule.Name)
+		}
+	}
+	return rules, err
+}
+
 func parseRules[T any](text, example string, parseValue func(string) (T, error)) (rules jobs.Rules[T], err error) {
 	items := listItems(text)
 	if len(items) > maxRules {
@@ -99,7 +122,7 @@ func parseRules[T any](text, example string, parseValue func(string) (T, error))
 	}
 	for _, item := range items {
 		typedName, typedValue, _ := strings.Cut(item, "=")
-		name := ruleName(typedName)
+		name := jobs.RuleName(typedName)
 		switch {
 		case strings.TrimPrefix(name, jobs.GroupPrefix) == "" || strings.Count(item, "=") != 1:
 			return nil, fmt.Errorf("%.40q is not a name, =, and a value; want a list such as %s", item, example)
@@ -116,14 +139,4 @@ func parseRules[T any](text, example string, parseValue func(string) (T, error))
 	}
 	rules.Sort()
 	return rules, nil
-}
-
-// ruleName drops the spaces around a name and around the colon of "group:", and its letter case.
-func ruleName(typed string) string {
-	name := strings.ToLower(strings.TrimSpace(typed))
-	kind, slug, hasKind := strings.Cut(name, ":")
-	if hasKind && strings.TrimSpace(kind)+":" == jobs.GroupPrefix {
-		return jobs.GroupPrefix + strings.TrimSpace(slug)
-	}
-	return name
 }

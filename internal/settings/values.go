@@ -26,6 +26,16 @@ func into[T any](field *T, parse func(string) (T, error)) func(string) error {
 	}
 }
 
+// unlessEmpty lets an empty flag undo a variable.
+func unlessEmpty[T any](parse func(string) (*T, error)) func(string) (*T, error) {
+	return func(text string) (*T, error) {
+		if text == "" {
+			return nil, nil
+		}
+		return parse(text)
+	}
+}
+
 func text(field *string) func(string) error {
 	return into(field, func(text string) (string, error) { return text, nil })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
@@ -16,6 +17,12 @@ type LiveReports interface {
 	Backlog(ctx context.Context, queues []string) ([]report.QueueStatus, error)
 	// Running returns the first of the jobs that are running. It reads no payload.
 	Running(ctx context.Context, queues []string) ([]report.RunningJob, error)
+}
+
+// OverdueReports spares the pools from counting, every few seconds, a backlog that is too young to be late.
+type OverdueReports interface {
+	// Overdue is Backlog for all queues. It may return nothing if no pending job has been due for that long, and none is over budget.
+	Overdue(ctx context.Context, late time.Duration) ([]report.QueueStatus, error)
 }
 
 // FailureReports is about the jobs that are buried or failed now. Without it the pages' lists of those leave the source out.
@@ -45,6 +52,27 @@ type QueueReports interface {
 	SetPaused(ctx context.Context, queue string, paused bool) error
 }
 
+// Pausable can have its handlers paused. Without it pause refuses the source.
+type Pausable interface {
+	Pauses() pauses.Table
+	// SetPause is Table.Set, on a site that may yet lack the table.
+	SetPause(ctx context.Context, name string, paused bool) error
+}
+
+// WaitingReports says why a pending job waits. Without it only the pools' own state is given as a reason.
+type WaitingReports interface {
+	// Blocked tries the conditions by which a pool finds jobs, and returns the first that the job does not meet, or nil.
+	Blocked(ctx context.Context, job *report.Job) (*report.Waiting, error)
+	// HeldBy takes a wait that has Terms. It reports whether that is for the job, and which running jobs cause it.
+	HeldBy(ctx context.Context, job *report.Job, wait report.Wait) (applies bool, holders []uint64, err error)
+}
+
+// RecurringReports lists the work that recurs.
+type RecurringReports interface {
+	// Recurring lists the series of those handlers, or of all for none.
+	Recurring(ctx context.Context, handlers []string) ([]report.Series, error)
+}
+
 // WorkflowReports is for a source whose jobs may have a WorkflowID or a BatchID. Each method returns nil if there is no such one.
 type WorkflowReports interface {
 	Workflow(ctx context.Context, id uint64) (*report.Workflow, error)
@@ -65,6 +93,12 @@ type JobPurger interface {
 // It gets all its sources of all the sites at once, since one table may have their figures.
 type StatsReporter interface {
 	AddStats(ctx context.Context, of []report.SiteSource, queues []string, since report.Moment, into *report.Tallies) error
+}
+
+// RunReporter is a Driver that knows when a handler's job last completed. Without it --expect never finds one of its jobs.
+// Like a StatsReporter, it gets all its sources of all the sites at once.
+type RunReporter interface {
+	LastRuns(ctx context.Context, of []report.SiteSource, handlers []string) ([]report.LastRun, error)
 }
 
 // ClaimReporter is a Driver that can tell which sites of a network have any claim of its own.

@@ -106,6 +106,8 @@ type Surveyor interface {
 	Coverage(jobs.Source) Coverage
 	// Hear takes the sources whose jobs SQL does not show, as a child has found. It has the site surveyed if that is news.
 	Hear(hidden jobs.Sources)
+	// BootError is why the last of its own surveys could not load the site, or nil.
+	BootError() error
 	// IsAboutToStart reports whether a job is due, and only waits a moment.
 	IsAboutToStart(now time.Time) bool
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/source/report"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
@@ -22,6 +23,11 @@ type Planner interface {
 	SetChild(*wire.Ready)
 	SetMaxChildren(int)
 	SetRoom(MemoryRoom)
+}
+
+// Explainer is a Supply that says which of its due jobs it holds back, and why. It must go by the code that Take does.
+type Explainer interface {
+	Waits(now time.Time) []report.Wait
 }
 
 // Canceller is a Supply whose running jobs an operator can cancel.

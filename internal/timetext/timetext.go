@@ -1,4 +1,4 @@
-// Package timetext reads lengths of time as people write them, in settings, in jobs and in what handlers say.
+// Package timetext reads and writes lengths of time as people do.
 package timetext
 
 import (
@@ -38,4 +38,27 @@ func Parse(text string, unit time.Duration) (time.Duration, error) {
 		return 0, fmt.Errorf("want a time such as 250ms, 30s, 5m, 2h or 7d, or a number of %s", unitNames[unit])
 	}
 	return d, nil
+}
+
+// Span writes a time in at most two units.
+func Span(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d < 10*time.Second:
+		return strconv.FormatFloat(max(d, 0).Round(100*time.Millisecond).Seconds(), 'f', -1, 64) + "s"
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < time.Hour:
+		return twoUnits(d/time.Minute, "m", d%time.Minute/time.Second, "s")
+	case d < day:
+		return twoUnits(d/time.Hour, "h", d%time.Hour/time.Minute, "m")
+	}
+	return twoUnits(d/day, "d", d%day/time.Hour, "h")
+}
+
+func twoUnits(large time.Duration, largeUnit string, small time.Duration, smallUnit string) string {
+	if small == 0 {
+		return fmt.Sprintf("%d%s", large, largeUnit)
+	}
+	return fmt.Sprintf("%d%s %d%s", large, largeUnit, small, smallUnit)
 }

@@ -19,7 +19,8 @@ const historyJobs, historyLogs = 1_000_000, 5_000_000
 
 var (
 	consoleViews = []string{
-		"", "?since=24h", "handlers", "handlers?since=24h", "queues", "machines", "failures", "job?id=500000",
+		"", "?since=24h", "handlers", "handlers?since=24h", "queues", "machines", "failures", "recurring", "job?id=500000", "job?id=900000",
+		"jobs?payload=never", "jobs?payload=Иван", "jobs?named=rar",
 		"jobs", "jobs?status=buried", "jobs?handler=rare", "jobs?queue=none", "jobs?error=never", "jobs?until=23h", "confirm?verb=retry&all=1",
 	}
 	historyCommands = []string{"stats", "stats --since=24h"}

@@ -87,7 +87,7 @@ func TestOneRefusedIdStopsNoOther(t *testing.T) {
 	q.contains(complaints, "job 2 depends on job 1", "job 99 does not exist")
 	q.contains(q.run("bury", "1"), "stay pending until you retry these, or cancel those too: 2.")
 	_, warning, _ := q.try("", "pause", "actions")
-	q.contains(warning, "cannot be paused")
+	q.contains(warning, "to pause Action Scheduler's jobs, give --source=actions")
 	q.run("delete", "1", "2")
 	q.equal("left", q.query("SELECT id FROM {jobs}"), 4)
 }

@@ -101,7 +101,7 @@ func (c *console) everyJob(address string) (jobs []string) {
 	}
 }
 
-var consolePages = []string{"", "failures", "jobs", "handlers", "queues", "machines", "activity", "job?id=1", "confirm?verb=delete&all=1"}
+var consolePages = []string{"", "failures", "jobs", "handlers", "queues", "machines", "recurring", "activity", "job?id=1", "confirm?verb=delete&all=1"}
 
 var pauseDefault = url.Values{"queue": {"default"}, "action": {"pause"}}
 
@@ -216,7 +216,7 @@ func TestConsoleLinksMeanExactlyTheNamesThatItShows(t *testing.T) {
 		q.exec("INSERT INTO {jobs} (handler, queue, payload, status, failed_at, error_message) VALUES (?, ?, '{}', 'buried', NOW(), 'no')", name, cmp.Or(name, "default"))
 	}
 	c := q.openConsole()
-	for page, links := range map[string]string{"failures": `<a class="count" href="./([^"]+)"`, "queues": `<td class="main"><a href="./([^"]+queue=[^"]+)"`} {
+	for page, links := range map[string]string{"failures": `<a class="count" tabindex="-1" href="./([^"]+)"`, "queues": `<td class="main"><a href="./([^"]+queue=[^"]+)"`} {
 		var found []string
 		for _, link := range regexp.MustCompile(links).FindAllStringSubmatch(c.page(page), -1) {
 			found = append(found, c.everyJob(html.UnescapeString(link[1]))...)
@@ -262,4 +262,12 @@ func TestConsoleSaysUnknownWhileTheDatabaseIsDown(t *testing.T) {
 	c.awaitPage("activity", "It has failed")
 	proxy.SetDown(false)
 	c.awaitPage("jobs", `value="0.queuety.1"`)
+}
+
+func TestConsoleCountsAHandlerThatTimesOutAmongTheSlowest(t *testing.T) {
+	q := newQueue(t)
+	q.fillLogs(3, "handler, event, duration_ms", "'completes', 'completed', 2000")
+	q.fillLogs(3, "handler, event, duration_ms", "'times_out', 'buried', 300000")
+	_, slowest, _ := strings.Cut(q.openConsole().page(""), `id="slowest"`)
+	q.equal("the slowest", regexp.MustCompile(`handler=\w+|failed after \w+`).FindAllString(slowest, 3), "[handler=times_out failed after 5m0s handler=completes]")
 }

@@ -91,8 +91,7 @@ func TestDeployAlertsAreValidAndNameRealMetrics(t *testing.T) {
 	p.awaitIdle(1)
 	p.awaitMetric("unserved_claimable", 1)
 	metrics := strings.TrimPrefix(p.get("/metrics"), "200 ") + "\n"
-	ofAnyPool, _ := q.shippedMetrics() // a network's test looks for the others
-	q.contains(metrics, ofAnyPool...)
+	q.contains(metrics, q.shippedMetrics()...)
 	q.tool("sh", "-c", "promtool check metrics < "+q.write("metrics", metrics))
 }
 

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 
@@ -101,8 +102,8 @@ func TestWordPressRollingUpdateOfASiteWithOnlyEvents(t *testing.T) {
 func TestWordPressMigrateMakesWhatEventsNeedAndNoMore(t *testing.T) {
 	s := newPlainSite(t)
 	s.run("migrate")
-	s.equal("tables", s.query("SHOW TABLES LIKE '%queuety%'"),
-		"wp_queuety_pool_hook_claims; wp_queuety_pool_hook_failures; wp_queuety_pool_hook_schema; wp_queuety_pool_hook_tallies; wp_queuety_pool_machines; wp_queuety_pool_schema")
+	s.equal("tables", strings.ReplaceAll(s.query("SHOW TABLES LIKE '%queuety%'"), "wp_queuety_pool_", ""),
+		"hook_claims; hook_events; hook_failures; hook_pauses; hook_runs; hook_schema; hook_tallies; machines; receivers; schema")
 	s.php(event("probe", `note("ran");`) + event("probe_1", `throw new \Exception('no');`))
 	s.ownAccount("SELECT, INSERT, UPDATE, DELETE", "")
 	s.run("flush")

@@ -85,9 +85,9 @@ func TestOpenPageTellsItsOwnJobsAndPoolFromOthers(t *testing.T) {
 	both.awaitSection("running", fmt.Sprint(":", killed.pid()))
 	both.stop()
 	killed.Signal(syscall.SIGKILL)
-	p.awaitSection("machines", "quiet for")
+	p.awaitSection("machines", "silent for")
 	inView, folded, _ := strings.Cut(p.section("machines"), "<details")
 	q.contains(inView, "this pool", "it was killed, is frozen")
 	q.equal("machines in view", strings.Count(inView, "<article"), 2)
-	q.contains(folded, "4 stopped or long quiet")
+	q.contains(folded, "4 stopped or long silent")
 }

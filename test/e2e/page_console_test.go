@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 func TestPagesOfTheConsoleLeadFromAnAlertToAMendedQueue(t *testing.T) {
@@ -17,8 +18,8 @@ func TestPagesOfTheConsoleLeadFromAnAlertToAMendedQueue(t *testing.T) {
 	q.addMany(12, job{Handler: "invoice", MaxAttempts: 1, Payload: []byte(`{"customer":"kept from the open page"}`)}, do{})
 	other := q.add(job{MaxAttempts: 1}, do{Fault: "error"})
 	stuck := q.add(job{}, do{Gate: "never"})
-	p := q.start()
-	p.awaitMetric(`jobs_total{outcome="buried"`, 13) // what QueuetyJobsBuried fires on
+	p := q.start("--reporting=500ms")
+	p.awaitMetric(`attention{kind="failed"`, 2) // what QueuetyNeedsAttention fires on
 	q.awaitStart(stuck, 1)
 
 	c := q.startConsole()
@@ -27,12 +28,12 @@ func TestPagesOfTheConsoleLeadFromAnAlertToAMendedQueue(t *testing.T) {
 	b.awaitText("#failing", "invoice")
 	b.await("$('#throughput canvas') && $('#wait canvas')")
 	b.press("#queues", "Pause")
-	b.awaitText("#attention", "The queue default is paused")
-	b.press("#attention", "Buried or failed: 13")
+	b.awaitText("#paused", "queue default")
+	b.press("#attention", "12 Queuety jobs of invoice failed")
 	group := `[id^="group-queuety-invoice"]`
 	b.awaitText(group, "order #: the key has expired")
 	q.equal("its count", b.eval(fmt.Sprintf("$(%q).innerText", group+" .count")), 12)
-	b.press(group, "See one")
+	b.press(group, "See the latest")
 	b.awaitText("#error", "calling the tax service")
 	b.awaitText("#payload", "kept from the open page")
 	b.awaitText("#log", fmt.Sprint(":", p.pid()))
@@ -108,4 +109,28 @@ func TestPagesOfTheConsoleFitAPhoneInTheDarkAndKeepTextAsText(t *testing.T) {
 	}
 	b.visit(c.root + "job?id=2")
 	b.awaitText("#error", "<img src=x onerror=alert(1)>")
+}
+
+func TestPagesKeepRowsInPlaceWhileOneHasTheFocus(t *testing.T) {
+	q := newQueue(t)
+	q.add(q.failing("older"), do{})
+	q.run("flush")
+	q.exec("UPDATE {jobs} SET failed_at = failed_at - INTERVAL 1 HOUR")
+	q.add(q.failing("newer"), do{})
+	q.run("flush")
+	c := q.startConsole()
+	b := q.browse(c.link)
+	b.visit(c.root + "failures")
+	const order = "[...document.querySelectorAll('#failures .main a')].map((link) => link.innerText).join()"
+	b.await(order + " === 'newer,older'")
+	b.eval("$('#failures .retry').focus()")
+	b.keys(kb.ArrowDown)
+	q.contains(b.eval("document.activeElement.href"), "handler=older", "verb=retry")
+	q.add(q.failing("older"), do{})
+	q.exec("UPDATE {jobs} SET failed_at = failed_at - INTERVAL 1 MINUTE")
+	q.run("flush")
+	b.await(`$('[id^="group-queuety-older"] .count').innerText === '2'`)
+	q.equal("the rows", b.eval(order), "newer,older")
+	b.eval("document.activeElement.blur()")
+	b.await(order + " === 'older,newer'")
 }

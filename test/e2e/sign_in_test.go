@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"strings"
 	"testing"
@@ -66,4 +67,28 @@ func TestEveryWrongPasswordThatIsAnsweredCounts(t *testing.T) {
 	}
 	c.stop()
 	q.equal("guesses that were counted", strings.Count(c.log(), "a wrong password was given"), answered)
+}
+
+func TestEachBrowserHasASessionThatCanBeEnded(t *testing.T) {
+	q := newQueue(t)
+	first := q.openConsole()
+	second := *first
+	jar, _ := cookiejar.New(nil)
+	second.client = &http.Client{Jar: jar}
+	q.contains(second.page(strings.TrimPrefix(first.link, first.root)), "200 ")
+	root, _ := url.Parse(first.root)
+	copied := first.client.Jar.Cookies(root)[0].String()
+
+	q.contains(first.ask(http.MethodPost, "logout", nil), "401 ")
+	q.contains(first.ask(http.MethodGet, "jobs", nil, "Cookie", copied), "401 ")
+	q.contains(second.page("jobs"), "200 ")
+}
+
+func TestSigningInWorksBehindAProxyThatKeepsItsPrefix(t *testing.T) {
+	q := newQueue(t)
+	c := q.startConsole("QUEUETY_CONSOLE_PASSWORD=word")
+	c.root += "ops/queue/"
+	q.contains(c.page(""), "401 ", `action="login"`)
+	q.contains(c.ask(http.MethodPost, "login", url.Values{"password": {"word"}, "next": {"jobs"}}), "200 ", "<h1>Jobs")
+	q.contains(c.page("assets/page.css"), "200 ")
 }

@@ -6,21 +6,24 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 // task is a job of the suite in sources_test.go. It adds the line "at NAME" to the file "notes" in the test's directory,
 // waits for a file NAME there, and adds "past NAME". Its name is in its payload.
 type task struct {
 	name string
-	// fails has it then fail for good, and say "no stock".
+	// fails has it then fail for good, and say "no stock", unless there is a file "mended".
 	fails bool
+	// isLater has it due in an hour.
+	isLater bool
 }
 
 // sourceFixture is all that the suite knows of a source.
 type sourceFixture struct {
 	// setUp makes a parallel test's database and directory, where no job is due.
 	setUp func(*testing.T) *site
-	// add stores jobs that are due now.
+	// add stores jobs.
 	add func(*site, ...task)
 	// state is what the source itself has stored of a job.
 	state func(s *site, name string) string
@@ -50,7 +53,7 @@ var sourceFixtures = map[string]sourceFixture{
 				echo "at $name" >> notes
 				until [ -e "$name" ]; do sleep 0.01; done
 				echo "past $name" >> notes
-				[ "$fails" = false ] || { echo 'no stock' >&2; exit 1; }`)
+				[ "$fails" = false ] || [ -e mended ] || { echo 'no stock' >&2; exit 1; }`)
 			return s
 		},
 		add: func(s *site, tasks ...task) {
@@ -58,6 +61,9 @@ var sourceFixtures = map[string]sourceFixture{
 				j := job{Handler: "probe", Payload: fmt.Appendf(nil, `{"name":%q,"fails":"%t"}`, t.name, t.fails)}
 				if t.fails {
 					j.MaxAttempts = 1
+				}
+				if t.isLater {
+					j.Delay = time.Hour
 				}
 				s.add(j, do{})
 			}
@@ -82,7 +88,7 @@ var sourceFixtures = map[string]sourceFixture{
 			s.exec("UPDATE wp_actionscheduler_actions SET scheduled_date_gmt = UTC_TIMESTAMP() + INTERVAL 1 DAY")
 			return s
 		},
-		add: addInPHP(action),
+		add: addInPHP(action, "as_schedule_single_action"),
 		state: func(s *site, name string) string {
 			return s.query("SELECT status, attempts FROM wp_actionscheduler_actions WHERE INSTR(args, ?)", quoted(name))
 		},
@@ -99,7 +105,7 @@ var sourceFixtures = map[string]sourceFixture{
 	},
 	"cron": {
 		setUp: newPlainSite,
-		add:   addInPHP(event),
+		add:   addInPHP(event, "wp_schedule_single_event"),
 		state: func(s *site, name string) string {
 			return s.query("SELECT IF(INSTR(option_value, ?), 'scheduled', 'gone') FROM wp_options WHERE option_name = 'cron'", quoted(name))
 		},
@@ -114,16 +120,20 @@ var sourceFixtures = map[string]sourceFixture{
 	},
 }
 
-// addInPHP makes a fixture's add from a function that returns the PHP which stores one job.
-func addInPHP(store func(hook, code string) string) func(*site, ...task) {
+// addInPHP makes a fixture's add from a function that returns the PHP which stores one job, and the name of the one of PHP that takes a time.
+func addInPHP(store func(hook, code string) string, schedule string) func(*site, ...task) {
 	return func(s *site, tasks ...task) {
 		var program strings.Builder
 		for _, t := range tasks {
 			code := "gate(" + quoted(t.name) + ");"
 			if t.fails {
-				code += `throw new \Exception('no stock');`
+				code += `is_file(path('mended')) || throw new \Exception('no stock');`
 			}
-			program.WriteString(store("probe", code))
+			if t.isLater {
+				fmt.Fprintf(&program, `%s(time() + 3600, 'probe', [%s]);`, schedule, quoted(code))
+			} else {
+				program.WriteString(store("probe", code))
+			}
 		}
 		s.php(program.String())
 	}

@@ -70,10 +70,10 @@ func (s *sourceTest) expect(name, state string, begun, ended int) {
 	s.equal("the job "+name, s.outcome(name), outcomeOf(state, begun, ended))
 }
 
-func (s *sourceTest) awaitOutcome(name, state string, begun, ended int) {
+func (s *sourceTest) awaitCompletedOnce(name string) {
 	s.Helper()
-	testbed.Eventually(patience, func() bool { return s.outcome(name) == outcomeOf(state, begun, ended) })
-	s.expect(name, state, begun, ended)
+	testbed.Eventually(patience, func() bool { return s.outcome(name) == outcomeOf(s.fixture.completed, 1, 1) })
+	s.expect(name, s.fixture.completed, 1, 1)
 }
 
 // stopWhenSettled waits until no claim is left while the pools still run, and stops them. No job can begin after that.
@@ -219,7 +219,7 @@ func (s *sourceTest) expectRecoveryBy(p *pool) {
 		s.await("the failure", func() bool { return s.listed("--status="+s.fixture.failedStatus) != "" })
 	}
 	s.open("first")
-	s.awaitOutcome("second", s.fixture.completed, 1, 1)
+	s.awaitCompletedOnce("second")
 	s.stopWhenSettled(p)
 	s.expect("first", s.fixture.killed, begun, ended)
 }
@@ -290,7 +290,7 @@ func TestEverySourceCancelsAWaitingAndARunningJob(t *testing.T) {
 
 		s.open("first")
 		s.addQuick(task{name: "third"})
-		s.awaitOutcome("third", s.fixture.completed, 1, 1)
+		s.awaitCompletedOnce("third")
 		s.stopWhenSettled(p)
 		s.expect("first", s.fixture.cancelledInRun, 1, 0)
 		s.expect("second", s.fixture.cancelledWaiting, 0, 0)

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -335,4 +337,30 @@ func TestWordPressNetworkCommandsChangeOneSiteOrEach(t *testing.T) {
 	n.contains(n.run("fleet", "--url=example.test/left"), "No pool has reported")
 	n.contains(n.run("recover"), "example.test/two/: Recovered 0 stale jobs.")
 	n.lacks(n.poolTables(), "wp_4_")
+}
+
+func TestWordPressNetworkPausesOneSiteAndKeepsItsRunnersOut(t *testing.T) {
+	needActionScheduler(t)
+	n := newNetworkWithPlugins(t)
+	n.addSite("example.test/paused/")
+	n.addSite("example.test/other/")
+	n.with("QUEUETY_REPORTING=100ms")
+	shop := n.addShop()
+	p := n.start()
+	p.awaitReadiness("200 ready")
+	c := n.openConsole()
+	c.ask(http.MethodPost, "pause", url.Values{"site": {"2"}, "source": {"cron"}, "handler": {"probe"}, "action": {"pause"}})
+	c.awaitPage("queues", "on example.test/paused/")
+	n.run("pause", "--handler=probe", "--source=actions", "--url="+n.urls[shop])
+	n.awaitRound(3)
+	n.on(2, event("probe", noteSite("event")))
+	n.on(shop, action("probe", noteSite("action")))
+	n.on(3, event("probe", noteSite("event")))
+	n.awaitNote("event@3")
+	n.awaitRound(3)
+	n.equal("what the site's own runner takes", n.on(shop, ownRunner), "0")
+	n.equal("runs of the paused event", n.timesNoted("event@2"), 0)
+	n.run("resume", "--handler=probe")
+	n.awaitNote("event@2")
+	n.awaitNote("action@4")
 }

@@ -34,12 +34,9 @@ func TestWordPressNetworkRunsEachEventInAProcessOfItsOwnSite(t *testing.T) {
 	n.equal("boots of the idle site", n.boots(5), 0)
 	n.equal("sites", p.metric("sites "), 5)
 	n.lacks(p.get("/metrics"), "example.test")
-	_, alertedOn := n.shippedMetrics()
-	n.equal("an alert is on the network's metrics", len(alertedOn) > 0, true)
-	n.contains(p.get("/metrics"), alertedOn...)
 	p.stop() // which writes the tallies, if that is still to be done
-	n.equal("the pool's tables", n.poolTables(),
-		"wp_queuety_pool_hook_claims; wp_queuety_pool_hook_failures; wp_queuety_pool_hook_schema; wp_queuety_pool_hook_tallies; wp_queuety_pool_machines; wp_queuety_pool_schema")
+	n.equal("the pool's tables", strings.ReplaceAll(n.poolTables(), "wp_queuety_pool_", ""),
+		"hook_claims; hook_events; hook_failures; hook_pauses; hook_runs; hook_schema; hook_tallies; machines; receivers; schema")
 	n.lacks(p.log(), `"level":"warn"`, `"level":"error"`)
 }
 

@@ -259,7 +259,7 @@ func TestWordPressActionsAreCancelledRetriedAndDeletedWithOneSeriesLeft(t *testi
 	s.equal("failures of the cancelled one", s.stats()["probe_2"].Failed, 0)
 
 	s.open("mended")
-	s.refused(2, "every failed action would be retried", "retry-buried", "--source=actions", "--queue=mail")
+	s.refused(2, "every failed action or event would be retried", "retry-buried", "--source=actions", "--queue=mail")
 	s.refused(1, "Queuety", "retry-buried") // the variable says all, and must not be what reruns an action
 	s.contains(s.run("retry-buried", "--source=actions", "--handler=probe_1"), "Queued 1")
 	s.awaitRows("complete 2; pending 0", actionStates, "probe_1")
@@ -279,8 +279,6 @@ func TestWordPressCronEventsAreCancelledOnceAndDeletedForGood(t *testing.T) {
 	next := s.listed("--handler=probe_2")
 	s.equal("seconds to its next run", s.php(`echo wp_next_scheduled('probe_2') - get_option('first_run');`), 3600)
 	s.await("the failure", func() bool { return s.listed("--error=cancelled") == running })
-	s.refused(1, "keeps nothing that could be run again", "retry", running, "--source=cron")
-	s.refused(2, "keeps nothing that could be run again", "retry-buried", "--source=cron")
 	s.run("delete", running, next, "--source=cron")
 	s.equal("left", s.listed("--handler=probe_1")+s.listed("--handler=probe_2"), "")
 }
@@ -317,4 +315,22 @@ func TestWordPressNetworkIsOperatedSiteBySite(t *testing.T) {
 	n.awaitNotes("last", 2)
 	n.exec("UPDATE wp_2_queuety_jobs SET completed_at = NOW() - INTERVAL 2 DAY WHERE id = 1")
 	n.awaitRows("NULL buried", states)
+}
+
+func TestWordPressConsoleShowsAWorkflowsStepAndOffersOnlyWhatWorks(t *testing.T) {
+	s := newSite(t)
+	s.php(`Q::workflow('waits')->then(Probe\First::class, '3ds_charge')->wait_for_signal('go')->then(Probe\Second::class)->dispatch();
+		Q::workflow('fails')->then(Probe\Second::class)->compensate_on_failure()->max_attempts(1)->dispatch(['do_second' => ['fault' => 'throw']]);`)
+	s.run("flush")
+	s.equal("workflows", s.query(workflowState+" ORDER BY id"), "waiting_for_signal; failed")
+	c := s.openConsole()
+
+	steps := strings.Split(c.page("job?id=1"), `data-label="step">`)[1:]
+	s.contains(steps[0], ">3ds_charge ")
+	s.contains(steps[1], "current step")
+
+	failed := c.page("job?id=2")
+	s.contains(failed, "No retry: ", `id="delete"`)
+	s.lacks(failed, `id="retry"`)
+	s.refused(1, "workflow", "retry", "2")
 }

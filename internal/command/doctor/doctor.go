@@ -78,6 +78,7 @@ func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, 
 	e.checkMemory(site != nil, loaded)
 	e.checkSystemLimits()
 	e.checkStopTimeout()
+	e.checkNotices()
 	return e
 }
 

@@ -2,7 +2,7 @@
 
 /**
  * Plugin Name: queuety-pool companion
- * Description: Keeps requests from losing each other's WP-Cron events, marks their new jobs, and refreshes OPcache after background updates.
+ * Description: Keeps requests from losing WP-Cron events, marks their new jobs, refreshes OPcache after updates, and adds to Site Health.
  * Requires at least: 6.1
  * Requires PHP: 7.4
  *

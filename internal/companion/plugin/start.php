@@ -6,6 +6,8 @@ namespace QueuetyPoolCompanion;
 
 if (defined('ABSPATH')) {
     Updates::install();
+    SiteHealth::install();
+    ActionsScreen::install();
     // A pool marks the jobs that its own processes store. It guards the option there only if it serves actions or events.
     if (!isset($GLOBALS['queuety_pool'])) {
         Marks::install();

@@ -133,3 +133,6 @@ func is(err error, numbers ...uint16) bool {
 	refusal, ok := errors.AsType[*mysql.MySQLError](err)
 	return ok && slices.Contains(numbers, refusal.Number)
 }
+
+// ConcernsOneTable is true of the error for one that has been dropped, has lost a column, is damaged, or is locked.
+func ConcernsOneTable(err error) bool { return Permanent(err) || Locked(err) }

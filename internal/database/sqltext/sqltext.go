@@ -38,3 +38,10 @@ func OrNull[T comparable](value T) any {
 	}
 	return value
 }
+
+var likeEscapes = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_", "*", "%")
+
+// Like is a condition that an expression matches a pattern in lower case, in which * is any text. It takes one argument.
+func Like(expression, pattern string) (condition string, arg any) {
+	return "LOWER(" + expression + ") LIKE ? ESCAPE '!'", likeEscapes.Replace(pattern)
+}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,7 +10,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
-// This file has the two requests that change anything.
+// This file carries out a change that has been confirmed.
 
 func (c *Console) apply(v *visit) error {
 	p := c.plans.find(v.Query.Get("plan"))
@@ -32,6 +33,9 @@ func (p *plan) subject() string {
 		parts = append(parts, term[0]+" "+term[1])
 	}
 	if p.IsByFilter {
+		for _, site := range p.Sites() {
+			parts = append(parts, site[1]+" on "+site[0])
+		}
 		return "jobs of " + strings.Join(parts, ", ")
 	}
 	for _, picked := range p.Selections {
@@ -40,7 +44,8 @@ func (p *plan) subject() string {
 	return strings.Join(parts, "; ")
 }
 
-func (c *Console) carryOut(ctx context.Context, p *plan, note notes) error {
+// carryOut lets no site's failure stop another.
+func (c *Console) carryOut(ctx context.Context, p *plan, note notes) (failures error) {
 	scope := c.scope(nil)
 	for _, picked := range p.Selections {
 		site := scope.OfSite(picked.Place.SiteID)
@@ -51,35 +56,16 @@ func (c *Console) carryOut(ctx context.Context, p *plan, note notes) error {
 		changed, err := c.config.Apply(ctx, site, report.Change{
 			Verb: p.Verb, Source: picked.Source, IDs: picked.Jobs.IDs(), Seen: picked.Jobs, IsByFilter: p.IsByFilter, Progress: note.progress,
 		})
+		for i, refusal := range changed.Refused {
+			changed.Refused[i] = onSite(picked.Place, refusal)
+		}
 		note.outcome(picked, changed)
-		if err != nil {
-			return err
+		failures = errors.Join(failures, onSite(picked.Place, err))
+		if ctx.Err() != nil {
+			break
 		}
 	}
-	return nil
-}
-
-// pause also resumes, on each site of the visit.
-func (c *Console) pause(v *visit) error {
-	named, action := v.Query.Get("queue"), v.Query.Get("action")
-	if named == "" || (action != "pause" && action != "resume") {
-		return complain(http.StatusBadRequest, "Give a queue, and pause or resume.")
-	}
-	queue, _ := unquoted(named)
-	begun := entry{Action: action, Subject: "the queue " + named, From: v.r.RemoteAddr, Back: ownLink(v.Query.Get("back"))}
-	if v.Site != nil {
-		begun.Subject += " of " + v.Site.Site
-	}
-	scope := c.scope(v.Site)
-	_, isDone := c.journal.run(begun, func(ctx context.Context, _ notes) error {
-		return scope.SetPaused(ctx, queue, action == "pause")
-	})
-	if isDone {
-		redirect(v.w, begun.Back+"#queues") // where the keyboard goes on
-	} else {
-		redirect(v.w, v.To("activity"))
-	}
-	return nil
+	return failures
 }
 
 func (c *Console) activity(v *visit) error {

@@ -1,9 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,7 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/internal/operator/pages"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
@@ -28,8 +32,8 @@ type plan struct {
 	// IsPartial says that more match than one change takes.
 	IsPartial  bool
 	Selections []operator.Selection
-	// LeftOut says which of the named jobs are no longer as their page showed them.
-	LeftOut []error
+	// LeftOut has a sentence for each named job that is no longer as its page showed it, and for the first that would be refused.
+	LeftOut []string
 	// Back is the page that it was asked for from.
 	Back   string
 	madeAt time.Time
@@ -54,6 +58,26 @@ func (p *plan) CountBySource() map[string]int {
 		counts[picked.Source.Name()] += len(picked.Jobs)
 	}
 	return counts
+}
+
+// mostSitesNamed keeps a confirmation short.
+const mostSitesNamed = 20
+
+// Sites names those of a network that it is for, each with its count.
+func (p *plan) Sites() (pairs [][2]string) {
+	counts := map[string]int{}
+	for _, picked := range p.Selections {
+		if picked.Place.Site != "" {
+			counts[picked.Place.Site] += len(picked.Jobs)
+		}
+	}
+	for _, site := range slices.Sorted(maps.Keys(counts)) {
+		if len(pairs) == mostSitesNamed {
+			return append(pairs, [2]string{"other sites", pages.Count(len(counts) - mostSitesNamed)})
+		}
+		pairs = append(pairs, [2]string{site, pages.Count(counts[site])})
+	}
+	return pairs
 }
 
 // CountByStatus is Count by each status.
@@ -110,10 +134,12 @@ func (p *plans) find(key string) *plan {
 	return nil
 }
 
+var verbs = []report.Verb{report.Retry, report.Run, report.Cancel, report.Delete}
+
 func (c *Console) confirm(v *visit) (err error) {
 	p := &plan{Verb: report.Verb(strings.ToLower(v.Query.Get("verb"))), Back: ownLink(v.Query.Get("back"))}
-	if !slices.Contains([]report.Verb{report.Retry, report.Cancel, report.Delete}, p.Verb) {
-		return complain(http.StatusBadRequest, "The verb is %.80q: want retry, cancel or delete.", p.Verb)
+	if !slices.Contains(verbs, p.Verb) {
+		return complain(http.StatusBadRequest, "The verb is %.80q: want retry, run, cancel or delete.", p.Verb)
 	}
 	ctx, cancel := context.WithTimeout(v.r.Context(), countTime)
 	defer cancel()
@@ -126,6 +152,7 @@ func (c *Console) confirm(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
+	c.leaveOutRefused(ctx, p)
 	c.plans.keep(p)
 	v.send(http.StatusOK, "confirm", "Confirm", p)
 	return nil
@@ -136,9 +163,10 @@ func (v *visit) pickByFilter(ctx context.Context, p *plan) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{"source", "queue", "handler", "error", "shape", "since", "until"} {
+	labels := map[string]string{"named": "handler has", "payload": "arguments have", "shape": "errors like"}
+	for _, name := range []string{"source", "queue", "handler", "named", "payload", "error", "shape", "since", "until"} {
 		if value := v.Query.Get(name); value != "" {
-			p.Terms = append(p.Terms, [2]string{name, value})
+			p.Terms = append(p.Terms, [2]string{cmp.Or(labels[name], name), value})
 		}
 	}
 	p.IsUnfiltered = len(p.Terms) == 0
@@ -147,10 +175,44 @@ func (v *visit) pickByFilter(ctx context.Context, p *plan) error {
 	if v.Site != nil {
 		p.Terms = append(p.Terms, [2]string{"site", v.Site.Site})
 	}
-	p.Selections, err = s.narrow(v.console.scope(v.Site)).Select(ctx, p.Verb, s.Filter, mostInPlan)
+	scope, unreadable := tolerant(v.console.scope(v.Site))
+	p.Selections, err = s.narrow(scope).Select(ctx, p.Verb, s.Filter, mostInPlan)
+	v.unreadable = unreadable
 	if err != nil {
 		return fmt.Errorf("the database has not counted the jobs, and nothing was changed: %w", err)
 	}
 	p.IsPartial = p.Count() == mostInPlan
 	return nil
+}
+
+// mostTried is the largest retry that is tried out first. The change itself reports the refusals of a larger one.
+const mostTried = 200
+
+// leaveOutRefused has each source say what it would refuse to retry.
+func (c *Console) leaveOutRefused(ctx context.Context, p *plan) {
+	if p.Verb != report.Retry || p.Count() > mostTried {
+		return
+	}
+	for _, picked := range p.Selections {
+		tried, err := tryRetry(ctx, c.scope(nil).OfSite(picked.Place.SiteID), picked.Source, picked.Jobs.IDs(), p.IsByFilter)
+		if err != nil {
+			continue // the change will say what is wrong
+		}
+		maps.DeleteFunc(picked.Jobs, func(id uint64, _ report.State) bool { return !slices.Contains(tried.Done, id) })
+		for _, refusal := range tried.Refused[:min(len(tried.Refused), mostRefusals)] {
+			p.LeftOut = append(p.LeftOut, onSite(picked.Place, refusal).Error())
+		}
+	}
+	p.Selections = slices.DeleteFunc(p.Selections, func(picked operator.Selection) bool { return len(picked.Jobs) == 0 })
+}
+
+func tryRetry(ctx context.Context, site operator.Scope, source jobs.Source, ids []uint64, isByFilter bool) (report.Changed, error) {
+	return site.Apply(ctx, report.Change{Verb: report.Retry, Source: source, IDs: ids, IsByFilter: isByFilter, IsDryRun: true})
+}
+
+func onSite(place report.Place, err error) error {
+	if err == nil || place.Site == "" {
+		return err
+	}
+	return fmt.Errorf("on %s, %w", place.Site, err)
 }

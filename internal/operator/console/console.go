@@ -8,9 +8,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/internal/operator/attention"
 	"github.com/queuety-pool/queuety-pool/internal/operator/pages"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
@@ -37,6 +40,7 @@ type Console struct {
 	gate     *gate
 	reads    pages.Reads
 	sites    *siteList
+	reviewer attention.Reviewer
 	plans    plans
 	journal  *journal
 }
@@ -75,7 +79,10 @@ func (c *Console) Link() string {
 
 // Serve serves until ctx ends. A change that is under way is then stopped between two commits, and logged as far as it came.
 func (c *Console) Serve(ctx context.Context) error {
-	c.journal = newJournal(ctx, c.config.Log, c.reads.Forget)
+	c.journal = newJournal(ctx, c.config.Log, func() {
+		c.reviewer.Forget()
+		c.reads.Forget()
+	})
 	server := &http.Server{
 		Handler: c.routes(), ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
@@ -96,7 +103,7 @@ func (c *Console) routes() http.Handler {
 	private := http.NewServeMux()
 	for pattern, serve := range map[string]func(*visit) error{
 		"GET /{$}": c.overview, "GET /handlers": c.handlers, "GET /queues": c.queues, "GET /sites": c.listOfSites, "GET /machines": c.machines,
-		"GET /jobs": c.jobs, "GET /failures": c.failures, "GET /job": c.job,
+		"GET /jobs": c.jobs, "GET /failures": c.failures, "GET /job": c.job, "GET /recurring": c.recurring,
 		"GET /confirm": c.confirm, "POST /apply": c.apply, "POST /pause": c.pause, "GET /activity": c.activity,
 	} {
 		private.Handle(pattern, c.visited(serve))
@@ -104,6 +111,7 @@ func (c *Console) routes() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /assets/{file}", pages.Assets())
 	routes.HandleFunc("POST /login", c.gate.logIn)
+	routes.HandleFunc("POST /logout", c.gate.logOut)
 	routes.Handle("/", c.gate.guard(private))
 	sameOrigin := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(routes, largestForm))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -111,6 +119,16 @@ func (c *Console) routes() http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("X-Frame-Options", "DENY")
 		w.Header().Set("Referrer-Policy", "same-origin")
+		r.URL.Path, r.URL.RawPath = withoutPrefix(r.URL.Path), ""
 		sameOrigin.ServeHTTP(w, r)
 	})
+}
+
+// withoutPrefix drops whatever path a proxy serves the console under, if it has not done that itself.
+func withoutPrefix(asked string) string {
+	folder, page := path.Split(asked)
+	if strings.HasSuffix(folder, "/assets/") {
+		return "/assets/" + page
+	}
+	return "/" + page
 }

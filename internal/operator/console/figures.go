@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/operator/pages"
@@ -38,6 +39,11 @@ type handlerRow struct{ report.HandlerStats }
 // FailureRate is in percent.
 func (h handlerRow) FailureRate() float64 {
 	return 100 * float64(h.Failed) / float64(max(h.Failed+h.Completed, 1))
+}
+
+// FailsSlowly says that a failed attempt, as one that has timed out, is what puts it among the slowest.
+func (h handlerRow) FailsSlowly() bool {
+	return h.LongestFailureMS >= time.Second.Milliseconds() && (h.P95MS == nil || h.LongestFailureMS > *h.P95MS)
 }
 
 // About marks a figure that is estimated.

@@ -16,12 +16,13 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/operator/pages"
 )
 
-// gate lets in whoever has shown the link's token, or the password if there is one. Either is traded for a cookie that lasts as long as the process.
+// gate lets in whoever has shown the link's token, or the password if there is one. Either is traded for a session, which a cookie names.
 type gate struct {
 	password, token string
 	// The cookie is named for the port, since a browser sends it to every port of a host.
-	cookie, session string
-	log             *slog.Logger
+	cookie   string
+	sessions sessions
+	log      *slog.Logger
 	// guessing is held through the wait after a wrong password, so that more connections bring no more guesses.
 	guessing sync.Mutex
 }
@@ -29,7 +30,7 @@ type gate struct {
 const afterWrongPassword = 500 * time.Millisecond
 
 func newGate(password string, port int, log *slog.Logger) *gate {
-	return &gate{password: password, token: rand.Text(), cookie: fmt.Sprint("queuety_console_", port), session: rand.Text(), log: log}
+	return &gate{password: password, token: rand.Text(), cookie: fmt.Sprint("queuety_console_", port), log: log}
 }
 
 func (g *gate) query() string {
@@ -55,7 +56,7 @@ func (g *gate) guard(private http.Handler) http.Handler {
 		switch {
 		case hasToken:
 			g.admit(w, r, wanted) // which takes the token out of the address bar and the history
-		case err == nil && isSame(cookie.Value, g.session):
+		case err == nil && g.sessions.has(cookie.Value):
 			private.ServeHTTP(w, r)
 		case r.Method == http.MethodGet:
 			g.refuse(w, wanted, "")
@@ -96,9 +97,18 @@ func (g *gate) judge(r *http.Request, password string) (isRight bool, err error)
 
 func (g *gate) admit(w http.ResponseWriter, r *http.Request, next string) {
 	isBehindTLS := strings.HasPrefix(r.Header.Get("Origin"), "https:")
-	http.SetCookie(w, &http.Cookie{Name: g.cookie, Value: g.session, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: isBehindTLS})
+	http.SetCookie(w, &http.Cookie{Name: g.cookie, Value: g.sessions.begin(), HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: isBehindTLS})
 	g.log.Info("an operator has signed in", "from", r.RemoteAddr)
 	redirect(w, next)
+}
+
+func (g *gate) logOut(w http.ResponseWriter, r *http.Request) {
+	if cookie, err := r.Cookie(g.cookie); err == nil {
+		g.sessions.end(cookie.Value)
+		g.log.Info("an operator has signed out", "from", r.RemoteAddr)
+	}
+	http.SetCookie(w, &http.Cookie{Name: g.cookie, MaxAge: -1})
+	redirect(w, "")
 }
 
 func (g *gate) refuse(w http.ResponseWriter, next, complaint string) {

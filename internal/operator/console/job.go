@@ -2,13 +2,16 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
@@ -30,6 +33,13 @@ type jobDetail struct {
 	// Of is its source.
 	Of        report.Description
 	canChange bool
+	// WhyNoRetry is set for a job that has ended and that a retry would refuse.
+	WhyNoRetry error
+	// Series is that of its handler, if there is just one.
+	Series *operator.Series
+	Paused []operator.PlacedPause
+	// RunBy is set while it runs.
+	RunBy *pages.RunningJob
 }
 
 type jobView struct {
@@ -98,11 +108,41 @@ func readJob(ctx context.Context, scope operator.Scope, id uint64) (job *jobDeta
 		return nil, nil
 	}
 	if err == nil {
-		err = job.readRelated(ctx, scope)
+		err = errors.Join(job.readRelated(ctx, scope), job.readSurroundings(ctx, scope))
 	}
-	job.PayloadSize, job.Payload = int64(len(job.Payload)), readablePayload(job.Payload)
+	job.PayloadSize = int64(len(job.Payload))
+	job.Payload = job.Payload[:min(len(job.Payload), 12*shownPayload)] // an escape takes up to twelve bytes
+	job.Payload, job.ReadablePayload = readablePayload(job.Readable()), ""
 	return job, err
 }
+
+func (j *jobDetail) readSurroundings(ctx context.Context, scope operator.Scope) (err error) {
+	j.Paused, err = scope.PausedHandlers(ctx)
+	if err != nil {
+		return err
+	}
+	series, err := scope.Recurring(ctx, []string{j.Handler})
+	if len(series) == 1 {
+		j.Series = &series[0]
+	}
+	switch {
+	case err != nil:
+	case j.Status == report.Processing:
+		var running []pages.RunningJob
+		running, err = readRunning(ctx, scope)
+		if at := slices.IndexFunc(running, func(other pages.RunningJob) bool { return other.ID == j.ID }); at >= 0 {
+			j.RunBy = &running[at]
+		}
+	case j.Status != report.Pending && j.canChange:
+		var tried report.Changed
+		tried, err = tryRetry(ctx, scope, j.Of.Source, []uint64{j.ID}, false)
+		j.WhyNoRetry = errors.Join(tried.Refused...)
+	}
+	return err
+}
+
+// GroupName is that of an action, or empty.
+func (j *jobDetail) GroupName() string { return *cmp.Or(j.ActionGroup, new("")) }
 
 func (j *jobDetail) readRelated(ctx context.Context, scope operator.Scope) error {
 	if j.WorkflowID == nil && j.BatchID == nil {
@@ -136,19 +176,14 @@ func (j *jobDetail) Verbs() []report.Verb {
 		return nil
 	case j.Status == report.Processing:
 		return []report.Verb{report.Cancel}
-	case j.Status == report.Pending && j.Of.RetriesPending:
-		return []report.Verb{report.Retry, report.Cancel, report.Delete}
+	case j.Status == report.Pending && j.AvailableAt > report.DateTime(time.Now()):
+		return []report.Verb{report.Run, report.Cancel, report.Delete}
 	case j.Status == report.Pending:
 		return []report.Verb{report.Cancel, report.Delete}
-	case !j.Of.CanRetry(), j.Status == report.Completed && j.isCountedOn():
+	case j.WhyNoRetry != nil:
 		return []report.Verb{report.Delete}
 	}
 	return []report.Verb{report.Retry, report.Delete}
-}
-
-// isCountedOn says that it is of a workflow or of an open batch, neither of which takes a second completion.
-func (j *jobDetail) isCountedOn() bool {
-	return j.Workflow != nil || (j.Batch != nil && j.Batch.FinishedAt == nil)
 }
 
 // IsStep reports whether it belongs to that step of its workflow.

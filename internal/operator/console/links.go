@@ -51,7 +51,7 @@ type tab struct {
 
 // Tabs is the navigation.
 func (v *visit) Tabs() (tabs []tab) {
-	for _, title := range []string{"Overview", "Failures", "Jobs", "Handlers", "Queues", "Sites", "Machines", "Activity"} {
+	for _, title := range []string{"Overview", "Failures", "Jobs", "Recurring", "Handlers", "Queues", "Sites", "Machines", "Activity"} {
 		page := strings.ToLower(title)
 		if page != "sites" || v.IsNetwork() {
 			tabs = append(tabs, tab{title, v.To(strings.TrimPrefix(page, "overview")), page == v.Page})

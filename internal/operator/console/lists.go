@@ -47,8 +47,9 @@ func (c *Console) jobs(v *visit) error {
 		v.send(http.StatusBadRequest, "jobs", "Jobs", list)
 		return nil
 	}
-	list.Verbs = slices.DeleteFunc([]report.Verb{report.Retry, report.Cancel, report.Delete}, func(verb report.Verb) bool {
-		return !slices.ContainsFunc(verb.StatusesInBulk(), s.Allows)
+	list.Verbs = slices.DeleteFunc(slices.Clone(verbs), func(verb report.Verb) bool {
+		// Run is offered only to someone who has asked for the pending jobs, since those include the next run of every series.
+		return (verb == report.Run && !slices.Equal(s.Statuses, []string{report.Pending})) || !slices.ContainsFunc(verb.StatusesInBulk(), s.Allows)
 	})
 	fetch(v, &list.Found, "jobs "+writeCursor(from)+s.key(), func(ctx context.Context, scope operator.Scope) (operator.Found, error) {
 		return s.narrow(scope).Search(ctx, s.Filter, from, jobsPerPage, searchTime)

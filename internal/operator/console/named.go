@@ -75,7 +75,7 @@ func (v *visit) pickByName(ctx context.Context, p *plan) error {
 		}
 		for _, id := range named.ids {
 			if why := named.whyLeftOut(id); why != nil {
-				p.LeftOut = append(p.LeftOut, why)
+				p.LeftOut = append(p.LeftOut, why.Error())
 				delete(named.Jobs, id)
 			}
 		}
@@ -92,8 +92,5 @@ func (n *namedJobs) whyLeftOut(id uint64) error {
 	if !exists {
 		why = report.UnknownJob(id)
 	}
-	if why != nil && n.Place.Site != "" {
-		return fmt.Errorf("on %s, %w", n.Place.Site, why)
-	}
-	return why
+	return onSite(n.Place, why)
 }

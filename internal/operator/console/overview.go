@@ -1,13 +1,11 @@
 package console
 
 import (
-	"fmt"
-	"slices"
-	"time"
+	"context"
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/internal/operator/attention"
 	"github.com/queuety-pool/queuety-pool/internal/operator/pages"
-	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
 type overview struct {
@@ -15,7 +13,9 @@ type overview struct {
 	queueView
 	Fleet pages.Answer[operator.Fleet]
 	// Attention is what an operator should look at first.
+	Review    pages.Answer[*attention.Review]
 	Attention []concern
+	Unlisted  int
 }
 
 func (c *Console) overview(v *visit) error {
@@ -25,8 +25,14 @@ func (c *Console) overview(v *visit) error {
 	}
 	v.fetchQueues(&o.queueView)
 	v.fetchFleet(&o.Fleet)
+	// All the sites are reviewed, whichever is shown, since an expectation may be met on any.
+	fetchFor(v, nil, &o.Review, "attention", func(ctx context.Context, scope operator.Scope) (*attention.Review, error) {
+		return c.reviewer.Review(ctx, scope, attention.Viewer{})
+	})
 	v.reading.Wait()
-	o.Attention = v.concerns(o)
+	if o.Review.IsKnown {
+		o.Attention, o.Unlisted = v.concerns(o.Review.Value)
+	}
 	return v.showLive("overview", "Overview", o)
 }
 
@@ -34,49 +40,46 @@ func (c *Console) overview(v *visit) error {
 func (o *overview) Machines() pages.Machines { return pages.SortMachines(o.Fleet.Value.Machines, "") }
 
 // concern is one thing that is wrong, and where to go about it.
-type concern struct{ Text, Link string }
+type concern struct {
+	attention.Concern
+	Link string
+}
 
-const (
-	// longWait is that of the shipped alert on the backlog.
-	longWait     = 10 * time.Minute
-	mostConcerns = 12
-)
+const mostConcerns = 12
 
-func (v *visit) concerns(o *overview) (all []concern) {
-	add := func(link, format string, args ...any) { all = append(all, concern{fmt.Sprintf(format, args...), link}) }
-	if v.Trouble != "" {
-		add(v.Here(), "The database does not answer, so there may be more.")
-	}
-	machines := o.Machines().Present
-	anyServes := slices.ContainsFunc(machines, func(m pages.Machine) bool { return m.Serves() })
-	if o.Fleet.IsKnown && !anyServes {
-		add(v.To("machines"), "No pool is running.")
-	}
-	if total := o.Sum(); total.GivenUp() > 0 {
-		add(v.To("failures"), "Buried or failed: %s.", pages.Count(total.GivenUp()))
-	}
-	for _, m := range machines {
-		switch facts := m.Facts(); {
-		case m.IsSilent():
-			add(v.To("machines"), "The pool %s has stopped reporting.", m.Machine.Machine)
-		case facts.State != "" && facts.State != "ready":
-			add(v.To("machines"), "The pool %s is not ready: %s.", m.Machine.Machine, facts.State)
-		case facts.SitesFailing > 0:
-			add(v.To("machines"), "The pool %s cannot run the jobs of %d sites; its own page and log name them.", m.Machine.Machine, facts.SitesFailing)
+func (v *visit) concerns(review *attention.Review) (shown []concern, unlisted int) {
+	for _, c := range review.Concerns {
+		if isOfOtherSite := v.Site != nil && c.SiteID != 0 && c.SiteID != v.Site.SiteID; isOfOtherSite {
+			continue
+		}
+		if len(shown) == mostConcerns {
+			unlisted++
+		} else {
+			shown = append(shown, concern{c, v.toConcern(c)})
 		}
 	}
-	for _, q := range o.Queues() {
-		switch {
-		case q.Paused:
-			add(v.To("queues"), "The queue %s is paused, with %s pending.", q.Queue, pages.Count(q.Pending))
-		case q.IsUnserved && anyServes:
-			add(v.ToQueue(q.QueueStatus, report.Pending), "No pool serves the queue %s, which has %s waiting.", q.Queue, pages.Count(q.Claimable))
-		case q.OldestS != nil && time.Duration(*q.OldestS)*time.Second > longWait:
-			add(v.ToQueue(q.QueueStatus, report.Pending), "A job of %s has waited for %s.", q.Queue, pages.Span(time.Duration(*q.OldestS)*time.Second))
+	return shown, unlisted
+}
+
+func (v *visit) toConcern(c attention.Concern) string {
+	var site []any
+	if c.SiteID != 0 {
+		site = []any{"site", c.SiteID}
+	}
+	switch c.Kind {
+	case attention.Failed:
+		return v.To("failures", append(site, "source", c.Source, "handler", exactly(c.Handler), "shape", c.Shape)...)
+	case attention.Expected:
+		return v.To("jobs", append(site, "handler", exactly(c.Handler))...)
+	case attention.Late, attention.Stopped:
+		if c.JobID != 0 {
+			return v.ToJob(c.Place, c.Source, c.JobID)
+		}
+		return v.To("queues", site...)
+	case attention.Site:
+		if v.IsNetwork() {
+			return v.To("sites")
 		}
 	}
-	if more := len(all) - mostConcerns; more > 0 {
-		all = append(all[:mostConcerns], concern{fmt.Sprintf("And %d more.", more), v.To("queues")})
-	}
-	return all
+	return v.To("machines")
 }

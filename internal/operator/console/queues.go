@@ -1,18 +1,16 @@
 package console
 
 import (
-	"cmp"
 	"context"
-	"net/http"
-	"slices"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/operator/pages"
+	"github.com/queuety-pool/queuety-pool/internal/source"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
-// This file has the pages of counts: queues, sources, sites and machines.
+// This file has the pages of counts: queues and sources.
 
 // queueView is the counts of each queue of each site.
 type queueView struct {
@@ -32,10 +30,17 @@ func (v *visit) fetchQueues(view *queueView) {
 type queueRow struct {
 	report.QueueStatus
 	IsUnserved bool
+	// PausedOn names the sites of a network on which it is paused.
+	PausedOn string
 }
 
-// CanPause is false for a source without queues.
-func (q queueRow) CanPause() bool { return pages.Describe(q.Source).HasQueues }
+// CanPause is false for a source that has no pauses.
+func (v *visit) CanPause(name string) bool {
+	site := v.console.scope(v.Site).Only(pages.Describe(name).Source)
+	site.Sites = site.Sites[:min(len(site.Sites), 1)]
+	_, err := operator.As[source.Pausable](site, "be paused")
+	return err == nil
+}
 
 // Queues adds the sites up.
 func (view *queueView) Queues() (rows []queueRow) {
@@ -47,13 +52,18 @@ func (view *queueView) Queues() (rows []queueRow) {
 	for _, q := range view.unserved.Value {
 		hasNoPool[queueOf{q.SiteID, jobs.Fold(q.Queue)}] = true
 	}
+	pausedOn := map[string][]report.Place{}
 	for _, q := range view.Counts.Value {
+		if q.Paused && q.SiteID != 0 {
+			pausedOn[q.Source+" "+jobs.Fold(q.Queue)] = append(pausedOn[q.Source+" "+jobs.Fold(q.Queue)], q.Place)
+		}
 		if q.Claimable > 0 && hasNoPool[queueOf{q.SiteID, jobs.Fold(q.Queue)}] {
 			isUnserved[q.Source+" "+jobs.Fold(q.Queue)] = true
 		}
 	}
 	for _, q := range report.SumQueues(view.Counts.Value) {
-		rows = append(rows, queueRow{q, isUnserved[q.Source+" "+jobs.Fold(q.Queue)]})
+		key := q.Source + " " + jobs.Fold(q.Queue)
+		rows = append(rows, queueRow{q, isUnserved[key], onSites(pausedOn[key])})
 	}
 	return rows
 }
@@ -65,23 +75,6 @@ func (view *queueView) Sources() []report.QueueStatus {
 
 // Sum adds up all.
 func (view *queueView) Sum() report.QueueStatus { return report.SumAll(view.Counts.Value) }
-
-// mostSitesShown keeps the page short. Any other is found by its URL.
-const mostSitesShown = 200
-
-// Sites has those with the most trouble first, and then those with the most work.
-func (view *queueView) Sites() []report.QueueStatus {
-	all := report.SumSites(view.Counts.Value)
-	slices.SortStableFunc(all, func(a, b report.QueueStatus) int {
-		return cmp.Or(cmp.Compare(b.GivenUp(), a.GivenUp()), cmp.Compare(b.Claimable, a.Claimable))
-	})
-	return all[:min(len(all), mostSitesShown)]
-}
-
-// UnlistedSites counts those that Sites leaves out.
-func (view *queueView) UnlistedSites() int {
-	return max(len(report.SumSites(view.Counts.Value))-mostSitesShown, 0)
-}
 
 // ToQueue is the link to the jobs that a row counts, whether it is of a queue, a source or a site.
 func (v *visit) ToQueue(q report.QueueStatus, status string) string {
@@ -117,13 +110,4 @@ func (c *Console) queues(v *visit) error {
 	view := &queueView{}
 	v.fetchQueues(view)
 	return v.showLive("queues", "Queues", view)
-}
-
-func (c *Console) listOfSites(v *visit) error {
-	if !v.IsNetwork() {
-		return complain(http.StatusNotFound, "This console is for one site. Start it with --network for all of a network's.")
-	}
-	view := &queueView{}
-	v.fetchQueues(view)
-	return v.showLive("sites", "Sites", view)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
@@ -40,6 +41,10 @@ func parseSource(name string) (jobs.Source, error) {
 
 func (v *visit) search() (s search, err error) {
 	s.Error, s.Shape = v.Query.Get("error"), v.Query.Get("shape")
+	s.Named, s.Payload = v.Query.Get("named"), v.Query.Get("payload")
+	if err := report.CheckSearch(s.Payload); err != nil {
+		return s, complain(http.StatusBadRequest, "The text to find in the arguments is too long: %v.", err)
+	}
 	if text := v.Query.Get("handler"); text != "" {
 		handler, _ := unquoted(text)
 		s.Handlers = []string{handler}
@@ -57,7 +62,7 @@ func (v *visit) search() (s search, err error) {
 		}
 		s.sources = jobs.Sources{source}
 	}
-	s.Statuses = strings.FieldsFunc(strings.ToLower(v.Query.Get("status")), func(r rune) bool { return r == ',' || r == ' ' })
+	s.Statuses = strings.FieldsFunc(report.StatusAsTyped(v.Query.Get("status")), func(r rune) bool { return r == ',' || r == ' ' })
 	for _, status := range s.Statuses {
 		if !slices.Contains(report.Statuses(), status) {
 			return s, complain(http.StatusBadRequest, "The status is %.80q: want one of %s.", status, strings.Join(report.Statuses(), ", "))
@@ -70,6 +75,9 @@ func (v *visit) search() (s search, err error) {
 				return s, complain(http.StatusBadRequest, "%s is %.80q: %v.", name, text, err)
 			}
 		}
+	}
+	if _, err := time.Parse(time.DateOnly, v.Query.Get("until")); err == nil { // until a day is until its end
+		s.Until.At = s.Until.At.Add(24*time.Hour - time.Second)
 	}
 	return s, nil
 }

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -47,7 +46,8 @@ type visit struct {
 	IsLive      bool
 	Data        any
 	// Trouble is what is wrong with the database, if a read has met anything.
-	Trouble string
+	Trouble    string
+	unreadable unreadableSites
 
 	reading sync.WaitGroup
 	mu      sync.Mutex
@@ -65,7 +65,7 @@ func complain(status int, format string, args ...any) error {
 
 func (c *Console) visited(serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{console: c, w: w, r: r, Query: url.Values{}}
+		v := &visit{console: c, w: w, r: r, Query: url.Values{}, unreadable: unreadableSites{}}
 		err := v.begin()
 		if err == nil {
 			err = serve(v)
@@ -110,22 +110,6 @@ func (c *Console) scope(site *report.Place) operator.Scope {
 		return c.sites.get()
 	}
 	return c.sites.get().OfSite(site.SiteID)
-}
-
-// fetch begins to fill in an answer, which is there once v.reading has been waited for. The visit's site is added to the key.
-func fetch[T any](v *visit, into *pages.Answer[T], key string, read func(context.Context, operator.Scope) (T, error)) {
-	c, site := v.console, v.Site
-	paced := pages.Shared(&c.reads, fmt.Sprint(site, key), func(ctx context.Context) (T, error) { return read(ctx, c.scope(site)) })
-	v.reading.Go(func() {
-		*into = paced.Get()
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		if into.Err != nil {
-			v.Trouble = "The database has not answered: " + into.Err.Error()
-		} else if into.IsOverdue && v.Trouble == "" {
-			v.Trouble = "The database is slow to answer, so some figures are unknown or old."
-		}
-	})
 }
 
 // showLive shows a page that keeps itself up to date.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
+	"github.com/queuety-pool/queuety-pool/internal/timetext"
 )
 
 // This file has what the shared parts of the templates take.
@@ -54,18 +55,25 @@ type RunningJob struct {
 	report.RunningJob
 	// For is empty if it is not known. Where is empty for this pool.
 	For, Where string
+	// IsStranded says that its pool has gone silent, so that it is probably not running at all.
+	IsStranded bool
 	// Link and SiteLink may be empty.
 	Link, SiteLink string
 }
 
 // Elsewhere says what the database knows of who runs a job. age is that of the answer which has it.
-func Elsewhere(job report.RunningJob, age time.Duration) RunningJob {
+func Elsewhere(job report.RunningJob, fleet []operator.Machine, age time.Duration) RunningJob {
 	row := RunningJob{RunningJob: job, Where: cmp.Or(job.Context.Pool().Machine, "the site's own runner")}
 	if job.Pool != nil {
 		row.Where = "a pool"
 	}
+	for _, m := range fleet {
+		if m.Machine == row.Where || (job.Pool != nil && *job.Pool != 0 && *job.Pool == m.Bulletin.Key) {
+			row.Where, row.IsStranded = m.Machine, m.IsSilent()
+		}
+	}
 	if job.ForS != nil {
-		row.For = Span(time.Duration(*job.ForS)*time.Second + age.Truncate(time.Second))
+		row.For = timetext.Span(time.Duration(*job.ForS)*time.Second + age.Truncate(time.Second))
 	}
 	return row
 }

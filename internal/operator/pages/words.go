@@ -2,7 +2,6 @@ package pages
 
 import (
 	"encoding/json"
-	"fmt"
 	"html/template"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
+	"github.com/queuety-pool/queuety-pool/internal/timetext"
 )
 
 // This file writes figures for people.
@@ -22,10 +22,12 @@ var functions = template.FuncMap{
 	"bytes":    func(n int64) string { return units.BytesSize(float64(n)) },
 	"kb":       func(n int64) string { return units.BytesSize(float64(n << 10)) },
 	"count":    Count,
-	"span":     Span,
-	"seconds":  func(n int64) string { return Span(time.Duration(n) * time.Second) },
-	"fraction": func(seconds float64) string { return Span(time.Duration(seconds * float64(time.Second))) },
+	"span":     timetext.Span,
+	"seconds":  func(n int64) string { return timetext.Span(time.Duration(n) * time.Second) },
+	"fraction": func(seconds float64) string { return timetext.Span(time.Duration(seconds * float64(time.Second))) },
 	"ms":       func(n int64) string { return operator.Micros(1000 * n) },
+	"dateTime": report.DateTime,
+	"took":     func(d time.Duration) string { return operator.Micros(d.Microseconds()) },
 	"ago":      ago,
 	"source":   func(name string) string { return Describe(name).Title },
 	"describe": Describe,
@@ -44,22 +46,6 @@ var english = message.NewPrinter(language.English)
 // Count groups the thousands.
 func Count(n any) string { return english.Sprintf("%d", n) }
 
-// Span writes a time in at most two units.
-func Span(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case d < 10*time.Second:
-		return strconv.FormatFloat(max(d, 0).Round(100*time.Millisecond).Seconds(), 'f', -1, 64) + "s"
-	case d < time.Minute:
-		return fmt.Sprintf("%ds", d/time.Second)
-	case d < time.Hour:
-		return fmt.Sprintf("%dm %ds", d/time.Minute, d%time.Minute/time.Second)
-	case d < day:
-		return fmt.Sprintf("%dh %dm", d/time.Hour, d%time.Hour/time.Minute)
-	}
-	return fmt.Sprintf("%dd %dh", d/day, d%day/time.Hour)
-}
-
 // ago takes a time as the tables have it.
 func ago(dateTime string) string {
 	then, err := time.Parse(time.DateTime, dateTime)
@@ -67,9 +53,9 @@ func ago(dateTime string) string {
 	case err != nil:
 		return "–"
 	case since < 0:
-		return "in " + Span(-since)
+		return "in " + timetext.Span(-since)
 	default:
-		return Span(since) + " ago"
+		return timetext.Span(since) + " ago"
 	}
 }
 
@@ -80,7 +66,7 @@ func readable(reading json.RawMessage) (pairs [][2]string) {
 		if name, ok := strings.CutSuffix(pair[0], "_bytes"); ok && err == nil {
 			pair = [2]string{name, units.BytesSize(number)}
 		} else if name, ok := strings.CutSuffix(pair[0], "_s"); ok && err == nil {
-			pair = [2]string{name, Span(time.Duration(number * float64(time.Second)))}
+			pair = [2]string{name, timetext.Span(time.Duration(number * float64(time.Second)))}
 		}
 		if isShownElsewhere := pair[0] == "state" || pair[0] == "queues"; !isShownElsewhere {
 			pairs = append(pairs, [2]string{strings.ReplaceAll(pair[0], "_", " "), pair[1]})

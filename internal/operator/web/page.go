@@ -14,6 +14,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/operator/pages"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
+	"github.com/queuety-pool/queuety-pool/internal/timetext"
 	"github.com/queuety-pool/queuety-pool/pool"
 )
 
@@ -92,14 +93,14 @@ func (p *page) running(poolKey uint64, machine string) (all []pages.RunningJob) 
 		if !operator.Sources.Of(own.Source).HasQueues {
 			job.Queue = own.Source.Name()
 		}
-		all = append(all, pages.RunningJob{RunningJob: job, For: pages.Span(own.For)})
+		all = append(all, pages.RunningJob{RunningJob: job, For: timetext.Span(own.For)})
 		delete(stored, ref)
 	}
 	for _, job := range p.Activity.Value.Running {
 		_, isUnlisted := stored[jobs.SiteRef{SiteID: job.SiteID, Ref: job.Ref}]
 		wasOurs := job.Context.Pool().Machine == machine || (job.Pool != nil && *job.Pool == poolKey)
 		if isUnlisted && !wasOurs {
-			all = append(all, pages.Elsewhere(job, p.Activity.Age))
+			all = append(all, pages.Elsewhere(job, p.Activity.Value.Machines, p.Activity.Age))
 		}
 	}
 	return all

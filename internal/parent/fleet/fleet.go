@@ -19,6 +19,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 	"github.com/queuety-pool/queuety-pool/pool"
 )
@@ -128,8 +129,9 @@ func (p *Publisher) LogContext(status *pool.Status) string {
 const longestState = 300
 
 // Publish writes the work since the last write, and a new reading. One goroutine at a time may call it.
-func (p *Publisher) Publish(ctx context.Context, status *pool.Status) error {
+func (p *Publisher) Publish(ctx context.Context, status *pool.Status, bulletin operator.Bulletin) error {
 	pairs := p.reading(status)
+	pairs[operator.BulletinKey] = bulletin.JSON()
 	p.addSources(pairs)
 	pairs["state"], pairs["reporting_s"] = cmp.Or(jobs.CleanText(status.Unready, longestState), "ready"), p.config.Every.Seconds()
 	if p.config.Retain > 0 {

@@ -67,14 +67,11 @@ func countFitting(glances []*source.Glance) (count int) {
 	return count
 }
 
-// concernsOneSite is true of a table that has been dropped, has lost a column, or is locked.
-func concernsOneSite(err error) bool { return dberr.Permanent(err) || dberr.Locked(err) }
-
 // readTogetherOrApart finds the site to blame, since one table fails the whole statement.
 func (l *Lookout) readTogetherOrApart(ctx context.Context, glances []*source.Glance) error {
 	err := l.read(ctx, glances)
 	switch {
-	case !concernsOneSite(err):
+	case !dberr.ConcernsOneTable(err):
 		return err
 	case len(glances) == 1:
 		glances[0].Refusal = err
@@ -123,7 +120,7 @@ func readAfterwards(ctx context.Context, site *source.Glance) error {
 			break
 		}
 		switch err := read(ctx); {
-		case concernsOneSite(err):
+		case dberr.ConcernsOneTable(err):
 			site.Refusal = err
 		case err != nil:
 			return err

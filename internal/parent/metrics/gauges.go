@@ -42,6 +42,13 @@ func (m *Metrics) Handler(status pool.Status, backlog report.Backlog) http.Handl
 	if status.Startable != nil {
 		gauge("backlog_startable", "Jobs that only lack a worker, up to 64.").WithLabelValues().Set(float64(*status.Startable))
 	}
+	if counts := m.attention.Load(); counts != nil {
+		concerns := gauge("attention", "What needs attention, as the console and the notices have it.", "kind")
+		for kind, count := range *counts {
+			concerns.WithLabelValues(kind).Set(float64(count))
+		}
+	}
+
 	claimable := gauge("backlog_claimable", "Jobs that are due and not blocked.", m.queueLabels()...)
 	oldest := gauge("backlog_oldest_seconds", "How long the oldest claimable job has been due.", m.queueLabels()...)
 	for _, queue := range backlog.Served {
@@ -74,3 +81,6 @@ func withinBound(unserved []report.QueueStatus) []report.QueueStatus {
 	}
 	return report.SumQueues(queues)
 }
+
+// SetAttention takes how many things need it, by their kind.
+func (m *Metrics) SetAttention(counts map[string]int) { m.attention.Store(&counts) }

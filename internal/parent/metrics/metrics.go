@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -16,8 +17,9 @@ const namespace = "queuety"
 
 // Metrics counts what happens in a pool.
 type Metrics struct {
-	registry *prometheus.Registry
-	queues   []string
+	attention atomic.Pointer[map[string]int]
+	registry  *prometheus.Registry
+	queues    []string
 	// hasSources says that a queue's series have the label source too, as they do in a pool that may run a source without queues.
 	hasSources                                bool
 	version                                   string

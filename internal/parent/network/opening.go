@@ -223,6 +223,7 @@ func (n *Network) tendOpen(now time.Time, s *site, isCrowded bool) {
 	}
 	if n.hasNothingLeft(now, s, isCrowded) {
 		if !o.hasStarted {
+			s.waits = s.parts.Waits(now)
 			n.park(now, s)
 		}
 		s.standing.EndSpell()

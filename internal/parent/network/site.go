@@ -7,6 +7,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/parent/schedule"
 	"github.com/queuety-pool/queuety-pool/internal/sites/roster"
 	"github.com/queuety-pool/queuety-pool/internal/source"
+	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
 // site is all that is known of one. Network.mu guards it.
@@ -26,6 +27,8 @@ type site struct {
 	// parkedUntil is that of Network.park. hasBacklog says that it was closed to make room, and not for want of jobs.
 	parkedUntil time.Time
 	hasBacklog  bool
+	// waits is what held its jobs back when it was last parked.
+	waits []report.Wait
 
 	sight
 	survey

@@ -3,6 +3,7 @@ package network
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/source"
+	"github.com/queuety-pool/queuety-pool/internal/source/report"
 	"github.com/queuety-pool/queuety-pool/pool"
 )
 
@@ -34,7 +36,7 @@ func (n *Network) Sites() (all []operator.Member) {
 		}
 		shown := operator.Member{
 			Site:    s.Site,
-			Failure: failure,
+			Failure: failure, IsUpdating: s.isUpdating && s.hasFailed(),
 			Sources: slices.DeleteFunc(slices.Clone(s.Sources), func(name jobs.Source) bool { return s.lacks.Has(name) }),
 			IsIdle:  !s.isOpen() && !s.hasBacklog && len(s.running) == 0 && !s.hasClaims && !s.hasDueJobs(now),
 		}
@@ -45,6 +47,44 @@ func (n *Network) Sites() (all []operator.Member) {
 	}
 	slices.SortFunc(all, func(a, b operator.Member) int { return cmp.Compare(a.ID, b.ID) })
 	return all
+}
+
+// Waits says which due jobs are held back, and why. A parked site is not read, so its last verdicts stand until it has been again.
+func (n *Network) Waits(now time.Time) (all []report.Wait) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, s := range n.sites {
+		var waits []report.Wait
+		if s.isOpen() {
+			waits = s.parts.Waits(now)
+		}
+		if len(waits) == 0 && now.Before(s.parkedUntil.Add(patience)) {
+			waits = s.waits
+		}
+		for _, wait := range waits {
+			wait.SiteID = s.ID
+			all = append(all, wait)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b report.Wait) int { return cmp.Compare(a.SiteID, b.SiteID) })
+	return all
+}
+
+// SelectedRanges has the ids of the sites that the settings ask for. A range spans the ids that no site has.
+func (n *Network) SelectedRanges() (ranges [][2]uint64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	isInRange := false
+	for _, id := range slices.Sorted(maps.Keys(n.sites)) {
+		isSelected := n.sites[id].IsSelected
+		if isSelected && isInRange {
+			ranges[len(ranges)-1][1] = id
+		} else if isSelected {
+			ranges = append(ranges, [2]uint64{id, id})
+		}
+		isInRange = isSelected
+	}
+	return ranges
 }
 
 // hasDueJobs also counts those that the site is parked for.

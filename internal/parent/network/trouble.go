@@ -33,6 +33,7 @@ const (
 type trouble struct {
 	// failure is why it last failed, and accessError why it was last refused.
 	failure, accessError string
+	isUpdating           bool
 	// suspicions and failures count them since a job of its last started. logged has the failure that has been logged since.
 	suspicions, failures int
 	logged               logonce.Reason
@@ -129,7 +130,7 @@ func (n *Network) fail(now time.Time, s *site, cause error, took time.Duration) 
 	} else {
 		s.move(tryFailed)
 	}
-	s.failure, s.hasBacklog = why, false
+	s.failure, s.isUpdating, s.hasBacklog = why, php.IsMaintenance(cause), false
 	s.retryAt = now.Add(max(pace.Doubled(firstRetry, s.failures, longestRetry), min(took, longestRetry)))
 	s.failures++
 	n.recount()

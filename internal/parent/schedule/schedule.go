@@ -118,6 +118,13 @@ func (s *Scheduler) withinMemory(limit int) int {
 	return max(min(limit, 1-children), 0)
 }
 
+// IsHeldByMemory reports whether no job may start now, whatever its source says.
+func (s *Scheduler) IsHeldByMemory() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.withinMemory(1) == 0
+}
+
 // isLeftToOnePlanner says that one supply has all the jobs, and keeps to that rule by itself.
 func (s *Scheduler) isLeftToOnePlanner() bool {
 	if len(s.seats) != 1 {

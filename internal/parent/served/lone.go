@@ -8,6 +8,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/parent/schedule"
 	"github.com/queuety-pool/queuety-pool/internal/source"
+	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
 // Lone is the sites of a pool that has only one. That is opened at once and never closed, so nothing looks out for it.
@@ -65,6 +66,9 @@ func (l *Lone) Take(now time.Time, after *source.Offer) *source.Offer {
 func (l *Lone) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 	l.site.Follow(now, finished, hurry)
 }
+
+// Waits says which due jobs are held back, and why.
+func (l *Lone) Waits(now time.Time) []report.Wait { return l.site.Waits(now) }
 
 // Site is the site, whatever the id.
 func (l *Lone) Site(uint64) *Site { return l.site }

@@ -14,6 +14,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/pace"
 	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
 	"github.com/queuety-pool/queuety-pool/internal/source"
+	"github.com/queuety-pool/queuety-pool/internal/source/report"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
@@ -142,6 +143,16 @@ func (s *Site) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 	for _, follower := range supplies[source.Follower](s) {
 		follower.Follow(now, finished, hurry)
 	}
+}
+
+// Waits lists those of all its sources.
+func (s *Site) Waits(now time.Time) (waits []report.Wait) {
+	for p, explainer := range supplies[source.Explainer](s) {
+		if s.serves(p) {
+			waits = append(waits, explainer.Waits(now)...)
+		}
+	}
+	return waits
 }
 
 // SetChild records what a fresh child has and uses.

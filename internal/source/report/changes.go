@@ -20,11 +20,12 @@ const (
 	Cancel Verb = "cancel"
 	Bury   Verb = "bury"
 	Delete Verb = "delete"
+	Run    Verb = "run"
 )
 
 // Done is how to say that a job has had it.
 func (v Verb) Done() string {
-	return map[Verb]string{Retry: "queued again", Cancel: "cancelled", Bury: "buried", Delete: "deleted"}[v]
+	return map[Verb]string{Retry: "queued again", Cancel: "cancelled", Bury: "buried", Delete: "deleted", Run: "made due now"}[v]
 }
 
 // StatusesInBulk is those of the jobs that it is for when a filter picks them. No filter has a completed job run again.
@@ -32,6 +33,8 @@ func (v Verb) StatusesInBulk() []string {
 	switch v {
 	case Retry:
 		return []string{Buried, Failed}
+	case Run:
+		return []string{Pending}
 	case Delete:
 		return []string{Pending, Completed, Failed, Buried, Canceled}
 	}
@@ -71,6 +74,8 @@ type Changed struct {
 	Refused []error
 	// Remarks says what is left over from the change, in sentences.
 	Remarks []string
+	// NewIDs has those of the jobs that the change has given another, by their old ones.
+	NewIDs map[uint64]uint64
 }
 
 // Note adds a job that is done, or else its refusal.
@@ -106,4 +111,12 @@ func (id UnknownJob) Error() string { return fmt.Sprintf("job %d does not exist"
 func NotEnded(id uint64) error {
 	return fmt.Errorf("job %d is marked as cancelled, but no pool has ended its run: its pool is dead, cut off, or of the first release; "+
 		"a worker that is still alive runs it to its end, and otherwise any pool or `queuety-pool recover` settles it after the lease", id)
+}
+
+// NotPending is the refusal of a Run.
+func NotPending(id uint64, status string) error {
+	if status == Processing {
+		return fmt.Errorf("job %d is running already", id)
+	}
+	return fmt.Errorf("job %d is %s, and only a pending job can be made due; use retry", id, status)
 }

@@ -3,6 +3,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -28,10 +29,8 @@ type Description struct {
 	HasQueues bool
 	// Buries says that a job has attempts up to a maximum, each with rows in its log, and is buried after the last. Otherwise it is failed.
 	Buries bool
-	// RetriesPending says that a retry has a pending job run now.
-	RetriesPending bool
-	// WhyNoRetry is a sentence, if none of its jobs can ever be retried.
-	WhyNoRetry string
+	// HasGroups says that a rule or a pause can name a group of its jobs.
+	HasGroups bool
 	// ListsDueTime says that the CreatedAt of its jobs is when they are due, and ListsNextFirst that its list begins with the earliest of those.
 	ListsDueTime, ListsNextFirst bool
 
@@ -43,9 +42,6 @@ type Description struct {
 	ProbeEvery  time.Duration
 	MostWorkers int
 }
-
-// CanRetry is false if there is a WhyNoRetry.
-func (d Description) CanRetry() bool { return d.WhyNoRetry == "" }
 
 // Descriptions is those of some sources, in the order in which they are shown.
 type Descriptions []Description
@@ -131,6 +127,14 @@ func (all Descriptions) Nouns(conjunction string) string {
 // Plurals is like Names: "actions and events".
 func (all Descriptions) Plurals(conjunction string) string {
 	return all.list(conjunction, func(d Description) string { return d.noun() + "s" })
+}
+
+// Jobs is how to say that many of its jobs: "1 action", "3 events".
+func (d Description) Jobs(count int64) string {
+	if count == 1 {
+		return "1 " + d.noun()
+	}
+	return fmt.Sprintf("%d %ss", count, d.noun())
 }
 
 func (d Description) noun() string { return cmp.Or(d.Noun, d.Title+" job") }

@@ -14,6 +14,8 @@ type Filter struct {
 	IDs      []uint64
 	// Error is a part of the job's last error, in any letter case. Shape is the whole of a FailureGroup's.
 	Error, Shape string
+	// Named is a part of the handler's name, and Payload a part of the payload, in any letter case.
+	Named, Payload string
 	// Since and Until bound when the job was last touched: added, started, failed or completed.
 	Since, Until Moment
 }

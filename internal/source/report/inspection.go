@@ -9,6 +9,8 @@ import (
 
 // Inspection is a job with its log.
 type Inspection struct {
+	// Waiting is nil unless it is pending.
+	Waiting *Waiting `json:"waiting,omitempty"`
 	Job
 	Logs []LogEntry `json:"logs"`
 	// LastFailure is nil if no attempt has failed.

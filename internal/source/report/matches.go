@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
@@ -38,9 +39,27 @@ func (t Table) Matching(f Filter, now time.Time) Matches {
 		w.Add("LOCATE(CAST(LOWER(?) AS BINARY), CAST(LOWER("+AnyText(t.Error)+") AS BINARY)) > 0", f.Error)
 	}
 	if f.Shape != "" {
-		w.Add(shapeOf(t.Error)+" = ?", f.Shape)
+		w.Add(shapeOf(headlineOf(t.Error))+" = ?", f.Shape)
+	}
+	if f.Named != "" {
+		w.Add("LOCATE(LOWER(?), LOWER("+AnyText(t.Handler)+")) > 0", f.Named)
+	}
+	if f.Payload != "" {
+		w.addPayload(t.Payload, f.Payload)
 	}
 	return Matches{table: t, Where: w}
+}
+
+// WithStatus narrows them to the rows whose column has one of the values, if any are given.
+// A job that an operator has cancelled may be stored as buried or failed, and is found as Canceled too.
+func (m *Matches) WithStatus(column string, values []string) {
+	var isOne Where
+	isOne.AddIn(column, values)
+	if slices.Contains(values, Canceled) {
+		m.Where.Add("("+isOne.String()+" OR "+m.table.Error+" LIKE '%"+jobs.CancelledByOperator+"')", isOne.Args...)
+	} else {
+		m.Where.Add(isOne.String(), isOne.Args...)
+	}
 }
 
 const (
@@ -72,13 +91,14 @@ func (m Matches) Page(ctx context.Context, below uint64, limit int) (rows []JobS
 // Summaries returns the first of those that also meet a condition, in an order.
 func (m Matches) Summaries(ctx context.Context, also, order string, limit int) ([]JobSummary, error) {
 	t := m.table
-	query := fmt.Sprintf(`SELECT %s, LEFT(%s, %d), %s, %s FROM %s WHERE %s AND %s ORDER BY %s LIMIT %d`,
-		t.summary(), t.Error, listedError+1, t.FailedAt, t.Stamp, t.From, also, m.Where, order, limit)
+	query := fmt.Sprintf(`SELECT %s, LEFT(%s, %d), %s, COALESCE(LEFT(%s, %d), ''), %s FROM %s WHERE %s AND %s ORDER BY %s LIMIT %d`,
+		t.summary(), t.Error, listedError+1, t.FailedAt, t.Payload, readPayload, t.Stamp, t.From, also, m.Where, order, limit)
 	rows, err := Collect(ctx, t.DB, query, m.Where.Args, func(j *JobSummary) []any {
 		j.Source = t.Source.Name()
-		return []any{&j.ID, &j.Queue, &j.Handler, &j.Status, &j.Attempts, &j.Priority, &j.CreatedAt, &j.Error, &j.FailedAt, &j.Stamp}
+		return []any{&j.ID, &j.Queue, &j.Handler, &j.Status, &j.Attempts, &j.Priority, &j.CreatedAt, &j.Error, &j.FailedAt, &j.Payload, &j.Stamp}
 	})
-	for _, row := range rows {
+	for i, row := range rows {
+		rows[i].Payload = Brief(row.Payload)
 		if row.Error != nil {
 			*row.Error = jobs.CleanText(*row.Error, listedError)
 		}
@@ -101,24 +121,30 @@ func (m Matches) States(ctx context.Context, limit int) (States, error) {
 }
 
 // mostGrouped is how many of a source's latest failures are grouped. No index has their times, so they are sought among the mostSorted newest jobs.
-const mostGrouped, mostSorted = 20_000, 100_000
+const mostGrouped, mostSorted = 10_000, 100_000
 
 // Groups is for a table of failed jobs. isPartial says that it has more than were grouped.
 func (m Matches) Groups(ctx context.Context, status string) (groups []FailureGroup, isPartial bool, err error) {
 	t := m.table
-	var tooOld uint64
-	if _, err := t.DB.One(ctx, fmt.Sprintf(`SELECT %s FROM %s WHERE %s ORDER BY %[1]s DESC LIMIT 1 OFFSET %[4]d`, t.ID, t.From, m.Where, mostSorted), m.Where.Args, &tooOld); err != nil {
+	// Errors are costly to read, so it first finds where the latest begin.
+	newest := fmt.Sprintf(`SELECT %s AS id, %s AS failed_at FROM %s WHERE %s ORDER BY %[1]s DESC LIMIT %[5]d`, t.ID, t.FailedAt, t.From, m.Where, mostSorted)
+	var lowestID uint64
+	_, err = t.DB.One(ctx, fmt.Sprintf(`SELECT COALESCE(MIN(id), 0) FROM (SELECT id FROM (%s) newest ORDER BY failed_at DESC, id DESC LIMIT %d) latest`, newest, mostGrouped),
+		m.Where.Args, &lowestID)
+	if err != nil || lowestID == 0 {
 		return nil, false, err
 	}
-	m.Where.Add(t.ID+" > ?", tooOld)
+	m.Where.Add(t.ID+" >= ?", lowestID)
 	// The names are compared as the filter compares them, so that a group's link lists the same jobs.
-	query := fmt.Sprintf(`SELECT handler, %s AS shape, COUNT(*), COALESCE(CAST(MIN(failed_at) AS CHAR), ''), COALESCE(CAST(MAX(failed_at) AS CHAR), ''), MAX(id),
-		MAX(error), MIN(error) <> MAX(error)
-		FROM (SELECT %s AS id, %s AS handler, LEFT(%s, 200) AS error, %s AS failed_at FROM %s WHERE %s ORDER BY failed_at DESC LIMIT %d) failed
-		GROUP BY handler, shape`, shapeOf("error"), t.ID, t.Handler, t.Error, t.FailedAt, t.From, m.Where, mostGrouped)
+	latest := fmt.Sprintf(`SELECT %s AS id, %s AS handler, %s AS error, %s AS failed_at, %s AS touched_at, %s AS may_retry
+		FROM %s WHERE %s ORDER BY failed_at DESC LIMIT %d`,
+		t.ID, t.Handler, headlineOf(t.Error), t.FailedAt, t.TouchedAt, t.MayRetry, t.From, m.Where, mostGrouped)
+	const newestID = `CAST(RIGHT(MAX(CONCAT(COALESCE(CAST(touched_at AS CHAR), '0'), LPAD(id, 20, '0'))), 20) AS UNSIGNED)`
+	query := `SELECT handler, ` + shapeOf("error") + ` AS shape, COUNT(*), COALESCE(CAST(MIN(failed_at) AS CHAR), ''), COALESCE(CAST(MAX(failed_at) AS CHAR), ''),
+		` + newestID + `, MAX(error), MIN(error) <> MAX(error), MAX(may_retry) FROM (` + latest + `) failed GROUP BY handler, shape`
 	groups, err = Collect(ctx, t.DB, query, m.Where.Args, func(g *FailureGroup) []any {
 		g.Source, g.Status = t.Source.Name(), status
-		return []any{&g.Handler, &g.Shape, &g.Count, &g.First, &g.Last, &g.NewestID, &g.Example, &g.Differs}
+		return []any{&g.Handler, &g.Shape, &g.Count, &g.First, &g.Last, &g.NewestID, &g.Example, &g.Differs, &g.MayRetry}
 	})
 	var grouped int64
 	for _, group := range groups {

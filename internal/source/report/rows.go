@@ -1,10 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 )
 
 // This file has the rows of the reports. They use the same words for every source, and a nil pointer is NULL.
@@ -22,6 +25,11 @@ const (
 
 // Statuses lists them.
 func Statuses() []string { return []string{Pending, Processing, Completed, Failed, Buried, Canceled} }
+
+// StatusAsTyped disregards case and spaces, and takes either spelling of Canceled.
+func StatusAsTyped(text string) string {
+	return strings.Replace(strings.ToLower(strings.TrimSpace(text)), "cancelled", Canceled, 1)
+}
 
 // Place is the site that a row is of, in a report on a network.
 type Place struct {
@@ -50,6 +58,26 @@ type QueueStatus struct {
 	Paused     bool   `json:"paused"`
 	OldestS    *int64 `json:"oldest_s"` // how long the oldest claimable job has been due
 	Source     string `json:"source"`
+	// PausedHandlers has the names that are paused in its source, with commas between.
+	PausedHandlers string `json:"paused_handlers,omitempty"`
+	// IsQueuePaused leaves out a pause of the whole source. PausedNames is PausedHandlers with BetweenPauses, since a name may have a comma.
+	IsQueuePaused bool   `json:"-"`
+	PausedNames   string `json:"-"`
+	// WaitingID is one of the claimable jobs, and as a rule the oldest.
+	WaitingID uint64 `json:"-"`
+}
+
+// BetweenPauses is in no name.
+const BetweenPauses = "\x00"
+
+// NotePauses takes those of its source.
+func (q *QueueStatus) NotePauses(list pauses.List) {
+	var names []string
+	for _, pause := range list {
+		names = append(names, pause.Name)
+	}
+	q.Paused, q.PausedHandlers = q.Paused || pauses.HasAll(list), strings.Join(names, ",")
+	q.PausedNames = strings.Join(names, BetweenPauses)
 }
 
 // GivenUp counts the jobs that are buried or failed.
@@ -69,7 +97,9 @@ type JobSummary struct {
 	// Error is the start of the last one, unless the job has completed since.
 	Error    *string `json:"error_message"`
 	FailedAt *string `json:"failed_at"`
-	Stamp    uint32  `json:"-"`
+	// Payload is its start, made readable.
+	Payload string `json:"payload"`
+	Stamp   uint32 `json:"-"`
 }
 
 // State is how it stands.
@@ -83,7 +113,9 @@ type FailureGroup struct {
 	Differs        bool
 	Count          int64
 	First, Last    string
-	// NewestID is one of the jobs, on the site of Place. Sites counts those that have any.
+	// MayRetry is false if a retry would refuse them all.
+	MayRetry bool
+	// NewestID is the last to have failed, on the site of Place. Sites counts those that have any.
 	NewestID uint64
 	Place
 	Sites int
@@ -118,11 +150,16 @@ type Job struct {
 	ActionGroup *string `json:"group,omitempty"`
 	Schedule    *string `json:"schedule,omitempty"`
 	UniqueKey   *string `json:"unique_key,omitempty"`
-	Stamp       uint32  `json:"-"`
+	// ReadablePayload is set if the payload is not JSON.
+	ReadablePayload string `json:"-"`
+	Stamp           uint32 `json:"-"`
 }
 
 // State is how it stands.
 func (j Job) State() State { return State{j.Status, j.Stamp} }
+
+// Readable is its payload, for people.
+func (j Job) Readable() string { return cmp.Or(j.ReadablePayload, Unescaped(j.Payload)) }
 
 // RunningJob is a job in processing, in any pool or in one of the site's own runners.
 type RunningJob struct {

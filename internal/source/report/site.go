@@ -24,6 +24,8 @@ type SiteDB struct {
 	// Roster is nil outside a network, and Listed is the site in it.
 	Roster *roster.Roster
 	Listed roster.Site
+	// Unreadable, if set, is told of a network's site whose tables are refused, which then fails no read.
+	Unreadable func(Place, error)
 }
 
 // Explain names the site of a network in an error of a read. It is nil for a missing table there, since the site may have been deleted.
@@ -32,6 +34,9 @@ func (s SiteDB) Explain(err error) error {
 	case err == nil || s.Place.SiteID == 0:
 		return err
 	case dberr.MissingTable(err):
+		return nil
+	case s.Unreadable != nil && dberr.ConcernsOneTable(err):
+		s.Unreadable(s.Place, err)
 		return nil
 	}
 	return fmt.Errorf("read the site %s: %w", s.Place.Site, err)

@@ -33,6 +33,8 @@ type HandlerStats struct {
 	Source string   `json:"source"`
 	// Estimated says that the log had too many rows to read, and that the figures come from a sample.
 	Estimated bool `json:"estimated"`
+	// LongestFailureMS is the longest that a failed attempt has taken, as one does that times out.
+	LongestFailureMS int64 `json:"-"`
 }
 
 // Step is a part of a timeline.
@@ -48,8 +50,8 @@ type Step struct {
 type Tally struct {
 	completed, failed float64
 	// durations is the weight of the completed ones by their milliseconds.
-	durations map[int64]float64
-	peakKB    int64
+	durations                map[int64]float64
+	peakKB, longestFailureMS int64
 	// waited is the seconds that the attempts of the weight waitsKnown have waited.
 	waited, waitsKnown float64
 	isEstimated        bool
@@ -62,6 +64,9 @@ func (t *Tally) AddAttempts(completed, failed float64) {
 
 // AddPeak notes how much memory an attempt has taken.
 func (t *Tally) AddPeak(kb int64) { t.peakKB = max(t.peakKB, kb) }
+
+// AddFailure notes how long a failed attempt has taken.
+func (t *Tally) AddFailure(ms int64) { t.longestFailureMS = max(t.longestFailureMS, ms) }
 
 // MarkEstimated says that some of its attempts are a sample.
 func (t *Tally) MarkEstimated() { t.isEstimated = true }
@@ -104,7 +109,7 @@ func (t *Tally) percentile(percent float64) *int64 {
 func (t *Tally) stats() HandlerStats {
 	stats := HandlerStats{
 		Completed: int64(math.Round(t.completed)), Failed: int64(math.Round(t.failed)),
-		P50MS: t.percentile(50), P95MS: t.percentile(95), WaitS: t.meanWait(), Estimated: t.isEstimated,
+		P50MS: t.percentile(50), P95MS: t.percentile(95), WaitS: t.meanWait(), Estimated: t.isEstimated, LongestFailureMS: t.longestFailureMS,
 	}
 	if t.peakKB > 0 {
 		stats.PeakKB = &t.peakKB
@@ -173,8 +178,8 @@ func (t *Tallies) Stats() Stats {
 	return stats
 }
 
-// SlowestFirst orders handlers by their 95th percentile.
+// SlowestFirst orders handlers by their 95th percentile, or by their longest failure if that is longer.
 func SlowestFirst(a, b HandlerStats) int {
-	slowness := func(h HandlerStats) int64 { return *cmp.Or(h.P95MS, new(int64(-1))) }
+	slowness := func(h HandlerStats) int64 { return max(*cmp.Or(h.P95MS, new(int64(0))), h.LongestFailureMS) }
 	return cmp.Or(cmp.Compare(slowness(b), slowness(a)), cmp.Compare(a.Handler, b.Handler), cmp.Compare(a.Source, b.Source))
 }

@@ -36,6 +36,7 @@ func sum(rows []QueueStatus, emptyOf func(QueueStatus) QueueStatus) (sums []Queu
 		total.Pending, total.Claimable, total.Delayed = total.Pending+row.Pending, total.Claimable+row.Claimable, total.Delayed+row.Delayed
 		total.OverBudget, total.Processing, total.Completed = total.OverBudget+row.OverBudget, total.Processing+row.Processing, total.Completed+row.Completed
 		total.Failed, total.Buried, total.Paused = total.Failed+row.Failed, total.Buried+row.Buried, total.Paused || row.Paused
+		total.IsQueuePaused = total.IsQueuePaused || row.IsQueuePaused
 		if row.OldestS == nil {
 			continue
 		}

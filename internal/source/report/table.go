@@ -32,6 +32,8 @@ type Table struct {
 	Error, FailedAt string
 	// Stamp gives that of a State.
 	Stamp string
+	// MayRetry is false for a failed job that a retry is sure to refuse.
+	MayRetry string
 }
 
 func (t Table) withDefaults() Table {
@@ -39,6 +41,7 @@ func (t Table) withDefaults() Table {
 	t.Attempts, t.Priority, t.Payload = cmp.Or(t.Attempts, "0"), cmp.Or(t.Priority, "0"), cmp.Or(t.Payload, "''")
 	t.DueAt, t.TouchedAt = cmp.Or(t.DueAt, t.CreatedAt), cmp.Or(t.TouchedAt, t.CreatedAt)
 	t.Error, t.FailedAt, t.Stamp = cmp.Or(t.Error, "NULL"), cmp.Or(t.FailedAt, "NULL"), cmp.Or(t.Stamp, "0")
+	t.MayRetry = cmp.Or(t.MayRetry, "TRUE")
 	return t
 }
 
@@ -64,7 +67,7 @@ func (t Table) Count(ctx context.Context, _ []string) ([]QueueStatus, error) {
 // Page lists the newest first.
 func (t Table) Page(ctx context.Context, f Filter, below uint64, limit int) ([]JobSummary, uint64, error) {
 	matches := t.Matching(f, time.Now())
-	matches.Where.AddIn("("+t.Status+")", f.Statuses)
+	matches.WithStatus("("+t.Status+")", f.Statuses)
 	return matches.Page(ctx, below, limit)
 }
 

@@ -15,6 +15,7 @@ import (
 
 var _ interface {
 	source.StatsReporter
+	source.RunReporter
 	source.ClaimReporter
 	checkup.Examiner
 } = Driver{}
@@ -29,13 +30,12 @@ func (Driver) Description(of jobs.Source) report.Description {
 		MostWorkers: 4,
 	}
 	if of == names.Actions {
-		d.Title, d.Noun, d.MayLackTables = "Action Scheduler", "action", true
+		d.Title, d.Noun, d.MayLackTables, d.HasGroups = "Action Scheduler", "action", true, true
 		d.IfAbsent, d.OwnRunners = checks.NoActionScheduler, []string{"action-scheduler run"}
 		return d
 	}
 	d.Title, d.Noun, d.ListsNextFirst = "WP-Cron", "event", true
 	d.OwnRunners = []string{"wp-cron.php", "cron event run --due-now"}
-	d.WhyNoRetry = "a failed event cannot be retried, since WP-Cron keeps nothing that could be run again"
 	return d
 }
 
@@ -50,6 +50,11 @@ func (Driver) Reports(of report.SiteSource) source.Reports {
 // AddStats reads what pools have counted, which they stamp by their own clocks.
 func (Driver) AddStats(ctx context.Context, of []report.SiteSource, _ []string, since report.Moment, into *report.Tallies) error {
 	return reports.AddStats(ctx, of, since.From(time.Now()), into)
+}
+
+// LastRuns reads what pools have noted, and Action Scheduler's own table.
+func (Driver) LastRuns(ctx context.Context, of []report.SiteSource, hooks []string) ([]report.LastRun, error) {
+	return reports.LastRuns(ctx, of, hooks)
 }
 
 // ClaimedSites reads the one table that has the claims of all the sites.

@@ -44,6 +44,8 @@ func describeAttempt(job jobs.Finished) (slog.Level, string) {
 		return slog.LevelWarn, "the " + kind + " was taken over while it ran"
 	case job.WasGivenUp():
 		return slog.LevelWarn, kind + " cancelled"
+	case job.Outcome == jobs.Retried:
+		return slog.LevelWarn, kind + " failed and will be retried"
 	case job.Outcome == jobs.Buried:
 		return slog.LevelError, kind + " failed"
 	}

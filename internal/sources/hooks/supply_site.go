@@ -31,6 +31,7 @@ type supply struct {
 
 var _ interface {
 	source.Follower
+	source.Explainer
 	source.Canceller
 	source.ClaimReader
 	source.CodeFollower
@@ -155,6 +156,9 @@ func (s *supply) Hear(hidden jobs.Sources) {
 		s.site.Keeper.Doubt()
 	}
 }
+
+// BootError is that of the upkeep.
+func (s *supply) BootError() error { return s.upkeep.BootError() }
 
 // IsAboutToStart reports whether a due job is held.
 func (s *supply) IsAboutToStart(now time.Time) bool { return s.Holds(now) }

@@ -14,13 +14,14 @@ import (
 
 var _ interface {
 	source.StatsReporter
+	source.RunReporter
 	checkup.Examiner
 } = Driver{}
 
 // Description is Queuety's.
 func (Driver) Description(jobs.Source) report.Description {
 	return report.Description{
-		Source: names.Queuety, Title: "Queuety", HasQueues: true, Buries: true, RetriesPending: true, OwnRunners: []string{"queuety work", "queuety flush"},
+		Source: names.Queuety, Title: "Queuety", HasQueues: true, Buries: true, OwnRunners: []string{"queuety work", "queuety flush"},
 	}
 }
 
@@ -35,6 +36,21 @@ func (Driver) AddStats(ctx context.Context, of []report.SiteSource, queues []str
 		}
 	}
 	return nil
+}
+
+// LastRuns reads the same logs.
+func (Driver) LastRuns(ctx context.Context, of []report.SiteSource, handlers []string) (all []report.LastRun, err error) {
+	for _, site := range of {
+		runs, err := reports.Of(site.SiteDB).LastRuns(ctx, handlers)
+		if err := site.Explain(err); err != nil {
+			return nil, err
+		}
+		for _, run := range runs {
+			run.Place = site.Place
+			all = append(all, run)
+		}
+	}
+	return all, nil
 }
 
 // Checks is doctor's.

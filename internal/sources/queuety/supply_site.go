@@ -31,6 +31,7 @@ type supply struct {
 var _ interface {
 	source.Follower
 	source.Planner
+	source.Explainer
 	source.Canceller
 	source.Housekeeper
 	source.Admitter

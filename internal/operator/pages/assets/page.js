@@ -78,10 +78,33 @@ const patching = {
   },
 };
 
+// While the pointer or the keyboard's focus is in a list, its rows keep their places: one that has left stays, marked, and new ones go at the end.
+function keepOrderInUse(old, fresh) {
+  const underPointer = matchMedia("(hover: none)").matches ? null : old.querySelector("[data-keeps-rows]:hover");
+  const list = underPointer ?? old.querySelector("[data-keeps-rows]:has(:is(a, button):focus-visible)");
+  const freshList = fresh.querySelector("[data-keeps-rows]");
+  if (!list || !freshList) return;
+  const byId = new Map([...freshList.children].map((row) => [row.id, row]));
+  const asLeft = (row) => Object.assign(row.cloneNode(true), { className: "left" });
+  freshList.prepend(...[...list.children].map((row) => byId.get(row.id) ?? asLeft(row)));
+}
+
+// The arrow keys go to the same control in the row above or below.
+function moveBetweenRows(event) {
+  const row = event.target.closest?.("[data-arrows] > tr");
+  const other = { ArrowUp: row?.previousElementSibling, ArrowDown: row?.nextElementSibling }[event.key];
+  if (!other) return;
+  const controlsOf = (one) => [...one.querySelectorAll("a:not([tabindex]), button, [type=checkbox]")];
+  const sameWords = controlsOf(other).find((control) => control.textContent === event.target.textContent);
+  (sameWords ?? controlsOf(other)[controlsOf(row).indexOf(event.target)] ?? controlsOf(other)[0]).focus();
+  event.preventDefault();
+}
+
 // A text that changes, such as a counter, moves a selection that ends in it to its start.
 function patch(old, fresh) {
   const selection = getSelection();
   const { anchorNode, anchorOffset, focusNode, focusOffset } = selection;
+  keepOrderInUse(old, fresh);
   Idiomorph.morph(old, [...fresh.childNodes], patching);
   const hasMoved = selection.anchorOffset !== anchorOffset || selection.focusOffset !== focusOffset;
   if (hasMoved && anchorNode?.isConnected && focusNode?.isConnected) {
@@ -125,5 +148,6 @@ async function keepRefreshing(every) {
 
 drawCharts();
 addEventListener("resize", drawCharts);
+addEventListener("keydown", moveBetweenRows);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
 if (document.body.dataset.every) keepRefreshing(Number(document.body.dataset.every));

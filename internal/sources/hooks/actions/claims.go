@@ -66,6 +66,13 @@ func (c Claim) Status(conn *client.Conn, id uint64) (status string, err error) {
 	return status, err
 }
 
+// Tries is how often an action has been begun, and its group.
+func Tries(conn *client.Conn, id uint64) (attempts int, group string, err error) {
+	_, err = conn.One(`SELECT attempts, COALESCE((SELECT slug FROM {action_groups} g WHERE g.group_id = a.group_id), '') FROM {actions} a WHERE action_id = ?`,
+		[]any{id}, &attempts, &group)
+	return attempts, group, err
+}
+
 // Rehearsals are the statements above, written so that they match no row.
 var Rehearsals = []string{
 	`INSERT INTO {action_claims} (date_created_gmt) SELECT NOW() FROM DUAL WHERE FALSE`,

@@ -5,11 +5,12 @@ import (
 	"context"
 	"database/sql"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/hookjob"
 	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 )
@@ -32,11 +33,17 @@ func Compare(a, b Action) int {
 type Finder struct {
 	DB      *client.DB
 	Indexes Indexes
-	// Rules says which line an action is in.
-	Rules jobs.Rules[int]
+	// Rules says which line an action is in, and Paused which are left out.
+	Rules  jobs.Rules[int]
+	Paused pauses.List
 }
 
-const isClaimable = `a.claim_id = 0 AND a.status = '` + Pending + `' AND a.scheduled_date_gmt <= ?`
+// Conditions on {actions} a. The argument of IsDue is the Date of now.
+const (
+	IsUnclaimed = `a.claim_id = 0`
+	IsDue       = `a.scheduled_date_gmt <= ?`
+	isClaimable = IsUnclaimed + ` AND a.status = '` + Pending + `' AND ` + IsDue
+)
 
 // AnyDue is an expression that is not NULL if an action can be claimed. Its argument is the Date of now.
 func (f Finder) AnyDue() string {
@@ -73,7 +80,8 @@ type Since struct {
 // set a failed action to pending again, which then goes to the end of its page.
 func (f Finder) Read(ctx context.Context, line string, now time.Time, since Since, limit int) (page Page, err error) {
 	inLine, lineArgs := f.inLine(line)
-	index, where, args := f.Indexes.Order, isClaimable+inLine, append([]any{Date(now)}, lineArgs...)
+	unpaused, pauseArgs := Unpaused(f.Paused)
+	index, where, args := f.Indexes.Order, isClaimable+inLine+" AND "+unpaused, slices.Concat([]any{Date(now)}, lineArgs, pauseArgs)
 	switch {
 	case since.ID != 0:
 		index, where, args = "PRIMARY", where+" AND a.action_id > ?", append(args, since.ID)
@@ -116,20 +124,34 @@ func lastUntried(actions []Action) *Action {
 
 // inLine is the conditions for an action to match the line's rule and no earlier one. The main line's matches none.
 func (f Finder) inLine(line string) (conditions string, args []any) {
-	escape := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_", "*", "%")
 	for _, rule := range f.Rules {
-		pattern, isForGroup := rule.Pattern()
-		matches := `LOWER(a.hook) LIKE ? ESCAPE '!'`
-		if isForGroup {
-			matches = `a.group_id IN (SELECT group_id FROM {action_groups} WHERE slug <> '' AND LOWER(slug) LIKE ? ESCAPE '!')`
-		}
-		args = append(args, escape.Replace(pattern))
+		matches, arg := matching(rule)
+		args = append(args, arg)
 		if rule.Name == line {
 			return conditions + " AND " + matches, args
 		}
 		conditions += " AND NOT (" + matches + ")"
 	}
 	return conditions, args
+}
+
+// Unpaused is the condition that an action matches none of the pauses.
+func Unpaused(list pauses.List) (condition string, args []any) {
+	condition = "TRUE"
+	for _, pause := range list {
+		matches, arg := matching(pause)
+		condition, args = condition+" AND NOT ("+matches+")", append(args, arg)
+	}
+	return condition, args
+}
+
+func matching[T any](rule jobs.Rule[T]) (condition string, arg any) {
+	pattern, isForGroup := rule.Pattern()
+	if !isForGroup {
+		return sqltext.Like("a.hook", pattern)
+	}
+	matches, arg := sqltext.Like("slug", pattern)
+	return `a.group_id IN (SELECT group_id FROM {action_groups} WHERE slug <> '' AND ` + matches + `)`, arg
 }
 
 // OtherRunners is an expression that counts the live claims of Action Scheduler's own runners, with its arguments.

@@ -23,8 +23,11 @@ type Markers struct {
 	Pool string
 }
 
+// MarkerNote is among a marker's arguments, which Action Scheduler's screen shows. With them it must fit in 191 characters.
+const MarkerNote = "Nothing is stuck. queuety-pool runs the actions, and this row keeps other runners out."
+
 func (m Markers) args() string {
-	text, _ := json.Marshal(map[string]string{"pool": m.Pool})
+	text, _ := json.Marshal(map[string]string{"note": MarkerNote, "pool": m.Pool})
 	return string(text)
 }
 

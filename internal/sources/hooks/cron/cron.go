@@ -5,6 +5,7 @@ package cron
 import (
 	"cmp"
 	"context"
+	"crypto/md5"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -27,8 +28,11 @@ type Event struct {
 	Key  hookjob.EventKey
 	Hook string
 	Due  time.Time
-	// Schedule is the name of its recurrence, or empty.
-	Schedule string
+	// Schedule is the name of its recurrence, or empty, and IntervalS its length.
+	Schedule  string
+	IntervalS int64
+	// IsExtraRun says that it has taken the place of its series' event: see the adapter's ExtraRun.php.
+	IsExtraRun bool
 	// Args is serialized, as it is stored.
 	Args string
 }
@@ -53,6 +57,14 @@ func (o Option) IsUnreadable() bool { return o.Fault != nil && len(o.Events) == 
 // Find returns the event of that id, or nil.
 func (o Option) Find(id uint64) *Event {
 	if i := slices.IndexFunc(o.Events, func(e Event) bool { return e.ID == id }); i >= 0 {
+		return &o.Events[i]
+	}
+	return nil
+}
+
+// SeriesOf returns the first recurring event of that hook and those serialized arguments, or nil.
+func (o Option) SeriesOf(hook string, args []byte) *Event {
+	if i := slices.IndexFunc(o.Events, func(e Event) bool { return e.Schedule != "" && e.Hook == hook && e.Args == string(args) }); i >= 0 {
 		return &o.Events[i]
 	}
 	return nil
@@ -92,11 +104,25 @@ func ReadFrom(ctx context.Context, db *client.DB, table string) (Option, error) 
 	return option, err
 }
 
-// Has reports whether the event is in the option. It waits for whoever is writing that.
-func Has(conn *client.Conn, id uint64) (bool, error) {
+// ReadLocked waits for whoever is writing the option.
+func ReadLocked(conn *client.Conn) (Option, error) {
 	var text []byte
 	_, err := conn.One(selectOption+fromRow+` LOCK IN SHARE MODE`, nil, &text)
-	return Parse(text).Find(id) != nil, err
+	return Parse(text), err
+}
+
+// KeyOf is where WordPress would store an event of that hook and those serialized arguments.
+func KeyOf(at time.Time, hook string, args []byte) hookjob.EventKey {
+	return hookjob.EventKey{Time: strconv.AppendInt(nil, at.Unix(), 10), Hook: []byte(hook), Args: fmt.Appendf(nil, "%x", md5.Sum(args))}
+}
+
+// FreeTime is the first second from then on at which the option has no such event. Another there would take its place, and so end its series.
+func (o Option) FreeTime(from time.Time, hook string, args []byte) time.Time {
+	at := from.Truncate(time.Second)
+	for o.Find(IDOf(KeyOf(at, hook, args))) != nil {
+		at = at.Add(time.Second)
+	}
+	return at
 }
 
 // Parse reads the events out of the option's text: time, then hook, then a hash of the arguments.
@@ -124,6 +150,8 @@ func Parse(text []byte) (option Option) {
 // owedPrefix marks a due event that a job has postponed, and that still runs. The adapter's OwedEvents.php writes it.
 const owedPrefix = "queuety_pool_owed:"
 
+const seriesTime = "queuety_pool_series_time"
+
 // lastSecond is the end of the year 9999. No later time can be shown, or will come.
 const lastSecond = 253402300799
 
@@ -148,8 +176,10 @@ func (o *Option) addTime(at member) {
 			serial, _ := strconv.ParseInt(string(entry.get(stamp).text), 10, 64)
 			o.serial = max(o.serial, serial)
 			key := hookjob.EventKey{Time: at.key, Hook: hook.key, Args: entry.key}
+			interval, _ := strconv.ParseInt(string(entry.get("interval").text), 10, 64)
 			o.Events = append(o.Events, Event{
-				ID: idOf(key), Key: key, Hook: name, Due: due, Schedule: string(entry.get("schedule").text), Args: string(args.serialized),
+				ID: IDOf(key), Key: key, Hook: name, Due: due, Schedule: string(entry.get("schedule").text), IntervalS: interval, Args: string(args.serialized),
+				IsExtraRun: len(entry.get(seriesTime).text) > 0,
 			})
 		}
 	}
@@ -162,7 +192,8 @@ func (o *Option) noteFault(format string, args ...any) {
 // idBits leaves an id exact in JSON, and two alike unlikely among a million events.
 const idBits = 48
 
-func idOf(key hookjob.EventKey) uint64 {
+// IDOf is the ID of an event.
+func IDOf(key hookjob.EventKey) uint64 {
 	hash := fnv.New64a()
 	_, _ = fmt.Fprintf(hash, "%s %s %s", key.Time, key.Args, key.Hook)
 	sum := hash.Sum64()

@@ -12,7 +12,7 @@ import (
 // value is one serialized value.
 type value struct {
 	serialized []byte
-	// text is that of a string or an integer.
+	// text is that of a string or a number, and members those of an array or an object.
 	text    []byte
 	isArray bool
 	members []member
@@ -58,9 +58,9 @@ func (s *scanner) value(depth int) (v value) {
 	}
 	switch string(s.take(2)) {
 	case "N;":
-	case "i:":
+	case "i:", "d:":
 		v.text = s.until(';')
-	case "b:", "d:", "r:", "R:":
+	case "b:", "r:", "R:":
 		s.until(';')
 	case "s:", "E:":
 		v.text = s.counted(`"`, `";`)
@@ -68,7 +68,7 @@ func (s *scanner) value(depth int) (v value) {
 		v.isArray, v.members = true, s.members(depth)
 	case "O:":
 		s.counted(`"`, `":`)
-		s.members(depth)
+		v.members = s.members(depth)
 	case "C:":
 		s.counted(`"`, `":`)
 		s.counted("{", "}")

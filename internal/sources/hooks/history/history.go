@@ -11,6 +11,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/hookclaims"
+	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 )
 
 const (
@@ -18,8 +19,9 @@ const (
 	mostTallies, mostFailures = 20_000, 1_000
 	talliesPerWrite           = 200
 	longestHook               = 255
-	longestError              = 16_000
-	pruneEvery                = time.Minute
+	// Only the first mostWhole failures that wait keep more than shortError of their errors.
+	mostWhole, shortError      = 100, 16_000
+	pruneEvery, pruneRunsEvery = time.Minute, 24 * time.Hour
 )
 
 // Recorder is one pool's notes.
@@ -27,8 +29,8 @@ type Recorder struct {
 	hooks hookclaims.Store
 	key   uint64
 	// logContext returns the JSON that says where a job ran.
-	logContext func() string
-	prunedAt   time.Time
+	logContext             func() string
+	prunedAt, runsPrunedAt time.Time
 
 	mu       sync.Mutex
 	tallies  map[hookclaims.TallyKey]*tally
@@ -59,10 +61,16 @@ func (r *Recorder) Note(now time.Time, job jobs.Finished) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if job.Outcome != jobs.Completed && len(r.failures) < mostFailures {
+	longestError := jobs.MaxErrorText
+	if len(r.failures) >= mostWhole {
+		longestError = shortError
+	}
+	// An event that has a row of failure counts as failed. Its retry is another event.
+	isRetriedEvent := job.Outcome == jobs.Retried && job.Job.Source == names.Cron
+	if job.Outcome != jobs.Completed && !isRetriedEvent && len(r.failures) < mostFailures {
 		r.failures = append(r.failures, hookclaims.Failure{
 			At: now, Blog: key.Blog, Ref: job.Job.Ref(), Hook: key.Hook, Took: job.Working,
-			Error: jobs.CleanText(job.Error, longestError), Trace: jobs.CleanText(job.Trace, longestError), Context: jobs.WithOutput(r.logContext(), job.Output),
+			Error: jobs.CleanText(job.Error, longestError), Trace: jobs.CleanText(job.Trace, shortError), Context: jobs.WithOutput(r.logContext(), job.Output),
 		})
 	}
 	if job.WasGivenUp() {
@@ -74,16 +82,17 @@ func (r *Recorder) Note(now time.Time, job jobs.Finished) {
 		}
 		r.tallies[key] = &tally{Tally: hookclaims.Tally{TallyKey: key, Durations: map[int64]int64{}}}
 	}
-	r.tallies[key].add(job)
+	r.tallies[key].add(now, job)
 }
 
-func (t *tally) add(job jobs.Finished) {
+func (t *tally) add(now time.Time, job jobs.Finished) {
 	t.QueuedS += job.QueuedS
 	if job.Outcome != jobs.Completed {
 		t.Failed++
 		return
 	}
 	t.Completed++
+	t.CompletedAt = now
 	t.Durations[toTwoDigits(job.Working.Milliseconds())]++
 }
 
@@ -118,7 +127,12 @@ func (r *Recorder) Write(ctx context.Context, now time.Time) error {
 		return nil
 	}
 	r.prunedAt = now
-	return r.hooks.PruneHistory(ctx, now)
+	err := r.hooks.PruneHistory(ctx, now)
+	if err != nil || now.Sub(r.runsPrunedAt) < pruneRunsEvery {
+		return err
+	}
+	r.runsPrunedAt = now
+	return r.hooks.PruneRuns(ctx, now)
 }
 
 // unwritten returns copies. It forgets the tallies that are written and can grow no more.

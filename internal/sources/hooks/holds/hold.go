@@ -6,6 +6,7 @@ package holds
 
 import (
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -72,6 +73,21 @@ func (h *Hold) Of(now time.Time, job uint64) State {
 		return State{FreeSince: h.began.Add(Longest)}
 	}
 	return state
+}
+
+// Awaited lists the first connections that one of its jobs waits for. A nil hold has none.
+func (h *Hold) Awaited(job uint64) []uint64 {
+	if h == nil {
+		return nil
+	}
+	h.watch.mu.Lock()
+	defer h.watch.mu.Unlock()
+	if storer := h.storers[job]; storer != 0 {
+		return []uint64{storer}
+	}
+	const mostListed = 5
+	seen := slices.DeleteFunc(slices.Sorted(maps.Keys(h.awaited)), func(id uint64) bool { return id == unseen })
+	return seen[:min(len(seen), mostListed)]
 }
 
 // HasRunOut reports whether it has lasted for as long as any may.

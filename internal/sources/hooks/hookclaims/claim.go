@@ -133,6 +133,9 @@ func (s *Session) move(held *Held, result *jobs.Result, offer *Offer) (next *Hel
 			return nil, nil, err
 		}
 	}
+	if err := s.settleEvent(held, result); err != nil {
+		return nil, nil, err
+	}
 	keepsPlace := held.keepsPlaceFor(offer)
 	if held != nil && !keepsPlace {
 		if err := s.leave(held); err != nil {
@@ -155,6 +158,11 @@ func (s *Session) move(held *Held, result *jobs.Result, offer *Offer) (next *Hel
 		}
 		if allAreGone := next.ID == 0; allAreGone {
 			return nil, nil, s.leave(next)
+		}
+	}
+	if offer.Event != nil {
+		if err := s.keep(next.ID, KeptEvent{Hook: offer.Hook, Args: offer.Args}, offer.Due); err != nil {
+			return nil, nil, err
 		}
 	}
 	_, err = s.writeRow(next)

@@ -135,7 +135,8 @@ func (s *Session) UndoActionStart() error {
 // EventIsScheduled reports whether the held event is still in the option.
 func (s *Session) EventIsScheduled() (scheduled bool, err error) {
 	err = s.Transact(func() error {
-		scheduled, err = cron.Has(s.Conn, s.held.ID)
+		option, err := cron.ReadLocked(s.Conn)
+		scheduled = option.Find(s.held.ID) != nil
 		if err != nil && !dberr.MissingTable(err) { // its site may have been deleted
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 )
 
 // Store is those tables. Its DB must have WordPress.
@@ -20,6 +21,14 @@ type Store struct{ DB *client.DB }
 
 // In returns those of a database.
 func In(db *client.DB) Store { return Store{db} }
+
+// PausesTable is the name of that of Pauses.
+const PausesTable = "{hook_pauses}"
+
+// Pauses is those of a source on the site.
+func (s Store) Pauses(source jobs.Source) pauses.Table {
+	return pauses.Table{DB: s.DB, Name: PausesTable, Blog: s.DB.WordPress.Blog, Source: source}
+}
 
 // NoLine is the line of a slow job, which has left its place. No rule can name it, as those are in lower case.
 const NoLine = "NONE"

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 )
 
 // Line is hook jobs of which only so many may run at once on a site, across all pools.
@@ -25,8 +26,37 @@ func SoleName(hook string) string {
 	return hook
 }
 
-// LineFull is why a hook job waits for another to end.
-const LineFull jobs.Reason = "line_full"
+// LineOf names a job's line. WordPress's update hooks stay in the main one, where they run one at a time.
+func LineOf(parallel jobs.Rules[int], source jobs.Source, hook, group string) string {
+	if rule, found := parallel.For(hook, group); found && (source != names.Cron || !IsUpdateHook(hook)) {
+		return rule.Name
+	}
+	return ""
+}
+
+// InLine picks out the jobs of a line, as the terms of a wait.
+type InLine struct {
+	Name     string
+	Parallel jobs.Rules[int]
+	// SoleName, if set, narrows them to the events that run one at a time under it.
+	SoleName string `json:",omitempty"`
+}
+
+// Has reports whether it picks the job.
+func (l InLine) Has(source jobs.Source, hook, group string) bool {
+	return LineOf(l.Parallel, source, hook, group) == l.Name && (l.SoleName == "" || l.SoleName == SoleName(hook))
+}
+
+// The reasons for which only a hook job waits.
+const (
+	LineFull jobs.Reason = "line_full"
+	// Request is the one that has stored it, and Order a job ahead of it that waits for its own.
+	Request jobs.Reason = "request"
+	Order   jobs.Reason = "order"
+	// OwnRunner is the site's, and Setback a try to start it, or one like it, that has gone wrong.
+	OwnRunner jobs.Reason = "own_runner"
+	Setback   jobs.Reason = "setback"
+)
 
 // SweepID is the id of a sweep: a job that has the site's own code look for work, where SQL cannot.
 const SweepID = 0
@@ -51,11 +81,17 @@ type Terms struct {
 	// Event is set for an event, and Store for an action. A sweep has neither.
 	Event *EventKey    `json:"event,omitempty"`
 	Store *ActionStore `json:"store,omitempty"`
+	// Args is an event's, serialized, unless they are longer than LongestArgs. Due is when it was to run.
+	Args []byte    `json:"args,omitempty"`
+	Due  time.Time `json:"due,omitzero"`
 	// Replaces is the sources whose own events of WP-Cron must take no jobs, since the pool runs those.
 	Replaces jobs.Sources `json:"replaces,omitempty"`
 	// TakesCronLock says that nobody keeps visits from running the site's events, so the job's own process must.
 	TakesCronLock bool `json:"takes_cron_lock,omitempty"`
 }
+
+// LongestArgs is the most bytes of an event's arguments that are kept for a retry. They must fit in an offer.
+const LongestArgs = 256 << 10
 
 // EventKey is the three keys under which the cron option has an event. They need not be UTF-8.
 type EventKey struct {

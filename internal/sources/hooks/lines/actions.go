@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/pace"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/actions"
 	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 )
@@ -52,7 +53,7 @@ func (l *line) pageSize() int {
 func (l *line) isRunningLow() bool { return l.last != nil && len(l.entries) < smallPage/2 }
 
 func (r *reader) finder(p *poll) actions.Finder {
-	return actions.Finder{DB: r.config.Claims.DB, Indexes: p.plan.Indexes, Rules: r.config.Parallel}
+	return actions.Finder{DB: r.config.Claims.DB, Indexes: p.plan.Indexes, Rules: r.config.Parallel, Paused: r.paused[names.Actions]}
 }
 
 // readActions adds the places of Action Scheduler's own runners to others.
@@ -98,7 +99,7 @@ func (r *reader) readsFor(p *poll, l *line, takenByOthers int) (reads []actions.
 	switch {
 	case r.plan.Actions != ByKey:
 		return nil
-	case !p.anyDue.Valid || takenByOthers >= l.Places:
+	case !p.anyDue.Valid || takenByOthers >= l.Places || pauses.HasAll(r.paused[names.Actions]):
 		// What others are working through would be stale by the time that they leave us a place.
 		l.replace(nil, p.began)
 		l.actionPages = actionPages{took: l.took, cost: l.cost}

@@ -51,17 +51,22 @@ func (a *arrivals) rangeOf(id uint64) int {
 	return position
 }
 
-func (a *arrivals) stateOf(now time.Time, e entry) holds.State {
-	var hold *holds.Hold
+// holdOf is nil for a job that the next poll finds.
+func (a *arrivals) holdOf(e entry) *holds.Hold {
 	if e.event != nil {
-		hold = a.ofEvents[e.id]
-	} else if position := a.rangeOf(e.id); position < len(a.ofActions) {
-		hold = a.ofActions[position].hold
+		return a.ofEvents[e.id]
 	}
-	if hold == nil {
-		return holds.State{} // the next poll finds it
+	if position := a.rangeOf(e.id); position < len(a.ofActions) {
+		return a.ofActions[position].hold
 	}
-	return hold.Of(now, e.id)
+	return nil
+}
+
+func (a *arrivals) stateOf(now time.Time, e entry) holds.State {
+	if hold := a.holdOf(e); hold != nil {
+		return hold.Of(now, e.id)
+	}
+	return holds.State{}
 }
 
 func (b *Lines) beginHold(since time.Time, marks map[uint64]holds.Mark) *holds.Hold {
@@ -159,7 +164,7 @@ func (b *Lines) Holds(now time.Time) bool {
 func (b *Lines) holdsAny(now time.Time) bool {
 	for _, l := range b.lines {
 		for _, e := range l.entries {
-			if e.due.After(now) && e.action == nil {
+			if e.isYetToCome(now) {
 				break
 			}
 			if b.isAvailable(now, l, e) && !b.isAdmitted(now, e) {

@@ -36,7 +36,7 @@ func (r *reader) readEvents(ctx context.Context, p *poll, _ map[*line][]place) e
 	byLine := map[*line][]entry{}
 	for _, event := range option.Events {
 		l := r.lineOf(names.Cron, event.Hook, "")
-		byLine[l] = append(byLine[l], entry{id: event.ID, hook: event.Hook, due: event.Due, event: &event.Key})
+		byLine[l] = append(byLine[l], entry{id: event.ID, hook: event.Hook, due: event.Due, event: &event.Key, args: event.Args})
 	}
 	for _, l := range r.lines {
 		switch {

@@ -78,18 +78,10 @@ func (b *Lines) yieldToOwnRunner(now time.Time) {
 	b.config.Breached()
 	for _, l := range b.lines {
 		if l.source == names.Cron {
-			b.pause(l, now.Add(betweenTries), true)
+			b.restLine(l, hookjob.OwnRunner, now.Add(betweenTries), true)
 			b.readAgain(now, l)
 		}
 	}
-}
-
-// lineOf keeps WordPress's update hooks in the main line, where they run one at a time.
-func (b *Lines) lineOf(source jobs.Source, hook, group string) *line {
-	if rule, found := b.config.Parallel.For(hook, group); found && (source != names.Cron || !hookjob.IsUpdateHook(hook)) {
-		return b.lineNamed(source, rule.Name)
-	}
-	return b.lineNamed(source, "")
 }
 
 func (b *Lines) followSweep(now time.Time, finished *jobs.Finished) {
@@ -122,7 +114,7 @@ func (b *Lines) strike(now time.Time, l *line, finished *jobs.Finished) {
 		s.until = now.Add(betweenTries)
 		b.retryAt = s.until
 		if l.keepsOrder() {
-			b.pause(l, s.until, true)
+			b.restLine(l, hookjob.Setback, s.until, true)
 		}
 		return
 	}

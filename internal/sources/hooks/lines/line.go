@@ -1,7 +1,6 @@
 package lines
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -22,9 +21,10 @@ type entry struct {
 	hook, group string
 	// due may be yet to come for an event or a sweep.
 	due time.Time
-	// action is set for an action, and event for an event.
+	// action is set for an action, and event and args for an event.
 	action *actions.Action
 	event  *hookjob.EventKey
+	args   string
 }
 
 // line is the jobs of a hookjob.Line, in their order, and who has its places.
@@ -39,7 +39,9 @@ type line struct {
 
 	// mustReadAfter, unless it is zero, keeps the line from offering until a full read has begun after it.
 	mustReadAfter time.Time
-	pausedUntil   time.Time
+	// It offers nothing before restsUntil, and restsFor says why.
+	restsUntil time.Time
+	restsFor   jobs.Reason
 	// declines counts the offers in a row that a child could not get ready for.
 	declines  int
 	offeredAt time.Time
@@ -99,70 +101,6 @@ func (l *line) runsHooksSingly() bool { return l.source == names.Cron && l.IsMai
 // keepsOrder reports whether no job may start before the one ahead of it has ended.
 func (l *line) keepsOrder() bool { return l.source == names.Actions && l.Places == 1 }
 
-// startable returns the positions of the line's jobs that could start now, up to limit.
-func (b *Lines) startable(now time.Time, l *line, limit int) (positions []int) {
-	isHeldBack := !b.contact.Answers() || b.faults[l.source] != nil || now.Before(l.pausedUntil) || !l.mustReadAfter.IsZero()
-	if len(l.entries) == 0 || isHeldBack || b.isLeftToFirstWorker(now) {
-		return nil
-	}
-	taken := append(b.ownPlaces(now, l), l.others...)
-	var passed passedOver
-	for i, e := range l.entries {
-		isYetToCome := e.action == nil && e.due.After(now)
-		if len(positions) >= limit || len(taken) >= l.Places || isYetToCome {
-			break
-		}
-		clashes := func(p place) bool {
-			isSameHook := l.runsHooksSingly() && hookjob.SoleName(p.hook) == hookjob.SoleName(e.hook)
-			return p.id == e.id || isSameHook
-		}
-		switch {
-		case slices.ContainsFunc(taken, clashes) || !b.isAvailable(now, l, e):
-		case passed.mustPrecede(l, e) || !b.isAdmitted(now, e):
-			passed.add(e)
-		default:
-			positions, taken = append(positions, i), append(taken, place{e.id, e.hook})
-		}
-	}
-	return positions
-}
-
-// passedOver is what must be known of the jobs ahead in a line that are still held.
-type passedOver struct {
-	// oldestID is the lowest of the actions', or zero.
-	oldestID  uint64
-	hasUpdate bool
-}
-
-func (p *passedOver) add(e entry) {
-	p.oldestID = min(cmp.Or(p.oldestID, e.id), e.id)
-	p.hasUpdate = p.hasUpdate || hookjob.IsUpdateHook(e.hook)
-}
-
-// mustPrecede lets an action go first that was stored earlier, since it could have run before the others came.
-func (p *passedOver) mustPrecede(l *line, e entry) bool {
-	followsOlder := l.keepsOrder() && p.oldestID != 0 && p.oldestID < e.id
-	followsUpdate := p.hasUpdate && hookjob.IsUpdateHook(e.hook)
-	return followsOlder || followsUpdate
-}
-
-func (b *Lines) isAvailable(now time.Time, l *line, e entry) bool {
-	_, hasEnded := l.ended[e.id]
-	isLeftAlone := e.event != nil && b.plan.PassedOver.Has(e.hook)
-	if hasEnded || isLeftAlone {
-		return false
-	}
-	if s := b.strikes[jobs.Ref{Source: l.source, ID: e.id}]; s != nil && now.Before(s.until) {
-		return false
-	}
-	for _, f := range b.flights {
-		if f.line == l && f.state.HoldsJob() && f.entries[0].id == e.id {
-			return false
-		}
-	}
-	return true
-}
-
 func (b *Lines) ownPlaces(now time.Time, l *line) (places []place) {
 	for _, f := range b.flights {
 		if f.line == l && f.state.HoldsPlace() && !f.isSlow(now) {
@@ -172,12 +110,16 @@ func (b *Lines) ownPlaces(now time.Time, l *line) (places []place) {
 	return places
 }
 
-func (b *Lines) pause(l *line, until time.Time, isBrief bool) {
-	if until.After(l.pausedUntil) {
-		l.pausedUntil = until
+func (b *Lines) restLine(l *line, why jobs.Reason, until time.Time, isBrief bool) {
+	if until.After(l.restsUntil) {
+		l.restsUntil, l.restsFor = until, why
 	}
 	if isBrief && until.After(b.retryAt) {
 		b.retryAt = until
 	}
 	pace.Wake(b.wake) // the reader wakes the pool when it is over
+}
+
+func (b *Lines) lineOf(source jobs.Source, hook, group string) *line {
+	return b.lineNamed(source, hookjob.LineOf(b.config.Parallel, source, hook, group))
 }

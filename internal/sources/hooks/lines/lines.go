@@ -9,6 +9,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/pace"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/source"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/actions"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/cron"
@@ -103,6 +104,7 @@ type Lines struct {
 	flights map[*source.Offer]*flight
 	strikes map[jobs.Ref]*strike
 	faults  map[jobs.Source]*fault
+	paused  map[jobs.Source]pauses.List
 	contact source.Contact
 
 	arrivals arrivals
@@ -120,7 +122,7 @@ type Lines struct {
 	// wantsAll asks for a poll that reads every line in full, and sawAllAt is when the last such began.
 	wantsAll bool
 	sawAllAt time.Time
-	// retryAt is the end of the last brief pause, which a flush waits out.
+	// retryAt is the end of the last brief rest, which a flush waits out.
 	retryAt time.Time
 }
 
@@ -180,6 +182,13 @@ func (b *Lines) lineNamed(name jobs.Source, rule string) *line {
 		}
 	}
 	return nil
+}
+
+// HasPause reports whether any of the source's jobs were paused at the last poll. The site's own runners would run those.
+func (b *Lines) HasPause(name jobs.Source) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.paused[name]) > 0
 }
 
 // SawNoClaim reports whether no pool had a claim on the site at the last poll.

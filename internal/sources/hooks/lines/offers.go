@@ -137,6 +137,12 @@ func (b *Lines) termsOf(now time.Time, f *flight) *hookjob.Terms {
 	}
 	terms.Late, terms.SlowAfter = max(now.Sub(first.due), 0), b.slowAfter(f.line, first)
 	terms.TakesCronLock = b.config.TakesCronLock && first.event != nil
+	if first.event != nil {
+		terms.Due = first.due
+	}
+	if len(first.args) <= hookjob.LongestArgs {
+		terms.Args = []byte(first.args)
+	}
 	if first.action != nil {
 		terms.Store = new(b.plan.Store)
 		terms.LastTry = b.strikes[jobs.Ref{Source: names.Actions, ID: first.id}].isLastTry()
@@ -187,11 +193,11 @@ func (b *Lines) Apply(now time.Time, offer *source.Offer, move source.Move) {
 		b.noteIdleProcess(now, event.Connection)
 	case source.Deferred:
 		b.config.Observer.Deferred(event.Reason)
-		b.pause(l, now.Add(afterLostPlace), true)
+		b.restLine(l, hookjob.LineFull, now.Add(afterLostPlace), true)
 	case source.Declined:
 		wait := pace.Doubled(firstDeclinePause, l.declines, longestDeclinePause)
 		l.declines++
-		b.pause(l, now.Add(wait), l.declines <= briefDeclines)
+		b.restLine(l, hookjob.Setback, now.Add(wait), l.declines <= briefDeclines)
 	case source.Gone:
 		b.endAll(now, l, f.entries)
 		b.readAgain(now, l)

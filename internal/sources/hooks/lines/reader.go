@@ -12,6 +12,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/logonce"
 	"github.com/queuety-pool/queuety-pool/internal/pace"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/source"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/actions"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/cron"
@@ -25,6 +26,8 @@ type reader struct {
 	// fingerprint is that of the cron option as it was last read, and cronFault what was wrong with it then.
 	fingerprint *sql.NullString
 	cronFault   logonce.Reason
+	// pausesSeen is the fingerprint of the pauses as they were last read.
+	pausesSeen  *sql.NullString
 	failures    int
 	readTimeout time.Duration
 }
@@ -45,9 +48,9 @@ type poll struct {
 
 // glance is what one statement says of all the sources. It is all that an idle pool reads.
 type glance struct {
-	anyClaim, anyDue sql.NullBool
-	lastID           uint64
-	fingerprint      sql.NullString
+	anyClaim, anyDue    sql.NullBool
+	lastID              uint64
+	fingerprint, pauses sql.NullString
 }
 
 // Run keeps the lines up to date until ctx ends. It outlasts the database. It may then be called again.
@@ -107,6 +110,9 @@ func (r *reader) read(ctx context.Context, p *poll) error {
 		return err
 	}
 	p.latency = time.Since(p.began)
+	if err := r.readPauses(ctx, p); err != nil {
+		return err
+	}
 	others, err := r.readOthers(ctx, p)
 	if err != nil {
 		return err
@@ -133,7 +139,8 @@ func (r *reader) read(ctx context.Context, p *poll) error {
 
 func (r *reader) glanceAt(ctx context.Context, p *poll, sources jobs.Sources) error {
 	db := r.config.Claims.DB
-	columns, args, into := []string{hookclaims.AnyClaim}, []any{db.WordPress.Blog}, []any{&p.anyClaim}
+	columns := []string{hookclaims.AnyClaim, pauses.Fingerprint(hookclaims.PausesTable)}
+	args, into := []any{db.WordPress.Blog, db.WordPress.Blog}, []any{&p.anyClaim, &p.pauses}
 	if sources.Has(names.Actions) {
 		columns = append(columns, r.finder(p).AnyDue(), actions.LastID)
 		args, into = append(args, actions.Date(p.began)), append(into, &p.anyDue, &p.lastID)
@@ -163,6 +170,29 @@ func (r *reader) glanceApart(ctx context.Context, p *poll) error {
 		return ofSource != nil
 	})
 	return err
+}
+
+// readPauses does so if they have changed, and then has the poll read the lines afresh.
+func (r *reader) readPauses(ctx context.Context, p *poll) (err error) {
+	if r.pausesSeen != nil && *r.pausesSeen == p.pauses {
+		return nil
+	}
+	paused := map[jobs.Source]pauses.List{}
+	for _, name := range []jobs.Source{names.Actions, names.Cron} {
+		if anyIsPaused := p.pauses.Valid; anyIsPaused && err == nil {
+			err = r.query(ctx, func(ctx context.Context) (err error) {
+				paused[name], err = r.config.Claims.Pauses(name).Read(ctx)
+				return err
+			})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.paused, r.pausesSeen, p.isFull = paused, &p.pauses, true
+	return nil
 }
 
 // readOthers lists the places that are not our own children's.

@@ -90,10 +90,10 @@ func earliestAfter(then, latest time.Time, others ...time.Time) time.Time {
 	return latest
 }
 
-// nextChange is when a pause ends or a job comes due. It is zero for never.
+// nextChange is when a rest ends or a job comes due. It is zero for never.
 func (l *line) nextChange(since time.Time) time.Time {
-	if l.pausedUntil.After(since) {
-		return l.pausedUntil
+	if l.restsUntil.After(since) {
+		return l.restsUntil
 	}
 	if i := slices.IndexFunc(l.entries, func(e entry) bool { return e.due.After(since) }); i >= 0 {
 		return l.entries[i].due

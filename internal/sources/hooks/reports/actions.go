@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/actions"
@@ -13,7 +12,7 @@ import (
 )
 
 // Actions is the source.Reports of Action Scheduler's tables.
-type Actions struct{ db *client.DB }
+type Actions struct{ ofSource }
 
 // Pieces of SQL on {actions} a.
 const (
@@ -21,7 +20,15 @@ const (
 	actionStatus = `CASE a.status WHEN '` + actions.InProgress + `' THEN '` + report.Processing + `' WHEN '` + actions.Complete + `' THEN '` + report.Completed + `' ELSE a.status END`
 	// A date that was never set is all zeros.
 	lastAttempt = `IF(a.last_attempt_gmt > '1000-01-01', a.last_attempt_gmt, NULL)`
-	lastMessage = `(SELECT message FROM {action_logs} l WHERE l.action_id = a.action_id ORDER BY log_id DESC LIMIT 1)`
+	// A remark may follow the cause of a failure, as when a series is stopped. In any language, only the cause has a colon.
+	lastMessage = `(SELECT message FROM {action_logs} l WHERE l.action_id = a.action_id
+		ORDER BY l.log_date_gmt >= a.last_attempt_gmt AND l.message LIKE '%:%' DESC, log_id DESC LIMIT 1)`
+	// A pool keeps moving the time of the last attempt, so only the log says when it began.
+	startedAt = `COALESCE((SELECT log_date_gmt FROM {action_logs} l WHERE l.action_id = a.action_id AND l.message LIKE '% queuety-pool'
+		AND a.claim_id IN (SELECT action_claim FROM {hook_claims}) ORDER BY log_id DESC LIMIT 1), ` + lastAttempt + `)`
+	arguments = `COALESCE(a.extended_args, a.args, '')`
+	// isNotInPool takes the site's id and the source.
+	isNotInPool = `a.action_id NOT IN (SELECT job_id FROM {hook_claims} WHERE blog = ? AND source = ?)`
 	// IdleAction.php checks the same stamp under the row's lock.
 	actionStamp = `CRC32(CONCAT_WS(' ', a.attempts, a.scheduled_date_gmt))`
 )
@@ -39,15 +46,32 @@ func storedStatus(status string) string {
 
 // Backlog counts the pending jobs.
 func (r Actions) Backlog(ctx context.Context, _ []string) ([]report.QueueStatus, error) {
+	paused, err := r.Pauses().Read(ctx)
+	if err != nil {
+		return nil, err
+	}
 	q, now := report.QueueStatus{Queue: names.Actions.Name(), Source: names.Actions.Name()}, actions.Date(time.Now())
-	_, err := r.db.One(ctx, `SELECT COUNT(*), COALESCE(SUM(is_due AND is_free), 0), COALESCE(SUM(NOT is_due), 0),
-		TIMESTAMPDIFF(SECOND, MIN(IF(is_due AND is_free AND due > '1000-01-01', due, NULL)), ?)
-		FROM (SELECT scheduled_date_gmt AS due, scheduled_date_gmt <= ? AS is_due, claim_id = 0 AS is_free FROM {actions} a WHERE status = ? AND `+isNoMarker+`) waiting`,
-		[]any{now, now, actions.Pending}, &q.Pending, &q.Claimable, &q.Delayed, &q.OldestS)
+	q.NotePauses(paused)
+	unpaused, pauseArgs := actions.Unpaused(paused)
+	_, err = r.db.One(ctx, `SELECT COUNT(*), COALESCE(SUM(is_due AND is_free), 0), COALESCE(SUM(NOT is_due), 0),
+		TIMESTAMPDIFF(SECOND, MIN(IF(is_due AND is_free AND due > '1000-01-01', due, NULL)), ?), COALESCE(MIN(IF(is_due AND is_free, action_id, NULL)), 0)
+		FROM (SELECT action_id, scheduled_date_gmt AS due, `+actions.IsDue+` AS is_due, (`+actions.IsUnclaimed+` AND `+unpaused+`) AS is_free
+			FROM {actions} a WHERE status = '`+actions.Pending+`' AND `+isNoMarker+`) waiting`,
+		append([]any{now, now}, pauseArgs...), &q.Pending, &q.Claimable, &q.Delayed, &q.OldestS, &q.WaitingID)
 	if err != nil {
 		return nil, err
 	}
 	return []report.QueueStatus{q}, nil
+}
+
+// Overdue first looks at the start of an index.
+func (r Actions) Overdue(ctx context.Context, late time.Duration) ([]report.QueueStatus, error) {
+	hasOld, err := r.db.One(ctx, `SELECT 1 FROM {actions} a WHERE status = '`+actions.Pending+`' AND `+actions.IsDue+` AND `+isNoMarker+` ORDER BY scheduled_date_gmt LIMIT 1`,
+		[]any{actions.Date(time.Now().Add(-late))}, new(int))
+	if err != nil || !hasOld {
+		return nil, err
+	}
+	return r.Backlog(ctx, nil)
 }
 
 // Count counts the jobs of each queue. It reads every row's index entry.
@@ -65,7 +89,7 @@ func (r Actions) Count(ctx context.Context, _ []string) ([]report.QueueStatus, e
 func (r Actions) matching(f report.Filter) report.Matches {
 	m := report.Table{
 		DB: r.db, Source: names.Actions, From: "{actions} a",
-		ID: "a.action_id", Handler: "a.hook", Status: actionStatus, Attempts: "a.attempts", Priority: "a.priority", Stamp: actionStamp,
+		ID: "a.action_id", Handler: "a.hook", Status: actionStatus, Attempts: "a.attempts", Priority: "a.priority", Stamp: actionStamp, Payload: arguments,
 		CreatedAt: `COALESCE(a.scheduled_date_gmt, '')`,
 		TouchedAt: `COALESCE(` + lastAttempt + `, a.scheduled_date_gmt)`,
 		Error:     `IF(a.status = '` + actions.Failed + `', ` + report.AnyText("COALESCE("+lastMessage+", '')") + `, NULL)`,
@@ -79,7 +103,7 @@ func (r Actions) matching(f report.Filter) report.Matches {
 		m.Where.Add("a.status = ?", actions.Failed)
 	}
 	m.Where.Add(isNoMarker)
-	m.Where.AddIn("a.status", stored)
+	m.WithStatus("a.status", stored)
 	return m
 }
 
@@ -93,26 +117,28 @@ func (r Actions) States(ctx context.Context, f report.Filter, limit int) (report
 	return r.matching(f).States(ctx, limit)
 }
 
-// Failures groups those that have been given up.
+// Failures groups those that have been given up. One that a pool still holds may be about to be retried.
 func (r Actions) Failures(ctx context.Context, f report.Filter) ([]report.FailureGroup, bool, error) {
 	f.Statuses = []string{report.Failed}
-	return r.matching(f).Groups(ctx, report.Failed)
+	m := r.matching(f)
+	m.Where.Add(isNotInPool, r.db.WordPress.Blog, string(names.Actions))
+	return m.Groups(ctx, report.Failed)
 }
 
 // Inspect is nil if there is no such job.
 func (r Actions) Inspect(ctx context.Context, id uint64) (*report.Inspection, error) {
 	j := report.Job{ID: id, Queue: names.Actions.Name(), Source: names.Actions.Name(), MaxAttempts: 1, Cost: 1}
-	var lastTried, lastSaid *string
-	found, err := r.db.One(ctx, `SELECT hook, `+actionStatus+`, priority, attempts, COALESCE(scheduled_date_gmt, ''), `+lastAttempt+`, `+lastMessage+`,
-		(SELECT NULLIF(slug, '') FROM {action_groups} g WHERE g.group_id = a.group_id), COALESCE(extended_args, args, ''), `+actionStamp+`
+	var lastTried, started, lastSaid *string
+	found, err := r.db.One(ctx, `SELECT hook, `+actionStatus+`, priority, attempts, COALESCE(scheduled_date_gmt, ''), `+lastAttempt+`, `+startedAt+`, `+lastMessage+`,
+		(SELECT NULLIF(slug, '') FROM {action_groups} g WHERE g.group_id = a.group_id), `+arguments+`, `+actionStamp+`
 		FROM {actions} a WHERE action_id = ?`,
-		[]any{id}, &j.Handler, &j.Status, &j.Priority, &j.Attempts, &j.AvailableAt, &lastTried, &lastSaid, &j.ActionGroup, &j.Payload, &j.Stamp)
+		[]any{id}, &j.Handler, &j.Status, &j.Priority, &j.Attempts, &j.AvailableAt, &lastTried, &started, &lastSaid, &j.ActionGroup, &j.Payload, &j.Stamp)
 	if err != nil || !found {
 		return nil, err
 	}
 	switch j.Status {
 	case report.Processing:
-		j.ReservedAt = lastTried
+		j.ReservedAt = started
 	case report.Completed:
 		j.CompletedAt = lastTried
 	case report.Failed:
@@ -130,19 +156,25 @@ func (r Actions) Inspect(ctx context.Context, id uint64) (*report.Inspection, er
 	}
 	inspection := &report.Inspection{Job: j, Logs: logs}
 	_, noted, err := notedFailures(ctx, r.db, jobs.Ref{Source: names.Actions, ID: id})
-	if len(noted) > 0 && j.Status == report.Failed {
-		inspection.LastFailure = noted[len(noted)-1].Failure()
+	if len(noted) == 0 || j.Status == report.Completed {
+		return inspection, err
+	}
+	last := noted[len(noted)-1]
+	if hasFailedSince := j.FailedAt != nil && *j.FailedAt > last.CreatedAt; !hasFailedSince { // under one of the site's own runners
+		inspection.LastFailure = last.Failure()
 	}
 	return inspection, err
 }
 
 // Running lists the first of those that are.
 func (r Actions) Running(ctx context.Context, _ []string) ([]report.RunningJob, error) {
-	return report.Collect(ctx, r.db, `SELECT action_id, hook, attempts, (SELECT pool FROM {hook_claims} c WHERE c.blog = ? AND c.source = ? AND c.job_id = a.action_id LIMIT 1)
-		FROM {actions} a WHERE status = ? ORDER BY action_id LIMIT 300`, []any{r.db.WordPress.Blog, string(names.Actions), actions.InProgress}, func(j *report.RunningJob) []any {
-		j.Source, j.Queue = names.Actions, names.Actions.Name()
-		return []any{&j.ID, &j.Handler, &j.Attempt, &j.Pool}
-	})
+	return report.Collect(ctx, r.db, `SELECT action_id, hook, attempts, GREATEST(TIMESTAMPDIFF(SECOND, `+startedAt+`, ?), 0),
+		(SELECT pool FROM {hook_claims} c WHERE c.blog = ? AND c.source = ? AND c.job_id = a.action_id LIMIT 1)
+		FROM {actions} a WHERE status = ? ORDER BY action_id LIMIT 300`,
+		[]any{actions.Date(time.Now()), r.db.WordPress.Blog, string(names.Actions), actions.InProgress}, func(j *report.RunningJob) []any {
+			j.Source, j.Queue = names.Actions, names.Actions.Name()
+			return []any{&j.ID, &j.Handler, &j.Attempt, &j.ForS, &j.Pool}
+		})
 }
 
 // Buried counts those that have been given up.

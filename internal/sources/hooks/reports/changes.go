@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/internal/source"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
+	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/actions"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/cron"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/hookclaims"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/wordpress"
@@ -25,6 +27,8 @@ type change struct {
 	reports source.Reports
 	// process is nil until the site's code is needed, and is then kept for the next job.
 	process *php.Process
+	// newIDs is that of report.Changed.
+	newIDs map[uint64]uint64
 }
 
 // Apply has the site change the actions one by one.
@@ -39,6 +43,8 @@ func (r Events) Apply(ctx context.Context, asked report.Change) (report.Changed,
 
 func (c *change) apply(ctx context.Context) (changed report.Changed, err error) {
 	defer c.closeProcess()
+	c.newIDs = map[uint64]uint64{}
+	changed.NewIDs = c.newIDs
 	for _, id := range c.IDs {
 		refusal, err := c.applyTo(ctx, jobs.Ref{Source: c.Source, ID: id})
 		if err != nil {
@@ -82,6 +88,8 @@ func (c *change) applyTo(ctx context.Context, job jobs.Ref) (refusal, err error)
 		return fmt.Errorf("job %d has been taken by a worker since it was picked", job.ID), nil
 	case isClaimed && c.Verb == report.Cancel:
 		return c.endRun(ctx, job)
+	case isClaimed && c.Verb == report.Run:
+		return report.NotPending(job.ID, report.Processing), nil
 	case isClaimed:
 		return fmt.Errorf("job %d is running; cancel it, or wait for it to end", job.ID), nil
 	}
@@ -134,55 +142,82 @@ func (c *change) endRun(ctx context.Context, job jobs.Ref) (refusal, err error) 
 
 // changeIdle is for a job that no pool has.
 func (c *change) changeIdle(ctx context.Context, job jobs.Ref, state report.State) (refusal, err error) {
-	status := state.Status
-	refusal = refusesIdle(c.Verb, job, status)
+	refusal = refusesIdle(c.Verb, job, state.Status)
 	switch {
 	case refusal != nil:
 		return refusal, nil
-	case c.IsDryRun, c.Verb == report.Bury && isGivenUp(status):
+	case c.Verb == report.Bury && isGivenUp(state.Status):
 		return nil, nil
-	case job.Source == names.Cron && status == report.Failed:
-		return c.deleteFailedEvent(ctx, job)
+	case job.Source == names.Cron && state.Status == report.Failed:
+		return c.changeFailedEvent(ctx, job)
+	case c.IsDryRun:
+		return nil, nil
+	case job.Source == names.Cron:
+		refusal, err = c.changePendingEvent(ctx, job.ID)
+	default:
+		refusal, err = c.changeAction(ctx, job.ID, state)
 	}
-	request := wordpress.Request{Op: wordpress.OpChange, Verb: string(c.Verb), ID: job.ID, Status: storedStatus(status), Stamp: state.Stamp}
-	if job.Source == names.Cron {
-		option, err := cron.Read(ctx, c.claims.DB)
-		event := option.Find(job.ID)
-		if event == nil {
-			return report.UnknownJob(job.ID), err
-		}
-		request.Event = &event.Key
-	}
-	why, err := c.askSite(ctx, request)
-	if why != "" {
-		return fmt.Errorf("job %d is not %s: %s", job.ID, c.Verb.Done(), why), nil
-	}
-	if err == nil && c.Verb == report.Delete {
+	if refusal == nil && err == nil && c.Verb == report.Delete {
 		err = c.forgetFailures(ctx, job)
 	}
-	return nil, err
+	return refusal, err
 }
 
-// askSite returns why the site would not make the change, if it would not.
-func (c *change) askSite(ctx context.Context, request wordpress.Request) (refusal string, err error) {
+func (c *change) changeAction(ctx context.Context, id uint64, state report.State) (refusal, err error) {
+	if c.Verb == report.Run {
+		isDue, err := c.claims.DB.One(ctx, `SELECT 1 FROM {actions} a WHERE action_id = ? AND `+actions.IsDue, []any{id, actions.Date(time.Now())}, new(int))
+		if isDue || err != nil {
+			return nil, err
+		}
+	}
+	return c.askSite(ctx, id, wordpress.Request{Op: wordpress.OpChange, Verb: string(c.Verb), ID: id, Status: storedStatus(state.Status), Stamp: state.Stamp})
+}
+
+func (c *change) changePendingEvent(ctx context.Context, id uint64) (refusal, err error) {
+	option, err := cron.Read(ctx, c.claims.DB)
+	event := option.Find(id)
+	if event == nil {
+		return report.UnknownJob(id), err
+	}
+	request := wordpress.Request{Op: wordpress.OpChange, Verb: string(c.Verb), ID: id, Event: &event.Key}
+	if c.Verb != report.Run {
+		return c.askSite(ctx, id, request)
+	}
+	if !event.Due.After(time.Now()) {
+		return nil, nil
+	}
+	at := option.FreeTime(time.Now(), event.Hook, []byte(event.Args))
+	request.At = at.Unix()
+	refusal, err = c.askSite(ctx, id, request)
+	if refusal != nil || err != nil {
+		return refusal, err
+	}
+	c.newIDs[id] = cron.IDOf(cron.KeyOf(at, event.Hook, []byte(event.Args)))
+	return nil, nil
+}
+
+// askSite has the site's own code change a job.
+func (c *change) askSite(ctx context.Context, id uint64, request wordpress.Request) (refusal, err error) {
 	if c.Code.Site == nil {
-		return "", errors.New("actions and events are changed by the site's own code; give --path")
+		return nil, errors.New("actions and events are changed by the site's own code; give --path")
 	}
 	if c.process == nil || !c.process.Usable() {
 		c.closeProcess()
 		c.process, err = php.Start(ctx, php.Config{Site: *c.Code.Site, Adapter: wordpress.Adapter, Log: c.Code.Log})
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	reply, err := wordpress.Ask(ctx, c.process, request)
-	if err != nil && ctx.Err() == nil {
-		return err.Error(), nil // one of the site's listeners has thrown or died, which it need not do for the next job
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, err
+	case err != nil: // one of the site's listeners has thrown or died, which it need not do for the next job
+		return fmt.Errorf("job %d is not %s: %w", id, c.Verb.Done(), err), nil
+	case reply.Error != "":
+		return fmt.Errorf("job %d is not %s: %s", id, c.Verb.Done(), reply.Error), nil
 	}
-	if err != nil {
-		return "", err
-	}
-	return reply.Error, nil
+	return nil, nil
 }
 
 // closeProcess waits for the site's shutdown hooks.

@@ -21,7 +21,7 @@ func TestWhichVerbsAnIdleJobTakes(t *testing.T) {
 		{names.Actions, report.Failed, "[retry bury delete]"},
 		{names.Actions, report.Canceled, "[retry bury delete]"},
 		{names.Cron, report.Pending, "[cancel bury delete]"},
-		{names.Cron, report.Failed, "[bury delete]"},
+		{names.Cron, report.Failed, "[retry bury delete]"},
 	} {
 		taken := slices.DeleteFunc([]report.Verb{report.Retry, report.Cancel, report.Bury, report.Delete}, func(verb report.Verb) bool {
 			return refusesIdle(verb, jobs.Ref{Source: c.source, ID: 1}, c.status) != nil

@@ -55,8 +55,9 @@ func (u *Upkeep) tendCronLock(ctx context.Context, site *wordpress.Findings, ask
 	return err
 }
 
+// canServeCron is always so under a pause, which the site's own runner would ignore.
 func (u *Upkeep) canServeCron(ctx context.Context) bool {
-	return u.config.Lines.CanServe(names.Cron) && u.config.IsFit(ctx)
+	return u.config.Lines.HasPause(names.Cron) || (u.config.Lines.CanServe(names.Cron) && u.config.IsFit(ctx))
 }
 
 // RenewCronLock has that done now, if the pool is to hold it.

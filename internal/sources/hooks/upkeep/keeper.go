@@ -99,14 +99,8 @@ func (k *CronKeeper) ask(ctx context.Context, request wordpress.Request) (reply 
 	request.LockTimeoutS = k.lockTimeoutS
 	k.mu.Unlock()
 
-	if p := k.process; p != nil && (!p.Usable() || p.Boot.Began.Before(outdatedAt) || time.Since(p.Boot.Began) > keeperLife) {
-		k.endProcess()
-	}
-	if k.process == nil {
-		k.process, err = php.Start(ctx, php.Config{Site: k.site, Adapter: wordpress.LockAdapter, Log: k.log})
-		if err != nil {
-			return nil, err
-		}
+	if err := k.ensureProcess(ctx, outdatedAt); err != nil {
+		return nil, err
 	}
 	k.usedAt = time.Now()
 	reply, err = wordpress.Ask(ctx, k.process, request)
@@ -114,6 +108,26 @@ func (k *CronKeeper) ask(ctx context.Context, request wordpress.Request) (reply 
 		k.endProcess()
 	}
 	return reply, err
+}
+
+// ensureProcess goes on with an outdated one while no other starts, or a broken must-use plugin would end a pause.
+func (k *CronKeeper) ensureProcess(ctx context.Context, outdatedAt time.Time) error {
+	if k.process != nil && !k.process.Usable() {
+		k.endProcess()
+	}
+	if p := k.process; p != nil && !p.Boot.Began.Before(outdatedAt) && time.Since(p.Boot.Began) <= keeperLife {
+		return nil
+	}
+	fresh, err := php.Start(ctx, php.Config{Site: k.site, Adapter: wordpress.LockAdapter, Log: k.log})
+	switch {
+	case k.process == nil:
+		k.process = fresh
+		return err
+	case err == nil:
+		k.endProcess()
+		k.process = fresh
+	}
+	return nil
 }
 
 func (k *CronKeeper) endProcessUnlessUsedWithin(lately time.Duration) {

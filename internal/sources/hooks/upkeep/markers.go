@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -72,6 +73,13 @@ func (m *markers) update(untilStop context.Context) {
 	target := *m.wanted.Load()
 	if target.count > 0 && (untilStop.Err() != nil || !m.config.Lines.CanServe(names.Actions) || !m.config.IsFit(untilStop)) {
 		target = wish{}
+	}
+	// The site's own runners know of no pause. So the markers stay while the pool cannot serve, and are left to lapse when it stops.
+	if target.count == 0 && m.config.Lines.HasPause(names.Actions) {
+		if untilStop.Err() != nil {
+			return
+		}
+		target = cmp.Or(*m.wanted.Load(), m.held)
 	}
 	isFresh := time.Since(m.writtenAt) < min(refreshEvery, target.freesAfter/3)
 	areGone := target.count == 0 && !m.mayExist

@@ -17,6 +17,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/lines"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/wordpress"
+	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 )
 
 const (
@@ -68,6 +69,7 @@ type Upkeep struct {
 	cache           CacheCheck
 	cronWish        atomic.Pointer[cronWish]
 	mayHoldCronLock atomic.Bool
+	bootError       atomic.Pointer[php.BootError]
 	survey
 }
 
@@ -113,7 +115,9 @@ func (u *Upkeep) Run(untilExit context.Context) error {
 			return CacheError(u.cacheRefusal)
 		}
 		u.NoteFailure(err)
-		if php.IsBootError(err) {
+		bootError, _ := errors.AsType[*php.BootError](err)
+		u.bootError.Store(bootError)
+		if bootError != nil {
 			u.LetRunnersIn() // the web server may still load the site
 		}
 		if php.IsBootError(err) || !u.hasPlanned {
@@ -128,9 +132,18 @@ func (u *Upkeep) Run(untilExit context.Context) error {
 		}
 	}
 	beside.Wait()
-	if u.mayHoldCronLock.Load() {
+	// Under a pause the lock is left to lapse, so that a restart does not let the site's own runner in.
+	if u.mayHoldCronLock.Load() && !u.config.Lines.HasPause(names.Cron) {
 		u.awaitLastEvent(untilExit)
 		FreeCronLocks(u.config.Background, u.config.DB, u.config.Log, u.config.Lines.Pool(), u.config.DB.WordPress.Blog)
+	}
+	return nil
+}
+
+// BootError is why the last round of Run could not load the site, or nil.
+func (u *Upkeep) BootError() error {
+	if err := u.bootError.Load(); err != nil {
+		return err
 	}
 	return nil
 }
@@ -147,10 +160,12 @@ func (u *Upkeep) KeepMarkers(ctx context.Context) {
 	}
 }
 
-// LetRunnersIn has no marker held, and WP-Cron's lock lapse, until the next round.
+// LetRunnersIn has no marker held, and WP-Cron's lock lapse, until the next round. A source that has a pause keeps them.
 func (u *Upkeep) LetRunnersIn() {
 	u.markers.withdraw()
-	u.cronWish.Store(&cronWish{})
+	if !u.config.Lines.HasPause(names.Cron) {
+		u.cronWish.Store(&cronWish{})
+	}
 }
 
 // NoteFailure logs the error of a round, if that is news. It takes nil too.

@@ -13,7 +13,7 @@ import (
 )
 
 // Finish is the one path from any ending to a result. What counts is what the database shows of the job: one that
-// has not begun is freed, and one that has is never run again. It fails only if the holder gives up on the database.
+// has not begun is freed, and one that has is run again only under --retries. It fails only if the holder gives up on the database.
 //
 // An Unstarted result has an Error if something about the job itself may have kept it from beginning.
 func (j *Job) Finish(ending Ending) (jobs.Result, error) {
@@ -29,6 +29,9 @@ func (j *Job) Finish(ending Ending) (jobs.Result, error) {
 		result = j.finishAction(ending)
 	default:
 		result = j.finishEvent(ending)
+	}
+	if result.Outcome == jobs.Buried && !result.GivenUp && j.Job.ID != hookjob.SweepID {
+		result = j.retryIfAsked(result)
 	}
 	if errors.Is(j.Halted(), jobs.ErrClaimLost) {
 		return failed(ending), nil // the commit finds that out too, and reports it
@@ -102,7 +105,7 @@ func (j *Job) finishEvent(ending Ending) jobs.Result {
 
 // putBack has another process schedule an event again, and reports whether it has.
 func (j *Job) putBack(args string) bool {
-	request := j.request(opPutBack)
+	request := j.request(OpPutBack)
 	request.Args = args
 	err := j.tryToConclude(request)
 	if err != nil {
@@ -162,10 +165,16 @@ func (j *Job) freeOrGiveUp(ending Ending) jobs.Result {
 // maxTries bounds how often a conclusion is begun while the site loads and the database is well.
 const maxTries = 3
 
-// conclude has a process that works write what the job's own could not. If there is none to be had, another pool is left to.
+// conclude has a process that works write what the job's own could not.
 func (j *Job) conclude(ending Ending, op string) jobs.Result {
 	request := j.request(op)
 	request.Failure = ending.cause()
+	return j.insist(request, func(error) jobs.Result { return j.resultAfter(ending) })
+}
+
+// insist repeats a request that has the job's Failure, and returns what then makes of its last error.
+// If no process is to be had, it leaves the job to another pool.
+func (j *Job) insist(request Request, then func(error) jobs.Result) jobs.Result {
 	for tries := 1; ; {
 		began := time.Now()
 		if j.Persist(func() error { return j.Session.NoteFailure(*request.Failure) }) != nil {
@@ -174,7 +183,7 @@ func (j *Job) conclude(ending Ending, op string) jobs.Result {
 		err := j.tryToConclude(request)
 		switch {
 		case err == nil:
-			return j.resultAfter(ending)
+			return then(nil)
 		case j.Lifetime().Err() != nil:
 			return jobs.Result{Outcome: jobs.Unstarted, HandOver: jobs.AtOnce}
 		case j.Persist(j.Renew) != nil || j.Session.MetOutageSince(began):
@@ -184,7 +193,7 @@ func (j *Job) conclude(ending Ending, op string) jobs.Result {
 			return jobs.Result{Outcome: jobs.Unstarted, HandOver: jobs.AfterLease}
 		case tries == maxTries:
 			j.Log.Error("what must follow an action's end keeps failing, and is given up", "source", j.Job.Source.Name(), "job", j.Job.ID, "error", err.Error())
-			return j.resultAfter(ending)
+			return then(err)
 		}
 		tries++
 	}

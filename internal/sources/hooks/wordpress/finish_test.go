@@ -56,6 +56,12 @@ func (s *site) KillConnectionsOf(uint64) (bool, error) { return false, s.stateme
 func (s *site) ActionStatus() (string, error)          { return s.status, s.statement() }
 func (s *site) EventIsScheduled() (bool, error)        { return s.isScheduled, s.statement() }
 
+func (s *site) Tries() (int, string, error) { return 1, "", s.statement() }
+
+func (s *site) PlanRetry(time.Time) (hookjob.EventKey, []byte, error) {
+	return hookjob.EventKey{}, nil, s.statement()
+}
+
 func (s *site) UndoActionStart() error {
 	err := s.statement()
 	if err == nil && s.status == actions.InProgress {
@@ -87,7 +93,7 @@ func (s *site) call(_ context.Context, sent php.Request) (*Reply, error) {
 		return nil, &jobs.Failure{Class: jobs.ClassCrash, Message: "a listener has killed PHP"}
 	}
 	switch op := sent.Header.(*Request).Op; {
-	case op == opPutBack:
+	case op == OpPutBack:
 		s.isScheduled = true
 	case op != opBury && op != opComplete:
 		s.t.Errorf("Finish has asked for %q", op)

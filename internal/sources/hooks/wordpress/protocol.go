@@ -160,12 +160,13 @@ const (
 	OpClean    = "clean"     // have Action Scheduler free and fail what dead runners have left
 	OpPurge    = "purge"     // have it delete old actions
 	OpChange   = "change"    // do an operator's Verb to Event, or else to action ID; the reply's Error says why not
+	OpPutBack  = "put_back"  // schedule Event with Args, for one more run
 
 	opAction       = "action"   // run action ID
 	opBury         = "bury"     // fail it with Failure
 	opComplete     = "complete" // finish it without running it
 	opEvent        = "event"    // take Event out of the option, and run it
-	opPutBack      = "put_back" // schedule Event with Args again, which was taken and has not run
+	opRetry        = "retry"    // make action ID, which has failed, pending again after DelayS
 	opSweepActions = "sweep_actions"
 	opSweepEvents  = "sweep_events"
 	opRenewCron    = "renew_cron" // make WP-Cron's lock last another CronLockLife, if Pool holds it
@@ -190,8 +191,11 @@ type Request struct {
 	Event    *hookjob.EventKey `json:"event,omitempty"`
 	Replaces jobs.Sources      `json:"replaces,omitempty"`
 	Failure  *jobs.Failure     `json:"failure,omitempty"`
-	// Args is an event's, as its process has encoded them.
-	Args string `json:"args,omitempty"`
+	// Args is an event's, serialized and in base64.
+	Args   string `json:"args,omitempty"`
+	DelayS int64  `json:"delay_s,omitempty"`
+	// At is the Unix time to which an OpChange moves an event.
+	At int64 `json:"at,omitempty"`
 	// TakesCronLock has OpHoldCron done before the event.
 	TakesCronLock bool `json:"takes_cron_lock,omitempty"`
 	// Pool is the key of the pool that holds WP-Cron's lock, or frees it.

@@ -25,6 +25,8 @@ type Session interface {
 	UndoActionStart() error
 	EventIsScheduled() (bool, error)
 	NoteFailure(jobs.Failure) error
+	Tries() (attempts int, group string, err error)
+	PlanRetry(from time.Time) (hookjob.EventKey, []byte, error)
 }
 
 // Caller has one process do an operation. Its errors are php.Call's.

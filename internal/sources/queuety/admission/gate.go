@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/handlers"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobtable"
 	"github.com/queuety-pool/queuety-pool/internal/wire"
@@ -41,6 +42,7 @@ type Config struct {
 type Gate struct {
 	config Config
 
+	pauses  pauses.List
 	tickets map[*Ticket]struct{}
 	// others is what is running outside this pool. It is nil while that has not been counted.
 	others usages
@@ -84,6 +86,14 @@ func New(config Config) *Gate {
 
 // SetBudgets takes the place of those in the config.
 func (g *Gate) SetBudgets(budgets jobs.Budgets) { g.config.Budgets = budgets }
+
+// SetPauses takes the handlers that are paused now.
+func (g *Gate) SetPauses(list pauses.List) { g.pauses = list }
+
+func (g *Gate) isPaused(c *jobs.Candidate) bool {
+	_, isPaused := g.pauses.For(c.Handler, "")
+	return isPaused
+}
 
 // Limited reports whether the job counts towards a limit that other pools share.
 func (g *Gate) Limited(c *jobs.Candidate) bool {
@@ -142,7 +152,7 @@ func (g *Gate) Return(t *Ticket) { delete(g.tickets, t) }
 // MayStandIn reports whether a job may be claimed in place of the ticket's without being admitted itself.
 func (g *Gate) MayStandIn(t *Ticket, c *jobs.Candidate) bool {
 	lacksSite := c.NeedsSite() && !g.config.HasSite
-	if lacksSite || g.Limited(c) {
+	if lacksSite || g.Limited(c) || g.isPaused(c) {
 		return false
 	}
 	if c.Handler == t.Job.Handler || !g.config.UseProfiles {

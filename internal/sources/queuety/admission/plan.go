@@ -27,6 +27,8 @@ type Decision struct {
 	Filter jobtable.Filter
 	// Lasts is how long the hold is sure to stand, where that is known.
 	Lasts time.Duration
+	// need is the memory that the job is expected to take.
+	need int64
 }
 
 func hold(reason jobs.Reason, c *jobs.Candidate) Decision {
@@ -93,6 +95,23 @@ func (g *Gate) Record(p *Plan) {
 
 // Admit counts the job as started, or says why it must wait.
 func (p *Plan) Admit(c *jobs.Candidate, rate jobtable.RateOrigin) Decision {
+	decision := p.Judge(c, rate)
+	if decision.Verdict != Start {
+		return decision
+	}
+	p.running++
+	p.room -= decision.need
+	if p.gate.Limited(c) {
+		p.ours.add(c)
+	}
+	return decision
+}
+
+// Judge is Admit without the counting.
+func (p *Plan) Judge(c *jobs.Candidate, rate jobtable.RateOrigin) Decision {
+	if p.gate.isPaused(c) {
+		return hold(jobs.Paused, c)
+	}
 	decision := p.checkPossible(c)
 	if decision.Verdict == Start {
 		decision = p.checkWaits(c, rate)
@@ -113,18 +132,11 @@ func (p *Plan) Admit(c *jobs.Candidate, rate jobtable.RateOrigin) Decision {
 			return hold(reason, c)
 		}
 	}
+
 	need := p.gate.estimate(profile).Need
 	decision = p.checkResources(c, profile, need)
-	if decision.Verdict != Start {
-		return decision
-	}
-
-	p.running++
-	p.room -= need
-	if limited {
-		p.ours.add(c)
-	}
-	return Decision{Verdict: Start}
+	decision.need = need
+	return decision
 }
 
 // checkPossible holds the jobs that this pool can never run.

@@ -70,6 +70,8 @@ type Backlog struct {
 	childrenSeen int
 	// lostRaceAt is when a child last found that another pool had been quicker.
 	lostRaceAt time.Time
+	// pausesReadAt is when the read began of those that the gate has.
+	pausesReadAt time.Time
 
 	// What the next probe asks for.
 	frontier  uint64

@@ -32,7 +32,10 @@ func (r *reader) probe(ctx context.Context, countOthers bool) error {
 		if err == nil && news.Overflow {
 			lastID, err = r.config.Finder.LastID(ctx)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return r.readPauses(ctx, news.Claimable)
 	})
 	if err != nil {
 		return err

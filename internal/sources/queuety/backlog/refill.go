@@ -49,7 +49,10 @@ func (r *reader) planRefill(now time.Time, v *view) *reading {
 func (r *reader) refill(ctx context.Context, read *reading) error {
 	err := r.slowQuery(ctx, func(ctx context.Context) (err error) {
 		read.rows, err = r.config.Finder.Read(ctx, read.ranges, read.limit)
-		return err
+		if err != nil {
+			return err
+		}
+		return r.readPauses(ctx, read.rows)
 	})
 	if err != nil {
 		return err

@@ -55,7 +55,7 @@ func (r *reader) startRescan(ctx context.Context) {
 	}(r.rescans)
 }
 
-// scan makes a rescan's two statements, and times each.
+// scan makes a rescan's statements, and times the first two.
 func (r *reader) scan(ctx context.Context, read *reading) (err error) {
 	began := time.Now()
 	read.lastID, err = r.config.Finder.LastID(ctx)
@@ -65,7 +65,10 @@ func (r *reader) scan(ctx context.Context, read *reading) (err error) {
 	read.latency = time.Since(began)
 	read.rows, err = r.config.Finder.Read(ctx, read.ranges, read.limit)
 	read.took = time.Since(began) - read.latency
-	return err
+	if err != nil {
+		return err
+	}
+	return r.readPauses(ctx, read.rows)
 }
 
 // endRescan stops a rescan that is running, and drops its answer.

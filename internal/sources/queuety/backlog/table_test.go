@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobtable"
 )
 
@@ -75,6 +76,8 @@ func (t *table) LastID(context.Context) (uint64, error) {
 		return 0
 	})
 }
+
+func (t *table) Pauses(context.Context) (pauses.List, error) { return nil, nil }
 
 func (t *table) Pulse(context.Context, []string) (string, error) {
 	t.mu.Lock()

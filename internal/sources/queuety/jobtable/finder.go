@@ -11,6 +11,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 )
 
@@ -20,6 +21,8 @@ func (f finder) LastID(ctx context.Context) (id uint64, err error) {
 	_, err = f.db.One(ctx, "SELECT COALESCE(MAX(id), 0) FROM {jobs}", nil, &id)
 	return id, err
 }
+
+func (f finder) Pauses(ctx context.Context) (pauses.List, error) { return Pauses(f.db).Read(ctx) }
 
 // Pulse goes by the log, which has each end of an attempt and each move of a workflow, by the running jobs, whose refunds are
 // not logged, by the pauses, and by the last job to have come due.

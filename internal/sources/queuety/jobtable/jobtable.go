@@ -2,9 +2,14 @@
 package jobtable
 
 import (
+	"context"
+	"strings"
+
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
+	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 )
 
 // NewFinder reads on the database's shared connections.
@@ -23,9 +28,9 @@ func candidateFields(c *jobs.Candidate) []any {
 // The subqueries are scalar because the optimisers turn EXISTS into joins that read whole tables.
 const (
 	// startable is the plugin's rule.
-	startable = due + `
-		AND (j.depends_on IS NULL OR (SELECT d.status FROM {jobs} d WHERE d.id = j.depends_on) = 'completed')
-		AND (j.workflow_id IS NULL OR (SELECT w.status FROM {workflows} w WHERE w.id = j.workflow_id) IN ('running', 'paused'))`
+	startable       = due + ` AND ` + dependencyIsMet + ` AND ` + workflowGoesOn
+	dependencyIsMet = `(j.depends_on IS NULL OR (SELECT d.status FROM {jobs} d WHERE d.id = j.depends_on) = 'completed')`
+	workflowGoesOn  = `(j.workflow_id IS NULL OR (SELECT w.status FROM {workflows} w WHERE w.id = j.workflow_id) IN ('running', 'paused'))`
 	// unclaimed is ours: a row that was queued again by hand while it runs must wait for that attempt to end.
 	unclaimed = `(SELECT COUNT(*) FROM {claims} c WHERE c.job_id = j.id) = 0`
 	unblocked = startable + ` AND ` + unclaimed
@@ -40,6 +45,25 @@ const (
 	// NeedsSite is Candidate.NeedsSite in SQL.
 	NeedsSite = `(j.workflow_id IS NOT NULL OR j.batch_id IS NOT NULL OR j.handler = '` + jobs.MachineHandler + `')`
 )
+
+// Conditions is which parts of Claimable a job meets.
+type Conditions struct{ IsUnpaused, IsDue, DependencyIsMet, WorkflowGoesOn, IsUnclaimed bool }
+
+// ConditionsOf tries each by itself. A site may be without the table of claims.
+func ConditionsOf(ctx context.Context, db *client.DB, id uint64, hasClaims bool) (met Conditions, err error) {
+	parts := []string{"TRUE" + unpaused, due, dependencyIsMet, workflowGoesOn, "TRUE"}
+	if hasClaims {
+		parts[len(parts)-1] = unclaimed
+	}
+	_, err = db.One(ctx, `SELECT (`+strings.Join(parts, ") IS TRUE, (")+`) IS TRUE FROM {jobs} j WHERE j.id = ?`, []any{id},
+		&met.IsUnpaused, &met.IsDue, &met.DependencyIsMet, &met.WorkflowGoesOn, &met.IsUnclaimed)
+	return met, err
+}
+
+// Pauses is the table of paused handlers. The plugin has its own of queues.
+func Pauses(db *client.DB) pauses.Table {
+	return pauses.Table{DB: db, Name: "{pauses}", Source: names.Queuety}
+}
 
 // unblockedAmongMany is unblocked for reading many rows. The search of the claims would cost more than all the rest, so it is
 // spared the rows that are at their first attempt and meet isFresh. A claim that finds such a row taken has it read again.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 )
 
 // Finder finds the jobs that can be claimed. It takes no locks, and any goroutine may use it.
@@ -18,6 +19,8 @@ type Finder interface {
 	// Pulse is a text that changes with all that workers, commands and the clock do to make a job of the queues claimable.
 	// An edit by hand may leave it as it is. Its cost does not depend on the backlog.
 	Pulse(ctx context.Context, queues []string) (string, error)
+	// Pauses lists the handlers that are paused.
+	Pauses(ctx context.Context) (pauses.List, error)
 	// RateOrigins says of each of the jobs that exists whose rate limit it has.
 	RateOrigins(ctx context.Context, ids []uint64) (map[uint64]RateOrigin, error)
 	// Profile is how a handler has behaved within the window.

@@ -1,6 +1,9 @@
 package jobtable
 
 import (
+	"context"
+
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
@@ -37,6 +40,24 @@ func (f Filter) Matches(c *jobs.Candidate, rate RateOrigin) bool {
 		return false
 	}
 	return true
+}
+
+// Held is the jobs that a pool holds back for one reason.
+type Held struct {
+	// Queue is folded.
+	Queue string
+	Filter
+}
+
+// Has reports whether a job is one of them.
+func (h Held) Has(ctx context.Context, db *client.DB, id uint64) (bool, error) {
+	condition, args := filterCondition(h.Filter)
+	return db.One(ctx, `SELECT 1 FROM {jobs} j WHERE j.id = ? AND j.queue = ? AND `+condition, append([]any{id, h.Queue}, args...), new(int))
+}
+
+// Holders lists the first of the running jobs that count towards a limit on a group or a queue.
+func Holders(ctx context.Context, db *client.DB, scope Scope, name string) ([]uint64, error) {
+	return db.IDs(ctx, `SELECT id FROM {jobs} `+inScope[scope]+` AND status = 'processing' ORDER BY id LIMIT 20`, name)
 }
 
 // The plugin's priorities are 0 to 3. The levels on either side take any other value.

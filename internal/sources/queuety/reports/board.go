@@ -28,16 +28,17 @@ func (b board) sorted() []report.QueueStatus {
 	return statuses
 }
 
-// addStatus takes a queue, a status, its jobs, those of them that are due, and the age of the first.
+// addStatus takes a queue, a status, its jobs, those of them that are due, the age of the first, and the lowest id that is due.
 func (b board) addStatus(rows *sql.Rows) error {
 	var queue, status string
 	var count, due, age int64
-	err := rows.Scan(&queue, &status, &count, &due, &age)
+	var id uint64
+	err := rows.Scan(&queue, &status, &count, &due, &age, &id)
 	switch q := b.of(queue); status {
 	case report.Pending:
 		q.Pending, q.Claimable, q.Delayed = count, due, count-due
 		if due > 0 {
-			q.OldestS = &age
+			q.OldestS, q.WaitingID = &age, id
 		}
 	case report.Processing:
 		q.Processing += count
@@ -56,22 +57,23 @@ func (b board) addPause(rows *sql.Rows) error {
 	var queue string
 	err := rows.Scan(&queue)
 	q := b.of(queue)
-	q.Paused, q.Claimable, q.OldestS = true, 0, nil
+	q.Paused, q.IsQueuePaused, q.Claimable, q.OldestS = true, true, 0, nil
 	return err
 }
 
-// addState takes a queue, a state, its pending jobs in that, and the age of the first.
+// addState takes a queue, a state, its pending jobs in that, the age of the first, and the lowest id.
 func (b board) addState(rows *sql.Rows) error {
 	var queue, state string
 	var count, age int64
-	err := rows.Scan(&queue, &state, &count, &age)
+	var id uint64
+	err := rows.Scan(&queue, &state, &count, &age, &id)
 	q := b.of(queue)
 	q.Pending += count
 	switch state {
 	case "over":
 		q.OverBudget = count
 	case "claimable":
-		q.Claimable, q.OldestS = count, &age
+		q.Claimable, q.OldestS, q.WaitingID = count, &age, id
 	case "delayed":
 		q.Delayed = count
 	}

@@ -68,7 +68,9 @@ func (c *change) changeSome(ctx context.Context, ids []uint64) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	step := map[report.Verb]func(context.Context, []uint64) error{report.Retry: c.retry, report.Cancel: c.giveUp, report.Bury: c.giveUp, report.Delete: c.delete}[c.Verb]
+	step := map[report.Verb]func(context.Context, []uint64) error{
+		report.Retry: c.retry, report.Run: c.makeDue, report.Cancel: c.giveUp, report.Bury: c.giveUp, report.Delete: c.delete,
+	}[c.Verb]
 	if err := step(ctx, ids); err != nil {
 		return err
 	}
@@ -157,6 +159,22 @@ func (c *change) retry(ctx context.Context, ids []uint64) error {
 		}
 		_, err := tx.Exec(ctx, `UPDATE {jobs} FORCE INDEX (PRIMARY) SET status = 'pending', reserved_at = NULL, error_message = NULL, available_at = NOW()
 			WHERE id IN (`+sqltext.IDList(v.Done)+`)`)
+		return err
+	})
+	c.keep(v)
+	return err
+}
+
+// makeDue lets a job that is due already keep the time that it has waited.
+func (c *change) makeDue(ctx context.Context, ids []uint64) error {
+	rule := func(j *lockedJob, _ *verdicts) error {
+		if j.status != report.Pending {
+			return report.NotPending(j.ID, j.status)
+		}
+		return nil
+	}
+	v, err := c.decide(ctx, ids, rule, func(tx client.Tx, _ []*lockedJob, v *verdicts) error {
+		_, err := tx.Exec(ctx, `UPDATE {jobs} FORCE INDEX (PRIMARY) SET available_at = LEAST(available_at, NOW()) WHERE id IN (`+sqltext.IDList(v.Done)+`)`)
 		return err
 	})
 	c.keep(v)

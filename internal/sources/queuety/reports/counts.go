@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobtable"
 )
@@ -21,6 +23,27 @@ func (r Jobs) Backlog(ctx context.Context, queues []string) ([]report.QueueStatu
 	return r.countOf(ctx, queues, "j.status = 'pending'")
 }
 
+// Overdue first looks at the start of each queue. Given their names, the server also passes over the jobs that have ended.
+func (r Jobs) Overdue(ctx context.Context, late time.Duration) ([]report.QueueStatus, error) {
+	const manyQueues = 20
+	queues, err := r.Queues(ctx, manyQueues)
+	switch {
+	case err != nil || len(queues) == 0:
+		return nil, err
+	case len(queues) == manyQueues:
+		return r.Backlog(ctx, nil)
+	}
+	ours, args := jobtable.InQueues(queues)
+	hasOld, err := r.db.One(ctx, `SELECT 1 FROM {jobs} j FORCE INDEX (idx_queue_status_available)
+		WHERE `+ours+` AND j.status = 'pending' AND j.available_at < NOW() - INTERVAL ? SECOND LIMIT 1`, append(args, int64(late.Seconds())), new(int))
+	if mayBeLate := hasOld || r.hasBudgets(); err != nil || !mayBeLate {
+		return nil, err
+	}
+	return r.Backlog(ctx, queues)
+}
+
+func (r Jobs) hasBudgets() bool { return len(r.budgets.Queue)+len(r.budgets.Group) > 0 }
+
 // countOf first reads an index alone, which takes every job that is due for claimable, and then looks at those that may not be.
 func (r Jobs) countOf(ctx context.Context, queues []string, statuses string) ([]report.QueueStatus, error) {
 	board := board{}
@@ -28,8 +51,8 @@ func (r Jobs) countOf(ctx context.Context, queues []string, statuses string) ([]
 		board.of(queue)
 	}
 	ours, args := jobtable.InQueues(queues)
-	err := r.db.Each(ctx, `SELECT j.queue, j.status, COUNT(*), SUM(j.available_at <= NOW()), COALESCE(TIMESTAMPDIFF(SECOND, MIN(j.available_at), NOW()), 0)
-		FROM {jobs} j WHERE `+ours+` AND `+statuses+` GROUP BY j.queue, j.status`, args, board.addStatus)
+	err := r.db.Each(ctx, `SELECT j.queue, j.status, COUNT(*), SUM(j.available_at <= NOW()), COALESCE(TIMESTAMPDIFF(SECOND, MIN(j.available_at), NOW()), 0),
+		COALESCE(MIN(IF(j.available_at <= NOW(), j.id, NULL)), 0) FROM {jobs} j WHERE `+ours+` AND `+statuses+` GROUP BY j.queue, j.status`, args, board.addStatus)
 	if err == nil {
 		err = r.db.Each(ctx, `SELECT j.queue FROM {queue_states} j WHERE j.paused AND `+ours, args, board.addPause)
 	}
@@ -50,19 +73,26 @@ const linkedJobs = `(SELECT id FROM {jobs} FORCE INDEX (idx_depends) WHERE depen
 	UNION (SELECT id FROM {jobs} FORCE INDEX (idx_workflow) WHERE workflow_id IS NOT NULL LIMIT %[1]d)`
 
 func (r Jobs) leaveOutBlocked(ctx context.Context, board board, queues []string) error {
-	all, hasBudgets := report.SumAll(board.sorted()), len(r.budgets.Queue)+len(r.budgets.Group) > 0
+	paused, err := r.Pauses().Read(ctx)
+	if len(board) == 0 && len(paused) > 0 {
+		board.of("default") // or nothing would show the pauses
+	}
+	for _, q := range board {
+		q.NotePauses(paused)
+	}
+	all, hasBudgets := report.SumAll(board.sorted()), r.hasBudgets()
 	switch {
-	case all.Pending == 0, all.Claimable == 0 && !hasBudgets:
-		return nil
-	case all.Pending <= fewRows || hasBudgets:
-		return r.classifyPending(ctx, board, queues)
+	case err != nil, all.Pending == 0, all.Claimable == 0 && !hasBudgets:
+		return err
+	case all.Pending <= fewRows || hasBudgets || len(paused) > 0:
+		return r.classifyPending(ctx, board, queues, paused)
 	}
 	var linked int
 	if _, err := r.db.One(ctx, `SELECT COUNT(*) FROM (`+fmt.Sprintf(linkedJobs, fewRows)+`) linked`, nil, &linked); err != nil {
 		return err
 	}
 	if linked >= fewRows {
-		return r.classifyPending(ctx, board, queues)
+		return r.classifyPending(ctx, board, queues, nil)
 	}
 	return r.subtractBlocked(ctx, board, queues)
 }
@@ -75,14 +105,19 @@ func (r Jobs) claimable() string {
 }
 
 // classifyPending reads every pending row.
-func (r Jobs) classifyPending(ctx context.Context, board board, queues []string) error {
+func (r Jobs) classifyPending(ctx context.Context, board board, queues []string, paused pauses.List) error {
 	for _, q := range board {
 		q.Pending, q.Claimable, q.Delayed, q.OldestS = 0, 0, 0, nil
 	}
 	ours, queueArgs := jobtable.InQueues(queues)
 	over, args := overBudget(r.budgets)
-	return r.db.Each(ctx, `SELECT j.queue, IF(`+over+`, 'over', IF(`+r.claimable()+`, 'claimable', IF(j.available_at > NOW(), 'delayed', ''))) AS state,
-		COUNT(*), COALESCE(TIMESTAMPDIFF(SECOND, MIN(j.available_at), NOW()), 0)
+	claimable := r.claimable()
+	for _, pause := range paused {
+		matches, arg := sqltext.Like(report.AnyText("j.handler"), pause.Name)
+		claimable, args = claimable+" AND NOT ("+matches+")", append(args, arg)
+	}
+	return r.db.Each(ctx, `SELECT j.queue, IF(`+over+`, 'over', IF(`+claimable+`, 'claimable', IF(j.available_at > NOW(), 'delayed', ''))) AS state,
+		COUNT(*), COALESCE(TIMESTAMPDIFF(SECOND, MIN(j.available_at), NOW()), 0), MIN(j.id)
 		FROM {jobs} j WHERE `+ours+` AND j.status = 'pending' GROUP BY j.queue, state`, append(args, queueArgs...), board.addState)
 }
 
@@ -101,8 +136,8 @@ func (r Jobs) subtractBlocked(ctx context.Context, board board, queues []string)
 		q.Claimable, q.OldestS = max(q.Claimable-some.Pending, 0), nil
 		if q.Claimable > 0 && err == nil {
 			q.OldestS = new(int64)
-			_, err = r.db.One(ctx, `SELECT COALESCE(TIMESTAMPDIFF(SECOND, j.available_at, NOW()), 0) FROM {jobs} j FORCE INDEX (idx_queue_status_available)
-				WHERE j.queue = ? AND `+r.claimable()+` ORDER BY j.available_at LIMIT 1`, []any{q.Queue}, q.OldestS)
+			_, err = r.db.One(ctx, `SELECT COALESCE(TIMESTAMPDIFF(SECOND, j.available_at, NOW()), 0), j.id FROM {jobs} j FORCE INDEX (idx_queue_status_available)
+				WHERE j.queue = ? AND `+r.claimable()+` ORDER BY j.available_at LIMIT 1`, []any{q.Queue}, q.OldestS, &q.WaitingID)
 		}
 	}
 	return err

@@ -3,6 +3,7 @@ package reports
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
@@ -30,7 +31,8 @@ func (r Jobs) table() report.Table {
 		ID: "j.id", Queue: "j.queue", Handler: "j.handler", Status: "j.status", Attempts: "j.attempts", Priority: "j.priority", CreatedAt: "j.created_at",
 		Error:     `IF(` + isGivenUp + `, ` + report.AnyText("COALESCE(j.error_message, '')") + `, ` + report.AnyText(ofLastFailure("error_message")) + `)`,
 		TouchedAt: `COALESCE(CASE j.status WHEN 'completed' THEN j.completed_at WHEN 'processing' THEN j.reserved_at ELSE ` + failedAt + ` END, j.created_at)`,
-		FailedAt:  failedAt, Stamp: stamp,
+		FailedAt:  failedAt, Stamp: stamp, Payload: "j.payload",
+		MayRetry: `(j.workflow_id IS NULL OR (SELECT w.status FROM {workflows} w WHERE w.id = j.workflow_id AND w.status IN ('` + strings.Join(endedWorkflows, "', '") + `')) IS NULL)`,
 	}
 }
 
@@ -40,13 +42,13 @@ func (r Jobs) matching(ctx context.Context, f report.Filter) (m report.Matches, 
 		now, err = report.DatabaseNow(ctx, r.db) // its clock stamps these rows
 	}
 	m = r.table().Matching(f, now)
-	if len(f.Statuses) == 1 {
+	if len(f.Statuses) == 1 && f.Statuses[0] != report.Canceled {
 		m.ByIndex.AddIn("j.status", f.Statuses)
 	}
 	if f.AsksOfError() {
 		m.Where.Add("j.status IN ('pending', 'processing', 'failed', 'buried')")
 	}
-	m.Where.AddIn("j.status", f.Statuses)
+	m.WithStatus("j.status", f.Statuses)
 	m.Where.AddIn("j.queue", f.Queues)
 	return m, err
 }

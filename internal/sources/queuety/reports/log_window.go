@@ -63,7 +63,9 @@ func (r Jobs) AddStats(ctx context.Context, queues []string, all *report.Tallies
 				t.AddAttempts(a.weight, 0)
 			}
 		}
-		if !a.hasFailed() && a.durationMS.Valid {
+		if a.hasFailed() {
+			ofHandler.AddFailure(a.durationMS.Int64)
+		} else if a.durationMS.Valid {
 			ofHandler.AddDuration(a.durationMS.Int64, a.weight)
 		}
 		ofHandler.AddPeak(a.peakKB.Int64)

@@ -4,6 +4,9 @@ import (
 	"context"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
+	"github.com/queuety-pool/queuety-pool/internal/schema"
+	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobtable"
 )
 
 // Queues lists up to limit of those that have any job.
@@ -27,4 +30,17 @@ func (r Jobs) SetPaused(ctx context.Context, queue string, paused bool) error {
 	}
 	_, err := r.db.Exec(ctx, query, queue)
 	return err
+}
+
+// Pauses is those of handlers.
+func (r Jobs) Pauses() pauses.Table { return jobtable.Pauses(r.db) }
+
+// SetPause makes the pool's tables first, since a network's site gets them only with its first job.
+func (r Jobs) SetPause(ctx context.Context, name string, paused bool) error {
+	if paused {
+		if err := schema.Open(ctx, schema.Tables{Set: schema.Jobs, DB: r.db}); err != nil {
+			return err
+		}
+	}
+	return r.Pauses().Set(ctx, name, paused)
 }

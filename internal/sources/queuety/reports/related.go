@@ -3,6 +3,7 @@ package reports
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
@@ -24,7 +25,10 @@ func (r Jobs) Workflow(ctx context.Context, id uint64) (*report.Workflow, error)
 	_ = json.Unmarshal(definitions, &defined) // a step that is written otherwise goes by its job's handler
 	for i, step := range defined[:min(len(defined), steps)] {
 		// The plugin names a step that has no name by its number.
-		w.Steps[i].Name = strings.TrimSpace(strings.TrimLeft(step.Name, "0123456789") + " " + step.Class)
+		if step.Name == strconv.Itoa(i) {
+			step.Name = ""
+		}
+		w.Steps[i].Name = strings.TrimSpace(step.Name + " " + step.Class)
 		if w.Steps[i].Name == "" {
 			w.Steps[i].Name = step.Type
 		}

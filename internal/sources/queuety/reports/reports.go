@@ -18,11 +18,15 @@ type Jobs struct {
 var _ interface {
 	source.Reports
 	source.LiveReports
+	source.OverdueReports
 	source.FailureReports
 	source.JobChanger
 	source.QueueReports
 	source.WorkflowReports
 	source.JobPurger
+	source.Pausable
+	source.WaitingReports
+	source.RecurringReports
 } = Jobs{}
 
 // Of needs only the DB to purge or dispatch.

@@ -10,9 +10,9 @@ import (
 
 // This file says which jobs each verb is refused for.
 
-func (j *lockedJob) workflowHasEnded() bool {
-	return slices.Contains([]string{"completed", "cancelled", "failed"}, j.workflow)
-}
+var endedWorkflows = []string{"completed", "cancelled", "failed"}
+
+func (j *lockedJob) workflowHasEnded() bool { return slices.Contains(endedWorkflows, j.workflow) }
 
 func (j *lockedJob) isOfOpenWorkflow() bool { return j.workflow != "" && !j.workflowHasEnded() }
 

@@ -34,19 +34,26 @@ final class Events
     }
 
     /**
-     * Takes an event out of the option for an operator, without running it.
+     * Takes an event out of the option for an operator, without running it. Only a delete ends its series, and not that of an extra run.
      *
-     * @return string|null Why it was not.
+     * @param int $moveTo Where the verb "run" puts it, as an extra run.
+     * @return string|null Why it was not changed.
      */
-    public function drop(bool $withRecurrence, string $time, string $hook, string $args): ?string
+    public function change(string $verb, int $moveTo, string $time, string $hook, string $args): ?string
     {
         $keepNextRun = match (true) {
-            $withRecurrence => null,
+            $verb === 'run' => null,
+            $verb === 'delete' => $this->resumeSeries(...),
             $time > time() => $this->skipAhead(...),
             default => $this->reschedule(...),
         };
-        $event = CronOption::locked(fn (): ?array => $this->take($time, $hook, $args, $keepNextRun));
-        return $event === null ? 'it has just begun to run, or has been unscheduled' : null;
+        return CronOption::locked(function () use ($verb, $moveTo, $time, $hook, $args, $keepNextRun): ?string {
+            $event = $this->take($time, $hook, $args, $keepNextRun);
+            if ($event !== null && $verb === 'run') {
+                ExtraRun::bringForward($event, (int) $time, $moveTo, $hook);
+            }
+            return $event === null ? 'it has just begun to run, or has been unscheduled' : null;
+        });
     }
 
     /** @return bool Whether an event was due, of those that a plugin keeps outside the option. The first has been run. */
@@ -90,11 +97,24 @@ final class Events
     /** @param array<string, mixed> $event */
     private function reschedule(string $time, string $hook, array $event): void
     {
-        $result = empty($event['schedule']) ? true : wp_reschedule_event(self::number($time), $event['schedule'], $hook, $event['args'], true);
+        $seriesTime = ExtraRun::seriesTime($event);
+        $result = match (true) {
+            empty($event['schedule']) => true,
+            $seriesTime > time() => wp_schedule_event($seriesTime, $event['schedule'], $hook, $event['args'], true),
+            default => wp_reschedule_event($seriesTime ?? self::number($time), $event['schedule'], $hook, $event['args'], true),
+        };
         if ($result instanceof WP_Error) {
             self::throwIfUnwritten($result);
             error_log("The event $hook was not scheduled again: {$result->get_error_message()}");
             do_action('cron_reschedule_event_error', $result, $hook, $event);
+        }
+    }
+
+    /** @param array<string, mixed> $event */
+    private function resumeSeries(string $time, string $hook, array $event): void
+    {
+        if (ExtraRun::seriesTime($event) !== null) {
+            $this->reschedule($time, $hook, $event);
         }
     }
 
@@ -108,7 +128,8 @@ final class Events
         if (empty($event['schedule'])) {
             return;
         }
-        $result = wp_schedule_event((int) $time + $event['interval'], $event['schedule'], $hook, $event['args'], true);
+        $next = ExtraRun::seriesTime($event) ?? (int) $time + $event['interval'];
+        $result = wp_schedule_event($next, $event['schedule'], $hook, $event['args'], true);
         if ($result instanceof WP_Error) {
             throw new RuntimeException("its next run cannot be scheduled: {$result->get_error_message()}");
         }

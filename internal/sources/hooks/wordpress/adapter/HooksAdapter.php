@@ -75,6 +75,7 @@ final class HooksAdapter implements Adapter
             'action' => $action()->run($request['hook']),
             'bury' => $action()->bury($request['failure']),
             'complete' => $action()->complete(),
+            'retry' => (new IdleAction($request['id']))->retryAfter($request['delay_s'] ?? 0, $request['claim']),
             'event' => $events()->run(...array_map(base64_decode(...), $request['event'])),
             'put_back' => TakenEvent::putBack($request['args'], ...array_map(base64_decode(...), $request['event'])),
             'sweep_actions' => $report->found = ActionQueue::sweep(),
@@ -90,7 +91,7 @@ final class HooksAdapter implements Adapter
             'clean' => $report->blind = ActionQueue::clean(),
             'purge' => ActionQueue::purge(),
             'change' => $report->error = isset($request['event'])
-                ? $events()->drop($request['verb'] === 'delete', ...array_map(base64_decode(...), $request['event']))
+                ? $events()->change($request['verb'], $request['at'] ?? 0, ...array_map(base64_decode(...), $request['event']))
                 : (new IdleAction($request['id']))->apply($request['verb'], $request['status'] ?? null, $request['stamp'] ?? 0),
         };
     }

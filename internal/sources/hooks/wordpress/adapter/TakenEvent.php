@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace QueuetyPool\Hooks;
 
-use QueuetyPool\CronOption;
-use QueuetyPool\FailedStatement;
 use QueuetyPool\JobStart;
 
 /** Keeps an event from being lost if PHP dies between taking it out of the option and its first callback. */
@@ -30,19 +28,11 @@ final class TakenEvent
     }
 
     /**
-     * It becomes a single event, since the next run of a recurring one was scheduled as it was taken.
+     * It becomes an extra run, since the next run of a recurring one was scheduled as it was taken.
      * The last parameters are the keys under which the option had it.
      */
     public static function putBack(string $encodedArgs, string $time, string $hook, string $args): void
     {
-        $event = ['schedule' => false, 'args' => unserialize(base64_decode($encodedArgs))];
-        CronOption::locked(static function () use ($event, $time, $hook, $args): void {
-            $all = _get_cron_array();
-            $all[$time][$hook][$args] = $event;
-            uksort($all, strnatcasecmp(...));
-            if (!_set_cron_array($all)) {
-                throw new FailedStatement('the cron option could not be written');
-            }
-        });
+        ExtraRun::schedule(unserialize(base64_decode($encodedArgs)), $time, $hook, $args);
     }
 }
