@@ -105,6 +105,36 @@ func TestWordPressCronTwoRequestsWithOldCopiesDoubleNoSeries(t *testing.T) {
 	s.equal("the series that both began, and the one that the first replaced", s.scheduled("probe_1")+s.scheduled("probe_2"), "11")
 }
 
+// Requests that overlap write back copies in any order, among them one that the pool has mended.
+func TestWordPressCronMendedCopyBringsBackNoEventThatHasRunSince(t *testing.T) {
+	s := newPlainSite(t)
+	const option = "SELECT HEX(option_value) FROM wp_options WHERE option_name = 'cron'"
+	writeBack := func(old string) {
+		s.exec("UPDATE wp_options SET option_value = UNHEX(?) WHERE option_name = 'cron'", old)
+	}
+	s.php(`wp_schedule_single_event(time() + 3600, 'probe_9');` + event("probe", ""))
+	s.run("flush")
+	s.run("pause", "--handler=probe_1")
+	s.php(event("probe_1", `note('ran');`) + event("probe_2", ""))
+	ofRequest := s.query(option)
+	s.run("flush")
+	ofPool := s.query(option)
+
+	writeBack(ofRequest)
+	p := s.start()
+	s.awaitRows("0", "SELECT INSTR(option_value, 'probe_2') FROM wp_options WHERE option_name = 'cron'")
+	p.stop()
+	mended := s.query(option)
+
+	writeBack(ofPool)
+	s.run("resume", "--handler=probe_1")
+	s.run("flush")
+	s.equal("runs", s.timesNoted("ran"), 1)
+	writeBack(mended)
+	s.run("flush")
+	s.equal("runs after the write-back", s.timesNoted("ran"), 1)
+}
+
 func TestWordPressCronEventThatIsMeantAgainRunsAgain(t *testing.T) {
 	s := newLiveSite(newPlainSite(t))
 	s.start()

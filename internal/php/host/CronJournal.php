@@ -69,8 +69,9 @@ final class CronJournal
         }
         $replay = new CronReplay($missed, $events, $mayHaveClearedHook);
         $gone = $replay->toRemove();
-        // The events of requests stay without a stamp, so that the next write still finds them new.
-        $ours = array_diff_key($events, $gone, array_filter($events, self::isOfRequest(...))) + $replay->toAdd();
+        // An event of a request stays without a stamp until a write has found it new. Later it would pass for one that was stored anew.
+        $unseen = $replay->unseen(array_filter($events, self::isOfRequest(...)));
+        $ours = array_diff_key($events, $gone, $unseen) + $replay->toAdd();
         return CronEvents::with(CronEvents::without($copy, $gone), self::stamped($ours, end($missed)['serial']));
     }
 

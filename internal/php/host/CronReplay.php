@@ -42,6 +42,15 @@ final class CronReplay
         return array_filter(array_intersect_key($this->copy, $this->removed), $isAsItWas, ARRAY_FILTER_USE_BOTH);
     }
 
+    /**
+     * @param array<string, Entry> $ofRequests
+     * @return array<string, Entry> Those that none of the writes has found.
+     */
+    public function unseen(array $ofRequests): array
+    {
+        return array_diff_key($ofRequests, $this->arrivals);
+    }
+
     /** @return array<string, Entry> */
     public function toAdd(): array
     {
