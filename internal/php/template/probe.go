@@ -1,7 +1,6 @@
 package template
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
 // probe is what must be known of the site's PHP before a template starts. A template's own options hide the sizes
@@ -23,7 +23,7 @@ const probeCode = `/* ` + php.Label + ` */ file_put_contents('php://fd/3', json_
 	'threads' => count(@glob('/proc/self/task/*') ?: []),
 	'cache' => array_map(fn (string $name): int => (int) ini_get("opcache.$name"),
 		['memory' => 'memory_consumption', 'strings' => 'interned_strings_buffer', 'files' => 'max_accelerated_files']),
-]));`
+]) . "\n");`
 
 // askPHP starts the site's PHP without OPcache, and loads nothing in it.
 func askPHP(site sites.Site) (answer probe, err error) {
@@ -43,7 +43,7 @@ func askPHP(site sites.Site) (answer probe, err error) {
 		return answer, err
 	}
 	_ = answers.SetReadDeadline(time.Now().Add(longestSilence))
-	err = json.NewDecoder(answers).Decode(&answer)
+	answer, err = wire.NewDecoder[probe](answers).Next()
 	p.KillGroup()
 	<-p.Exited()
 	if err != nil {

@@ -3,7 +3,6 @@ package template
 import (
 	"cmp"
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +19,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/php"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
+	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
 //go:embed template.php
@@ -82,7 +82,7 @@ type process struct {
 	*proc.Process
 	cache   cacheSize
 	control *os.File
-	reports *json.Decoder
+	reports *wire.Decoder[report]
 }
 
 // start starts a template that reads requests from the pipe at that path. Its cache is never smaller than php.ini's.
@@ -131,7 +131,7 @@ func startWith(site sites.Site, requests string, cache cacheSize, log *slog.Logg
 		proc.CloseAll(control)
 		return nil, err
 	}
-	p := &process{Process: started, cache: cache, control: control, reports: json.NewDecoder(control)}
+	p := &process{Process: started, cache: cache, control: control, reports: wire.NewDecoder[report](control)}
 	go func() {
 		<-p.Exited()
 		proc.ShutDownSocket(p.control, unix.SHUT_RD) // its forks have inherited the other end, so no end would show
@@ -183,7 +183,7 @@ func logStartUp(printed *os.File, log *slog.Logger) {
 // nextReport fails once the template has died or has frozen.
 func (p *process) nextReport() (next report, err error) {
 	_ = p.control.SetReadDeadline(time.Now().Add(longestSilence))
-	err = p.reports.Decode(&next)
+	next, err = p.reports.Next()
 	if err == nil {
 		p.SetSharedWithForks(next.CacheBytes)
 	}

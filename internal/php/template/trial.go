@@ -70,7 +70,11 @@ func tryWith(ctx context.Context, site sites.Site, adapter php.Adapter, wanted c
 // latestReport reads those that have piled up.
 func (p *process) latestReport() (latest report) {
 	_ = p.control.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
-	for p.reports.Decode(&latest) == nil {
+	for {
+		next, err := p.reports.Next()
+		if err != nil {
+			return latest
+		}
+		latest = next
 	}
-	return latest
 }

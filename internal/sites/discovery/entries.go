@@ -19,16 +19,20 @@ import (
 type entry struct {
 	key    string
 	line   int
-	source string
+	source []byte
 }
 
 const largestCLIConfig = 1 << 20
 
-func readEntries(file string) (entries []entry, err error) {
+func readEntries(file string) ([]entry, error) {
 	content, err := ReadText(file, largestCLIConfig)
 	if err != nil {
 		return nil, err
 	}
+	return entriesOf(content), nil
+}
+
+func entriesOf(content string) (entries []entry) {
 	number, topIndent := 0, 0
 	// To WP-CLI a tab indents as a space does.
 	for line := range strings.Lines(strings.ReplaceAll(content, "\t", " ")) {
@@ -40,20 +44,20 @@ func readEntries(file string) (entries []entry, err error) {
 			continue
 		}
 		continuesEntry := len(entries) > 0 && (indent > topIndent || text[0] == '-' || text[0] == ']' || text[0] == '}')
-		if continuesEntry {
-			entries[len(entries)-1].source += line
-			continue
+		if !continuesEntry {
+			key, _, _ := strings.Cut(text, ":")
+			entries, topIndent = append(entries, entry{key: strings.Trim(key, `"' `), line: number}), indent
 		}
-		key, _, _ := strings.Cut(text, ":")
-		entries, topIndent = append(entries, entry{key: strings.Trim(key, `"' `), line: number, source: line}), indent
+		last := &entries[len(entries)-1]
+		last.source = append(last.source, line...)
 	}
-	return entries, nil
+	return entries
 }
 
 // decode reads the entry's value.
 func (e entry) decode(into any) error {
 	var document map[string]yaml.Node
-	if err := yaml.Unmarshal([]byte(e.source), &document); err != nil {
+	if err := yaml.Unmarshal(e.source, &document); err != nil {
 		return err
 	}
 	value := document[e.key]

@@ -3,7 +3,6 @@
 package cron
 
 import (
-	"cmp"
 	"context"
 	"crypto/md5"
 	"database/sql"
@@ -86,7 +85,15 @@ func FingerprintIn(table string) string {
 const fingerprint = `CONCAT(LENGTH(option_value), ' ', CRC32(option_value))`
 
 // The lengths in the text count bytes, so it must be in the character set that WordPress reads it in, whatever the table's or our own.
-const selectOption = `SELECT CAST(CONVERT(option_value USING {charset}) AS BINARY)`
+var selectOption = fmt.Sprintf(`SELECT LEFT(CAST(CONVERT(option_value USING {charset}) AS BINARY), %d)`, largestOption+1)
+
+const (
+	largestOption = 64 << 20
+	// longestKey is for a time or a hook, each of which is hashed again for every event under it.
+	longestKey = 4 << 10
+	// levels is time, hook, a hash of the arguments, and the event's fields.
+	levels = 4
+)
 
 // Read reads the option. A site that has none has no events.
 func Read(ctx context.Context, db *client.DB) (Option, error) {
@@ -125,12 +132,15 @@ func (o Option) FreeTime(from time.Time, hook string, args []byte) time.Time {
 	return at
 }
 
-// Parse reads the events out of the option's text: time, then hook, then a hash of the arguments.
+// Parse reads the events out of the option's text.
 func Parse(text []byte) (option Option) {
 	if len(text) == 0 {
 		return option
 	}
-	times, err := unserialize(text)
+	if len(text) > largestOption {
+		return Option{Fault: fmt.Errorf("it is longer than %d MiB", largestOption>>20)}
+	}
+	times, err := unserialize(text, levels)
 	if err == nil && !times.isArray {
 		err = errors.New("it is not an array")
 	}
@@ -157,12 +167,16 @@ const lastSecond = 253402300799
 
 func (o *Option) addTime(at member) {
 	seconds, err := strconv.ParseFloat(string(at.key), 64)
-	if err != nil || math.IsNaN(seconds) || !at.isArray {
+	if err != nil || math.IsNaN(seconds) || !at.isArray || len(at.key) > longestKey {
 		o.noteFault("%.40q is not a time with hooks", at.key)
 		return
 	}
 	due := time.Unix(int64(math.Ceil(min(max(seconds, 0), lastSecond))), 0)
 	for _, hook := range at.members {
+		if len(hook.key) > longestKey {
+			o.noteFault("the hook %.80q has a name of more than %d bytes", hook.key, longestKey)
+			continue
+		}
 		name := strings.TrimPrefix(string(hook.key), owedPrefix)
 		if !hook.isArray {
 			o.noteFault("the hook %.80q has no list of events", hook.key)
@@ -186,7 +200,9 @@ func (o *Option) addTime(at member) {
 }
 
 func (o *Option) noteFault(format string, args ...any) {
-	o.Fault = cmp.Or(o.Fault, fmt.Errorf(format, args...))
+	if o.Fault == nil {
+		o.Fault = fmt.Errorf(format, args...)
+	}
 }
 
 // idBits leaves an id exact in JSON, and two alike unlikely among a million events.

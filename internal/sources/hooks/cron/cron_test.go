@@ -2,8 +2,10 @@ package cron
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // PHP's serialize() wrote this. The arguments have an object, a reference, an enum, and a string that looks like the format.
@@ -37,6 +39,10 @@ func TestCorruptEntryLeavesTheOthers(t *testing.T) {
 		{`s:5:"café"`, `s:4:"café"`, "cannot be unserialized", ""},
 		{option, `b:0;`, "not an array", ""},
 		{option, strings.Repeat("a:1:{i:0;", 1_000_000), "cannot be unserialized", ""},
+		{option, `a:9223372036854775807:{`, "cannot be unserialized", ""},
+		{option, `a:1000001:{` + strings.Repeat("N;N;", 1_000_001) + "}", "more than 1000000 values", ""},
+		{option, option + strings.Repeat(" ", largestOption), "longer than 64 MiB", ""},
+		{`s:4:"late"`, `s:4097:"` + strings.Repeat("x", 4097) + `"`, "more than 4096 bytes", "100 café ;"},
 	} {
 		read := Parse([]byte(strings.Replace(option, c.old, c.spoilt, 1)))
 		if read.Fault == nil || !strings.Contains(read.Fault.Error(), c.fault) || summary(read) != c.left {
@@ -51,4 +57,30 @@ func TestOptionThatIsCutShortHasNoEvents(t *testing.T) {
 			t.Fatalf("%s: got %v", option[:length], read)
 		}
 	}
+}
+
+func TestArgumentsDoNotCountTowardsTheLimitOfValues(t *testing.T) {
+	many := `a:1000001:{` + strings.Repeat("i:0;N;", 1_000_001) + "}"
+	if read := Parse([]byte(strings.Replace(option, arguments, many, 1))); read.Fault != nil || read.Events[0].Args != many {
+		t.Errorf("got %s and %v", summary(read), read.Fault)
+	}
+}
+
+func FuzzOption(f *testing.F) {
+	f.Add(option)
+	f.Add(`a:1:{s:3:"1e9";a:1:{s:19:"queuety_pool_owed:h";a:1:{i:0;a:1:{s:4:"args";a:1:{i:0;C:1:"A":2:{ab}}}}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		read := Parse([]byte(text))
+		if !slices.IsSortedFunc(read.Events, func(a, b Event) int { return a.Due.Compare(b.Due) }) {
+			t.Errorf("out of order: %s", summary(read))
+		}
+		for _, e := range read.Events {
+			if !strings.Contains(text, e.Args) || e.Due.UTC().Year() > 9999 || e.Due.Unix() < 0 || e.ID >= 1<<idBits || !utf8.ValidString(Readable(e.Args)) {
+				t.Errorf("got %+v", e)
+			}
+		}
+		if shown := Readable(text); !utf8.ValidString(shown) {
+			t.Errorf("it is shown as %q", shown)
+		}
+	})
 }

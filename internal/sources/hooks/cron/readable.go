@@ -11,7 +11,7 @@ import (
 
 // Readable writes an event's serialized arguments as JSON would have them, for people and for searches.
 func Readable(args string) string {
-	v, err := unserialize([]byte(args))
+	v, err := unserialize([]byte(args), deepest)
 	if err != nil {
 		return strings.ToValidUTF8(args, "\uFFFD")
 	}

@@ -33,18 +33,28 @@ func (v value) get(key string) value {
 	return value{}
 }
 
-// deepest is PHP's own limit, unserialize_max_depth.
-const deepest = 4096
+const (
+	// deepest is PHP's own limit, unserialize_max_depth.
+	deepest = 4096
+	// mostMembers bounds the memory that one text can take. An event has up to eight.
+	mostMembers = 1_000_000
+)
 
 // scanner reads from the start of rest. After its first failure it reads nothing.
 type scanner struct {
 	rest   []byte
 	failed bool
+	// It keeps the members of that many levels, and has kept so many.
+	levels, kept int
 }
 
-func unserialize(text []byte) (value, error) {
-	s := &scanner{rest: bytes.TrimSpace(text)}
+// unserialize steps over the members that lie below that many levels.
+func unserialize(text []byte, levels int) (value, error) {
+	s := &scanner{rest: bytes.TrimSpace(text), levels: levels}
 	v := s.value(0)
+	if s.kept > mostMembers {
+		return v, fmt.Errorf("it has more than %d values", mostMembers)
+	}
 	if s.failed {
 		return v, fmt.Errorf("it cannot be unserialized at byte %d", len(text)-len(s.rest))
 	}
@@ -82,9 +92,17 @@ func (s *scanner) value(depth int) (v value) {
 func (s *scanner) members(depth int) (members []member) {
 	count := s.number()
 	s.expect("{")
+	const shortestMember = len("N;N;")
+	s.failed = s.failed || count > len(s.rest)/shortestMember
+	isKept := depth < s.levels && !s.failed
+	if isKept {
+		s.kept += count
+		s.failed = s.kept > mostMembers
+	}
 	for ; count > 0 && !s.failed; count-- {
-		key := s.value(depth + 1)
-		members = append(members, member{key.text, s.value(depth + 1)})
+		if m := (member{s.value(depth + 1).text, s.value(depth + 1)}); isKept {
+			members = append(members, m)
+		}
 	}
 	s.expect("}")
 	return members
