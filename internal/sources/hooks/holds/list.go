@@ -32,7 +32,7 @@ type request struct {
 const onOurDatabase = ` FROM information_schema.PROCESSLIST WHERE CAST(DB AS BINARY) = CAST(DATABASE() AS BINARY)`
 
 // isPools is an expression on a row of the list.
-var isPools = `IS_USED_LOCK(` + client.PoolLockName("ID") + `) IS NOT NULL`
+var isPools = `(IS_USED_LOCK(` + client.PoolLockName("ID") + `) <=> ID)`
 
 func readConnections(ctx context.Context, db *client.DB, last connections) (connections, error) {
 	list := connections{at: time.Now(), requests: map[uint64]request{}}
