@@ -18,6 +18,8 @@ type Config struct {
 	Lease jobs.Lease
 	// OneJob ends the pool after one job, and Flush once nothing runs and nothing can start.
 	OneJob, Flush bool
+	// IsRationed has it start no job until Ration allows some.
+	IsRationed bool
 	// DrainTimeout is how long running jobs get to finish in a drain. If it is nil, they get their own timeout.
 	DrainTimeout *time.Duration
 	// MaxJobs is how many jobs a child runs before it is replaced.

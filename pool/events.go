@@ -35,6 +35,7 @@ type (
 	gaveUp      struct{ why error }
 	statusAsked struct{ answer chan<- Status }
 	scaleAsked  struct{ bounds Bounds }
+	rationGiven struct{ jobs int }
 	cancelAsked struct{ job jobs.SiteRef }
 
 	backlogChanged struct{}
@@ -52,6 +53,7 @@ func (codeChanged) isEvent()    {}
 func (gaveUp) isEvent()         {}
 func (statusAsked) isEvent()    {}
 func (scaleAsked) isEvent()     {}
+func (rationGiven) isEvent()    {}
 func (cancelAsked) isEvent()    {}
 func (backlogChanged) isEvent() {}
 func (readingDue) isEvent()     {}
@@ -78,6 +80,8 @@ func (p *Pool) handle(now time.Time, e event) {
 		e.answer <- p.fullStatus(now)
 	case scaleAsked:
 		p.scale(e.bounds)
+	case rationGiven:
+		p.ration = e.jobs
 	case cancelAsked:
 		p.cancel(e.job)
 	case backlogChanged: // there is only to reconcile

@@ -44,7 +44,7 @@ func (p *Pool) freeChildFor(now time.Time, offer *source.Offer) *child {
 
 // takeJob is nil if no job can start. after is the offer whose job the child has just run, if any.
 func (p *Pool) takeJob(now time.Time, after *source.Offer) *source.Offer {
-	atMaximum := p.count((*child).takesPlace) >= p.config.Size.Max
+	atMaximum := p.count((*child).takesPlace) >= p.mostAtOnce()
 	if atMaximum || p.hasHadItsOneJob() {
 		return nil
 	}

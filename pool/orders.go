@@ -6,7 +6,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
-// This file is what an operator can have a running pool do, besides drain.
+// This file is what an operator or a host can have a running pool do, besides drain.
 
 // Bounds is the fewest and the most children.
 type Bounds struct{ Min, Max int }
@@ -18,6 +18,12 @@ func (p *Pool) scale(bounds Bounds) {
 	p.config.Size.Min, p.config.Size.Max = bounds.Min, bounds.Max
 	p.config.Log.Info("an operator has resized the pool", "min", bounds.Min, "max", bounds.Max)
 }
+
+// Ration has a job start only while fewer than so many run, which may be none. A Status that follows it counts all that had started.
+func (p *Pool) Ration(ctx context.Context, jobs int) { p.post(ctx, rationGiven{jobs}) }
+
+// mostAtOnce is how many jobs may run now.
+func (p *Pool) mostAtOnce() int { return min(p.config.Size.Max, p.ration) }
 
 // Cancel ends a job's run, if it is one of this pool's.
 func (p *Pool) Cancel(ctx context.Context, job jobs.SiteRef) { p.post(ctx, cancelAsked{job}) }

@@ -7,6 +7,7 @@ package pool
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/memory"
@@ -28,6 +29,9 @@ type Pool struct {
 	children []*child
 	// orphans counts the claims of dead children that are being settled.
 	orphans int
+
+	// ration is the most jobs at once that a host allows.
+	ration int
 
 	size     sizing
 	restarts restarts
@@ -53,6 +57,9 @@ type Pool struct {
 func New(config Config) *Pool {
 	p := &Pool{config: config, events: make(chan event, 64), stopped: make(chan struct{})}
 	p.launch = p.startProcess
+	if !config.IsRationed {
+		p.ration = math.MaxInt
+	}
 	p.memory = memoryGuard{MemoryConfig: config.Memory}
 	p.sampler.due = time.NewTimer(0)
 	p.drain.done = make(chan struct{})

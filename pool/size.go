@@ -57,7 +57,7 @@ func (p *Pool) resize(now time.Time) {
 
 func (p *Pool) demand(now time.Time) scaler.Demand {
 	demand := scaler.Demand{Running: min(p.count((*child).working), p.config.Size.Max)}
-	demand.Startable, demand.Known = p.config.Backlog.Startable(now, p.config.Size.Max-demand.Running)
+	demand.Startable, demand.Known = p.config.Backlog.Startable(now, max(p.mostAtOnce()-demand.Running, 0))
 	if p.trouble().StopsClaims {
 		demand.Startable = 0
 	}

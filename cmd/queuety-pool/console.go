@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"os/signal"
@@ -24,14 +25,24 @@ const (
 	longestPassword  = 1024
 )
 
-// consoleCommand reads no QUEUETY_LISTEN, which beside a pool is that pool's address.
 func consoleCommand() *cobra.Command {
 	cmd := withNetwork(withSources(&cobra.Command{Use: "console", Short: "Serve the operator's site, and print its link", Args: exactly(0)}))
-	address := cmd.Flags().String("listen", "127.0.0.1:0", "the `ADDR` to serve on; any but loopback needs a password")
-	passwordFile := cmd.Flags().String("password-file", "", "a `FILE` that holds the password (default: "+passwordVariable+"_FILE, else "+passwordVariable+")")
 	sources := cmd.Flags().Lookup("sources")
 	sources.DefValue, sources.Usage = "", sources.Usage+" (default: all, unless the database is given)"
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return asConsole(cmd, func(cmd *cobra.Command, listener net.Listener, password string) error {
+		return onQueue(func(ctx context.Context, s *session) error {
+			config := s.consoleConfig()
+			config.Password = password
+			return announceAndServe(ctx, console.New(listener, config), s.log)
+		})(cmd, nil)
+	})
+}
+
+// asConsole reads no QUEUETY_LISTEN, which beside a pool is that pool's address.
+func asConsole(cmd *cobra.Command, run func(cmd *cobra.Command, listener net.Listener, password string) error) *cobra.Command {
+	address := cmd.Flags().String("listen", "127.0.0.1:0", "the `ADDR` to serve on; any but loopback needs a password")
+	passwordFile := cmd.Flags().String("password-file", "", "a `FILE` that holds the password (default: "+passwordVariable+"_FILE, else "+passwordVariable+")")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		password, err := readPassword(*passwordFile)
 		if err != nil {
 			return err
@@ -40,9 +51,7 @@ func consoleCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return onQueue(func(ctx context.Context, s *session) error {
-			return serveConsole(ctx, s, listener, console.Config{Password: password})
-		})(cmd, args)
+		return run(cmd, listener, password)
 	}
 	return cmd
 }
@@ -76,19 +85,27 @@ func bindConsole(address, password string) (net.Listener, error) {
 	return listener, nil
 }
 
-func serveConsole(ctx context.Context, s *session, listener net.Listener, config console.Config) error {
-	config.Title, config.Apply, config.ParseMoment, config.Log = s.DB.Name(), s.apply, parseMoment, s.log
-	config.Scope = s.Scope()
-	config.ListSites = func(ctx context.Context) (operator.Scope, error) {
-		all, err := s.Network.Roster.Read(ctx)
-		return s.ScopeOfServed(all), err
+func (s *session) consoleConfig() console.Config {
+	return console.Config{
+		Title: s.DB.Name(), Apply: s.apply, ParseMoment: parseMoment, Log: s.log, Scope: s.Scope(),
+		ListSites: func(ctx context.Context) (operator.Scope, error) {
+			all, err := s.Network.Roster.Read(ctx)
+			return s.ScopeOfServed(all), err
+		},
 	}
+}
+
+type servable interface {
+	Link() string
+	Serve(context.Context) error
+}
+
+func announceAndServe(ctx context.Context, site servable, log *slog.Logger) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	site := console.New(listener, config)
 	if err := say("%s", site.Link()); err != nil {
 		return err
 	}
-	s.log.Info("the console is serving; open the link that it has printed")
+	log.Info("the console is serving; open the link that it has printed")
 	return site.Serve(ctx)
 }

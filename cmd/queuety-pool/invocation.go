@@ -89,9 +89,14 @@ func (in *invocation) enterSite(cmd *cobra.Command) (*sites.Site, error) {
 	if in.site == nil || purpose == discovery.UsesDatabase {
 		return nil, nil
 	}
-	loaded := *in.site
-	if !runsSiteCode {
-		loaded.User, loaded.FileUser = "", ""
+	if runsSiteCode {
+		return new(*in.site), nil
 	}
-	return &loaded, nil
+	return withoutUser(in.site), nil
+}
+
+func withoutUser(site *sites.Site) *sites.Site {
+	loaded := *site
+	loaded.User, loaded.FileUser = "", ""
+	return &loaded
 }

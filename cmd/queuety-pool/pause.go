@@ -154,6 +154,8 @@ func (s *session) warnOfFutilePauses(ctx context.Context, made []operator.Pause)
 		}
 		if of := operator.Sources.Of(pause.Source); of.NeedsWordPress && !slices.ContainsFunc(pools, keepsIt) {
 			s.log.Warn(fmt.Sprintf("no pool is running %s's jobs, and the site's own runners know of no pause", of.Title))
+		} else if of.NeedsWordPress && on.IsHosted {
+			s.log.Warn(fmt.Sprintf("the site's own runners may start %s's jobs until the host has started a pool to keep them out, within about 15 s", of.Title))
 		}
 	}
 	for name, has := range hasJobs {

@@ -64,7 +64,7 @@ const variablePrefix = "QUEUETY_"
 // warnOfMistypedVariables says nothing of a name that is far from all of ours, since sites and handlers have their own.
 func warnOfMistypedVariables(log *slog.Logger) {
 	// The last is the plugin's, and would pass for TABLE_LOGS.
-	known := []string{settings.FallbackVariable, unitVariable, passwordVariable, passwordVariable + "_FILE", "QUEUETY_TABLE_LOCKS"}
+	known := []string{settings.FallbackVariable, unitVariable, findVariable, configVariable, stateVariable, passwordVariable, passwordVariable + "_FILE", "QUEUETY_TABLE_LOCKS"}
 	for _, d := range settings.Definitions(operator.Sources) {
 		known = append(known, d.Variable())
 	}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 )
 
@@ -61,4 +63,15 @@ func numberAfter(text, label string) int {
 		return n
 	}
 	return 0
+}
+
+// LimitUser lets this process and its descendants bring their user to so many more processes and threads than that has now.
+// The user's other processes keep their own limit. A lower one stays.
+func LimitUser(uid, more int) error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &limit); err != nil {
+		return err
+	}
+	most := min(limit.Cur, uint64(takeCensus("/").byUser[uid]+more))
+	return unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most, Max: most})
 }

@@ -21,6 +21,8 @@ type Location struct {
 	WordPress *WordPress `json:"wordpress,omitempty"`
 	// IsNetwork says that the connections serve all the sites of a network.
 	IsNetwork bool `json:"-"`
+	// Allowance, if set, bounds what its shared connections read.
+	Allowance *Allowance `json:"-"`
 }
 
 // Tables holds full table names.

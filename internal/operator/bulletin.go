@@ -25,7 +25,7 @@ type Bulletin struct {
 	MaxWorkers int         `json:"max_workers"`
 	// GrowthLacks is the resource for want of which it starts no further worker, if there is one.
 	GrowthLacks string `json:"growth_lacks,omitempty"`
-	// SilentAfterS is for the companion.
+	// SilentAfterS is how long its row may go unwritten. That is longer while it rests under a host.
 	SilentAfterS float64   `json:"silent_after_s"`
 	UnreadySince time.Time `json:"unready_since,omitzero"`
 

@@ -53,7 +53,7 @@ func (m Machine) HasStopped() bool { return m.Facts().State == "stopped" }
 
 // IsSilent reports whether it has missed three writes without that: it is dead, frozen or cut off.
 func (m Machine) IsSilent() bool {
-	return !m.HasStopped() && m.SilentS > SilentAfterS(m.Facts().ReportingS)
+	return !m.HasStopped() && m.SilentS > max(SilentAfterS(m.Facts().ReportingS), m.Bulletin.SilentAfterS)
 }
 
 // SilentAfterS takes the seconds between a pool's writes.
@@ -65,6 +65,20 @@ func SilentAfterS(reportingS float64) float64 {
 // Serves reports whether it can be expected to take the jobs of its queues.
 func (m Machine) Serves() bool {
 	return !m.HasStopped() && !m.IsSilent() && m.Facts().State != "draining"
+}
+
+// HostsName follows the machine's name for the pools that a host starts, one after another, in place of a process's id.
+const HostsName = ":host"
+
+// RestsFor is how long the row of such a pool counts after its last write, between two of them.
+const RestsFor = 15 * time.Minute
+
+// HasHost reports whether a host has written to the site's table of pools lately, and has not stopped serving it.
+func HasHost(ctx context.Context, db *client.DB) bool {
+	var m Machine
+	found, _ := db.One(ctx, `SELECT reading FROM {machines} WHERE machine LIKE ? AND written_at > NOW() - INTERVAL ? SECOND ORDER BY written_at DESC LIMIT 1`,
+		[]any{"%" + HostsName, RestsFor.Seconds()}, (*[]byte)(&m.Reading))
+	return found && !m.HasStopped()
 }
 
 // Fleet is what the pools have published of themselves.

@@ -24,7 +24,8 @@ type Scope struct {
 	Budgets jobs.Budgets
 	// Sites is by ascending id.
 	Sites []Member
-	// Unreadable is that of report.SiteDB.
+	// IsHosted and Unreadable are those of report.SiteDB.
+	IsHosted   bool
 	Unreadable func(report.Place, error)
 }
 
@@ -83,7 +84,7 @@ func (s Scope) Find(text string) *Member {
 }
 
 func (s Scope) ownDB() report.SiteDB {
-	return report.SiteDB{DB: s.DB, WordPress: s.WordPressDB, Budgets: s.Budgets}
+	return report.SiteDB{DB: s.DB, WordPress: s.WordPressDB, Budgets: s.Budgets, IsHosted: s.IsHosted}
 }
 
 func (s Scope) dbOf(site Member) report.SiteDB {

@@ -29,7 +29,8 @@ import (
 
 // newSupervisor has what it takes to settle a job, and no pool yet. It starts sending webhooks.
 func newSupervisor(target *discovery.Target, handlersDir string, options Options, counts *metrics.Metrics, began time.Time) *supervisor {
-	s := &supervisor{Target: target, log: options.Log, handlersDir: handlersDir, isFlush: options.Flush != nil}
+	s := &supervisor{Target: target, log: options.Log, machine: options.machine(), handlersDir: handlersDir, isFlush: options.Flush != nil}
+	s.IsHosted = options.Host != nil
 	s.background = background.New(s.backgroundConfig())
 	s.observer = &observer{Metrics: counts, log: s.log, progress: options.Flush}
 	s.serveDrivers()
@@ -83,6 +84,10 @@ func (p *parent) addPool(s *supervisor) {
 		}
 	}
 	config.AfterSignal = func() { pace.Wake(p.signalled) }
+	if p.tenancy != nil {
+		config.IsRationed, config.Memory.Read = true, p.tenancy.withinRoom(config.Memory.Read)
+		s.observer.tenancy = p.tenancy
+	}
 	s.pool = pool.New(config)
 }
 

@@ -54,7 +54,7 @@ func (p *parent) keepReviewing(site *sites.Site) (stop func()) {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { p.keepBeating(ctx) })
+	running.Go(func() { KeepBeating(ctx, p.Settings.Heartbeat, p.status, p.Log) })
 	running.Go(func() {
 		defer post.Close()
 		cost := pace.Cost{First: every / restPerReview}

@@ -23,8 +23,8 @@ const (
 	// A wait is published once it has lasted from one look to the next, so the many that pass in a moment cost no write.
 	waitsEvery = time.Second
 	mostWaits  = 200
-	// mostPosted is how many concerns Site Health can get, and mostFailures how many errors of sites are told apart.
-	mostPosted, mostFailures, longestFailure = 100, 30, 500
+	// mostFailures is how many errors of sites are told apart.
+	mostFailures, longestFailure = 30, 500
 )
 
 // bulletin is what the next write will have, and how the writes go.
@@ -203,17 +203,10 @@ func (b *bulletin) noteFailing(now time.Time, failing []operator.Member) {
 
 // post takes what a review has found.
 func (b *bulletin) post(review *attention.Review) {
-	var posted []operator.PostedConcern
-	var sites []uint64
-	for _, c := range review.Concerns {
-		if len(posted) < mostPosted {
-			posted = append(posted, operator.PostedConcern{SiteID: c.SiteID, Text: c.Text, Command: c.Command})
-		}
-		sites = append(sites, c.SiteID)
-	}
+	posted, sites := attention.Posted(review.Concerns)
 	b.edit(func() {
 		b.hasNews = b.hasNews || len(posted) != len(b.Concerns) || !slices.Equal(review.Completed, b.Completed)
 		b.Completed = review.Completed
-		b.Concerns, b.ConcernedSites = posted, slices.Compact(slices.Sorted(slices.Values(sites)))
+		b.Concerns, b.ConcernedSites = posted, sites
 	})
 }

@@ -45,7 +45,7 @@ func (s *supervisor) lasts() bool { return !s.isFlush && !s.Settings.Once }
 func (s *supervisor) driversConfig() *source.PoolConfig {
 	s.poolKey = jobs.NewKey()
 	config := &source.PoolConfig{
-		Key: s.poolKey, Machine: fleet.MachineName(), Lasts: s.lasts(), Settings: served.SettingsOf(s.Settings), Lease: s.lease(), ProbeEvery: s.probeEvery(), HandlersDir: s.handlersDir,
+		Key: s.poolKey, Machine: s.machine, Lasts: s.lasts(), Settings: served.SettingsOf(s.Settings), Lease: s.lease(), ProbeEvery: s.probeEvery(), HandlersDir: s.handlersDir,
 		Code: s.Site, Findings: s.Findings, Sources: s.Sources, Databases: s.Databases, HasOwnChild: s.Settings.Child != "",
 		Background: s.background, Counters: s.observer, Log: s.log, Supervisor: s,
 	}
@@ -66,7 +66,7 @@ func (s *supervisor) networkConfig(scheduler *schedule.Scheduler) network.Config
 func (s *supervisor) poolConfig() pool.Config {
 	set := s.Settings
 	limits := memory.Limits{Cap: set.MemoryLimit}
-	if set.SystemMemory {
+	if set.SystemMemory && !s.IsHosted { // a host says what is left, or one site's leak would end a job on each
 		limits.System = memory.NewReader("/")
 	}
 	config := pool.Config{
@@ -144,7 +144,9 @@ func (s *supervisor) queuesShown() (names []string) {
 }
 
 func (s *supervisor) fleetConfig(version string, began time.Time) fleet.Config {
-	config := fleet.Config{DB: s.DB, Run: s.Settings.Run, Queues: s.queuesShown(), Version: version, Began: began, Every: s.Settings.Reporting, Retain: s.Settings.Retain}
+	config := fleet.Config{
+		DB: s.DB, Machine: s.machine, Run: s.Settings.Run, Queues: s.queuesShown(), Version: version, Began: began, Every: s.Settings.Reporting, Retain: s.Settings.Retain,
+	}
 	if len(s.possibleSources()) > 1 {
 		config.Sources = s.serving
 	}

@@ -59,7 +59,7 @@ func (p *parent) connect(ctx context.Context, site *sites.Site) (*discovery.Targ
 		if err == nil {
 			return target, nil
 		}
-		worthWaiting := p.Flush == nil && discovery.Transient(err)
+		worthWaiting := p.waitsToStart() && discovery.Transient(err)
 		if !worthWaiting || ctx.Err() != nil {
 			return nil, err
 		}
@@ -70,6 +70,9 @@ func (p *parent) connect(ctx context.Context, site *sites.Site) (*discovery.Targ
 		pace.Sleep(ctx, pace.Doubled(firstPause, tries, longestPause))
 	}
 }
+
+// waitsToStart is false for a flush, and under a host, which tries again by itself.
+func (p *parent) waitsToStart() bool { return p.Flush == nil && p.Host == nil }
 
 func (p *parent) connectOnce(ctx context.Context, site *sites.Site) (*discovery.Target, error) {
 	target, err := discovery.Discover(ctx, p.Inputs, site, p.Log)
@@ -95,7 +98,7 @@ func (p *parent) prepare(ctx context.Context, target *discovery.Target) error {
 		err := target.PrepareForPool(timed)
 		cancel()
 		inUse, mustWait := errors.AsType[*schema.InUseError](err)
-		if !mustWait || p.Flush != nil {
+		if !mustWait || !p.waitsToStart() {
 			return err
 		}
 		if complaint.IsNew(inUse.Error()) {

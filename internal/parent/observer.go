@@ -22,6 +22,7 @@ type observer struct {
 	recorders []source.Recorder
 	reviewer  attention.Reviewer
 	progress  Progress // may be nil
+	tenancy   *tenancy // may be nil
 	log       *slog.Logger
 }
 
@@ -34,6 +35,9 @@ func (o *observer) Finished(job jobs.Finished) {
 	o.webhooks.Announce(job)
 	if o.progress != nil {
 		o.progress.Finished(job)
+	}
+	if o.tenancy != nil {
+		o.tenancy.count(job)
 	}
 	for _, recorder := range o.recorders {
 		recorder.Note(time.Now(), job)

@@ -12,10 +12,12 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/capacity"
+	"github.com/queuety-pool/queuety-pool/internal/hosting/link"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/operator/control"
 	"github.com/queuety-pool/queuety-pool/internal/operator/web"
+	"github.com/queuety-pool/queuety-pool/internal/parent/fleet"
 	"github.com/queuety-pool/queuety-pool/internal/parent/metrics"
 	"github.com/queuety-pool/queuety-pool/internal/php/template"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
@@ -32,6 +34,8 @@ type Options struct {
 	Log      *slog.Logger
 	// Flush, if set, ends the run once nothing can start, and follows its progress.
 	Flush Progress
+	// Host, if set, grants the workers. The run then ends once the site has no use for it, or cannot be served.
+	Host *link.Host
 }
 
 // Progress follows a flush.
@@ -39,6 +43,14 @@ type Progress interface {
 	Begin(*discovery.Target)
 	Finished(jobs.Finished)
 	End(*discovery.Target)
+}
+
+// machine is the pool's name among the others.
+func (o *Options) machine() string {
+	if o.Host != nil {
+		return fleet.HostedName()
+	}
+	return fleet.MachineName()
 }
 
 type parent struct {
@@ -52,6 +64,7 @@ type parent struct {
 	signalled     chan struct{}    // wakes the one who reports to systemd
 	published     chan struct{}    // wakes the one who reviews, once the pool has a row
 	stopReviewing func()
+	tenancy       *tenancy // nil without a host
 
 	mu          sync.Mutex
 	running     *supervisor // nil until the database has answered
@@ -71,8 +84,17 @@ func Run(options Options) error {
 	intents := signals.Watch()
 	p := &parent{Options: options, began: time.Now(), metrics: metrics.New(options.Settings.Queues, options.Settings.Sources.Sources, options.Version)}
 	p.waiting, p.signalled, p.published = starting, make(chan struct{}, 1), make(chan struct{}, 1)
-	stopReporting := p.reportToSystemd()
+	stopReporting := ReportToSystemd(p.status, p.signalled, p.Log)
 	defer stopReporting()
+	if p.Host == nil {
+		return p.run(intents)
+	}
+	p.tenancy = beginTenancy(p, intents)
+	err := p.run(p.tenancy.intents)
+	return cmp.Or(p.tenancy.end(), err)
+}
+
+func (p *parent) run(intents <-chan signals.Intent) error {
 	if err := p.Settings.CheckWeights(); err != nil {
 		return err
 	}

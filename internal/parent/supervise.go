@@ -11,6 +11,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/capacity"
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/logonce"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/parent/cancels"
 	"github.com/queuety-pool/queuety-pool/internal/parent/health"
 	"github.com/queuety-pool/queuety-pool/internal/parent/network"
@@ -34,6 +35,7 @@ const (
 type supervisor struct {
 	*discovery.Target
 	log         *slog.Logger
+	machine     string
 	handlersDir string
 	isFlush     bool
 	// poolKey tells the claims of its own children.
@@ -64,6 +66,7 @@ type siteSet interface {
 	Site(id uint64) *served.Site
 	Serving() jobs.Sources
 	Waits(now time.Time) []report.Wait
+	NeedsPool() bool
 	SitesWith(jobs.Source) []source.ServedSite
 	Periodic() []background.Periodic
 	BeginForFlush()
@@ -141,7 +144,7 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	stop()
 	beside.Wait()
 
-	s.close()
+	s.close(p.tenancy != nil && p.tenancy.isResting())
 	p.stopReviewing() // before the database is closed
 	if p.Flush != nil {
 		p.Flush.End(target)
@@ -162,9 +165,14 @@ func awaitStop(intents <-chan signals.Intent) {
 }
 
 // close writes the last tally, and waits for the site's shutdown hooks and for the webhooks.
-func (s *supervisor) close() {
+// A pool that rests stays listed as ready, since its host starts the next when there is a job.
+func (s *supervisor) close(rests bool) {
+	status, bulletin := &pool.Status{Unready: pool.Stopped}, s.bulletin.last()
+	if rests {
+		status.Unready, bulletin.SilentAfterS, bulletin.UnreadySince = "", operator.RestsFor.Seconds(), time.Time{}
+	}
 	within(briefTimeout, func(ctx context.Context) {
-		if s.observer.publisher.Publish(ctx, &pool.Status{Unready: pool.Stopped}, s.bulletin.last()) == nil {
+		if s.observer.publisher.Publish(ctx, status, bulletin) == nil {
 			s.observer.writeRecords(ctx)
 		}
 	})

@@ -38,13 +38,13 @@ type systemdReporter struct {
 	line                             string
 }
 
-// reportToSystemd does nothing under another supervisor. It must come before any process is started.
-func (p *parent) reportToSystemd() (stop func()) {
+// ReportToSystemd does nothing under another supervisor. It must come before any process is started. signalled has it look at once.
+func ReportToSystemd(status func(context.Context) (pool.Status, error), signalled <-chan struct{}, log *slog.Logger) (stop func()) {
 	notifier := systemd.TakeNotifier()
 	if notifier == nil {
 		return func() {}
 	}
-	r := &systemdReporter{notifier: notifier, status: p.status, log: p.Log, signalled: p.signalled}
+	r := &systemdReporter{notifier: notifier, status: status, log: log, signalled: signalled}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { r.run(ctx) })

@@ -74,16 +74,24 @@ type Database struct {
 	Prefix string `json:"prefix"`
 }
 
-// ReadDatabase returns what the site's wp-config.php says, or nil. It loads no plugin, and so works where the site does not.
-func ReadDatabase(ctx context.Context, site sites.Site) *Database {
+// ConfigFacts is what a boot that has failed had learnt from wp-config.php.
+type ConfigFacts struct {
+	// Database is nil if it had not got as far.
+	Database  *Database `json:"database"`
+	Files     []string  `json:"config_files"`
+	IsNetwork bool      `json:"is_network"`
+}
+
+// ReadConfig loads no plugin, and so works where the site does not. It is zero if wp-config.php cannot be read either.
+func ReadConfig(ctx context.Context, site sites.Site) ConfigFacts {
 	process, err := Start(ctx, Config{Site: site, readsOnlyConfig: true, Log: slog.New(slog.DiscardHandler)})
 	if boot, failed := errors.AsType[*BootError](err); failed {
-		return boot.Database
+		return boot.ConfigFacts
 	}
 	if err == nil { // it is no WordPress
 		process.Close()
 	}
-	return nil
+	return ConfigFacts{}
 }
 
 // BootError says why a site did not load.
@@ -95,8 +103,7 @@ type BootError struct {
 	InMaintenance bool `json:"in_maintenance"`
 	// HasExited says that the site's own code has called exit().
 	HasExited bool `json:"has_exited"`
-	// Database is there if the boot failed after wp-config.php had been read.
-	Database *Database `json:"database"`
+	ConfigFacts
 	// Advice is a clause to follow the cause, with its punctuation.
 	Advice string `json:"-"`
 }

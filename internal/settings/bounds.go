@@ -6,13 +6,13 @@ import "strings"
 func ParseBounds(flags map[string]string) (least, most *int, err error) {
 	given := map[Name]*int{}
 	for name, lowest := range map[Name]int{Workers: 1, MinWorkers: 0, MaxWorkers: 1} {
-		text, isGiven := flags[name.flag()]
+		text, isGiven := flags[name.Flag()]
 		if !isGiven {
 			continue
 		}
 		given[name] = new(int)
 		if err := count(given[name], lowest, largestPool)(strings.TrimSpace(text)); err != nil {
-			return nil, nil, Errorf("--%s is %.80q: %w", name.flag(), text, err)
+			return nil, nil, Errorf("--%s is %.80q: %w", name.Flag(), text, err)
 		}
 	}
 	least, most = given[MinWorkers], given[MaxWorkers]

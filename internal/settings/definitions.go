@@ -39,7 +39,7 @@ func (d Definition) Flag() string {
 	if d.Scope == PluginConstant {
 		return ""
 	}
-	return d.Name.flag()
+	return d.Name.Flag()
 }
 
 // IsSwitch reports whether the setting's flag stands alone, without a value.
@@ -60,7 +60,7 @@ func definitionsOf(s *Settings) []Definition {
 		{User, CommonFlag, "", "the WordPress `USER` whom PHP jobs run as, by id, login or email (default: that of wp-cli.yml, else nobody)", text(&s.User)},
 		{OSUser, CommonFlag, "", "the system user to run as, by `NAME` or number, or site-owner, which is never root (default: for root, the owner of wp-content)", text(&s.OSUser)},
 		{Bootstrap, CommonFlag, "", "a PHP `FILE` that initialises Queuety without WordPress", text(&s.Bootstrap)},
-		{"PHP", CommonFlag, "php", "the PHP interpreter `BIN`", text(&s.PHP)},
+		{PHP, CommonFlag, "php", "the PHP interpreter `BIN`", text(&s.PHP)},
 		{DSN, CommonFlag, "", "the database, as a `DSN` such as mysql://user:password@host:3306/name (default: the site's)", text(&s.DSN)},
 		{DSNFile, CommonFlag, "", "a `FILE` that holds the DSN", text(&s.DSNFile)},
 		{DBPrefix, CommonFlag, "wp_", "the `PREFIX` before the table prefix; with a site, the site's", identifier(&s.DBPrefix)},
@@ -88,7 +88,7 @@ func definitionsOf(s *Settings) []Definition {
 		{"HOUSEKEEPING", PoolFlag, "1m", "the `TIME` between checks of schedules and deadlines", duration(&s.Housekeeping, second, 100*ms)},
 		{"RETAIN", PoolFlag, "", "delete completed jobs and log rows after this many `DAYS`, or a time such as 12h (default: off)", into(&s.Retain, parseRetention)},
 		{"RETAIN_BURIED", PoolFlag, "", "delete buried jobs and their log rows after this many `DAYS` (default: off)", into(&s.RetainBuried, parseRetention)},
-		{"MEMORY_LIMIT", PoolFlag, "", "a cap on the `SIZE` of the pool's own process tree", size(&s.MemoryLimit, 1)},
+		{MemoryLimit, PoolFlag, "", "a cap on the `SIZE` of the pool's own process tree", size(&s.MemoryLimit, 1)},
 		{Listen, PoolFlag, "", "an `ADDR` for /healthz, /readyz, /metrics and the fleet page", address(&s.Listen)},
 		{Control, PoolFlag, "", "the `PATH` of the socket that drain and scale talk to", text(&s.Control)},
 		{Notify, PoolFlag, "", "send notices to this `LIST` of mailto: addresses and http(s):// URLs", into(&s.Notify, notify.ParseReceivers)},

@@ -35,12 +35,12 @@ func givesSize(values map[string]string) bool {
 
 // IsSizeFlag reports whether it is one of the three that say how many workers there are, and so cannot be taken from two places.
 func IsSizeFlag(flag string) bool {
-	return flag == Workers.flag() || flag == MinWorkers.flag() || flag == MaxWorkers.flag()
+	return flag == Workers.Flag() || flag == MinWorkers.Flag() || flag == MaxWorkers.Flag()
 }
 
 // IsSizeVariable is IsSizeFlag by the name of a variable.
 func IsSizeVariable(name string) bool {
-	return IsSizeFlag(Name(strings.TrimPrefix(name, "QUEUETY_")).flag())
+	return IsSizeFlag(Name(strings.TrimPrefix(name, "QUEUETY_")).Flag())
 }
 
 func parseFallbacks(pairs []string, origin string) (map[string]string, error) {

@@ -36,6 +36,8 @@ const (
 	Handlers     Name = "HANDLERS"
 	Child        Name = "CHILD"
 	DrainTimeout Name = "DRAIN_TIMEOUT"
+	MemoryLimit  Name = "MEMORY_LIMIT"
+	PHP          Name = "PHP"
 	Listen       Name = "LISTEN"
 	Control      Name = "CONTROL"
 	Reporting    Name = "REPORTING"
@@ -49,7 +51,8 @@ const (
 // Variable is the setting's name in the environment and in PHP.
 func (n Name) Variable() string { return "QUEUETY_" + string(n) }
 
-func (n Name) flag() string { return strings.ToLower(strings.ReplaceAll(string(n), "_", "-")) }
+// Flag is the name without its dashes, also for a setting that has no flag.
+func (n Name) Flag() string { return strings.ToLower(strings.ReplaceAll(string(n), "_", "-")) }
 
 // tableSetting is the setting that names one of the plugin's tables.
 func tableSetting(kind string) Name { return Name("TABLE_" + strings.ToUpper(kind)) }
@@ -62,5 +65,5 @@ func (n Name) IsSecret() bool { return slices.Contains(Secrets, n) }
 
 // IsSecretFlag is IsSecret by the name of a flag.
 func IsSecretFlag(flag string) bool {
-	return slices.ContainsFunc(Secrets, func(secret Name) bool { return secret.flag() == flag })
+	return slices.ContainsFunc(Secrets, func(secret Name) bool { return secret.Flag() == flag })
 }

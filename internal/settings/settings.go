@@ -99,6 +99,8 @@ type Inputs struct {
 	Getenv    func(string) string
 	Constants map[string]json.RawMessage
 	Fallbacks []string // as "max-workers=6"
+	// MeansWholeNetwork turns --network on for a site that turns out to be of one, unless that or --url is given.
+	MeansWholeNetwork bool
 	// DSNOfFile stands in for --dsn-file, if root has read that before it became another user.
 	DSNOfFile string
 }
@@ -182,9 +184,9 @@ func (s *Settings) Given(name Name) bool { return s.Values[name].Origin != Defau
 func (s *Settings) Cite(name Name) string {
 	switch s.Values[name].Origin {
 	case Flag:
-		return "--" + name.flag()
+		return "--" + name.Flag()
 	case Fallback:
-		return "--" + FallbackFlag + "=" + name.flag()
+		return "--" + FallbackFlag + "=" + name.Flag()
 	case Constant:
 		return "the site's constant " + name.Variable()
 	default:

@@ -67,16 +67,17 @@ func parseIsolation(text string) (sites.Isolation, error) {
 	return sites.Isolation(name), err
 }
 
-func toggle(field *bool) func(string) error {
-	return into(field, func(text string) (bool, error) {
-		switch strings.ToLower(text) {
-		case "1", "true", "on", "yes":
-			return true, nil
-		case "", "0", "false", "off", "no":
-			return false, nil
-		}
-		return false, errors.New("want on or off")
-	})
+func toggle(field *bool) func(string) error { return into(field, ParseSwitch) }
+
+// ParseSwitch reads on or off, in any of their spellings.
+func ParseSwitch(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "1", "true", "on", "yes":
+		return true, nil
+	case "", "0", "false", "off", "no":
+		return false, nil
+	}
+	return false, errors.New("want on or off")
 }
 
 func count(field *int, least, most int) func(string) error {

@@ -37,6 +37,8 @@ type Traits struct {
 	NeedsFreshSurvey bool
 	// OnAbort, if set, replaces "their attempts are refunded" in the log when a pool that may run the source ends its running jobs.
 	OnAbort string
+	// OnlyLooked, if set, picks out the attempts that have only looked for jobs. They keep no host's pool from leaving.
+	OnlyLooked func(jobs.Finished) bool
 	// Describe, if set, words the log line of an attempt that has ended.
 	Describe func(jobs.Finished) (level slog.Level, message string)
 }

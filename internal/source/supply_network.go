@@ -26,6 +26,8 @@ type Glance struct {
 	// Since asks, for each source in it, for Times.Later too.
 	Since      map[jobs.Source]time.Time
 	AsksChores bool
+	// AsksPauses asks for KeepsPause.
+	AsksPauses bool
 	// LastNotes is the Notes of the site's last sighting. It must not be changed.
 	LastNotes map[jobs.Source]any
 	// Timeout is how long a statement may take.
@@ -62,6 +64,8 @@ type Sighting struct {
 	Damaged jobs.Sources
 	// IsAmiss says that the site has jobs which its tables do not show, so that it is surveyed once.
 	IsAmiss bool
+	// KeepsPause is that of a PauseKeeper.
+	KeepsPause bool
 	// Notes is what each source wants to know again at the next glance.
 	Notes map[jobs.Source]any
 	// Plugins changes with the site's own active plugins and theme.

@@ -44,6 +44,9 @@ type Housekeeper interface {
 // ClaimReader is a Supply whose reads also show whether any pool has a claim on its jobs, which spares recovery a statement.
 type ClaimReader interface{ SawNoClaim() bool }
 
+// PauseKeeper is a Supply whose pauses hold against the site's own runners only while a pool runs.
+type PauseKeeper interface{ KeepsPause() bool }
+
 // Admitter is a Supply whose source NeedsAdmission, wherever the pool has not found it as it started.
 type Admitter interface {
 	// Admit checks that the pool can serve it, and prepares for that. It returns the settings that then hold on the site.

@@ -119,10 +119,12 @@ func TestEveryFieldOnTheWireHasAnExplicitName(t *testing.T) {
 			check(of.Elem())
 		case of.Kind() == reflect.Struct:
 			for field := range of.Fields() {
-				if tag := field.Tag.Get("json"); tag == "" || tag[0] == ',' {
+				switch tag := field.Tag.Get("json"); {
+				case tag == "" || tag[0] == ',':
 					t.Errorf("%s.%s has no name in its json tag, so renaming it would change the wire", of, field.Name)
+				case tag != "-":
+					check(field.Type)
 				}
-				check(field.Type)
 			}
 		}
 	}

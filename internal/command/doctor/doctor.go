@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/crontab"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/operator/printable"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
@@ -39,8 +40,10 @@ type Exam struct {
 	checks []checkup.Checks
 
 	// The rest is for the steps.
-	service        Service
-	crontab        []crontab.Line
+	service Service
+	crontab []crontab.Line
+	// hostedPath is the site's, if a host has served it lately.
+	hostedPath     string
 	takeover       takeover
 	leavesOutSites bool
 	unitLimits     []string
@@ -53,7 +56,10 @@ func (e *Exam) note(check, result, format string, args ...any) {
 
 // Examine runs every check that those before it leave possible. It changes nothing.
 func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, service Service, log *slog.Logger) *Exam {
-	e := &Exam{Settings: s, service: service, crontab: crontab.Read()} // while it may still be root
+	e := &Exam{Settings: s, service: service, crontab: service.Crontab}
+	if !service.IsHost {
+		e.crontab = crontab.Read() // while it may still be root
+	}
 	e.noteService()
 	if err := s.CheckWeights(); err != nil {
 		e.note("weights", Fail, "%v", err)
@@ -75,6 +81,9 @@ func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, 
 	}
 	loaded := e.checkTarget(ctx, inputs, site, log)
 	e.checkChild(site)
+	if service.IsHost {
+		return e // the limits and the notices are the host's
+	}
 	e.checkMemory(site != nil, loaded)
 	e.checkSystemLimits()
 	e.checkStopTimeout()
@@ -105,6 +114,9 @@ func (e *Exam) checkTarget(ctx context.Context, inputs settings.Inputs, site *si
 		e.checkOneOfMany(ctx, target)
 	}
 	e.takeover = takeoverOf(target)
+	if target.WordPressDB != nil && operator.HasHost(ctx, target.DB) {
+		e.hostedPath = target.Site.Path
+	}
 	e.runStage(ctx, checkup.Requests)
 	e.checkDatabase(ctx, target)
 	if target.Network != nil {

@@ -21,7 +21,7 @@ func (e *Exam) showToDrivers(t *discovery.Target) {
 	e.shown = &checkup.Exam{
 		Note: e.note, Advise: func(what string) { e.advice = append(e.advice, step(what)) },
 		Wanted: given.Sources.Sources, Whichever: given.Sources.Whichever, Sources: t.Sources, Queues: given.Queues, Isolation: given.Isolation,
-		Site: t.Site, Findings: t.Findings, Databases: t.Databases, IsNetwork: t.Network != nil,
+		Site: t.Site, Findings: t.Findings, Databases: t.Databases, IsNetwork: t.Network != nil, IsHosted: e.service.IsHost,
 		CheckCompanion: func(ctx context.Context) bool { return e.checkCompanion(ctx, *t.Site) },
 	}
 }

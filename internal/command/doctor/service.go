@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 
+	"github.com/queuety-pool/queuety-pool/internal/linux/crontab"
 	"github.com/queuety-pool/queuety-pool/internal/linux/systemd"
 )
 
@@ -12,6 +13,9 @@ type Service struct {
 	Unit *systemd.Unit
 	// Control is the socket of a running pool that has said what flags it has.
 	Control string
+	// IsHost says that a host would, which has read the Crontab as root.
+	IsHost  bool
+	Crontab []crontab.Line
 	// Fault is why it is not known whether there is a unit, or what that sets.
 	Fault error
 	// IsOutdated says that the unit's variables or flags have changed since its pool started.

@@ -32,10 +32,16 @@ func (e *Exam) Steps() []Step {
 		return []Step{step("Run doctor as root, to see what the service needs.")}
 	case e.service.Unit != nil && e.service.Unit.HasChangedOnDisk:
 		return []Step{step("Have systemd read the unit's files, and run doctor again.", "sudo systemctl daemon-reload")}
+	case e.service.IsHost && !e.HasFailed():
+		return slices.Concat(e.crontabSteps(), e.advice)
 	case e.HasFailed():
 		return []Step{step("Mend what has failed, and run doctor again.")}
 	}
 	steps := []Step{}
+	if e.hostedPath != "" {
+		steps = append(steps, step("A host has served this site lately. If it still does, the site needs no pool of its own: check it there, and leave the other steps.",
+			"sudo queuety-pool host doctor "+shellquote.Join(e.hostedPath)))
+	}
 	if flags := e.widerFlags(); flags != "" {
 		steps = append(steps, step("This pool leaves out some of the site's jobs. To have it run them all, run doctor again with "+flags+"."))
 	}

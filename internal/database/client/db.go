@@ -49,6 +49,9 @@ func Open(location database.Location) (*DB, error) {
 	config.ClientFoundRows, config.RejectReadOnly, config.InterpolateParams = true, true, true
 	config.ParseTime, config.MultiStatements = false, false
 	config.Logger = &mysql.NopLogger{}
+	if location.Allowance != nil {
+		config.DialFunc = location.Allowance.Dial
+	}
 	if config.Timeout == 0 {
 		config.Timeout = dialTimeout
 	}

@@ -42,6 +42,15 @@ func WithID(uid, gid int) User {
 	return User{Name: strconv.Itoa(uid), Home: "/", UID: uid, GID: gid, Groups: []int{gid}}
 }
 
+// Stranger returns a user who has no entry, and so owns nothing and can log in nowhere. Neither Debian nor systemd gives these numbers out.
+func Stranger() User {
+	for uid := 65533; ; uid-- {
+		if u := WithID(uid, uid); u.Name == strconv.Itoa(uid) {
+			return u
+		}
+	}
+}
+
 // OfGroup returns the user who has the same name as that group.
 func OfGroup(gid int) (found User, exists bool) {
 	group, err := user.LookupGroupId(strconv.Itoa(gid))

@@ -30,6 +30,11 @@ func Become(u User) error {
 	if hasCapabilities() {
 		return errors.New("the process's securebits let it keep root's capabilities")
 	}
+	return u.SetVariables()
+}
+
+// SetVariables sets those that say whose process this is.
+func (u User) SetVariables() error {
 	return errors.Join(os.Setenv("HOME", u.Home), os.Setenv("USER", u.Name), os.Setenv("LOGNAME", u.Name))
 }
 

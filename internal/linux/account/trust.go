@@ -1,33 +1,59 @@
 package account
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 )
 
-// CheckSoleWriter returns an error if anyone but the user and root could change or replace the file or folder.
-// It follows links. A path that does not exist passes.
+// mostLinks is as many as Linux follows in one path.
+const mostLinks = 40
+
+// CheckSoleWriter returns an error if anyone but the user and root could change or replace the file or folder, or any link or
+// folder on the way to it. It opens nothing. A path that does not exist passes.
 func (u User) CheckSoleWriter(path string) error {
-	resolved, err := filepath.EvalSymlinks(path)
-	if err != nil || path == "" {
+	if path == "" {
 		return nil
 	}
-	for ; ; resolved = filepath.Dir(resolved) {
-		info, err := os.Stat(resolved)
+	if !filepath.IsAbs(path) {
+		workDir, _ := os.Getwd()
+		path = workDir + "/" + path
+	}
+	reached, links, isInSticky := "/", 0, false
+	for left := strings.Split(path, "/"); len(left) > 0; {
+		next := filepath.Join(reached, left[0])
+		left = left[1:]
+		info, err := os.Lstat(next)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
-		if other := u.otherWriter(info); other != "" {
-			return fmt.Errorf("%s can change %s", other, resolved)
+		isLink := info.Mode().Type() == fs.ModeSymlink
+		// A link can only be replaced, which its owner may do in a folder such as /tmp.
+		if other := u.otherWriter(info); other != "" && (!isLink || isInSticky) {
+			return fmt.Errorf("%s can change %s", other, next)
 		}
-		if resolved == filepath.Dir(resolved) {
-			return nil
+		if !isLink {
+			reached, isInSticky = next, info.Mode()&fs.ModeSticky != 0
+			continue
 		}
+		target, err := os.Readlink(next)
+		if links++; err != nil || links > mostLinks {
+			return fmt.Errorf("the link %s cannot be followed", next)
+		}
+		if filepath.IsAbs(target) {
+			reached = "/"
+		}
+		left = append(strings.Split(target, "/"), left...)
 	}
+	return nil
 }
 
 func (u User) otherWriter(info fs.FileInfo) string {
@@ -37,6 +63,8 @@ func (u User) otherWriter(info fs.FileInfo) string {
 	switch {
 	case owner != 0 && owner != u.UID:
 		return WithID(owner, group).Name
+	case info.Mode().Type() == fs.ModeSymlink: // its mode means nothing
+		return ""
 	case info.IsDir() && info.Mode()&fs.ModeSticky != 0: // as /tmp, where each may replace only what is theirs
 		return ""
 	case info.Mode()&allMayWrite != 0:

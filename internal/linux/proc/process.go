@@ -2,6 +2,7 @@
 package proc
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/signal"
@@ -14,10 +15,11 @@ import (
 
 // Command is a program to start in a process group of its own.
 type Command struct {
-	Args  []string // Args[0] is the path
-	Env   []string
-	Dir   string
-	Files []*os.File
+	Args    []string // Args[0] is the path, unless Program is set
+	Program string
+	Env     []string
+	Dir     string
+	Files   []*os.File
 	// Independent gives the process a session and lets it outlive us. Otherwise it dies with us.
 	Independent bool
 	// BlockStopSignals starts the process with the stop signals blocked.
@@ -142,7 +144,7 @@ func Start(command Command) (*Process, error) {
 		reaper.mu.Lock()
 		defer reaper.mu.Unlock()
 		var err error
-		p.PID, err = syscall.ForkExec(command.Args[0], command.Args, attributes)
+		p.PID, err = syscall.ForkExec(cmp.Or(command.Program, command.Args[0]), command.Args, attributes)
 		if err == nil {
 			reaper.running[p.PID] = p
 		}

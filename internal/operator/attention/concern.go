@@ -5,11 +5,13 @@ package attention
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
@@ -78,6 +80,20 @@ func (c Concern) MayBeFleeting() bool {
 
 // IsOfJobs says that only a read of its site's jobs shows whether it lasts.
 func (c Concern) IsOfJobs() bool { return c.Kind == Late || c.Kind == Stopped || c.Kind == Failed }
+
+// mostPosted is how many concerns Site Health can get.
+const mostPosted = 100
+
+// Posted is the concerns as a bulletin has them.
+func Posted(concerns []Concern) (posted []operator.PostedConcern, sites []uint64) {
+	for _, c := range concerns {
+		if len(posted) < mostPosted {
+			posted = append(posted, operator.PostedConcern{SiteID: c.SiteID, Text: c.Text, Command: c.Command})
+		}
+		sites = append(sites, c.SiteID)
+	}
+	return posted, slices.Compact(slices.Sorted(slices.Values(sites)))
+}
 
 // matterOf is a hash, since an error may be among the parts.
 func matterOf(kind Kind, parts ...string) string {

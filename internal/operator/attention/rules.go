@@ -48,7 +48,7 @@ func rulesOf(pools []operator.Machine) rules {
 func (r *rules) add(m operator.Machine) {
 	seconds := func(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 	r.late = min(cmp.Or(r.late, m.Bulletin.Late), m.Bulletin.Late)
-	r.lag, r.silentAfter = max(r.lag, seconds(m.Facts().ReportingS)), max(r.silentAfter, seconds(m.Bulletin.SilentAfterS))
+	r.lag, r.silentAfter = max(r.lag, seconds(m.Facts().ReportingS)), max(r.silentAfter, seconds(operator.SilentAfterS(m.Facts().ReportingS)))
 	for _, wanted := range m.Bulletin.Expect {
 		at := slices.IndexFunc(r.expect, func(other operator.Expectation) bool { return other.Handler == wanted.Handler })
 		switch {

@@ -22,6 +22,8 @@ import (
 type Config struct {
 	// Without a Password, only its link gives access, and only on loopback.
 	Password string
+	// IsMounted says that it is one site of a host's console, which has the gate and alone can reach the listener.
+	IsMounted bool
 	// Title says which queue this is.
 	Title string
 	// Scope has the sites as they are now. ListSites lists those of a network again.
@@ -37,7 +39,7 @@ type Config struct {
 type Console struct {
 	config   Config
 	listener net.Listener
-	gate     *gate
+	gate     *gate // nil if it is mounted
 	reads    pages.Reads
 	sites    *siteList
 	reviewer attention.Reviewer
@@ -62,20 +64,15 @@ func Bind(address, password string) (net.Listener, error) {
 
 // New takes what Bind has opened, and serves nothing yet.
 func New(listener net.Listener, config Config) *Console {
-	return &Console{
-		config: config, listener: listener, gate: newGate(config.Password, listener.Addr().(*net.TCPAddr).Port, config.Log),
-		reads: pages.Reads{Pace: pace, Most: mostReads}, sites: newSiteList(config.Scope, config.ListSites),
+	c := &Console{config: config, listener: listener, reads: pages.Reads{Pace: pace, Most: mostReads}, sites: newSiteList(config.Scope, config.ListSites)}
+	if !config.IsMounted {
+		c.gate = newGate(config.Password, listener, config.Log)
 	}
+	return c
 }
 
 // Link is what to open. Without a password it has the token.
-func (c *Console) Link() string {
-	address := *c.listener.Addr().(*net.TCPAddr)
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return "http://" + address.String() + "/" + c.gate.query()
-}
+func (c *Console) Link() string { return c.gate.link() }
 
 // Serve serves until ctx ends. A change that is under way is then stopped between two commits, and logged as far as it came.
 func (c *Console) Serve(ctx context.Context) error {
@@ -83,13 +80,17 @@ func (c *Console) Serve(ctx context.Context) error {
 		c.reviewer.Forget()
 		c.reads.Forget()
 	})
+	defer c.journal.wait()
+	return serve(ctx, c.listener, c.routes())
+}
+
+func serve(ctx context.Context, listener net.Listener, routes http.Handler) error {
 	server := &http.Server{
-		Handler: c.routes(), ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
+		Handler: routes, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	err := server.Serve(c.listener)
-	c.journal.wait()
+	err := server.Serve(listener)
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}
@@ -108,11 +109,22 @@ func (c *Console) routes() http.Handler {
 	} {
 		private.Handle(pattern, c.visited(serve))
 	}
+	if c.gate == nil {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.RemoteAddr = r.Header.Get(visitorHeader)
+			private.ServeHTTP(w, r)
+		})
+	}
+	return behind(c.gate, private)
+}
+
+// behind adds what comes before any page: the gate, the assets, and the checks of a request.
+func behind(g *gate, private http.Handler) http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /assets/{file}", pages.Assets())
-	routes.HandleFunc("POST /login", c.gate.logIn)
-	routes.HandleFunc("POST /logout", c.gate.logOut)
-	routes.Handle("/", c.gate.guard(private))
+	routes.HandleFunc("POST /login", g.logIn)
+	routes.HandleFunc("POST /logout", g.logOut)
+	routes.Handle("/", g.guard(private))
 	sameOrigin := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(routes, largestForm))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")

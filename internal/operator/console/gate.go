@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/url"
 	"path"
@@ -19,6 +20,7 @@ import (
 // gate lets in whoever has shown the link's token, or the password if there is one. Either is traded for a session, which a cookie names.
 type gate struct {
 	password, token string
+	address         net.TCPAddr
 	// The cookie is named for the port, since a browser sends it to every port of a host.
 	cookie   string
 	sessions sessions
@@ -29,15 +31,25 @@ type gate struct {
 
 const afterWrongPassword = 500 * time.Millisecond
 
-func newGate(password string, port int, log *slog.Logger) *gate {
-	return &gate{password: password, token: rand.Text(), cookie: fmt.Sprint("queuety_console_", port), log: log}
+func newGate(password string, on net.Listener, log *slog.Logger) *gate {
+	address := *on.Addr().(*net.TCPAddr)
+	return &gate{password: password, token: rand.Text(), address: address, cookie: fmt.Sprint("queuety_console_", address.Port), log: log}
 }
 
-func (g *gate) query() string {
-	if g.password != "" {
-		return ""
+func (g *gate) link() string {
+	address, query := g.address, "?token="+g.token
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
 	}
-	return "?token=" + g.token
+	if g.password != "" {
+		query = ""
+	}
+	return "http://" + address.String() + "/" + query
+}
+
+func (g *gate) hasAdmitted(r *http.Request) bool {
+	cookie, err := r.Cookie(g.cookie)
+	return err == nil && g.sessions.has(cookie.Value)
 }
 
 // isSame takes as long whatever the two have in common.
@@ -48,7 +60,6 @@ func isSame(given, secret string) bool {
 
 func (g *gate) guard(private http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		cookie, err := r.Cookie(g.cookie)
 		query := r.URL.Query()
 		hasToken := g.password == "" && r.Method == http.MethodGet && isSame(strings.TrimSpace(query.Get("token")), g.token)
 		query.Del("token")
@@ -56,7 +67,7 @@ func (g *gate) guard(private http.Handler) http.Handler {
 		switch {
 		case hasToken:
 			g.admit(w, r, wanted) // which takes the token out of the address bar and the history
-		case err == nil && g.sessions.has(cookie.Value):
+		case g.hasAdmitted(r):
 			private.ServeHTTP(w, r)
 		case r.Method == http.MethodGet:
 			g.refuse(w, wanted, "")

@@ -130,6 +130,9 @@ func (v *visit) send(status int, page, title string, data any) {
 // IsNetwork reports whether there are sites to choose from.
 func (v *visit) IsNetwork() bool { return v.console.config.Scope.IsNetwork() }
 
+// IsMounted reports whether it is one site of a host's console.
+func (v *visit) IsMounted() bool { return v.console.config.IsMounted }
+
 // Subject says which queue this is the console of.
 func (v *visit) Subject() string { return v.console.config.Title }
 

@@ -26,8 +26,10 @@ const (
 	scaleRequest = "scale "
 	// argumentsRequest is answered by a list in JSON.
 	argumentsRequest = "arguments\n"
-	longestLine      = 1024
-	timeout          = time.Second
+	// sitesRequest is for a host, and is answered by its status in JSON.
+	sitesRequest = "sites\n"
+	longestLine  = 1024
+	timeout      = time.Second
 )
 
 // Pool is what answers the requests.
@@ -37,6 +39,8 @@ type Pool struct {
 	Scale func(context.Context, Size) (Size, error)
 	// Arguments is its flags, without any that is secret.
 	Arguments []string
+	// Sites is set for a host, which answers nothing else.
+	Sites func(context.Context) (any, error)
 }
 
 // Size is the fewest and the most workers. In a request, nil leaves that bound as it is.
@@ -104,6 +108,10 @@ func (p Pool) serve(conn net.Conn) {
 	defer func() { _ = conn.Close() }()
 	_ = conn.SetReadDeadline(time.Now().Add(timeout))
 	line, _ := bufio.NewReader(io.LimitReader(conn, longestLine)).ReadString('\n')
+	if p.Sites != nil {
+		p.answerAsHost(conn, line)
+		return
+	}
 	if line == drainRequest && p.Drain(context.Background()) == nil {
 		_, _ = io.WriteString(conn, drainAnswer)
 	}
@@ -113,6 +121,18 @@ func (p Pool) serve(conn net.Conn) {
 	var asked Size
 	if text, isScale := strings.CutPrefix(line, scaleRequest); isScale && json.Unmarshal([]byte(text), &asked) == nil && asked.isValid() {
 		_ = json.NewEncoder(conn).Encode(p.answerScale(asked))
+	}
+}
+
+func (p Pool) answerAsHost(conn net.Conn, request string) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*timeout)
+	defer cancel()
+	if request != sitesRequest {
+		return
+	}
+	if status, err := p.Sites(ctx); err == nil {
+		_ = conn.SetWriteDeadline(time.Now().Add(10 * timeout))
+		_ = json.NewEncoder(conn).Encode(status)
 	}
 }
 
@@ -175,4 +195,13 @@ func Arguments(path string) (arguments []string, err error) {
 	}
 	err = json.Unmarshal([]byte(line), &arguments)
 	return arguments, err
+}
+
+// Sites reads a host's status.
+func Sites(path string, into any) error {
+	line, err := ask(path, sitesRequest, time.Now().Add(15*timeout))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(line), into)
 }

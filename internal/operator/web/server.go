@@ -25,6 +25,8 @@ type Config struct {
 	MaxConnections int
 	Version        string
 	Status         func(context.Context) (pool.Status, error)
+	// LacksPage leaves out the fleet page.
+	LacksPage bool
 	// Metrics serves them as of one moment.
 	Metrics func(pool.Status, report.Backlog) http.Handler
 }
@@ -48,8 +50,10 @@ func Listen(config Config) (*Server, error) {
 	routes.HandleFunc("GET /healthz", s.withStatus(func(w http.ResponseWriter, _ *http.Request, _ pool.Status) { _, _ = fmt.Fprintln(w, "ok") }))
 	routes.HandleFunc("GET /readyz", s.withStatus(serveReadiness))
 	routes.HandleFunc("GET /metrics", s.withStatus(s.serveMetrics))
-	routes.HandleFunc("GET /{$}", s.withStatus(s.servePage))
-	routes.Handle("GET /assets/{file}", pages.Assets())
+	if !config.LacksPage {
+		routes.HandleFunc("GET /{$}", s.withStatus(s.servePage))
+		routes.Handle("GET /assets/{file}", pages.Assets())
+	}
 	s.http = &http.Server{
 		Handler: routes, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: statusTimeout + 12*time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,9 +27,9 @@ import (
 
 // Config is how a pool describes itself.
 type Config struct {
-	DB     *client.DB
-	Run    string
-	Queues []string
+	DB           *client.DB
+	Machine, Run string
+	Queues       []string
 	// Sources returns those that the pool serves now. It is nil in a pool that can have only one.
 	Sources func() jobs.Sources
 	Version string
@@ -39,8 +40,8 @@ type Config struct {
 
 // Publisher keeps this pool's row.
 type Publisher struct {
-	config Config
-	name   string
+	config    Config
+	hasOwnRow atomic.Bool
 
 	mu    sync.Mutex
 	tally report.Work
@@ -54,7 +55,7 @@ type Publisher struct {
 
 // NewPublisher makes the publisher of this process.
 func NewPublisher(config Config) *Publisher {
-	return &Publisher{config: config, name: MachineName(), bySource: map[string]int64{}}
+	return &Publisher{config: config, bySource: map[string]int64{}}
 }
 
 // MachineName is what this process calls itself among the pools.
@@ -63,8 +64,22 @@ func MachineName() string {
 	return host + ":" + strconv.Itoa(os.Getpid())
 }
 
+// HostedName is that of every pool that this machine's host starts. A site's then share one row.
+func HostedName() string {
+	host, _ := os.Hostname()
+	return host + operator.HostsName
+}
+
 // Name is what this machine calls itself.
-func (p *Publisher) Name() string { return p.name }
+func (p *Publisher) Name() string {
+	if p.hasOwnRow.Load() {
+		return MachineName()
+	}
+	return p.config.Machine
+}
+
+// TakeOwnRow leaves the row of HostedName to the pool that follows.
+func (p *Publisher) TakeOwnRow() { p.hasOwnRow.Store(true) }
 
 // Count adds a finished attempt to the next write.
 func (p *Publisher) Count(job jobs.Finished) {
@@ -121,7 +136,7 @@ func (p *Publisher) addSources(pairs map[string]any) {
 
 // LogContext is the JSON for a job's log rows: where it ran, and how that machine was. status may be nil.
 func (p *Publisher) LogContext(status *pool.Status) string {
-	text, _ := json.Marshal(map[string]any{"machine": p.name, "run": p.config.Run, "reading": p.reading(status)})
+	text, _ := json.Marshal(map[string]any{"machine": p.Name(), "run": p.config.Run, "reading": p.reading(status)})
 	return string(text)
 }
 
@@ -138,7 +153,7 @@ func (p *Publisher) Publish(ctx context.Context, status *pool.Status, bulletin o
 		pairs["retain_s"] = p.config.Retain.Seconds()
 	}
 	reading, _ := json.Marshal(pairs)
-	row := row{Machine: p.name, Run: p.config.Run, Queues: strings.Join(p.config.Queues, ","), Reading: reading}
+	row := row{Machine: p.Name(), Run: p.config.Run, Queues: strings.Join(p.config.Queues, ","), Reading: reading}
 	if p.unanswered != nil {
 		row.Work = *p.unanswered
 		if err := writeRow(ctx, p.config.DB, row, p.writeID); err != nil {

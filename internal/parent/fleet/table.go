@@ -3,8 +3,10 @@ package fleet
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
 )
 
@@ -29,5 +31,26 @@ func writeRow(ctx context.Context, db *client.DB, m row, writeID uint64) error {
 		add("jobs")+add("failed")+add("working_us")+add("waiting_us")+add("queued_s")+
 		`reading = VALUES(reading), written_at = NOW(3), write_id = VALUES(write_id)`,
 		identity[:], m.Machine, m.Run, m.Queues, m.Jobs, m.Failed, m.WorkingUS, m.WaitingUS, m.QueuedS, string(m.Reading), writeID)
+	return err
+}
+
+// RewriteHosted changes the state and the bulletin in the row of a host's pool that has left, and dates it now.
+// It leaves a row that has been written since it was read.
+func RewriteHosted(ctx context.Context, db *client.DB, state string, edit func(*operator.Bulletin)) error {
+	var identity, reading []byte
+	var writeID uint64
+	_, err := db.One(ctx, `SELECT identity, write_id, reading FROM {machines} WHERE machine = ? ORDER BY written_at DESC LIMIT 1`,
+		[]any{HostedName()}, &identity, &writeID, &reading)
+	var pairs map[string]json.RawMessage
+	var bulletin operator.Bulletin
+	isReadable := json.Unmarshal(reading, &pairs) == nil && json.Unmarshal(pairs[operator.BulletinKey], &bulletin) == nil
+	if err != nil || !isReadable {
+		return err
+	}
+	edit(&bulletin)
+	pairs[operator.BulletinKey] = bulletin.JSON()
+	pairs["state"], _ = json.Marshal(state)
+	reading, _ = json.Marshal(pairs)
+	_, err = db.Exec(ctx, `UPDATE {machines} SET reading = ?, written_at = NOW(3) WHERE identity = ? AND write_id = ?`, string(reading), identity, writeID)
 	return err
 }

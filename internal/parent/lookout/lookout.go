@@ -1,4 +1,4 @@
-// Package lookout finds out when each of a network's sites next has work, for many sites with one statement.
+// Package lookout finds out when each of a network's sites, or a host's site, next has work, for many sites with one statement.
 // It takes no locks, and what it reads of a site does not grow with that site's backlog.
 package lookout
 
@@ -34,8 +34,8 @@ type Question struct {
 	// Since asks, for each source in it, for Times.Later too.
 	Since map[jobs.Source]time.Time
 	// Notes is those of the last sighting.
-	Notes                   map[jobs.Source]any
-	AsksChores, AsksPlugins bool
+	Notes                               map[jobs.Source]any
+	AsksChores, AsksPlugins, AsksPauses bool
 }
 
 // Look answers the questions, in their order. It fails only for what concerns every site.
@@ -133,7 +133,7 @@ func readAfterwards(ctx context.Context, site *source.Glance) error {
 func (l *Lookout) plan(question Question, into *source.Sighting) *source.Glance {
 	into.Times, into.Notes = map[jobs.Source]source.Times{}, map[jobs.Source]any{}
 	g := &source.Glance{
-		Site: question.Site, Roster: l.Roster, Queues: l.Queues, Since: question.Since, AsksChores: question.AsksChores,
+		Site: question.Site, Roster: l.Roster, Queues: l.Queues, Since: question.Since, AsksChores: question.AsksChores, AsksPauses: question.AsksPauses,
 		LastNotes: question.Notes, Timeout: l.Timeout, Sighting: into,
 	}
 	for _, name := range question.Site.Sources {

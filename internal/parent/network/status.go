@@ -70,6 +70,18 @@ func (n *Network) Waits(now time.Time) (all []report.Wait) {
 	return all
 }
 
+// NeedsPool reports whether a site would lose by the pool's leaving: it has claims, or the pool knows something of it that no look shows.
+func (n *Network) NeedsPool() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, s := range n.sites {
+		if s.isWatched || s.isDoingChores || (s.isServed() && s.isSwept()) {
+			return true
+		}
+	}
+	return n.failing > 0
+}
+
 // SelectedRanges has the ids of the sites that the settings ask for. A range spans the ids that no site has.
 func (n *Network) SelectedRanges() (ranges [][2]uint64) {
 	n.mu.Lock()

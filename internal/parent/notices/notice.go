@@ -89,7 +89,8 @@ type Sender struct {
 	// Site is the address of the pool's only site or the name of its database, and Dir where commands find it.
 	Site, Dir, Machine string
 	// Relay is nil for sendmail.
-	Relay *notify.Relay
+	Relay  *notify.Relay
+	IsHost bool
 }
 
 // mostInText keeps a message short enough for a chat. The JSON has them all.
@@ -101,7 +102,7 @@ func (s Sender) compose(batch []Notice, allIsWell bool) notify.Message {
 	ids := sha256.New()
 	for i := range batch {
 		n := &batch[i]
-		n.Site = cmp.Or(n.Site, s.Site)
+		n.Site, n.Text = cmp.Or(n.Site, s.Site), printable.Text(n.Text)
 		ids.Write([]byte(n.ID))
 		if i < mostInText {
 			paragraphs = append(paragraphs, n.paragraph())
@@ -111,13 +112,16 @@ func (s Sender) compose(batch []Notice, allIsWell bool) notify.Message {
 	if more := len(batch) - 1; more > 0 {
 		subject += fmt.Sprintf(" And %d more.", more)
 	}
+	console, footer := "console", "Sent by the pool "+s.Machine+"."
+	if s.IsHost {
+		console, footer = "host console", "Sent by queuety-pool host on "+s.Machine+"."
+	}
 	if more := len(batch) - mostInText; more > 0 {
-		paragraphs = append(paragraphs, fmt.Sprintf("And %d more, which `queuety-pool console` shows.", more))
+		paragraphs = append(paragraphs, fmt.Sprintf("And %d more, which `queuety-pool %s` shows.", more, console))
 	}
 	if allIsWell {
 		subject, paragraphs = cmp.Or(s.Site, batch[0].Site)+": all is well", append(paragraphs, "All is well now.")
 	}
-	footer := "Sent by the pool " + s.Machine + "."
 	if s.Dir != "" {
 		footer += " Run its commands in " + s.Dir + "."
 	}

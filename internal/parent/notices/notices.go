@@ -26,6 +26,8 @@ type Config struct {
 	Receivers []notify.Receiver
 	// Queue tells this pool's queue from the others of the machine, before the site has said where that is.
 	Queue string
+	// Folder has the books that need no database. It is the temporary one unless it is set.
+	Folder string
 	// Every is the time between two looks.
 	Every time.Duration
 	Log   *slog.Logger
@@ -40,6 +42,9 @@ type Look struct {
 	// Outage is set once one has lasted long enough to tell of. IsConnected says that there is none, not even a short one.
 	Outage      *attention.Concern
 	IsConnected bool
+	// A host has no database of its own. It gives the Concerns of the receiver's sites, and says which it would have if they lasted.
+	Concerns []attention.Concern
+	Covers   func(attention.Concern) bool
 }
 
 // Post has a courier for each receiver, so that one which is slow delays no other.
@@ -52,7 +57,7 @@ type Post struct {
 func Start(config Config) *Post {
 	p := &Post{}
 	for _, receiver := range config.Receivers {
-		c := &courier{config: config, receiver: receiver, own: newOwnShelf(config.Queue, receiver.ID()), looks: make(chan Look, 1), unsettled: map[bool][]Notice{}}
+		c := &courier{config: config, receiver: receiver, own: newOwnShelf(config, receiver.ID()), looks: make(chan Look, 1), unsettled: map[bool][]Notice{}}
 		p.couriers = append(p.couriers, c)
 		p.atWork.Go(c.run)
 	}
@@ -101,6 +106,13 @@ func (c *courier) dropLook() {
 func (c *courier) run() {
 	for l := range c.looks {
 		settle := c.config.Every * 3 / 4
+		if l.Covers != nil {
+			c.deliver(c.own, l.Sender, func(now time.Time, b *book) (allIsWell bool) {
+				b.update(now, look{l.Concerns, l.Covers, settle})
+				return len(l.Concerns) == 0 && !b.hasOpen(anyConcern)
+			})
+			continue
+		}
 		var siteIsTold, othersAreOpen bool
 		if l.Review != nil {
 			c.rank = rankAmong(l.Review.Pools, l.Sender.Machine, c.receiver.ID())

@@ -2,6 +2,7 @@ package notices
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -73,9 +74,9 @@ type ownShelf struct {
 	text []byte
 }
 
-func newOwnShelf(queue, receiver string) *ownShelf {
-	name := fmt.Sprintf("queuety-pool-notices-%d-%.8x", os.Geteuid(), sha256.Sum256([]byte(queue+"\x00"+receiver)))
-	return &ownShelf{path: filepath.Join(os.TempDir(), name)}
+func newOwnShelf(config Config, receiver string) *ownShelf {
+	name := fmt.Sprintf("queuety-pool-notices-%d-%.8x", os.Geteuid(), sha256.Sum256([]byte(config.Queue+"\x00"+receiver)))
+	return &ownShelf{path: filepath.Join(cmp.Or(config.Folder, os.TempDir()), name)}
 }
 
 func (s *ownShelf) edit(_ context.Context, change func(time.Time, *book)) error {

@@ -45,6 +45,8 @@ type Recovery struct {
 	config  Config
 	ledgers []ledger
 	turns   *background.Turns // for others' jobs
+	// isClear says, for each ledger, that the last look of Periodic has found no claim.
+	isClear []atomic.Bool
 }
 
 // ledger is one driver's.
@@ -72,6 +74,7 @@ func newOf(config Config, drivers []source.Driver) *Recovery {
 			r.ledgers = append(r.ledgers, ledger{opened, driver.Sources()})
 		}
 	}
+	r.isClear = make([]atomic.Bool, len(r.ledgers))
 	return r
 }
 
@@ -85,15 +88,26 @@ func (r *Recovery) watchOf(l ledger, queues []string, allowed func(claims.Orphan
 
 // Periodic watches the claims on the queues' jobs, and settles those that go unrenewed for a whole lease.
 func (r *Recovery) Periodic(queues []string) (watches []background.Periodic) {
-	for _, l := range r.ledgers {
+	for i, l := range r.ledgers {
 		w := r.watchOf(l, queues, wholeLease(r.config.Lease))
 		watches = append(watches, background.Periodic{Every: r.config.Lease.Renew(), Skip: w.forget, Do: func(ctx context.Context) error {
 			orphans, err := w.look(ctx)
 			r.adopt(ctx, l, orphans)
+			r.isClear[i].Store(err == nil && len(w.suspects) == 0)
 			return err
 		}})
 	}
 	return watches
+}
+
+// MayFindOrphans is true unless Periodic has seen no claim at all.
+func (r *Recovery) MayFindOrphans() bool {
+	for i := range r.isClear {
+		if !r.isClear[i].Load() {
+			return true
+		}
+	}
+	return false
 }
 
 // wholeLease is our own lease, or the holder's where that shows to be longer.

@@ -70,6 +70,16 @@ func (l *Lone) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 // Waits says which due jobs are held back, and why.
 func (l *Lone) Waits(now time.Time) []report.Wait { return l.site.Waits(now) }
 
+// NeedsPool reports whether the site would lose by the pool's leaving, though it has no job to start.
+func (l *Lone) NeedsPool() bool {
+	for _, keeper := range supplies[source.PauseKeeper](l.site) {
+		if keeper.KeepsPause() {
+			return true
+		}
+	}
+	return l.site.Recovery().MayFindOrphans()
+}
+
 // Site is the site, whatever the id.
 func (l *Lone) Site(uint64) *Site { return l.site }
 

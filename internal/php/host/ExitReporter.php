@@ -123,6 +123,8 @@ final class ExitReporter
             'has_exited' => $why === self::EXITED,
             'in_maintenance' => $maintenance !== null,
             'database' => $this->site->database(),
+            'config_files' => SiteFiles::ofConfig(),
+            'is_network' => defined('MULTISITE') && MULTISITE,
         ]]);
     }
 

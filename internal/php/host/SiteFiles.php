@@ -10,6 +10,7 @@ use QueuetyPool\Loading\ActiveExtensions;
 final class SiteFiles
 {
     private const DROP_INS = ['advanced-cache.php', 'db.php', 'object-cache.php', 'sunrise.php'];
+    private const MOST_OF_CONFIG = 16;
 
     /**
      * Links on the way to these are kept, so that moving one counts as a change. Some may not exist yet.
@@ -44,6 +45,13 @@ final class SiteFiles
     public static function loaded(): array
     {
         return array_values(array_filter(get_included_files(), static fn (string $file): bool => dirname($file) !== dirname(__FILE__)));
+    }
+
+    /** @return list<string> The first files of a boot that are neither WordPress's nor a library's, and so may hold the login. */
+    public static function ofConfig(): array
+    {
+        $isOwn = static fn (string $file): bool => preg_match('#/(vendor|wp-includes)/|/wp-settings\.php$#', $file) !== 1;
+        return array_slice(array_values(array_filter(self::loaded(), $isOwn)), 0, self::MOST_OF_CONFIG);
     }
 
     /** @return array<string, mixed>|null Go's php.Activation. */

@@ -2,6 +2,8 @@
 package changes
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"time"
 
@@ -73,3 +75,6 @@ func (s Snapshot) Update() (changed string) {
 	}
 	return changed
 }
+
+// Stamp changes when any of the files does.
+func (s Snapshot) Stamp() string { return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, s))) }

@@ -62,7 +62,7 @@ func projectFile(workDir string) string {
 	for _, start := range spellings(workDir) {
 		wordPresses := 0
 		for dir := range upward(start) {
-			if isWordPress(dir) {
+			if IsWordPress(dir) {
 				wordPresses++
 			}
 			if wordPresses > 1 {

@@ -33,7 +33,10 @@ func ownerOf(site *sites.Site) *Owner {
 	if site == nil || site.Path == "" {
 		return nil
 	}
-	content := contentFolder(site)
+	return ownerByContent(site, contentFolder(site))
+}
+
+func ownerByContent(site *sites.Site, content string) *Owner {
 	// Root often owns the code, and leaves only the uploads to the web server. And whoever owns
 	// a link can point it at one of root's folders, which must not make their code root's.
 	owners := []*Owner{folderOwner(content, os.Stat), folderOwner(content+"/uploads", os.Stat), folderOwner(content, os.Lstat)}
@@ -78,27 +81,27 @@ func isFolder(path string) bool {
 
 // contentFolder is WP_CONTENT_DIR, as far as the site's files show it.
 func contentFolder(site *sites.Site) string {
-	config := configFile(site)
-	places := []string{contentNamedIn(config, site.Path)}
-	// A WordPress that Composer installs has a directory of its own, with a wp-content that is not used.
-	if above := filepath.Dir(site.Path); filepath.Dir(config) == above {
-		places = append(places, withPlugins(above+"/app"), withPlugins(above+"/content"), withPlugins(above+"/wp-content"))
+	if named := contentNamedIn(configFile(site), site.Path); isFolder(named) {
+		return named
 	}
-	for _, place := range places {
-		if isFolder(place) {
-			return place
+	return usualContentFolder(site)
+}
+
+// usualContentFolder is that as far as their names show it.
+func usualContentFolder(site *sites.Site) string {
+	// A WordPress that Composer installs has a directory of its own, with a wp-content that is not used.
+	if above := filepath.Dir(site.Path); filepath.Dir(configFile(site)) == above {
+		for _, name := range []string{"app", "content", "wp-content"} {
+			if isFolder(filepath.Join(above, name, "plugins")) {
+				return filepath.Join(above, name)
+			}
 		}
 	}
 	return filepath.Join(site.Path, "wp-content")
 }
 
-// withPlugins returns the folder if it has a folder of plugins, and else "".
-func withPlugins(folder string) string {
-	if !isFolder(folder + "/plugins") {
-		return ""
-	}
-	return folder
-}
+// ConfigFileAt is the wp-config.php of the WordPress at root, or "".
+func ConfigFileAt(root string) string { return configFile(&sites.Site{Path: root}) }
 
 // configFile is the site's wp-config.php, or "".
 func configFile(site *sites.Site) string {

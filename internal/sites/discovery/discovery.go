@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,6 +39,8 @@ type Target struct {
 	WordPressLocation *database.Location
 	// Network is set under --network. Sources is then all the wanted ones that a network can serve.
 	Network *Network
+	// IsHosted says that a host serves the site, as far as Prepare has found.
+	IsHosted bool
 }
 
 // Discover boots the site, if there is one, and opens the databases.
@@ -64,6 +67,11 @@ func Discover(ctx context.Context, inputs settings.Inputs, site *sites.Site, log
 	case site != nil:
 		if err := t.askSite(ctx, inputs, log); err != nil {
 			return nil, err
+		}
+		if t.isPartOfWhole(inputs) {
+			inputs.Flags = maps.Clone(inputs.Flags)
+			inputs.Flags["network"] = "on"
+			return Discover(ctx, inputs, site, log)
 		}
 	case t.Database.DSN == "":
 		return nil, settings.Errorf("no database: run this in a WordPress directory, or give --path, --bootstrap, --dsn or --dsn-file")

@@ -48,15 +48,9 @@ func (t *Target) discoverNetwork(ctx context.Context, inputs settings.Inputs, lo
 	if err != nil {
 		return err
 	}
-	list := &roster.Roster{
-		Selection: t.Settings.Sites, NetworkPrefix: prefix, Tables: ofPlugin, Charset: t.wordPressTables().Charset,
-		HasDefaultQueue: jobs.HasDefaultQueue(t.Settings.Queues), Kinds: map[jobs.Source][]string{},
-	}
+	list := newRoster(t.Settings, t.wordPressTables(), ofPlugin)
 	for _, name := range t.Settings.Sources.Sources {
-		switch scout := sources.ScoutOf(name); {
-		case scout != nil:
-			list.Sources, list.Kinds[name] = append(list.Sources, name), scout.TableKinds(name)
-		case t.Settings.Sources.Requires(name):
+		if t.Settings.Sources.Requires(name) && !list.Sources.Has(name) {
 			return settings.Errorf("%s cannot serve the source %s", t.Settings.Cite(settings.Network), name)
 		}
 	}
@@ -68,6 +62,25 @@ func (t *Target) discoverNetwork(ctx context.Context, inputs settings.Inputs, lo
 	}
 	list.DB, t.Sources, t.Network = t.DB, list.Sources, &Network{Roster: list, inputs: inputs}
 	return nil
+}
+
+// newRoster has those of the wanted sources that can be looked out for, and no DB yet.
+func newRoster(given *settings.Settings, wordPress *database.WordPress, ofPlugin database.Tables) *roster.Roster {
+	list := &roster.Roster{
+		Selection: given.Sites, NetworkPrefix: wordPress.NetworkPrefix, Tables: ofPlugin, Charset: wordPress.Charset,
+		HasDefaultQueue: jobs.HasDefaultQueue(given.Queues), Kinds: map[jobs.Source][]string{},
+	}
+	for _, name := range given.Sources.Sources {
+		if scout := sources.ScoutOf(name); scout != nil {
+			list.Sources, list.Kinds[name] = append(list.Sources, name), scout.TableKinds(name)
+		}
+	}
+	return list
+}
+
+// isPartOfWhole reports whether a target that has asked its site is of a network, all of which the inputs mean.
+func (t *Target) isPartOfWhole(inputs settings.Inputs) bool {
+	return inputs.MeansWholeNetwork && t.Hello.SiteInNetwork != "" && !t.Settings.Given(settings.Network) && !t.Settings.Given(settings.URL)
 }
 
 const (
@@ -107,7 +120,7 @@ func (t *Target) askAnySite(ctx context.Context, inputs settings.Inputs, log *sl
 
 // findStandIns is empty if the database has no network.
 func (t *Target) findStandIns(ctx context.Context) []roster.Site {
-	given := php.ReadDatabase(ctx, *t.Site)
+	given := php.ReadConfig(ctx, *t.Site).Database
 	if given == nil {
 		return nil
 	}

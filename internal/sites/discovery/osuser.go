@@ -1,10 +1,10 @@
 package discovery
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/account"
@@ -61,18 +61,49 @@ func (u *OSUser) isNamed() bool     { return u.settings.OSUser != "" && !u.mustB
 // checkOwner keeps the site's code from running as root. It also keeps one user from having their code
 // run as another, by a link or a WP_CONTENT_DIR that leads to that user's folder.
 func (u *OSUser) checkOwner() error {
-	switch {
-	case u.Owner == nil:
+	if u.Owner == nil {
 		return errors.New("there is no WordPress site")
-	case u.Owner.IsRoot():
-		return fmt.Errorf("root %s", u.Owner.Claim())
 	}
-	for _, path := range []string{filepath.Join(u.site.Path, "wp-load.php"), configFile(u.site), contentFolder(u.site)} {
-		if err := u.Owner.CheckSoleWriter(path); err != nil {
-			return fmt.Errorf("%s %s, and %w", u.Owner.Name, u.Owner.Claim(), err)
-		}
+	return u.Owner.check(u.site, contentFolder(u.site))
+}
+
+func (o *Owner) check(site *sites.Site, content string) error {
+	if o.IsRoot() {
+		return fmt.Errorf("root %s", o.Claim())
+	}
+	if err := checkSoleWriter(o.User, site, content); err != nil {
+		return fmt.Errorf("%s %s, and %w", o.Name, o.Claim(), err)
 	}
 	return nil
+}
+
+func checkSoleWriter(user account.User, site *sites.Site, content string) error {
+	return cmp.Or(user.CheckSoleWriter(site.Path+"/wp-load.php"), user.CheckSoleWriter(configFile(site)), user.CheckSoleWriter(content))
+}
+
+// UserForHost is the user that a host runs the WordPress at root as: the one that is named, or else its owner.
+// It opens no file, since the site may have put anything in a file's place.
+func UserForHost(root, name string) (account.User, error) {
+	site := &sites.Site{Path: root}
+	content := usualContentFolder(site)
+	if name == "" || strings.EqualFold(name, SiteOwner) {
+		owner := ownerByContent(site, content)
+		if owner == nil {
+			return account.User{}, errors.New("it has gone")
+		}
+		if err := owner.check(site, content); err != nil {
+			return owner.User, fmt.Errorf("%w; if that is meant, name the user to run it as with os-user in the host's file", err)
+		}
+		return owner.User, nil
+	}
+	user, err := account.Named(name)
+	if err == nil && user.IsRoot() {
+		err = checkSoleWriter(user, site, content)
+	}
+	if err != nil {
+		return user, fmt.Errorf("its os-user is %.80s, but %w", name, err)
+	}
+	return user, nil
 }
 
 // Why says what has made it this user.

@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-func isWordPress(dir string) bool { return isFile(filepath.Join(dir, "wp-load.php")) }
+// IsWordPress reports whether the folder is the root of one.
+func IsWordPress(dir string) bool { return isFile(filepath.Join(dir, "wp-load.php")) }
 
 func isFile(path string) bool {
 	info, err := os.Stat(path)
@@ -50,14 +51,14 @@ func spellings(workDir string) []string {
 }
 
 func insideWordPress(workDir string) bool {
-	return slices.ContainsFunc(slices.Collect(upward(workDir)), isWordPress)
+	return slices.ContainsFunc(slices.Collect(upward(workDir)), IsWordPress)
 }
 
 // findRoot returns the nearest WordPress from the working directory upward, or "".
 func findRoot(workDir string) string {
 	for _, start := range spellings(workDir) {
 		for dir := range upward(start) {
-			if isWordPress(dir) {
+			if IsWordPress(dir) {
 				return dir
 			}
 			if root := rootOfIndex(dir); root != "" {
@@ -74,17 +75,17 @@ var frontController = regexp.MustCompile(
 
 // rootOfIndex returns the WordPress that the directory's index.php loads, or "".
 func rootOfIndex(dir string) string {
-	code, _ := os.ReadFile(filepath.Join(dir, "index.php"))
-	match := frontController.FindSubmatch(code)
+	code, _ := ReadText(filepath.Join(dir, "index.php"), largestConfig)
+	match := frontController.FindStringSubmatch(code)
 	if match == nil {
 		return ""
 	}
-	root, followsOwnDirectory := string(match[2]), len(match[1]) > 0
+	root, followsOwnDirectory := match[2], len(match[1]) > 0
 	if followsOwnDirectory {
 		root = "./" + root
 	}
 	root = absolute(dir, root)
-	if !isWordPress(root) {
+	if !IsWordPress(root) {
 		return ""
 	}
 	return root

@@ -26,7 +26,7 @@ func (t *Target) ScopeOfServed(all []roster.Site) operator.Scope {
 
 // ScopeOf takes the sites as they are now. A lone site needs only its Sources.
 func (t *Target) ScopeOf(members ...operator.Member) operator.Scope {
-	scope := operator.Scope{Databases: t.Databases, Budgets: t.Settings.Budgets, Sites: members}
+	scope := operator.Scope{Databases: t.Databases, Budgets: t.Settings.Budgets, Sites: members, IsHosted: t.IsHosted}
 	if t.Network != nil {
 		scope.Roster = t.Network.Roster
 	}

@@ -34,7 +34,7 @@ func ServiceDir(path string) (dir, root string) {
 // RootFrom returns the WordPress that a pool finds from that directory, or "".
 func RootFrom(dir string) string {
 	config, _ := readCLIConfig(dir) // a broken file is named when the site is looked for
-	if !isWordPress(config.path) {
+	if !IsWordPress(config.path) {
 		config.path = ""
 	}
 	return cmp.Or(config.path, findRoot(dir))

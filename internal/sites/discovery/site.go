@@ -73,7 +73,7 @@ func hasNoSite(s *settings.Settings, workDir string) bool {
 
 func passedOver(workDir string) (warnings []string) {
 	config, _ := readCLIConfig(workDir) // nor must a broken file stop it
-	if root := cmp.Or(config.path, findRoot(workDir)); root != "" && isWordPress(root) {
+	if root := cmp.Or(config.path, findRoot(workDir)); root != "" && IsWordPress(root) {
 		warnings = append(warnings, fmt.Sprintf("WP-CLI would load the site at %s; beside a DSN, give --path for that, or its PHP jobs fail", root))
 	}
 	return warnings
@@ -88,7 +88,7 @@ func findWordPress(s *settings.Settings, workDir string) (Found, error) {
 		return Found{}, settings.Errorf("%w", err)
 	}
 	// A file often has the path that the site has in a container, or on another machine.
-	namesNoSite := config.path != "" && !isWordPress(config.path)
+	namesNoSite := config.path != "" && !IsWordPress(config.path)
 	if namesNoSite && insideWordPress(workDir) {
 		config.unfollowed = append(config.unfollowed, fmt.Sprintf("path in %s is not followed: %s has no wp-load.php", config.pathFile, config.path))
 		config.path = ""
@@ -118,7 +118,7 @@ func chooseRoot(s *settings.Settings, config cliConfig, workDir string) (string,
 	switch {
 	case root == "":
 		return findRoot(workDir), nil
-	case !isWordPress(root):
+	case !IsWordPress(root):
 		return "", settings.Errorf("%s: %s is not a WordPress root, as it has no wp-load.php", namedBy, root)
 	}
 	return root, nil

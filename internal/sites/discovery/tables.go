@@ -7,6 +7,7 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/claims"
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/schema"
 	"github.com/queuety-pool/queuety-pool/internal/sites/roster"
 	"github.com/queuety-pool/queuety-pool/internal/source"
@@ -47,7 +48,9 @@ func (t *Target) Prepare(ctx context.Context) error {
 		// Only a pool writes to these, and a command must not leave them behind on each site of a network.
 		needed = slices.DeleteFunc(needed, func(tables schema.Tables) bool { return tables.Set == schema.Fleet })
 	}
-	return schema.Open(ctx, needed...)
+	err := schema.Open(ctx, needed...)
+	t.IsHosted = err == nil && t.WordPressDB != nil && operator.HasHost(ctx, t.DB)
+	return err
 }
 
 // PrepareForPool is Prepare, but migrates the tables of an earlier release. MigrateSites does that for a network's sites.

@@ -52,6 +52,8 @@ func (s Site) IsServed() bool { return s.IsWanted() && s.Has(Options) }
 type Roster struct {
 	DB        *client.DB
 	Selection sites.Selection
+	// Lone, if set, is the id of its only site. It then needs no network.
+	Lone uint64
 	// NetworkPrefix begins the name of every table, and Tables is what follows a site's prefix in those of the plugin.
 	NetworkPrefix string
 	Tables        database.Tables
@@ -89,6 +91,19 @@ func Count(ctx context.Context, db *client.DB, schema, table string) (count int,
 
 // Read lists every site, by id.
 func (r *Roster) Read(ctx context.Context) (all []Site, err error) {
+	if all, err = r.list(ctx); err != nil {
+		return nil, fmt.Errorf("list the network's sites: %w", err)
+	}
+	if err := r.findTables(ctx, all); err != nil {
+		return nil, fmt.Errorf("list the sites' tables: %w", err)
+	}
+	return all, nil
+}
+
+func (r *Roster) list(ctx context.Context) (all []Site, err error) {
+	if r.Lone != 0 {
+		return []Site{{Site: jobs.Site{ID: r.Lone}, IsSelected: true}}, nil
+	}
 	isSelected := r.Selection.Filter()
 	query := `SELECT blog_id, CONCAT(domain, path), ` + isSuspended + ` FROM ` + sqltext.QuoteName(r.NetworkPrefix+"blogs") + ` ORDER BY blog_id`
 	err = r.DB.Each(ctx, query, nil, func(rows *sql.Rows) error {
@@ -98,13 +113,7 @@ func (r *Roster) Read(ctx context.Context) (all []Site, err error) {
 		all = append(all, site)
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("list the network's sites: %w", err)
-	}
-	if err := r.findTables(ctx, all); err != nil {
-		return nil, fmt.Errorf("list the sites' tables: %w", err)
-	}
-	return all, nil
+	return all, err
 }
 
 // Served leaves out the sites that are not.

@@ -71,6 +71,8 @@ type Exam struct {
 	Findings source.Findings
 	source.Databases
 	IsNetwork bool
+	// IsHosted says that the site has a pool only while it has jobs.
+	IsHosted bool
 	// IsReadOnly says, for Tables, that the server is, and PoolTablesAreReady that those need neither making nor migrating.
 	IsReadOnly, PoolTablesAreReady bool
 	// CheckCompanion notes how the companion plugin stands.

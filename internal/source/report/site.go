@@ -24,6 +24,8 @@ type SiteDB struct {
 	// Roster is nil outside a network, and Listed is the site in it.
 	Roster *roster.Roster
 	Listed roster.Site
+	// IsHosted says that a host serves it. Like a site of a network, it is then not booted for the events that only look for jobs.
+	IsHosted bool
 	// Unreadable, if set, is told of a network's site whose tables are refused, which then fails no read.
 	Unreadable func(Place, error)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/source"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/checks"
+	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/cron"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/history"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/holds"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/hookclaims"
@@ -27,8 +28,12 @@ import (
 func (Driver) Traits(name jobs.Source) source.Traits {
 	return source.Traits{
 		Boot: lines.Boot, NeedsFreshSurvey: name == names.Actions,
-		OnAbort: "Queuety's get their attempts back, and actions and events fail", Describe: describeAttempt,
+		OnAbort: "Queuety's get their attempts back, and actions and events fail", Describe: describeAttempt, OnlyLooked: onlyLooked,
 	}
+}
+
+func onlyLooked(job jobs.Finished) bool {
+	return job.Job.Source == names.Cron && job.Outcome == jobs.Completed && cron.EveryRunner.Has(job.Job.Handler)
 }
 
 func describeAttempt(job jobs.Finished) (slog.Level, string) {

@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/pauses"
 	"github.com/queuety-pool/queuety-pool/internal/sites/roster"
 	"github.com/queuety-pool/queuety-pool/internal/source"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/actions"
 	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/cron"
+	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/hookclaims"
 	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 )
 
@@ -22,6 +24,10 @@ func (Driver) Glance(g *source.Glance, name jobs.Source) {
 		askOfActions(g, tables.Actions())
 	} else {
 		askOfEvents(g, tables.Options())
+	}
+	if g.AsksPauses {
+		g.Add(func(time.Time, string) { g.KeepsPause = true }, pauses.Fingerprint(hookclaims.PausesTable), g.Site.ID)
+		g.AsksPauses = false // one table has those of both sources
 	}
 }
 

@@ -34,6 +34,7 @@ var _ interface {
 	source.Explainer
 	source.Canceller
 	source.ClaimReader
+	source.PauseKeeper
 	source.CodeFollower
 	source.Surveyor
 } = (*supply)(nil)
@@ -106,6 +107,9 @@ func (s *supply) Run(ctx context.Context) {
 
 // CodeChanged has the next survey take nothing for granted.
 func (s *supply) CodeChanged() { s.upkeep.CodeChanged() }
+
+// KeepsPause reports whether either source has one.
+func (s *supply) KeepsPause() bool { return s.HasPause(names.Actions) || s.HasPause(names.Cron) }
 
 // Cancelled picks out the jobs whose claims an operator has marked.
 func (s *supply) Cancelled(ctx context.Context, name jobs.Source, ids []uint64) ([]uint64, error) {

@@ -126,6 +126,9 @@ func checkCron(ctx context.Context, e *checkup.Exam, found wordpress.CronFinding
 	default:
 		checkCronOption(ctx, e)
 	}
+	if e.IsHosted && e.Sources.Has(names.Cron) && found.VisitsRunIt {
+		e.Advise("Keep visits from running its events, with no timeout or record: set DISABLE_WP_CRON to true in wp-config.php.")
+	}
 }
 
 func checkCronOption(ctx context.Context, e *checkup.Exam) {

@@ -14,6 +14,9 @@ const (
 // Runners picks out the events of every minute by which a site takes the jobs of another source.
 type Runners struct{ OfActions, OfQueuety bool }
 
+// EveryRunner has them all.
+var EveryRunner = Runners{OfActions: true, OfQueuety: true}
+
 // Has reports whether the hook is that of one of them.
 func (r Runners) Has(hook string) bool {
 	return (r.OfActions && hook == ActionsRunner) || (r.OfQueuety && hook == QueuetysRunner)

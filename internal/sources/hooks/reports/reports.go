@@ -49,6 +49,8 @@ func OfEvents(site report.SiteDB) Events {
 	events := Events{ofSource: ofSource{site.WordPress, names.Cron}}
 	if site.Roster != nil {
 		events.passedOver = cron.RunnersOf(site.Roster, site.Listed).Has
+	} else if site.IsHosted {
+		events.passedOver = cron.EveryRunner.Has
 	}
 	return events
 }
