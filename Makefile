@@ -62,8 +62,9 @@ install: build
 	bin/queuety-pool completion fish | install -D -m 644 /dev/stdin "$$TARGET/share/fish/vendor_completions.d/queuety-pool.fish"
 	bin/queuety-pool manual "$$TARGET/share/man/man1"
 	gzip -9nf "$$TARGET"/share/man/man1/queuety-pool*.1
-	sed 's|=/usr/bin/|=$(call at-home,$(PREFIX))/bin/|' deploy/systemd/queuety-pool@.service | \
-		install -D -m 644 /dev/stdin "$$TARGET/lib/systemd/system/queuety-pool@.service"
+	set -e; for unit in queuety-pool@.service queuety-pool-host.service; do \
+		sed 's|=/usr/bin/|=$(call at-home,$(PREFIX))/bin/|' deploy/systemd/$$unit | install -D -m 644 /dev/stdin "$$TARGET/lib/systemd/system/$$unit"; \
+	done
 	install -d "$$TARGET/share/doc/queuety-pool"
 	cp -R README.md CHANGELOG.md docs deploy examples "$$TARGET/share/doc/queuety-pool"
 
@@ -177,12 +178,10 @@ check-deploy: deps $(NFPM)
 	PATH='$(CURDIR)/.cache/deploy/bin:$(CURDIR)/.cache/prometheus/usr/bin':"$$PATH" go -C test test -count=1 -v -tags deploy -run Deploy ./e2e
 
 fuzz:
-	go test -fuzz . -fuzztime $(FUZZ) ./internal/wire
-	go test -fuzz . -fuzztime $(FUZZ) ./internal/settings
-	go test -fuzz . -fuzztime $(FUZZ) ./internal/jobs
+	set -e; for package in $$(grep -rl '^func Fuzz' internal | xargs dirname); do go test -run Fuzz -fuzz . -fuzztime $(FUZZ) ./$$package; done
 
 soak: $(if $(filter faults,$(PHASE)),$(if $(QUEUETY_PLUGIN_DIR),wordpress),wordpress web)
-	@scripts/need database clock $(if $(filter faults,$(PHASE)),,redis)
+	@scripts/need database clock $(if $(filter faults host,$(PHASE)),,redis)
 	go -C test run ./soak -phase $(PHASE) -duration $(SOAK) -seed $(SEED) -isolation $(ISOLATION) -network=$(NETWORK) -batch $(BATCH) \
 		-jobs $(JOBS) -runs '$(RUNS)' -traffic-network=$(TRAFFIC_NETWORK)
 

@@ -135,9 +135,11 @@ func TestDeployComposeFileAndUnitAreValid(t *testing.T) {
 	variables := compose.Services["pool"].Environment
 	q.equal("an added variable, and the database's", variables["QUEUETY_BATCH"]+" "+variables["WORDPRESS_DB_HOST"], "8 db")
 
-	unit := q.write("queuety-pool@tmp.service", q.localised(shippedUnit))
-	q.must(os.Chmod(unit, 0o644))
-	q.equal("systemd's complaints", q.tool("systemd-analyze", "verify", "--man=no", unit), "")
+	for name, shipped := range map[string]string{"queuety-pool@tmp.service": shippedUnit, "queuety-pool-host.service": "systemd/queuety-pool-host.service"} {
+		unit := q.write(name, q.localised(shipped))
+		q.must(os.Chmod(unit, 0o644))
+		q.equal("systemd's complaints", q.tool("systemd-analyze", "verify", "--man=no", unit), "")
+	}
 }
 
 func TestDeploySupervisordRunsAndDrainsThePool(t *testing.T) {

@@ -52,6 +52,7 @@ func TestPackage(t *testing.T) {
 	g.step("no site's code runs as root or another user", unitRefusesOtherUsers)
 	g.step("a site behind a link", unitIsNamedAfterTheLink)
 	g.step("a Go service", goServiceRuns)
+	g.step("a host", hostOutlivesItsDeath)
 	g.step("upgrade of the deb", func(g *guest) { upgradeDrains(g, deb) })
 	g.step("removal of the deb", func(g *guest) { removalDrains(g, deb) })
 	g.step("the rpm", func(g *guest) {
@@ -149,7 +150,7 @@ func watchdogRestartsAHungPool(g *guest) {
 func unitRefusesOtherUsers(g *guest) {
 	for name, c := range map[string]struct{ setUp, cause string }{
 		"roots": {"mkdir wp-content", "but root owns /srv/roots/wp-content"},
-		"link":  {"chown -R bob: .; ln -s /home/anna wp-content", "but anna owns /srv/link/wp-content, and bob can change /srv/link/wp-load.php"},
+		"link":  {"chown -R bob: .; ln -s /home/anna wp-content", "but anna owns /srv/link/wp-content, and bob can change /srv/link;"},
 	} {
 		g.sh("mkdir /srv/" + name + "; cd /srv/" + name + `; echo '<?php touch("/tmp/ran");' >wp-load.php; ` + c.setUp)
 		g.sh("! systemctl start queuety-pool@srv-" + name + "; systemctl stop queuety-pool@srv-" + name)
@@ -179,6 +180,26 @@ func goServiceRuns(g *guest) {
 	g.sh("rm /etc/queuety-pool_srv-app.env")
 }
 
+// hostOutlivesItsDeath leaves the host running with no site, for the upgrade and the removal.
+func hostOutlivesItsDeath(g *guest) {
+	const state = "systemctl show --value -p NRestarts -p SubState -p StatusText queuety-pool-host"
+	g.sh("systemctl stop " + unit + "; ! systemctl start queuety-pool-host")
+	g.await("journalctl --no-pager -o cat -u queuety-pool-host", "no site is named")
+	g.sh("mkdir /etc/queuety-pool; sed 's|/htdocs||' /usr/share/doc/queuety-pool/deploy/host.yaml >/etc/queuety-pool/host.yaml")
+	g.sh(regexp.MustCompile(`sudo systemctl enable --now \S+`).FindString(g.sh("queuety-pool host doctor")))
+	startLongJob(g, "host")
+	g.contains(g.sh("queuety-pool host status"), "/var/www/my-shop anna http://example.test working")
+	g.contains(g.sh(doctor), "sudo queuety-pool host doctor /var/www/my-shop")
+	g.sh("kill -KILL $(systemctl show --value -p MainPID queuety-pool-host)")
+	g.await(state+" | sort | xargs", "1 ready", "running")
+	g.sh("systemctl restart queuety-pool-host")
+	g.php(shop, `wp_schedule_single_event(time(), 'probe', ['note("beside the long job");']);`)
+	g.await(shop.notes(), "beside the long job")
+	g.open(shop, "host")
+	g.await(actions+" | sed 's/^complete [0-9]*$/all/'", "all")
+	g.sh("echo '  - {path: /var/www/my-shop, skip: true}' >>/etc/queuety-pool/host.yaml; systemctl reload queuety-pool-host; systemctl start " + unit)
+}
+
 func upgradeDrains(g *guest, f format) {
 	startLongJob(g, "upgrade")
 	f.installVersion(g, "v1.0.0-2-gabc1234")
@@ -192,7 +213,7 @@ func upgradeDrains(g *guest, f format) {
 func removalDrains(g *guest, f format) {
 	dropIn(g, "queuety-pool@", "TimeoutStopSec=10")
 	startLongJob(g, "removal")
-	g.sh("systemd-run --unit=removal --remain-after-exit " + f.remove)
+	g.sh("rm -rf /etc/queuety-pool; systemd-run --unit=removal --remain-after-exit " + f.remove)
 	g.await(show("StatusText"), "draining, 1 of")
 	g.await(`test $(cut -d. -f1 /proc/uptime) -gt $(($(`+show("ActiveExitTimestampMonotonic")+`) / 1000000 + 15)) && echo past its time`, "past its time")
 	g.open(shop, "removal")
