@@ -34,7 +34,7 @@ func main() {
 
 	b := newBench(*binaries)
 	defer b.close()
-	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, preforkTrials(), sourceTrials(), waitTrials(), idleShopTrials(), networkTrials(), growthTrials(), consoleTrials, []trial{idleBaseline}, idleTrials), func(t trial) bool {
+	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, preforkTrials(), sourceTrials(), waitTrials(), idleShopTrials(), networkTrials(), hostTrials(), growthTrials(), consoleTrials, []trial{idleBaseline}, idleTrials), func(t trial) bool {
 		return !pattern.MatchString(t.name) || t.site && testbed.PluginDir() == ""
 	})
 	for round := 1; round <= *rounds; round++ {

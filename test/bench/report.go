@@ -77,7 +77,7 @@ func targets() []target {
 			target{figure: t.name + ": parent", unit: "MB", most: 30},
 			target{figure: t.name + ": child", unit: "MB", most: 15})
 	}
-	return slices.Concat(all, preforkTargets(), sourceTargets(), allWaitTargets(), idleShopTargets(), networkTargets(), consoleTargets())
+	return slices.Concat(all, preforkTargets(), sourceTargets(), allWaitTargets(), idleShopTargets(), networkTargets(), hostTargets(), consoleTargets())
 }
 
 func (b *bench) median(figure string) (value float64, measured bool) {
@@ -139,6 +139,9 @@ func (b *bench) report() {
 	}
 	if testbed.ActionSchedulerDir() == "" {
 		fmt.Println("Left out: actions and the network, which need ACTION_SCHEDULER_DIR.")
+	}
+	if !canHost() {
+		fmt.Println("Left out: the host, which needs ACTION_SCHEDULER_DIR and root.")
 	}
 	if pluginsDir() == "" {
 		fmt.Println("Left out: the shop without visitors, which needs QUEUETY_PLUGINS_DIR.")

@@ -18,13 +18,14 @@ type bench struct {
 	binaries testbed.Binaries
 	server   *testbed.Server
 	queues   map[string]*queue
+	hosts    map[hostSize]*hosted
 	figures  map[string][]float64
 	older    testbed.Binaries
 }
 
 // newBench builds the binaries, unless it is given a directory of them.
 func newBench(binaries string) *bench {
-	b := &bench{queues: map[string]*queue{}, figures: map[string][]float64{}}
+	b := &bench{queues: map[string]*queue{}, hosts: map[hostSize]*hosted{}, figures: map[string][]float64{}}
 	var err error
 	b.dir, err = os.MkdirTemp("", "qp-bench")
 	must(err)

@@ -1,5 +1,5 @@
 // Command soak runs three pools under load and faults on a private database, and then a pool beside a site's web
-// traffic. It judges what happened from a ledger that the handlers keep outside that database.
+// traffic, and a host of separate sites. It judges what happened from a ledger that the handlers keep outside that database.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 )
 
 // The phases.
-const withFaults, withTraffic, both = "faults", "traffic", "all"
+const withFaults, withTraffic, withHost, allPhases = "faults", "traffic", "host", "all"
 
 type options struct {
 	phase       string
@@ -51,7 +52,7 @@ type soak struct {
 
 func main() {
 	o := options{faultKinds: regexp.MustCompile(""), trafficRuns: regexp.MustCompile("")}
-	flag.StringVar(&o.phase, "phase", both, "run only the phase with the faults, or the one with the traffic: faults, traffic or all")
+	flag.StringVar(&o.phase, "phase", allPhases, "run only one phase: faults, traffic, host or all")
 	flag.DurationVar(&o.duration, "duration", 2*time.Minute, "how long load and faults go on")
 	flag.Uint64Var(&o.seed, "seed", 0, "decides the jobs and the faults; 0 picks one")
 	flag.StringVar(&o.binariesDir, "binaries", "", "a `directory` with queuety-pool and scripted, to use in place of this checkout's")
@@ -83,8 +84,8 @@ func main() {
 func run(o options) (err error) {
 	s := &soak{options: o, record: newRecord()}
 	s.expectsBundles = o.batch > 1
-	if o.phase != withFaults && o.phase != withTraffic && o.phase != both {
-		return fmt.Errorf("the phase is faults, traffic or all, not %q", o.phase)
+	if !slices.Contains([]string{withFaults, withTraffic, withHost, allPhases}, o.phase) {
+		return fmt.Errorf("the phase is faults, traffic, host or all, not %q", o.phase)
 	}
 	if len(s.chosenInjectors()) == 0 {
 		return fmt.Errorf("no fault's name matches %q; docs/testing.md lists them", o.faultKinds)
@@ -95,19 +96,29 @@ func run(o options) (err error) {
 	if err := s.findBinaries(); err != nil {
 		return errors.Join(err, os.RemoveAll(s.dir))
 	}
-	if o.phase != withTraffic {
+	if o.has(withFaults) {
 		fmt.Printf("Injecting faults for %s\n", o.duration)
 		if err := s.exercise(); err != nil {
 			return errors.Join(fmt.Errorf("%w; the ledger, the faults and the logs are in %s", err, s.dir), s.keepFindings(s.dir))
 		}
 	}
-	if o.phase != withFaults {
-		if err := s.sendTraffic(); err != nil {
-			return err
-		}
+	// Most of both is pauses, so they go side by side.
+	var beside sync.WaitGroup
+	var hostErr error
+	if o.has(withHost) {
+		beside.Go(func() { hostErr = s.runHost() })
+	}
+	if o.has(withTraffic) {
+		err = s.sendTraffic()
+	}
+	beside.Wait()
+	if err = errors.Join(err, hostErr); err != nil {
+		return err
 	}
 	return os.RemoveAll(s.dir)
 }
+
+func (o options) has(phase string) bool { return o.phase == phase || o.phase == allPhases }
 
 func (s *soak) findBinaries() (err error) {
 	if s.binariesDir == "" {

@@ -15,7 +15,7 @@ func (s *soak) sendTraffic() error {
 		Dir: s.path("traffic"), Binaries: s.binaries, Seed: s.seed, Jobs: s.trafficJobs, Network: s.trafficNetwork, Runs: s.trafficRuns,
 	})
 	if err != nil {
-		return errors.Join(err, os.RemoveAll(s.dir))
+		return errors.Join(err, os.RemoveAll(s.path("traffic")))
 	}
 	var checks []check
 	var breaches []byte
