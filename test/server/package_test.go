@@ -197,7 +197,9 @@ func hostOutlivesItsDeath(g *guest) {
 	g.await(shop.notes(), "beside the long job")
 	g.open(shop, "host")
 	g.await(actions+" | sed 's/^complete [0-9]*$/all/'", "all")
-	g.sh("echo '  - {path: /var/www/my-shop, skip: true}' >>/etc/queuety-pool/host.yaml; systemctl reload queuety-pool-host; systemctl start " + unit)
+	g.sh("echo '  - {path: /var/www/my-shop, skip: true}' >>/etc/queuety-pool/host.yaml; systemctl reload queuety-pool-host")
+	g.await(`mariadb -N wordpress -e "SELECT reading FROM wp_queuety_pool_machines WHERE machine LIKE '%:host'"`, `"state":"stopped"`)
+	g.sh("systemctl start " + unit)
 }
 
 func upgradeDrains(g *guest, f format) {
