@@ -78,6 +78,8 @@ func (p Policy) Shortfall(m Memory) int64 {
 	pastMinimum := len(m.Children) >= p.Min
 	if pastMinimum {
 		needed += m.Share
+	} else {
+		needed += m.Fresh
 	}
 	for _, used := range m.Children {
 		if pastMinimum {

@@ -62,10 +62,10 @@ func TestShortfall(t *testing.T) {
 		children []int64
 		want     int64
 	}{
-		"the first child always starts":           {0, nil, 0},
-		"up to the minimum the reserve is enough": {32, []int64{20}, 0},
-		"but not less":                                   {30, []int64{20}, 2},
-		"nor while another is still starting":            {32, []int64{0}, 10},
+		"the first child always starts":                      {0, nil, 0},
+		"up to the minimum, its own size beside the reserve": {42, []int64{20}, 0},
+		"but not less":                                   {40, []int64{20}, 2},
+		"nor while another is still starting":            {42, []int64{0}, 10},
 		"past it, others' growth is set aside":           {291, []int64{20, 20}, 1},
 		"with room for all of that":                      {292, []int64{20, 20}, 0},
 		"a child over its share gives no other any room": {211, []int64{500, 20}, 1},
