@@ -33,6 +33,8 @@ type child struct {
 	boot string
 	// connection is that of its last wire.Done.
 	connection uint64
+	// residents is what it has last said of them.
+	residents wire.ResidentNews
 	// lastSite is that of its last offer, in a network.
 	lastSite *wire.Site
 

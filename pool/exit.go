@@ -40,6 +40,7 @@ func (c *child) reasonFor(e exit) (exitReason, slog.Level) {
 
 func (p *Pool) onExit(now time.Time, c *child, e exit) {
 	p.children = slices.DeleteFunc(p.children, func(other *child) bool { return other == c })
+	p.restarts.vacatedAt = now
 	p.sampler.noteChange()
 	if p.mayHaveShutdownWork(c) {
 		p.lastActivity = now

@@ -94,7 +94,7 @@ func (m *memoryGuard) share() int64 {
 // tooFull reports whether a job's usual peak fits a fresh child and not this one.
 func (m *memoryGuard) tooFull(c *child, job source.Estimate) bool {
 	mayUse := m.MaxPerChild - m.JobHeadroom - job.Need
-	return job.Need > 0 && job.Kind.Resident(c.memory) > mayUse && job.Kind.Resident(c.fresh.Memory) <= mayUse
+	return job.Need > 0 && job.Kind.PartOf(c.memory) > mayUse && job.Kind.PartOf(c.fresh.Memory) <= mayUse
 }
 
 // forScaler is what the scaler judges one more child by.

@@ -187,7 +187,7 @@ func TestMemoryIsReadTheSoonerTheLessThereIs(t *testing.T) {
 // inGo says whether a job runs in its child's own memory.
 type inGo bool
 
-func (is inGo) Resident(memory wire.Memory) int64 {
+func (is inGo) PartOf(memory wire.Memory) int64 {
 	if is {
 		return memory.Go
 	}

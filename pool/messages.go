@@ -29,6 +29,8 @@ func (p *Pool) onMessage(now time.Time, c *child, message *wire.Up) {
 		p.onAbandon(now, c, message.Abandon)
 	case message.Site != nil && p.config.Sites != nil:
 		p.config.Sites.Hear(now, message.Site)
+	case message.Residents != nil:
+		p.onResidents(now, c, *message.Residents)
 	case message.Renewing:
 		c.renewing, c.heardAt = true, now
 		p.sampler.noteChange()

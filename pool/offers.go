@@ -20,7 +20,11 @@ func (p *Pool) offerJobs(now time.Time) {
 		if offer == nil {
 			return
 		}
-		p.offerTo(now, p.freeChildFor(now, offer), offer)
+		c := p.freeChildFor(now, offer)
+		if p.leavesToOtherChild(now, c, offer) {
+			return
+		}
+		p.offerTo(now, c, offer)
 	}
 }
 
@@ -34,8 +38,9 @@ func (p *Pool) freeChildFor(now time.Time, offer *source.Offer) *child {
 		func(c *child) bool { return offer.StoredBy != 0 && c.connection == offer.StoredBy },
 		func(c *child) bool { return c.site() == offer.Site.Name() && c.boot == offer.Boot },
 		func(c *child) bool { return offer.Site != nil && now.Sub(c.heardAt) > siteStaysLoaded },
+		func(*child) bool { return true },
 	} {
-		if i := slices.IndexFunc(p.children, func(c *child) bool { return c.free() && suits(c) }); i >= 0 {
+		if i := slices.IndexFunc(p.children, func(c *child) bool { return c.free() && !c.lacks(offer.Handler) && suits(c) }); i >= 0 {
 			return p.children[i]
 		}
 	}
@@ -112,7 +117,7 @@ func (p *Pool) onDone(now time.Time, c *child, done *wire.Done) {
 		c.retire(now, reasonShortage) // under a backlog it would never go idle
 	}
 	if !c.retiring() && !c.renewing {
-		if offer := p.takeJob(now, c.job.offer); offer != nil {
+		if offer := p.takeJob(now, c.job.offer); offer != nil && !p.leavesToOtherChild(now, c, offer) {
 			p.offerTo(now, c, offer)
 		}
 	}

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -44,7 +45,7 @@ func (w wear) nearlySpent() exitReason {
 	return ""
 }
 
-// checkWear replaces a child between jobs. Where a site has to be loaded, it asks for the replacement
+// checkWear replaces a child between jobs. Where a site or a handler has to be loaded, it asks for the replacement
 // early, so that there is no gap.
 func (p *Pool) checkWear(now time.Time, c *child) {
 	if c.retiring() {
@@ -52,20 +53,28 @@ func (p *Pool) checkWear(now time.Time, c *child) {
 	}
 	w := wear{
 		jobsRun: c.jobsRun, quota: c.quota, served: now.Sub(c.readyAt), bootTime: p.restarts.bootTime,
-		used: max(c.memory.Go, c.memory.PHP), fresh: max(c.fresh.Memory.Go, c.fresh.Memory.PHP), limit: p.config.Memory.MaxPerChild,
+		used: c.memory.Most(), fresh: c.fresh.Memory.Most(), limit: p.config.Memory.MaxPerChild,
 	}
 	awaitsReplacement := c.replaceFor != ""
 	// While its replacement fails to start, a child that still works is worth more than its quota.
 	outlivesQuota := w.spent() == reasonMaxJobs && awaitsReplacement && p.restarts.failing()
-	replacesEarly := p.config.Start.Site != nil && !p.config.OneJob
+	replacesEarly := (p.config.Start.Site != nil || p.hasResidents()) && !p.config.OneJob
+	// A resident handler may be slow to start, or no longer start at all, so its child leaves first only where there is no room for another.
+	mayGetReplacement := !awaitsReplacement || p.oneComesOrGoes(now)
+	keepsResidents := replacesEarly && p.hasResidents() && (mayGetReplacement || p.restarts.failing() || p.hasWhatAnotherLacks(c))
 	switch {
-	case w.spent() != "" && !outlivesQuota:
+	case w.spent() != "" && !outlivesQuota && !keepsResidents:
 		p.recycle(now, c, w.spent())
 	case p.hasBeenReplaced(c):
 		p.recycle(now, c, c.replaceFor)
 	case !awaitsReplacement && replacesEarly:
-		c.replaceFor = w.nearlySpent()
+		c.replaceFor = cmp.Or(w.spent(), w.nearlySpent())
 	}
+}
+
+// oneComesOrGoes also holds while the room that a child has left may be yet to show in the readings of memory.
+func (p *Pool) oneComesOrGoes(now time.Time) bool {
+	return p.count((*child).serving) < len(p.children) || now.Sub(p.restarts.vacatedAt) < pressureLasts
 }
 
 func (p *Pool) recycle(now time.Time, c *child, reason exitReason) {
@@ -116,8 +125,7 @@ func (p *Pool) isReloading() bool {
 // replaceInPlace carries on a reload that has no room for a spare child, by retiring one first.
 // It leaves the others serving until that one's replacement has shown that the new code starts.
 func (p *Pool) replaceInPlace(now time.Time) {
-	oneIsUnderWay := p.count((*child).serving) < len(p.children)
-	if oneIsUnderWay || p.restarts.failing() {
+	if p.oneComesOrGoes(now) || p.restarts.failing() {
 		return
 	}
 	for _, c := range p.children {

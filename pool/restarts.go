@@ -29,6 +29,8 @@ type restarts struct {
 	bootTime   time.Duration // of the last good start
 	// recycled counts the replacements that are owed a full quota.
 	recycled int
+	// vacatedAt is when a child has last exited, until the next is spawned.
+	vacatedAt time.Time
 }
 
 func (r *restarts) failing() bool { return r.bootError != "" }

@@ -89,7 +89,7 @@ func (p *Pool) spawnIfAllowed(now time.Time, room capacity.Room) (spawned bool) 
 	awaitsTrial := p.restarts.failing() && p.count((*child).booting) > 0
 	// One beyond the maximum is allowed, for a replacement. Those that are leaving count too.
 	tooMany := len(p.children) > p.config.Size.Max
-	if pausing || awaitsTrial || tooMany {
+	if pausing || awaitsTrial || tooMany || p.awaitsMeasure() {
 		return false
 	}
 	fits := p.checkMemoryForChild(now)
@@ -111,13 +111,14 @@ func (p *Pool) spawn(now time.Time) (err error) {
 		return err
 	}
 	start := p.config.Start
-	start.Protocol = wire.Current
+	start.Protocol, start.Residents.Waits = wire.Current, p.residentWaits()
+	start.IsBrief = start.IsBrief || p.config.endsByItself()
 	start.Owner, start.Frugal = c.owner, start.Site != nil && !p.hasRoomToBootAhead(now)
 	first := p.sourceForNewChild(now)
 	c.boot = p.config.BootOf(first)
 	start.First = first
 	c.process.send(wire.Down{Start: &start})
-	p.children = append(p.children, c)
+	p.children, p.restarts.vacatedAt = append(p.children, c), time.Time{}
 	p.sampler.noteChange()
 	p.config.Log.Debug("worker spawned", "pid", c.process.pid())
 	return nil

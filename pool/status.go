@@ -65,7 +65,7 @@ const (
 
 // IsFit reports whether the pool can be expected to start jobs.
 func (s Status) IsFit() bool {
-	return s.Unready == "" || s.Unready == Starting || s.Unready == memoryIsShort
+	return s.Unready == "" || s.Unready == Starting || s.Unready == memoryIsShort || s.Unready == report.ResidentIsDown
 }
 
 // SizeSample is a second of a pool's recent past.
@@ -170,6 +170,8 @@ func (p *Pool) whyUnready(now time.Time, status *Status) string {
 		return Starting
 	case p.memory.underPressure(now):
 		return memoryIsShort
+	case p.residentIsDown():
+		return report.ResidentIsDown
 	}
 	return ""
 }

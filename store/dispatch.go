@@ -1,4 +1,5 @@
-// Package store adds jobs to the queue. Programs use [Dispatch], which can add a job inside their own transaction.
+// Package store adds jobs to the queue. Programs use [Dispatch], which can add a job inside their own transaction,
+// and [Schedule] for a job that recurs.
 package store
 
 import (
@@ -43,9 +44,9 @@ func Dispatch(ctx context.Context, db Execer, table string, job Job) (uint64, er
 func insert(ctx context.Context, db Execer, table string, job Job) (uint64, error) {
 	result, err := execWithPayload(ctx, db, len(job.Payload), `INSERT INTO `+sqltext.QuoteName(table)+` (queue, handler, payload, payload_hash, priority,
 		max_attempts, depends_on, concurrency_group, concurrency_limit, cost_units, available_at, created_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, UTC_TIMESTAMP() + INTERVAL ? SECOND, UTC_TIMESTAMP())`,
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, GREATEST(UTC_TIMESTAMP(), CAST(? AS DATETIME)) + INTERVAL ? SECOND, UTC_TIMESTAMP())`,
 		job.Queue, job.Handler, string(job.Payload), sqltext.OrNull(job.keyHash()), job.Priority, job.MaxAttempts, sqltext.OrNull(job.DependsOn),
-		sqltext.OrNull(job.Group), sqltext.OrNull(job.GroupLimit), *job.Cost, jobs.WholeSeconds(job.Delay))
+		sqltext.OrNull(job.Group), sqltext.OrNull(job.GroupLimit), *job.Cost, job.earliestStart(), jobs.WholeSeconds(job.Delay))
 	if err != nil {
 		return 0, fmt.Errorf("insert a job with a payload of %d bytes: %w", len(job.Payload), err)
 	}

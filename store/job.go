@@ -23,6 +23,7 @@ type Job struct {
 	Queue       string        // "default" if empty
 	Priority    int           // 0 to 3; higher runs first
 	Delay       time.Duration // rounded up to whole seconds
+	At          time.Time     // in place of Delay: when it may start, by the database's clock. A time that has passed is now
 	MaxAttempts int           // 3 if zero
 	DependsOn   uint64        // a job that must complete first
 	Group       string        // a concurrency group
@@ -44,7 +45,15 @@ type Job struct {
 // Trying that job again is of no use. Any other error is the database's, or the context's.
 var ErrInvalidJob = jobs.ErrInvalid
 
-const maxUniqueKey = 255
+const (
+	maxUniqueKey  = 255
+	farthestStart = 100 * 365 * 24 * time.Hour
+)
+
+// earliestStart is At as the table has times. It is rounded up, so that the job never starts early.
+func (j *Job) earliestStart() string {
+	return time.Unix(max(j.At.Add(time.Second-1).Unix(), 0), 0).UTC().Format(time.DateTime)
+}
 
 // asStored checks the job, and fills in what it leaves out.
 func (j Job) asStored() (stored Job, err error) {
@@ -80,6 +89,10 @@ func (j *Job) validate() error {
 		return errors.New("a limit needs a group")
 	case j.Delay < 0:
 		return errors.New("the delay is negative")
+	case j.Delay != 0 && !j.At.IsZero():
+		return errors.New("a job has a delay or a time to start at, and not both")
+	case time.Until(j.At) > farthestStart:
+		return fmt.Errorf("the time to start at is in the year %d; the limit is a hundred years from now", j.At.Year())
 	case isBadWait(j.Timeout):
 		return fmt.Errorf("the timeout is %s; want 0 to ten years", j.Timeout)
 	case slices.ContainsFunc(j.Backoff, isBadWait):

@@ -1,11 +1,12 @@
 // Package worker is the way to write handlers for queuety-pool in Go.
-// Build a program that calls Main, and name it with the pool's --child flag.
+// Build a program that calls Main or Run, and name it with the pool's --child flag.
 // Package workertest runs a handler in a unit test.
 package worker
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 
@@ -50,13 +51,28 @@ type Handlers map[string]Handler
 
 // Main serves the pool that started this process, one job at a time, and then exits.
 func Main(handlers Handlers) {
+	switch err := Run(handlers); {
+	case errors.Is(err, child.ErrNoPool):
+		os.Exit(2)
+	case err != nil:
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// Run is Main that returns, so that deferred calls run, such as one that flushes traces. The program must then exit,
+// and is killed after ten seconds. Run may be called once.
+//
+// It returns nil when the pool has let the worker go. It fails if no pool has started the program, or if it leaves a job for the pool to settle.
+func Run(handlers Handlers) error {
 	funcs := map[string]source.Func{}
 	for name, handler := range handlers {
 		if handler != nil {
 			funcs[name] = handler.call
 		}
 	}
-	os.Exit(child.Main(funcs))
+	return child.Run(funcs)
 }
 
 func (h Handler) call(ctx context.Context, job *jobs.Job, policy jobs.Policy) error {

@@ -14,18 +14,9 @@ import (
 )
 
 func companionCommand() *cobra.Command {
-	usage := func(cmd *cobra.Command, args []string) error {
-		if err := refuseUnknownCommand(cmd, args); err != nil {
-			return settings.Errorf("usage: %s install|remove|print; %w", cmd.CommandPath(), err)
-		}
-		return settings.Errorf("usage: %s install|remove|print", cmd.CommandPath())
-	}
-	cmd := &cobra.Command{
-		Use: "companion", Short: "Install, remove or print the optional must-use plugin",
-		Long: "The companion is one must-use plugin. It keeps web requests from losing each other's WP-Cron events, lets the pool\n" +
-			"wait for the request that stored a job, and refreshes the web server's OPcache after an update by the pool or WP-CLI.",
-		Args: cobra.ArbitraryArgs, RunE: usage,
-	}
+	cmd := commandGroup("companion", "Install, remove or print the optional must-use plugin", "install|remove|print")
+	cmd.Long = "The companion is one must-use plugin. It keeps web requests from losing each other's WP-Cron events, lets the pool\n" +
+		"wait for the request that stored a job, and refreshes the web server's OPcache after an update by the pool or WP-CLI."
 	cmd.AddCommand(
 		&cobra.Command{Use: "install", Short: "Put the plugin in the site, or bring it up to date", Args: exactly(0), RunE: onWordPress(installCompanion)},
 		&cobra.Command{Use: "remove", Short: "Delete the plugin, even if the site does not load", Args: exactly(0), RunE: onWordPress(removeCompanion)},

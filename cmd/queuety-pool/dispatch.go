@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,25 +29,11 @@ func dispatchCommand() *cobra.Command {
 			return exactly(1)(cmd, args)
 		},
 	}
-	for _, field := range jobspec.Fields {
-		if field.Name == "backoff" {
-			cmd.Flags().Var(commaList(""), field.Flag(), field.Help)
-		} else {
-			cmd.Flags().String(field.Flag(), "", field.Help)
-			takeOneValue(cmd.Flags(), field.Flag())
-		}
-	}
+	addJobFlags(cmd)
 	return onOneSite(cmd, func(ctx context.Context, s *session) error {
-		if len(s.typedQueues()) > 1 {
-			return settings.Errorf("a job goes to one queue, and --queue names %d", len(s.Settings.Queues))
-		}
-		job := store.Job{Queue: s.Settings.Queues[0]}
-		for _, field := range jobspec.Fields {
-			if text, isGiven := s.inputs.Flags[field.Flag()]; isGiven {
-				if err := field.Set(&job, text); err != nil {
-					return settings.Errorf("--%s is %.80q: %w", field.Flag(), text, err)
-				}
-			}
+		job, err := s.jobOfFlags()
+		if err != nil {
+			return err
 		}
 		ids, err := dispatch(ctx, s, job)
 		if err != nil {
@@ -59,6 +46,36 @@ func dispatchCommand() *cobra.Command {
 		_, err = fmt.Print(listing.String())
 		return err
 	})
+}
+
+// addJobFlags adds those that describe a job, but for the fields named.
+func addJobFlags(cmd *cobra.Command, without ...string) {
+	for _, field := range jobspec.Fields {
+		switch {
+		case slices.Contains(without, field.Name):
+		case field.Name == "backoff":
+			cmd.Flags().Var(commaList(""), field.Flag(), field.Help)
+		default:
+			cmd.Flags().String(field.Flag(), "", field.Help)
+			takeOneValue(cmd.Flags(), field.Flag())
+		}
+	}
+}
+
+// jobOfFlags has no handler yet.
+func (s *session) jobOfFlags() (store.Job, error) {
+	job := store.Job{Queue: s.Settings.Queues[0]}
+	if len(s.typedQueues()) > 1 {
+		return job, settings.Errorf("a job goes to one queue, and --queue names %d", len(s.Settings.Queues))
+	}
+	for _, field := range jobspec.Fields {
+		if text, isGiven := s.inputs.Flags[field.Flag()]; isGiven {
+			if err := field.Set(&job, text); err != nil {
+				return job, settings.Errorf("--%s is %.80q: %w", field.Flag(), text, err)
+			}
+		}
+	}
+	return job, nil
 }
 
 func dispatch(ctx context.Context, s *session, job store.Job) ([]uint64, error) {

@@ -65,7 +65,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(poolCommands()...)
 	root.AddCommand(queueCommands()...)
 	root.AddCommand(changeCommands()...)
-	root.AddCommand(hostCommand(), companionCommand(), notifyTestCommand(), manualCommand())
+	root.AddCommand(scheduleCommand(), hostCommand(), companionCommand(), notifyTestCommand(), manualCommand())
 	root.AddCommand(dispatchCommand(), statusCommand(), listCommand(), statsCommand(), inspectCommand(), fleetCommand(), machinesCommand(), consoleCommand(), doctorCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: exactly(0),

@@ -84,5 +84,5 @@ func purge(ctx context.Context, s *session, wanted report.Purge) error {
 	if wanted.Logs != nil {
 		gone += fmt.Sprintf(", %d log rows", purged.Logs)
 	}
-	return s.say("Purged %s and %d silent machines; kept %d that unfinished work depends on or has locked.", gone, machines, purged.Kept)
+	return s.say("Purged %s and %d silent machines; kept %d that unfinished work depends on or has locked, or that is the last of a schedule.", gone, machines, purged.Kept)
 }

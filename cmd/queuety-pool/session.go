@@ -101,7 +101,7 @@ func onTarget(run action) func(*cobra.Command, []string) error {
 		}
 		defer in.flushLog()
 		warnOfOverrides(cmd, in.log)
-		if isForAll := isConsole || namesHandlerAlone(cmd); isForAll && !in.settings.Given(settings.Sources) && !databaseIsGiven(in.settings) {
+		if isForAll := isConsole || namesHandlerAlone(cmd) || cmd.CommandPath() == listSchedulesPath; isForAll && !in.settings.Given(settings.Sources) && !databaseIsGiven(in.settings) {
 			in.inputs.Flags["sources"] = "all"
 		}
 		format, err := formatOf(cmd)

@@ -84,3 +84,13 @@ func warnOfMistypedVariables(log *slog.Logger) {
 		}
 	}
 }
+
+// commandGroup makes a command that only has others, and names them if none is given.
+func commandGroup(name, short, choices string) *cobra.Command {
+	return &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, RunE: func(cmd *cobra.Command, args []string) error {
+		if err := refuseUnknownCommand(cmd, args); err != nil {
+			return settings.Errorf("usage: %s %s; %w", cmd.CommandPath(), choices, err)
+		}
+		return settings.Errorf("usage: %s %s", cmd.CommandPath(), choices)
+	}}
+}

@@ -86,7 +86,7 @@ func (c *child) commitAndReport(last *source.Ran, offer *wire.Offer) (commit, er
 	if deferred := done.Deferred; deferred != nil && deferred.Reason == jobs.Undescribed {
 		// The job is prepared for now that no row is locked and no claim is held, and is tried again.
 		c.parent.send(wire.Up{Report: report})
-		return c.advance(nil, &wire.Offer{Source: offer.Source, IDs: []uint64{deferred.Job.ID}, Handler: deferred.Job.Handler})
+		return c.advance(nil, &wire.Offer{Source: offer.Source, IDs: []uint64{deferred.Job.ID}, Handler: deferred.Job.Handler, Terms: offer.Terms})
 	}
 	if step.Offer != nil {
 		report.Answer = done.answer()

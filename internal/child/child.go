@@ -2,6 +2,7 @@
 package child
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -29,6 +30,7 @@ type child struct {
 	// works is in the order of the drivers. phpWorks is those of them that run the site's code.
 	works, phpWorks []*work
 	workOf          map[jobs.Source]*work
+	residents       []source.Residents
 	// work is that of the source which the child has last been made ready for. The others are at rest, or have never connected.
 	// phpWork is the last such that has PHP.
 	work, phpWork *work
@@ -56,12 +58,15 @@ type child struct {
 	mustTrySite bool
 }
 
-// Main serves the pool that started this process, and returns the status to exit with.
-func Main(funcs map[string]source.Func) int {
+// ErrNoPool is that of a process which no pool has started.
+var ErrNoPool = errors.New("no pool has started this program")
+
+// Run serves the pool that started this process. The process is to exit soon after.
+func Run(funcs map[string]source.Func) error {
 	if os.Getenv(wire.Marker) == "" {
 		fmt.Fprintln(os.Stderr, "this program is a worker of queuety-pool; name it with the pool's --child flag")
 		fmt.Fprintln(os.Stderr, wire.Current.Line())
-		return 2
+		return ErrNoPool
 	}
 	_ = os.Unsetenv(wire.Marker)
 	unix.CloseOnExec(wire.FD) // handlers' processes must not inherit it
@@ -72,15 +77,12 @@ func Main(funcs map[string]source.Func) int {
 	}
 	intents := signals.Watch()
 	proc.ReserveThreads()
-	if err := serve(newLink(os.NewFile(wire.FD, "pool"), intents), funcs); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	return 0
+	defer proc.PauseReaping() // the program's deferred calls may wait for processes of their own
+	return serve(newLink(os.NewFile(wire.FD, "pool"), intents), funcs)
 }
 
 func newChild(parent *link, funcs map[string]source.Func) *child {
-	shared := source.Child{Funcs: funcs, Stopping: parent.stopping, Send: parent.send}
+	shared := source.Child{Funcs: funcs, Stopping: parent.stopping, Send: parent.send, WhileBeating: parent.whileBeating}
 	return &child{Child: shared, parent: parent, workOf: map[jobs.Source]*work{}, jobLengths: jobLengths{}}
 }
 
@@ -106,12 +108,11 @@ func serve(parent *link, funcs map[string]source.Func) error {
 		return nil
 	}
 	defer c.disconnect()
-	defer c.shutDownSite()
-	// If the parent has died, nobody else would end what jobs have left running.
-	defer proc.KillStrays(0, false)
+	defer eachSecondOf(c.shutDown, parent.sayLeaving)
 	for {
 		offer := c.awaitOffer()
 		if offer == nil {
+			parent.sayLeaving()
 			return nil
 		}
 		if err := c.runJobs(offer); err != nil {
@@ -120,7 +121,7 @@ func serve(parent *link, funcs map[string]source.Func) error {
 	}
 }
 
-// boot connects, loads the site, and says that the child is ready.
+// boot connects, loads the site, starts the resident handlers, and says that the child is ready.
 func (c *child) boot() error {
 	start, log := c.Start, c.parent.log
 	c.Config = attempt.Config{
@@ -147,12 +148,21 @@ func (c *child) boot() error {
 			return err
 		}
 	}
-	resident := c.Memory.MeasureFresh()
+	size := c.Memory.MeasureFresh()
 	if process := c.currentPHP(); process != nil {
-		resident += process.Size()
+		size += process.Size()
+	}
+	for _, residents := range c.residents {
+		if err := residents.Start(); err != nil {
+			c.shutDown()
+			c.disconnect()
+			return err
+		}
+		ofHandlers, _ := residents.Memory()
+		size += ofHandlers
 	}
 	c.parent.send(wire.Up{Ready: &wire.Ready{
-		Protocol: wire.Current, GoHandlers: slices.Collect(maps.Keys(c.Funcs)), Resident: resident, Memory: c.MemoryUsed(),
+		Protocol: wire.Current, GoHandlers: slices.Collect(maps.Keys(c.Funcs)), Resident: size, Memory: c.MemoryUsed(),
 	}})
 	return nil
 }

@@ -88,9 +88,30 @@ func (l *link) send(message wire.Up) { _ = l.encoder.Send(message) }
 // beat shows the parent that a child with a claim is alive, and how much of its lease is used up.
 func (l *link) beat(used time.Duration) { l.send(wire.Up{Beat: &wire.Beat{Age: used}}) }
 
+// sayLeaving keeps the parent from taking a child that is slow to exit for a frozen one, or, if it was signalled by someone else, for one that still serves.
+func (l *link) sayLeaving() {
+	l.send(wire.Up{Leaving: wire.Signalled})
+	l.beat(0)
+}
+
 // complain is a beat with a database error that the child is waiting out.
 func (l *link) complain(err error) {
 	l.send(wire.Up{Beat: &wire.Beat{Error: jobs.CleanText(err.Error(), jobs.MaxErrorText), Permanent: dberr.Permanent(err)}})
 }
 
 func (l *link) stopped() bool { return l.stopping.Err() != nil }
+
+// whileBeating is the WhileBeating of source.Child.
+func (l *link) whileBeating(wait func()) { eachSecondOf(wait, func() { l.beat(0) }) }
+
+// eachSecondOf runs wait, and calls do meanwhile.
+func eachSecondOf(wait, do func()) {
+	waiting, done := context.WithCancel(context.Background())
+	defer done()
+	go func() {
+		for pace.Sleep(waiting, time.Second) {
+			do()
+		}
+	}()
+	wait()
+}

@@ -34,5 +34,10 @@ func (c *child) MemoryUsed() wire.Memory {
 	if process := c.currentPHP(); process != nil {
 		c.phpHeap = process.Condition().Heap
 	}
-	return wire.Memory{Go: c.Memory.Current(), PHP: c.phpHeap}
+	used := wire.Memory{Go: c.Memory.Current(), PHP: c.phpHeap}
+	for _, residents := range c.residents {
+		_, growth := residents.Memory()
+		used.Growth = max(used.Growth, growth)
+	}
+	return used
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/php"
-	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
 const (
@@ -16,21 +15,16 @@ const (
 	unguardedExit = 40 * time.Millisecond
 )
 
-// shutDownSite ends the child's PHP processes for good.
-func (c *child) shutDownSite() {
-	if !c.hasSite() {
-		return
+// shutDown ends the child's resident handlers and its PHP processes for good.
+func (c *child) shutDown() {
+	for _, residents := range c.residents {
+		residents.Stop()
 	}
-	leaving, done := context.WithCancel(context.Background())
-	defer done()
-	// This keeps the parent from taking a child that is slow to exit for a frozen one, or, if it was
-	// signalled by someone else, for one that still serves.
-	go c.everySecond(leaving, func() {
-		c.parent.send(wire.Up{Leaving: wire.Signalled})
-		c.parent.beat(0)
-	})
-	c.endPHP()
-	c.PHP.DiscardNext()
+	proc.KillStrays(0, false) // if the parent has died, nobody else would end what jobs have left running
+	if c.hasSite() {
+		c.endPHP()
+		c.PHP.DiscardNext()
+	}
 }
 
 // endPHP waits for the site's shutdown hooks. Plugins leave work to them that belongs to jobs already
@@ -50,25 +44,4 @@ func (c *child) endPHP() {
 	if cutOff {
 		_, _ = c.phpWork.php.KillHoldersOf(c.phpLock) // a hook's statement would run on beside the next job
 	}
-}
-
-func (c *child) everySecond(until context.Context, do func()) {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
-	for {
-		select {
-		case <-until.Done():
-			return
-		case <-tick.C:
-			do()
-		}
-	}
-}
-
-// WhileBeating keeps the parent from taking a child that waits for the site's code for a frozen one.
-func (c *child) WhileBeating(wait func()) {
-	working, done := context.WithCancel(context.Background())
-	defer done()
-	go c.everySecond(working, func() { c.parent.beat(0) })
-	wait()
 }

@@ -47,6 +47,9 @@ func (c *child) openWorks(drivers []source.Driver) error {
 				first = w
 			}
 		}
+		if user, hasResidents := opened.(source.ResidentUser); hasResidents && len(c.Start.Residents.Names) > 0 {
+			c.residents = append(c.residents, user.Residents())
+		}
 		c.works = append(c.works, w)
 		for _, name := range driver.Sources() {
 			c.workOf[name] = w

@@ -83,12 +83,18 @@ func (t Tables) InNetwork() (mainPrefix string, siteID uint64) {
 	return found[1] + t.PoolPrefix[len(found[0]):], siteID
 }
 
-// KeysTableOf names the pool's table of unique keys. It goes by the jobs table alone, since a program that dispatches knows no other.
-func KeysTableOf(jobsTable string) string {
+// KeysTableOf names the pool's table of unique keys.
+func KeysTableOf(jobsTable string) string { return besideJobs(jobsTable, "pool_keys") }
+
+// SchedulesTableOf names the pool's table of schedules, which is not the plugin's.
+func SchedulesTableOf(jobsTable string) string { return besideJobs(jobsTable, "pool_schedules") }
+
+// besideJobs goes by the jobs table alone, since a program that dispatches knows no other.
+func besideJobs(jobsTable, name string) string {
 	if prefix, isUsual := strings.CutSuffix(jobsTable, "jobs"); isUsual {
-		return prefix + "pool_keys"
+		return prefix + name
 	}
-	return jobsTable + "_pool_keys"
+	return jobsTable + "_" + name
 }
 
 // Login is how a site connects to its database. A DSN cannot spell all of them: not a user with a
@@ -105,7 +111,7 @@ type Login struct {
 // NamesByKind has the names of all of a site's tables, the pool's own too. wordPress may be nil.
 func NamesByKind(tables Tables, wordPress *WordPress) map[string]string {
 	names := tables.ByKind()
-	names["keys"] = KeysTableOf(tables.Jobs)
+	names["keys"], names["pool_schedules"] = KeysTableOf(tables.Jobs), SchedulesTableOf(tables.Jobs)
 	for _, kind := range []string{"claims", "limits", "notes", "leases", "pauses", "machines", "receivers", "schema"} {
 		names[kind] = tables.PoolPrefix + kind
 	}

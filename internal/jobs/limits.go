@@ -27,17 +27,22 @@ type Reason string
 
 // The reasons for a deferral.
 const (
-	GroupFull    Reason = "concurrency_group"
-	QueueBudget  Reason = "queue_budget"
-	GroupBudget  Reason = "group_budget"
-	OverBudget   Reason = "over_budget"
-	RateLimited  Reason = "rate_limit"
-	MemoryShort  Reason = "memory"
-	WorkerFull   Reason = "worker_memory"
-	TimeShort    Reason = "time"
-	SiteRequired Reason = "needs_site"
-	Undescribed  Reason = "undescribed" // never leaves the child: it asks PHP and claims again
+	GroupFull      Reason = "concurrency_group"
+	QueueBudget    Reason = "queue_budget"
+	GroupBudget    Reason = "group_budget"
+	OverBudget     Reason = "over_budget"
+	RateLimited    Reason = "rate_limit"
+	MemoryShort    Reason = "memory"
+	WorkerFull     Reason = "worker_memory"
+	TimeShort      Reason = "time"
+	SiteRequired   Reason = "needs_site"
+	HandlerDown    Reason = "handler_down" // it is resident, and does not start
+	HandlerUnknown Reason = "unknown_handler"
+	Undescribed    Reason = "undescribed" // never leaves the child: it gets the handler ready and claims again
 )
+
+// IsOfHandler says that the workers cannot run any job of the handler.
+func (r Reason) IsOfHandler() bool { return r == HandlerDown || r == HandlerUnknown }
 
 // The further reasons why a job waits. A source may have more of its own.
 const (

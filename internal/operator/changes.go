@@ -103,3 +103,11 @@ type Dispatcher interface {
 	// Dispatch inserts all the jobs or none. It stops at the first error, its own or the sequence's.
 	Dispatch(ctx context.Context, all iter.Seq2[store.Job, error]) (ids []uint64, err error)
 }
+
+// ScheduleKeeper is a source's Reports that has schedules of the pool's own. Without it those commands are refused.
+type ScheduleKeeper interface {
+	SetSchedule(context.Context, store.Periodic) (report.ScheduleSet, error)
+	// The others fail if no schedule has the name.
+	RemoveSchedule(ctx context.Context, name string) error
+	SetSchedulePaused(ctx context.Context, name string, paused bool) error
+}

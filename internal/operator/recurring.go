@@ -3,8 +3,10 @@ package operator
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/source"
@@ -15,7 +17,7 @@ import (
 // Series is work that recurs, with how it has gone.
 type Series struct {
 	report.Series
-	// Last is nil if no run of its handler is known to have completed.
+	// Last is nil if no run is known to have completed. It is that of its handler, unless it has a Schedule.
 	Last *report.LastRun
 }
 
@@ -61,7 +63,86 @@ func (s Scope) recurringOfSite(ctx context.Context, handlers []string) (all []Se
 			}
 		}
 	}
+	for i, one := range all {
+		if one.Schedule != nil {
+			all[i].Last = one.ownLastRun()
+		}
+	}
 	return all, err
+}
+
+// ownLastRun keeps the usual duration of the handler.
+func (s Series) ownLastRun() *report.LastRun {
+	at, err := time.Parse(time.DateTime, s.Schedule.SucceededAt)
+	if err != nil {
+		return nil
+	}
+	own := *cmp.Or(s.Last, &report.LastRun{Place: s.Place, Source: s.Source, Handler: s.Handler})
+	own.At = at
+	return &own
+}
+
+// Missing is that of source.MissReports.
+func (s Scope) Missing(ctx context.Context, late time.Duration) ([]report.Series, error) {
+	return gather(s, func(p part) ([]report.Series, error) {
+		if reports, hasSchedules := p.reports().(source.MissReports); hasSchedules {
+			return reports.Missing(ctx, late)
+		}
+		return nil, nil
+	})
+}
+
+// SeriesRow is a series as `schedule list` has it. What it lacks is nil.
+type SeriesRow struct {
+	report.Place
+	Source  string  `json:"source"`
+	Name    *string `json:"name"`
+	Handler string  `json:"handler"`
+	Queue   *string `json:"queue"`
+	Recurs  string  `json:"recurs"`
+	CatchUp *string `json:"catch_up"`
+	// State is "on", or why its next run is not as it recurs.
+	State       string  `json:"state"`
+	LastSuccess *string `json:"last_success"`
+	NextRun     *string `json:"next_run"`
+	Payload     string  `json:"payload"`
+}
+
+// Row is its own.
+func (s Series) Row() SeriesRow {
+	row := SeriesRow{Place: s.Place, Source: s.Source.Name(), Handler: s.Handler, Recurs: s.Recurs, State: s.State(), Payload: s.Payload}
+	if own := s.Schedule; own != nil {
+		row.Name, row.Queue, row.CatchUp = &own.Name, &own.Queue, &own.CatchUp
+	}
+	if s.Last != nil {
+		row.LastSuccess = new(report.DateTime(s.Last.At))
+	}
+	if s.NextAt != "" {
+		row.NextRun = &s.NextAt
+	}
+	return row
+}
+
+// State is that of its row.
+func (s Series) State() string {
+	own := cmp.Or(s.Schedule, &report.Schedule{})
+	switch {
+	case s.StoppedID != 0:
+		return "stopped"
+	case s.NextAt == "":
+		return "paused"
+	case own.Fault != "":
+		return "cannot add its job: " + own.Fault
+	case own.AwaitedID != 0:
+		return fmt.Sprint("waits for job ", own.AwaitedID)
+	case own.IsOverdue:
+		return "overdue"
+	case own.IsFailing:
+		return fmt.Sprintf("job %d has failed", own.FailedID)
+	case own.MissedAt != "":
+		return "missed a run"
+	}
+	return "on"
 }
 
 // LastRuns has one for each site, source and handler of which a job has completed.

@@ -81,7 +81,7 @@ func (s Scope) troubleOf(m Machine, siteID uint64) *report.Waiting {
 		return report.Because(jobs.SiteFails, "Its site cannot run jobs on %s: %s", m.Machine, failure.Error)
 	case state == report.ShortOfMemory:
 		return report.Because(jobs.MemoryShort, report.MemoryIsShort)
-	case state != "ready":
+	case state != "ready" && state != report.ResidentIsDown:
 		return report.Because(jobs.PoolUnready, "The pool %s is not ready: %s.", m.Machine, state)
 	}
 	return nil

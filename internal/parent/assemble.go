@@ -67,6 +67,7 @@ func (p *parent) addPool(s *supervisor) {
 		s.sites = served.NewLone(s.buildOnlySite(), s.scheduler)
 	}
 	s.processes = s.processLimit()
+	config.Start.Residents.Names = p.residents
 	config.Program, config.Log, config.LogContext = p.program, p.Log, s.observer.publisher.LogContext
 	config.Backlog, config.Background, config.Database, config.Observer = s.sites, s.background, s.monitor, s.observer
 	descriptors := capacity.NewDescriptors(capacity.DescriptorLimit(), s.Settings.Listen != "", s.Settings.Bundle() > 1)

@@ -78,7 +78,7 @@ func (s *supervisor) poolConfig() pool.Config {
 		},
 		Start: wire.Start{
 			Sources: set.Sources.Sources, Database: s.Database, WordPress: s.WordPressLocation, Pool: s.poolKey, Policy: set.Policy(), Budgets: set.Budgets, HandlersDir: s.handlersDir,
-			Site: s.Site, Isolation: set.Isolation, LogLevel: set.LogLevel,
+			Site: s.Site, Isolation: set.Isolation, LogLevel: set.LogLevel, HandlerWait: set.HandlerWait, IsBrief: s.IsHosted,
 		},
 	}
 	if set.Bundle() > 1 {

@@ -58,6 +58,7 @@ type parent struct {
 	began         time.Time
 	program       string // that children run
 	handlersDir   string
+	residents     []string
 	metrics       *metrics.Metrics
 	server        *web.Server      // nil without --listen
 	template      *template.Keeper // nil without a site
@@ -107,6 +108,10 @@ func (p *parent) run(intents <-chan signals.Intent) error {
 		return err
 	}
 	p.handlersDir = discovery.FindHandlers(p.Settings, found.Site)
+	p.residents, err = discovery.FindResidents(p.Settings)
+	if err != nil {
+		return err
+	}
 	for _, warning := range found.Warnings {
 		p.Log.Warn(warning)
 	}

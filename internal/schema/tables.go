@@ -27,7 +27,7 @@ var (
 	// Fleet is what a pool reports to.
 	Fleet = &Set{versions: siteVersions, unversioned: machines, tables: []table{machines, receivers}, migration: ofSite}
 	// Jobs is Fleet, and all that goes with a table of jobs.
-	Jobs = &Set{versions: siteVersions, unversioned: machines, tables: []table{machines, receivers, claims, limits, notes, leases, keys, pauses}, migration: ofSite}
+	Jobs = &Set{versions: siteVersions, unversioned: machines, tables: []table{machines, receivers, claims, limits, notes, leases, keys, pauses, schedules}, migration: ofSite}
 	// Hooks is for actions and events. All the sites of a network share it, so it has a version of its own.
 	Hooks = &Set{
 		versions: hookVersions, unversioned: hookClaims, tables: []table{hookClaims, hookTallies, hookFailures, hookRuns, hookEvents, hookPauses}, migration: ofHooks,
@@ -77,6 +77,16 @@ var (
 
 	// Programs that were built with any release's store.Dispatch write this one, so its columns must stay.
 	keys = table{"{keys}", `(hash VARBINARY(64) NOT NULL, name VARBINARY(1020) NOT NULL, job_id BIGINT UNSIGNED NOT NULL, PRIMARY KEY (hash))`}
+
+	// So do programs with store.Schedule. It sets the columns up to former_next_at, and package periodic says what the rest mean.
+	schedules = table{"{pool_schedules}", `(name VARCHAR(191) COLLATE utf8mb4_bin NOT NULL, every_s INT UNSIGNED NOT NULL, cron VARCHAR(255) NOT NULL, timezone VARCHAR(64) NOT NULL,
+		catch_up VARCHAR(16) NOT NULL, queue VARCHAR(64) NOT NULL, handler VARCHAR(255) NOT NULL, payload MEDIUMTEXT NOT NULL, priority TINYINT NOT NULL,
+		max_attempts TINYINT UNSIGNED NOT NULL, delay_s BIGINT NOT NULL, concurrency_group VARCHAR(191) NOT NULL, concurrency_limit SMALLINT UNSIGNED NOT NULL,
+		cost_units INT UNSIGNED NOT NULL, unique_key VARCHAR(255) NOT NULL, next_at DATETIME NOT NULL, valid_from DATETIME NOT NULL,
+		former_next_at DATETIME NULL, former_valid_from DATETIME NULL, paused BOOL NOT NULL DEFAULT FALSE, paused_at DATETIME NULL,
+		job_id BIGINT UNSIGNED NOT NULL DEFAULT 0, added_at DATETIME NULL, succeeded_at DATETIME NULL, failed_id BIGINT UNSIGNED NOT NULL DEFAULT 0,
+		missed_at DATETIME NULL, missed_tick DATETIME NULL, fault VARCHAR(1000) NOT NULL DEFAULT '', retry_at DATETIME NULL,
+		PRIMARY KEY (name), KEY next_at (paused, next_at), KEY valid_from (paused, valid_from), KEY job_id (job_id))`}
 
 	// There is a row for each place in a line that is taken, so that the keys keep the limits across pools.
 	// Slow is zero while a job has its place, and otherwise numbers the slow jobs that have left that place.

@@ -11,13 +11,10 @@ import (
 
 // ParseMoment reads how long ago, such as 90m or 2d, or a time in UTC as the commands print it. One of its results is zero.
 func ParseMoment(text string) (at time.Time, ago time.Duration, err error) {
-	text = strings.TrimSuffix(strings.ToUpper(strings.Join(strings.Fields(text), " ")), " UTC")
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil && at.Unix() > 0 {
-			return at, 0, nil
-		}
+	if at, isDate := timetext.ParseDate(text); isDate {
+		return at, 0, nil
 	}
-	_, notBare := strconv.ParseFloat(text, 64)
+	_, notBare := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	ago, err = timetext.Parse(text, time.Second)
 	if hasNoUnit := notBare == nil; hasNoUnit || err != nil || ago == 0 {
 		return at, 0, errors.New("want how long ago, such as 30m, 2h or 7d, or a time in UTC, such as 2025-03-01 14:30")

@@ -34,6 +34,7 @@ const (
 	MaxWorkers   Name = "MAX_WORKERS"
 	Once         Name = "ONCE"
 	Handlers     Name = "HANDLERS"
+	Resident     Name = "RESIDENT"
 	Child        Name = "CHILD"
 	DrainTimeout Name = "DRAIN_TIMEOUT"
 	MemoryLimit  Name = "MEMORY_LIMIT"

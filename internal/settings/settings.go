@@ -42,6 +42,8 @@ type Settings struct {
 
 	Path, URL, User, Bootstrap, PHP string
 	Handlers, Child, OSUser         string
+	Residents                       []string
+	HandlerWait                     time.Duration
 	Isolation                       sites.Isolation
 
 	DSN, DSNFile, DBPrefix, TablePrefix string

@@ -79,6 +79,14 @@ const (
 	maxRuleName = 191 // what Action Scheduler's column holds of a hook
 )
 
+func parseResidents(text string) ([]string, error) {
+	names := listItems(text)
+	if len(names) > maxRules {
+		return nil, fmt.Errorf("want at most %d names", maxRules)
+	}
+	return names, nil
+}
+
 func parseParallel(text string) (jobs.Rules[int], error) {
 	return parseRules(text, "send_mail=4,group:imports=2", func(value string) (places int, err error) {
 		err = count(&places, 1, largestPool)(value)

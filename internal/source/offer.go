@@ -43,7 +43,7 @@ type Offer struct {
 // Estimate is the memory that a job is expected to take. It is zero if that is not known.
 type Estimate struct {
 	// Kind picks the part of a child's memory that the job runs in, and that outlasts it.
-	Kind interface{ Resident(wire.Memory) int64 }
+	Kind interface{ PartOf(wire.Memory) int64 }
 	// Baseline is what a fresh child has of the job's peak, and Need the rest.
 	Baseline, Need int64
 }

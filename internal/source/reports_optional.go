@@ -9,7 +9,7 @@ import (
 )
 
 // This file has what a source's Reports may also be, and then what its Driver may. Each says what comes of doing without.
-// Two more stand apart, for what they must link: operator.Dispatcher, and checkup.Examiner for doctor.
+// Three more stand apart, for what they must link: operator.Dispatcher and operator.ScheduleKeeper, and checkup.Examiner for doctor.
 
 // LiveReports is for the metrics and the pages, which ask every second or two. Without it they use Count and Page.
 type LiveReports interface {
@@ -71,6 +71,12 @@ type WaitingReports interface {
 type RecurringReports interface {
 	// Recurring lists the series of those handlers, or of all for none.
 	Recurring(ctx context.Context, handlers []string) ([]report.Series, error)
+}
+
+// MissReports is for a source that has schedules of the pool's own.
+type MissReports interface {
+	// Missing lists those that have missed a tick lately, cannot add their job, or have had one due for longer than late.
+	Missing(ctx context.Context, late time.Duration) ([]report.Series, error)
 }
 
 // WorkflowReports is for a source whose jobs may have a WorkflowID or a BatchID. Each method returns nil if there is no such one.

@@ -17,7 +17,9 @@ type Settings struct {
 	MaxWorkers int
 	// Bundle is the most jobs that a child claims at once.
 	Bundle int
-	Once   bool
+	// HandlerWait is how long a job is left for another pool, if the children lack its handler.
+	HandlerWait time.Duration
+	Once        bool
 	// ProbeIsGiven says that the operator has set the time between two reads, which then also holds for a quiet site.
 	ProbeIsGiven bool
 

@@ -68,7 +68,7 @@ type Committed struct {
 
 // Work is one driver's part of a child. One goroutine uses it, for one job at a time: Advance, Run, Finish, and Advance again.
 //
-// It may also be a Preparer, a PHPUser, a Mover or a Teller.
+// It may also be a Preparer, a PHPUser, a ResidentUser, a Mover or a Teller.
 type Work interface {
 	Holder
 	// Run runs the held job. Its code must get the context of an attempt.Run, which ends when the job must:
@@ -108,6 +108,8 @@ type Child struct {
 	Stopping context.Context
 	// Send is for a message to the parent that the child's loop does not send itself.
 	Send func(wire.Up)
+	// WhileBeating keeps the parent from taking a child that waits for a user's code for a frozen one.
+	WhileBeating func(wait func())
 
 	// The rest follows the offers, and so must not be copied. Config has the Lease, the Policy and the Log.
 	attempt.Config

@@ -37,6 +37,18 @@ type Teller interface {
 	Tell(*Ran, *wire.Done)
 }
 
+// ResidentUser is a Work that has resident handlers.
+type ResidentUser interface{ Residents() Residents }
+
+// Residents is their processes, which last as long as the child.
+type Residents interface {
+	// Start is called as the child boots, which fails with it. Stop follows in any case.
+	Start() error
+	Stop()
+	// Memory is their size, and the Growth of wire.Memory.
+	Memory() (size, growth int64)
+}
+
 // PHPUser is a Work that runs the site's code. The child's processes have its adapter by the time of Prepare.
 type PHPUser interface {
 	PHPUse() PHPUse
@@ -71,8 +83,6 @@ type Replacer interface {
 	HasLostSite() bool
 	// BootAheadOf has the next process ready when the job is expected to end.
 	BootAheadOf(*jobs.Job)
-	// WhileBeating keeps the parent from taking a child that waits for the site's code for a frozen one.
-	WhileBeating(wait func())
 }
 
 // Bundle is jobs that one commit has claimed together.

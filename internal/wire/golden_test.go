@@ -99,7 +99,8 @@ func lineOfWords(t *testing.T) string {
 	line, err := json.Marshal(map[string]any{
 		"isolations": []sites.Isolation{sites.Auto, sites.PerJob, sites.PerWorker},
 		"outcomes":   []jobs.Outcome{jobs.Completed, jobs.Retried, jobs.Buried, jobs.Snoozed, jobs.Released, jobs.Unstarted},
-		"deferrals":  []jobs.Reason{jobs.GroupFull, jobs.QueueBudget, jobs.GroupBudget, jobs.OverBudget, jobs.RateLimited, jobs.SiteRequired},
+		"deferrals":  []jobs.Reason{jobs.GroupFull, jobs.QueueBudget, jobs.GroupBudget, jobs.OverBudget, jobs.RateLimited, jobs.SiteRequired, jobs.HandlerDown, jobs.HandlerUnknown},
+		"waits":      []ResidentWait{WhileQuick, UntilTried, OrFail},
 		"webhooks":   []string{jobs.HookCompleted, jobs.HookFailed, jobs.HookBuried, jobs.HookWorkflowFailed},
 		"verdicts":   []Verdict{Claimed, Deferred, Declined, Gone},
 		"leaving":    []string{LostPHP, Signalled},

@@ -57,8 +57,29 @@ type Start struct {
 	// Network says that offers name their sites, and that no PHP is to be booted before the first.
 	Network bool `json:"network,omitempty"`
 	// Bundles is set in a pool that may offer them. The child then has a Journal.
-	Bundles *Bundles `json:"bundles,omitempty"`
+	Bundles   *Bundles  `json:"bundles,omitempty"`
+	Residents Residents `json:"residents,omitzero"`
+	// HandlerWait is how long a due job is left for another pool, if the child lacks its handler.
+	HandlerWait time.Duration `json:"handler_wait,omitempty"`
+	// IsBrief says that the pool ends when it has nothing to do, and so cannot watch whether another takes such jobs.
+	IsBrief bool `json:"brief,omitempty"`
 }
+
+// Residents is the executables that stay running.
+type Residents struct {
+	Names []string                `json:"names"`
+	Waits map[string]ResidentWait `json:"waits"`
+}
+
+// ResidentWait is how long a child waits for one to start, before it says that it is ready.
+type ResidentWait string
+
+// The waits.
+const (
+	WhileQuick ResidentWait = "while quick" // one that hangs must not keep the other handlers' jobs waiting
+	UntilTried ResidentWait = "until tried" // until it has started or has failed to
+	OrFail     ResidentWait = "or fail"     // the same, and the child fails with it
+)
 
 // Bundles is what a child needs for those.
 type Bundles struct {
@@ -123,8 +144,18 @@ type Up struct {
 	Renewing bool    `json:"renewing,omitempty"`
 	Renewed  *Memory `json:"renewed,omitempty"`
 	// Site comes before the answer to the offer for which the site was booted.
-	Site  *SiteNews `json:"site,omitempty"`
-	Alone *Alone    `json:"alone,omitempty"`
+	Site      *SiteNews     `json:"site,omitempty"`
+	Alone     *Alone        `json:"alone,omitempty"`
+	Residents *ResidentNews `json:"residents,omitempty"`
+}
+
+// ResidentNews is sent whenever Down or AnyIsSlow has changed.
+type ResidentNews struct {
+	// Down is the handlers that have failed to start in the child, or are slow to.
+	Down      []string `json:"down"`
+	AnyIsSlow bool     `json:"slow"`
+	// Size is that of those which have started.
+	Size int64 `json:"size"`
 }
 
 // Alone says that a job of the child's bundle is the last to run, and from now on is like a job that was claimed alone.
@@ -145,7 +176,7 @@ const (
 type Ready struct {
 	Protocol   Protocol `json:"protocol"`
 	GoHandlers []string `json:"go_handlers,omitempty"`
-	Resident   int64    `json:"resident"` // the child and its PHP process together
+	Resident   int64    `json:"resident"` // the size of the child with its PHP process and its resident handlers
 	Memory     Memory   `json:"memory"`
 }
 
@@ -153,7 +184,12 @@ type Ready struct {
 type Memory struct {
 	Go  int64 `json:"go"`            // the child's resident size
 	PHP int64 `json:"php,omitempty"` // the heap of its PHP process
+	// Growth is the most that a resident handler has grown by. What one needs from the start is no sign of a leak.
+	Growth int64 `json:"growth,omitempty"`
 }
+
+// Most is the largest part.
+func (m Memory) Most() int64 { return max(m.Go, m.PHP, m.Growth) }
 
 // Done is the state that a job left the child in.
 type Done struct {

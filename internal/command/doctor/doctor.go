@@ -80,10 +80,11 @@ func Examine(ctx context.Context, inputs settings.Inputs, s *settings.Settings, 
 		return e
 	}
 	loaded := e.checkTarget(ctx, inputs, site, log)
-	e.checkChild(site)
+	residents := e.checkChild(site)
 	if service.IsHost {
 		return e // the limits and the notices are the host's
 	}
+	loaded.residents = e.checkResidents(ctx, residents)
 	e.checkMemory(site != nil, loaded)
 	e.checkSystemLimits()
 	e.checkStopTimeout()

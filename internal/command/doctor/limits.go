@@ -68,7 +68,7 @@ const (
 // memoryNeeded is the rule for sizing a container.
 func (e *Exam) memoryNeeded(hasSite bool, loaded footprint) int64 {
 	s := e.Settings
-	base, share, shares := parentSize+s.SystemHeadroom, s.MaxMemory+childSize, int64(s.MaxWorkers)
+	base, share, shares := parentSize+s.SystemHeadroom, s.MaxMemory+childSize+loaded.residents, int64(s.MaxWorkers)
 	if !hasSite {
 		return base + shares*share
 	}

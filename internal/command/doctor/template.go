@@ -18,6 +18,8 @@ type footprint struct {
 	heap int64
 	// template is the size of the template with its cache, or zero if there can be none.
 	template int64
+	// residents is the size of one process of each resident handler.
+	residents int64
 }
 
 // checkTemplate tries what the pool will do, and says what a boot then costs.

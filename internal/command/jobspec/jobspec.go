@@ -4,6 +4,7 @@ package jobspec
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,7 @@ var Fields = []Field{
 		job.Delay, err = timetext.Parse(text, time.Second)
 		return err
 	}},
+	{"at", "the `TIME` at which it may run, such as 2030-03-01 14:30 in UTC, or with an offset such as +02:00", setAt},
 	{"attempts", "at most `N` attempts (default 3)", func(job *store.Job, text string) error { return whole(&job.MaxAttempts, text, 1) }},
 	{"depends_on", "the `ID` of a job that must complete first", func(job *store.Job, text string) error {
 		var id int
@@ -71,6 +73,21 @@ var Fields = []Field{
 		return err
 	}},
 	{"backoff", "a `LIST` of waits before each retry, such as 5,30,10m; the last repeats (default: the pool's)", setBackoff},
+}
+
+// setAt also takes a Unix time, but no number so small that it was meant as a delay.
+func setAt(job *store.Job, text string) error {
+	const year2001 = 1_000_000_000
+	var isDate bool
+	if job.At, isDate = timetext.ParseDate(text); isDate {
+		return nil
+	}
+	seconds, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if isUnixTime := err == nil && seconds >= year2001 && seconds < 10*year2001; !isUnixTime {
+		return errors.New("want a time such as 2030-03-01 14:30 in UTC, 2030-03-01T14:30:00+02:00, or a Unix time in seconds")
+	}
+	job.At = time.Unix(int64(math.Ceil(seconds)), 0)
+	return nil
 }
 
 // setBackoff also takes the list as JSON writes it.

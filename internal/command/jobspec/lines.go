@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -71,6 +72,7 @@ func (l *Lines) All(yield func(store.Job, error) bool) {
 
 func (l *Lines) parse(line []byte) (store.Job, error) {
 	job := l.defaults
+	job.Delay, job.At = 0, time.Time{}
 	if !utf8.Valid(line) {
 		return job, errors.New("it is not UTF-8")
 	}
@@ -91,6 +93,11 @@ func (l *Lines) parse(line []byte) (store.Job, error) {
 		if err := set(&job, name, member.value); err != nil {
 			return job, fmt.Errorf("%.80q: %w", member.key, err)
 		}
+	}
+	// A line's own delay or time replaces both of the flags'.
+	has := func(key string) bool { return values[key] != nil && string(values[key]) != "null" }
+	if !has("delay") && !has("at") {
+		job.Delay, job.At = l.defaults.Delay, l.defaults.At
 	}
 	return job, nil
 }
@@ -127,7 +134,7 @@ func set(job *store.Job, name string, value json.RawMessage) error {
 	field := slices.IndexFunc(Fields, func(f Field) bool { return f.Name == name })
 	isKnown := field >= 0 || name == "handler" || name == "queue"
 	if !isKnown {
-		return errors.New("unknown key; want handler, queue, payload, priority, delay, attempts, depends_on, group, limit, cost, unique, timeout or backoff")
+		return errors.New("unknown key; want handler, queue, payload, priority, delay, at, attempts, depends_on, group, limit, cost, unique, timeout or backoff")
 	}
 	text := string(value)
 	switch {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -142,29 +141,9 @@ func (db *DB) Alone(ctx context.Context, work func(Queries) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }()
+	defer discard(conn)
 	return work(Queries{on: conn, names: db.names})
 }
 
-// Tx is a transaction on a shared connection.
-type Tx struct {
-	Queries
-	// SQL is the same transaction, for statements that name their own tables.
-	SQL *sql.Tx
-}
-
-// Transact commits what work has done, unless it fails.
-func (db *DB) Transact(ctx context.Context, work func(Tx) error) error {
-	tx, err := db.pool.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	if err := work(Tx{Queries: Queries{on: tx, names: db.names}, SQL: tx}); err != nil {
-		_ = tx.Rollback()
-		if errors.Is(err, driver.ErrBadConn) { // the driver says the same of both
-			return fmt.Errorf("the server is read-only, or has closed the connection: %w", err)
-		}
-		return err
-	}
-	return tx.Commit()
-}
+// discard closes a connection, which Close would only give back.
+func discard(conn *sql.Conn) { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }

@@ -49,7 +49,7 @@ func relay(from io.Reader, log *slog.Logger, isPool bool) {
 			log.Warn("a site logs too much, so lines were dropped", "lines", dropped)
 			dropped, countedAt = 0, time.Now()
 		}
-		switch isOutput := bytes.Contains(line, []byte(`"msg":"output"`)); {
+		switch isOutput := bytes.Contains(line, []byte(`"stream":"`)); {
 		case err != nil:
 			return
 		case isCut:

@@ -31,6 +31,12 @@ func NewFeed() (*Feed, error) {
 // End has Read return what has been written so far, and then io.EOF. It may be called during a Read.
 func (f *Feed) End() { _ = f.reader.SetReadDeadline(time.Now()) }
 
+// Resume undoes End, for a process that runs on.
+func (f *Feed) Resume() {
+	_ = f.reader.SetReadDeadline(time.Time{})
+	f.readSinceEnd = 0
+}
+
 func (f *Feed) Read(into []byte) (n int, err error) {
 	n, err = f.reader.Read(into)
 	if hasEnded := errors.Is(err, os.ErrDeadlineExceeded); !hasEnded {

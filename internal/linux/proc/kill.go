@@ -25,16 +25,23 @@ func KillStrays(since Ticks, spareOurSession bool) {
 }
 
 // KillMarked kills the processes that have the mark, with their descendants. It returns once they are dead.
+// Each dies before its children, or a shell would run on past the command that was killed.
 func KillMarked(mark Mark) {
-	killTrees(func(processes table) (marked []entry) {
+	killTrees(func(processes table) (topmost []entry) {
+		isMarked := map[int]bool{}
 		for _, children := range processes {
 			for _, e := range children {
-				if markOf(e.pid) == mark {
-					marked = append(marked, e)
+				isMarked[e.pid] = markOf(e.pid) == mark
+			}
+		}
+		for parent, children := range processes {
+			for _, e := range children {
+				if isMarked[e.pid] && !isMarked[parent] {
+					topmost = append(topmost, e)
 				}
 			}
 		}
-		return marked
+		return topmost
 	})
 }
 

@@ -51,6 +51,13 @@ func (p *Process) AnswersFor(mark Mark) {
 	p.mark = mark
 }
 
+// wearMark has what we start inherit the mark, before it can start anything itself. Under a hard limit it gets none.
+func wearMark(mark Mark) (takeOff func()) {
+	before := markOf(os.Getpid())
+	_ = setMark(os.Getpid(), mark)
+	return func() { _ = setMark(os.Getpid(), before) }
+}
+
 func setMark(pid int, mark Mark) error {
 	var limit unix.Rlimit
 	if err := unix.Prlimit(pid, markLimit(), nil, &limit); err != nil {
@@ -86,7 +93,7 @@ func Reparent(parentOf map[int]int) {
 		switch {
 		case adopted[pid]:
 			parentOf[pid] = os.Getpid()
-		case isKnown && parentIsUnmarked:
+		case isKnown && parentIsUnmarked && pid != root:
 			parentOf[pid] = root
 		}
 	}

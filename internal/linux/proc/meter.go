@@ -7,17 +7,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Meter measures this process's resident size, cheaply enough to do so around every job.
+// Meter measures a process's resident size, cheaply enough to do so around every job.
 type Meter struct {
 	status, clearRefs int
 	buffer            [4096]byte
 }
 
-// NewMeter opens a meter. Without /proc it reads zeros.
-func NewMeter() *Meter {
+// Meter opens one for the process.
+func (p *Process) Meter() *Meter { return newMeter(strconv.Itoa(p.PID)) }
+
+// newMeter takes the name of a folder in /proc. Without that it reads zeros.
+func newMeter(process string) *Meter {
 	m := &Meter{}
-	m.status, _ = unix.Open("/proc/self/status", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	m.clearRefs, _ = unix.Open("/proc/self/clear_refs", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	m.status, _ = unix.Open("/proc/"+process+"/status", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	m.clearRefs, _ = unix.Open("/proc/"+process+"/clear_refs", unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	return m
 }
 
@@ -34,4 +37,10 @@ func (m *Meter) Read() (current, peak int64) {
 		return kB << 10
 	}
 	return field("VmRSS:"), field("VmHWM:")
+}
+
+// Close closes its files.
+func (m *Meter) Close() {
+	_ = unix.Close(m.status)
+	_ = unix.Close(m.clearRefs)
 }

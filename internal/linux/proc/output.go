@@ -2,21 +2,27 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/queuety-pool/queuety-pool/internal/logline"
 )
 
 // The limits on what a job prints, per stream. The rest is read and dropped, so the job never blocks.
 const (
-	maxLine   = 8 << 10
-	maxOutput = 1 << 20
-	lineCost  = 128 // what a line counts for beyond its text, so that empty lines add up too
-	maxTail   = 8 << 10
+	maxLine       = 8 << 10
+	maxStructured = 64 << 10 // for a line of JSON, which is of no use in pieces
+	maxOutput     = 1 << 20
+	lineCost      = 128 // what a line counts for beyond its text, so that empty lines add up too
+	maxTail       = 8 << 10
 )
 
 // Output logs what a process writes to one stream, line by line, in bounded memory.
@@ -69,6 +75,9 @@ func (o *Output) follow() {
 		for o.held {
 			o.resumed.Wait()
 		}
+		if ended = o.closed; ended {
+			return true
+		}
 		n, err := o.read(fd, len(o.buffer))
 		ended = n == 0 && err == nil
 		return !errors.Is(err, unix.EAGAIN)
@@ -90,25 +99,39 @@ func (o *Output) read(fd uintptr, most int) (int, error) {
 	o.tail = append(o.tail, data[max(0, n-maxTail):]...)
 	o.tail = o.tail[:copy(o.tail, o.tail[max(0, len(o.tail)-maxTail):])]
 	for len(data) > 0 && o.spent < maxOutput {
-		text, _, ended := bytes.Cut(data[:min(len(data), maxLine-len(o.line))], []byte("\n"))
+		text, _, ended := bytes.Cut(data[:min(len(data), maxStructured-len(o.line))], []byte("\n"))
 		o.line, data = append(o.line, text...), data[len(text):]
 		if ended {
 			data = data[1:]
 		}
-		if ended || len(o.line) == maxLine {
+		if ended || len(o.line) == maxStructured || (len(o.line) >= maxLine && !mayBeStructured(o.line)) {
 			o.emit()
 		}
 	}
 	return n, nil
 }
 
+func mayBeStructured(line []byte) bool {
+	return bytes.HasPrefix(bytes.TrimLeft(line, " \t"), []byte("{"))
+}
+
+// emit keeps the level and the fields of a line of JSON that has a level.
 func (o *Output) emit() {
-	if text := bytes.TrimRight(o.line, "\r"); len(text) > 0 {
-		pairs := []any{"stream", o.stream, "text", string(text)}
-		if o.jobID != 0 {
-			pairs = append(append(pairs, "job", o.jobID), o.jobLabels...)
+	text := bytes.TrimRight(o.line, "\r")
+	var labels []any
+	if o.jobID != 0 {
+		labels = append([]any{"job", o.jobID}, o.jobLabels...)
+	}
+	var structured *logline.Line
+	if mayBeStructured(text) {
+		structured = logline.Parse(text)
+	}
+	if structured != nil {
+		o.log.Log(context.Background(), structured.Level, cmp.Or(structured.Message, "output"), slices.Concat([]any{"stream", o.stream}, labels, structured.Pairs)...)
+	} else {
+		for piece := range slices.Chunk(text, maxLine) {
+			o.log.Info("output", append([]any{"stream", o.stream, "text", string(piece)}, labels...)...)
 		}
-		o.log.Info("output", pairs...)
 	}
 	o.spent += len(o.line) + lineCost
 	o.line = o.line[:0]
@@ -171,7 +194,7 @@ func (o *Output) flush(most int) (tail string) {
 	return string(bytes.TrimSpace(o.tail))
 }
 
-// Close stops reading.
+// Close stops reading, and drops what is held.
 func (o *Output) Close() {
 	o.mu.Lock()
 	o.held, o.closed = false, true

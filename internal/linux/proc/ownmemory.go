@@ -23,7 +23,7 @@ type OwnMemory struct {
 }
 
 // NewOwnMemory measures nothing yet.
-func NewOwnMemory() *OwnMemory { return &OwnMemory{meter: NewMeter()} }
+func NewOwnMemory() *OwnMemory { return &OwnMemory{meter: newMeter("self")} }
 
 // MeasureFresh is called once, before any job.
 func (m *OwnMemory) MeasureFresh() int64 {

@@ -3,6 +3,7 @@ package proc
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -26,6 +27,8 @@ type Command struct {
 	BlockStopSignals bool
 	// IsGoProgram gives it timers that cost less, and are less exact.
 	IsGoProgram bool
+	// Mark, unless zero, is given to the process, which answers for it.
+	Mark Mark
 }
 
 // Process is a started command, or a process that has been adopted.
@@ -134,7 +137,7 @@ func Start(command Command) (*Process, error) {
 	for _, file := range command.Files {
 		attributes.Files = append(attributes.Files, file.Fd())
 	}
-	p := &Process{Started: Now(), exited: make(chan struct{})}
+	p := &Process{Started: Now(), exited: make(chan struct{}), mark: command.Mark}
 	done := make(chan error)
 	reaper.starts <- func() {
 		if command.BlockStopSignals {
@@ -143,6 +146,9 @@ func Start(command Command) (*Process, error) {
 		passOnTimerSlack(command.IsGoProgram)
 		reaper.mu.Lock()
 		defer reaper.mu.Unlock()
+		if command.Mark != 0 {
+			defer wearMark(command.Mark)()
+		}
 		var err error
 		p.PID, err = syscall.ForkExec(cmp.Or(command.Program, command.Args[0]), command.Args, attributes)
 		if err == nil {
@@ -153,9 +159,17 @@ func Start(command Command) (*Process, error) {
 	err := <-done
 	runtime.KeepAlive(command.Files)
 	if err != nil {
-		return nil, fmt.Errorf("start %s: %w", command.Args[0], err)
+		return nil, fmt.Errorf("start %s: %w%s", command.Args[0], err, hintAt(err, command.Args[0]))
 	}
 	return p, nil
+}
+
+// hintAt explains the kernel's word that a script which is there has not been found.
+func hintAt(err error, path string) string {
+	if _, statErr := os.Stat(path); errors.Is(err, unix.ENOENT) && statErr == nil {
+		return " (the file is there, so the interpreter on its first line is missing, or its lines end in CRLF)"
+	}
+	return ""
 }
 
 // blockStopSignals sets the calling thread's mask, which a forked process inherits.

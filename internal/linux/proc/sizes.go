@@ -16,6 +16,12 @@ func (p *Process) Size() int64 {
 	return Resident(p.PID)
 }
 
+// Descendants reads the whole process table.
+func (p *Process) Descendants() (pids []int) {
+	readTable().walk(entry{pid: p.PID}, func(e entry) { pids = append(pids, e.pid) })
+	return pids[1:]
+}
+
 // sharedBy is the part of a resident size that is files or shared memory.
 func sharedBy(pid int) int64 {
 	const sharedPages = 2

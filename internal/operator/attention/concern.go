@@ -26,13 +26,14 @@ const (
 	Silent   Kind = "silent_pool"
 	Unready  Kind = "unready_pool"
 	Late     Kind = "late"
+	Missed   Kind = "missed"
 	Expected Kind = "expect"
 	Stopped  Kind = "stopped_series"
 	Failed   Kind = "failed"
 )
 
 // Kinds has the gravest first.
-var Kinds = []Kind{Database, NoPool, Site, Silent, Unready, Late, Expected, Stopped, Failed}
+var Kinds = []Kind{Database, NoPool, Site, Silent, Unready, Late, Missed, Expected, Stopped, Failed}
 
 // How long a trouble must last to count, and how long it counts at most.
 const (
@@ -75,11 +76,13 @@ type Concern struct {
 
 // MayBeFleeting says that one look can catch it in passing, as a job between its being unblocked and its start.
 func (c Concern) MayBeFleeting() bool {
-	return c.Kind == Late || c.Kind == Expected || c.Kind == Unready || c.Kind == Stopped
+	return c.Kind == Late || c.Kind == Missed || c.Kind == Expected || c.Kind == Unready || c.Kind == Stopped
 }
 
 // IsOfJobs says that only a read of its site's jobs shows whether it lasts.
-func (c Concern) IsOfJobs() bool { return c.Kind == Late || c.Kind == Stopped || c.Kind == Failed }
+func (c Concern) IsOfJobs() bool {
+	return c.Kind == Late || c.Kind == Missed || c.Kind == Stopped || c.Kind == Failed
+}
 
 // mostPosted is how many concerns Site Health can get.
 const mostPosted = 100

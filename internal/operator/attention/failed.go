@@ -61,7 +61,7 @@ func isOperatorsDoing(group report.FailureGroup) bool {
 }
 
 // withoutRecovered leaves out the failures of a series that has completed since. One order's mail does not make up for another's,
-// so that needs the handler to recur, and in one series only.
+// so that needs the handler to recur, and in one series only. A schedule knows which failure was its own.
 func withoutRecovered(groups []report.FailureGroup, all []operator.Series) []report.FailureGroup {
 	seriesOf := map[[2]string][]operator.Series{}
 	for _, series := range all {
@@ -70,7 +70,12 @@ func withoutRecovered(groups []report.FailureGroup, all []operator.Series) []rep
 	}
 	return slices.DeleteFunc(groups, func(group report.FailureGroup) bool {
 		own := seriesOf[[2]string{group.Source, group.Handler}]
-		return len(own) == 1 && own[0].Last != nil && report.DateTime(own[0].Last.At) > group.Last
+		return slices.ContainsFunc(own, func(s operator.Series) bool {
+			if s.Schedule != nil {
+				return s.Schedule.FailedID == group.NewestID && !s.Schedule.IsFailing
+			}
+			return len(own) == 1 && s.Last != nil && report.DateTime(s.Last.At) > group.Last
+		})
 	})
 }
 

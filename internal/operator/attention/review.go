@@ -35,7 +35,7 @@ func (r *Review) Covers(c Concern) bool {
 	switch {
 	case r.viewer.leavesToOther(c.SiteID, r.Pools), c.Kind == Expected && r.completesOutOfSight(c.Handler):
 		return false
-	case c.IsOfJobs() && c.Kind != Late && slices.ContainsFunc(r.Concerns, mayHide), c.Kind == Late && r.siteFails(c.SiteID):
+	case (c.Kind == Failed || c.Kind == Stopped) && slices.ContainsFunc(r.Concerns, mayHide), c.Kind == Late && r.siteFails(c.SiteID):
 		return false
 	case c.IsOfJobs():
 		return !r.unread[c.SiteID] && slices.Contains(r.sources, c.Source)
@@ -56,9 +56,9 @@ func (r *Review) siteFails(id uint64) bool {
 
 // Reviewer makes reviews, and keeps what is costly to read again. Any goroutine may use it.
 type Reviewer struct {
-	mu           sync.Mutex
-	late, failed kept
-	runs         runsRead
+	mu                   sync.Mutex
+	late, missed, failed kept
+	runs                 runsRead
 	// turn moves through a network's sites.
 	turn int
 
@@ -80,7 +80,7 @@ func (r *Reviewer) Review(ctx context.Context, scope operator.Scope, viewer View
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.failed == nil || r.mustForget.Swap(false) {
-		r.late, r.failed = kept{}, kept{}
+		r.late, r.missed, r.failed = kept{}, kept{}, kept{}
 	}
 	pools, err := scope.LatestPools(ctx)
 	if err != nil {
@@ -114,11 +114,15 @@ func (r *Reviewer) Review(ctx context.Context, scope operator.Scope, viewer View
 	if err != nil {
 		return nil, err
 	}
+	missed, err := r.missed.read(toRead, int64(rules.late), time.Minute, func(site operator.Scope) ([]Concern, error) { return readMissed(ctx, site, rules.late) })
+	if err != nil {
+		return nil, err
+	}
 	failed, err := r.failed.read(toRead, rules.failures, 5*time.Minute, func(site operator.Scope) ([]Concern, error) { return readFailed(ctx, site) })
 	if err != nil {
 		return nil, err
 	}
-	review.Concerns = slices.Concat(review.Concerns, late, failed)
+	review.Concerns = slices.Concat(review.Concerns, late, missed, failed)
 	if err := r.addExpected(ctx, review, scope, rules); err != nil {
 		return nil, err
 	}

@@ -71,6 +71,8 @@ func (v *visit) toConcern(c attention.Concern) string {
 		return v.To("failures", append(site, "source", c.Source, "handler", exactly(c.Handler), "shape", c.Shape)...)
 	case attention.Expected:
 		return v.To("jobs", append(site, "handler", exactly(c.Handler))...)
+	case attention.Missed:
+		return v.To("recurring", site...)
 	case attention.Late, attention.Stopped:
 		if c.JobID != 0 {
 			return v.ToJob(c.Place, c.Source, c.JobID)

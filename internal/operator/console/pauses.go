@@ -20,33 +20,26 @@ import (
 
 // pause also resumes, on each site of the visit.
 func (c *Console) pause(v *visit) error {
-	asked, err := v.askedPauses()
+	action := v.Query.Get("action")
+	if action != "pause" && action != "resume" {
+		return complain(http.StatusBadRequest, "Give pause or resume.")
+	}
+	subject, set, err := v.askedToPause()
 	if err != nil {
 		return err
 	}
-	var subjects []string
-	for _, pause := range asked {
-		subjects = append(subjects, pause.String())
-	}
-	action := v.Query.Get("action")
-	begun := entry{Action: action, Subject: strings.Join(subjects, " and "), From: v.r.RemoteAddr, Back: ownLink(v.Query.Get("back"))}
+	begun := entry{Action: action, Subject: subject, From: v.r.RemoteAddr, Back: ownLink(v.Query.Get("back"))}
 	switch {
 	case v.Site != nil:
 		begun.Subject += " of " + v.Site.Site
 	case v.IsNetwork():
 		begun.Subject += " of all sites"
 	}
-	scope := c.scope(v.Site)
-	_, isDone := c.journal.run(begun, func(ctx context.Context, _ notes) (err error) {
-		for _, pause := range asked {
-			err = errors.Join(err, scope.SetPaused(ctx, pause, action == "pause"))
-		}
-		return err
-	})
+	_, isDone := c.journal.run(begun, func(ctx context.Context, _ notes) error { return set(ctx, action == "pause") })
 	switch {
 	case !isDone:
 		redirect(v.w, v.To("activity"))
-	case asked[0].Name == "":
+	case v.Query.Get("queue") != "":
 		redirect(v.w, begun.Back+"#queues") // where the keyboard goes on
 	default:
 		redirect(v.w, begun.Back)
@@ -54,11 +47,38 @@ func (c *Console) pause(v *visit) error {
 	return nil
 }
 
+// askedToPause is a schedule, or else the pauses of a queue or a handler.
+func (v *visit) askedToPause() (subject string, set func(ctx context.Context, paused bool) error, err error) {
+	scope := v.console.scope(v.Site)
+	if name, _ := unquoted(v.Query.Get("schedule")); name != "" {
+		source, err := parseSource(v.Query.Get("source"))
+		if err != nil {
+			return "", nil, err
+		}
+		keeper, err := operator.As[operator.ScheduleKeeper](scope.Only(source), "be scheduled")
+		if err != nil {
+			return "", nil, complain(http.StatusBadRequest, "That cannot be paused: %v.", err)
+		}
+		return "the schedule " + name, func(ctx context.Context, paused bool) error { return keeper.SetSchedulePaused(ctx, name, paused) }, nil
+	}
+	asked, err := v.askedPauses()
+	var subjects []string
+	for _, pause := range asked {
+		subjects = append(subjects, pause.String())
+	}
+	return strings.Join(subjects, " and "), func(ctx context.Context, paused bool) (err error) {
+		for _, pause := range asked {
+			err = errors.Join(err, scope.SetPaused(ctx, pause, paused))
+		}
+		return err
+	}, err
+}
+
 // askedPauses has one for each source that can have it, unless a source is named.
 func (v *visit) askedPauses() (asked []operator.Pause, err error) {
-	queue, handler, action := v.Query.Get("queue"), v.Query.Get("handler"), v.Query.Get("action")
-	if (queue == "") == (handler == "") || (action != "pause" && action != "resume") {
-		return nil, complain(http.StatusBadRequest, "Give a queue or a handler, and pause or resume.")
+	queue, handler := v.Query.Get("queue"), v.Query.Get("handler")
+	if (queue == "") == (handler == "") {
+		return nil, complain(http.StatusBadRequest, "Give a queue, a handler or a schedule.")
 	}
 	sources := operator.Sources.Sources()
 	if name := v.Query.Get("source"); name != "" {

@@ -3,10 +3,12 @@ package console
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/operator"
 	"github.com/queuety-pool/queuety-pool/internal/operator/pages"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
@@ -26,6 +28,15 @@ type seriesRow struct {
 	FailedAt string
 }
 
+// Name is empty unless it is one of the pool's schedules.
+func (r seriesRow) Name() string { return cmp.Or(r.Schedule, &report.Schedule{}).Name }
+
+// IsBehind says that it is a schedule whose ticks do not get their jobs.
+func (r seriesRow) IsBehind() bool {
+	own := r.Schedule
+	return own != nil && r.NextAt != "" && (own.MissedAt != "" || own.Fault != "" || own.AwaitedID != 0 || own.IsOverdue)
+}
+
 // mostSeriesShown keeps the page short. The filter finds any other.
 const mostSeriesShown = 300
 
@@ -37,7 +48,7 @@ func (c *Console) recurring(v *visit) error {
 
 	named := strings.ToLower(v.Query.Get("named"))
 	for _, row := range view.Series.Value {
-		if strings.Contains(strings.ToLower(row.Handler), named) {
+		if strings.Contains(strings.ToLower(row.Handler+"\n"+row.Name()), named) {
 			view.Rows = append(view.Rows, row)
 		}
 	}
@@ -66,13 +77,19 @@ func readSeries(ctx context.Context, scope operator.Scope) (rows []seriesRow, er
 	for _, series := range all {
 		handler := handlerOn{series.Place, series.Source.Name(), series.Handler}
 		row := seriesRow{series, cmp.Or(series.StoppedAt, failures[failureOf{handler, series.Payload}])}
-		// Successes are known by handler, so one may be another series'.
-		if hasRecovered := seriesOf[handler] == 1 && series.Last != nil && report.DateTime(series.Last.At) > row.FailedAt; hasRecovered && series.StoppedID == 0 {
+		// Where successes are known by handler, one may be another series'.
+		isOwnSuccess := seriesOf[handler] == 1 || series.Schedule != nil
+		if hasRecovered := isOwnSuccess && series.Last != nil && report.DateTime(series.Last.At) > row.FailedAt; hasRecovered && series.StoppedID == 0 {
 			row.FailedAt = ""
 		}
 		rows = append(rows, row)
 	}
-	isFailing := func(row seriesRow) int { return min(len(row.FailedAt), 1) }
+	isFailing := func(row seriesRow) int {
+		if row.FailedAt != "" || row.IsBehind() {
+			return 1
+		}
+		return 0
+	}
 	slices.SortStableFunc(rows, func(a, b seriesRow) int { return isFailing(b) - isFailing(a) })
 	return rows, err
 }
@@ -93,7 +110,7 @@ func latestFailures(ctx context.Context, scope operator.Scope, of []operator.Ser
 	found, err := scope.Search(ctx, filter, operator.Cursor{}, mostJobs, longest)
 	latest := map[failureOf]string{}
 	for _, job := range found.Jobs {
-		key := failureOf{handlerOn{job.Place, job.Source, job.Handler}, job.Payload}
+		key := failureOf{handlerOn{job.Place, job.Source, job.Handler}, string(jobs.AsDispatched([]byte(job.Payload)))}
 		latest[key] = max(latest[key], *cmp.Or(job.FailedAt, new("")))
 	}
 	return latest, err
@@ -103,4 +120,17 @@ func (v *visit) fetchPaused(into *pages.Answer[[]operator.PlacedPause]) {
 	fetch(v, into, "paused", func(ctx context.Context, scope operator.Scope) ([]operator.PlacedPause, error) {
 		return scope.PausedHandlers(ctx)
 	})
+}
+
+// ToggleSchedule is the button of a schedule's row. To pause its handler would leave its job pending, and its ticks missed.
+func (v *visit) ToggleSchedule(row seriesRow) pauseButton {
+	label := "Pause"
+	if row.NextAt == "" {
+		label = "Resume"
+	}
+	fields := [][2]string{{"source", row.Source.Name()}, {"schedule", exactly(row.Name())}}
+	if row.SiteID != 0 {
+		fields = append(fields, [2]string{"site", fmt.Sprint(row.SiteID)})
+	}
+	return pauseButton{Label: label, Title: label + " the schedule " + row.Name(), Action: strings.ToLower(label), Back: v.Here(), Fields: fields}
 }

@@ -10,6 +10,7 @@ import (
 func SettingsOf(s *settings.Settings) *source.Settings {
 	return &source.Settings{
 		Sources: s.Sources.Sources, Whichever: s.Sources.Whichever, Queues: s.Queues, Weights: s.Weights, MaxWorkers: s.MaxWorkers, Bundle: s.Bundle(), Once: s.Once,
+		HandlerWait:  s.HandlerWait,
 		ProbeIsGiven: s.Given(settings.WorkerSleep),
 		Policy:       s.Policy(), Timeout: s.Timeout, TimeHeadroom: s.TimeHeadroom, StaleTimeout: s.StaleTimeout, Housekeeping: s.Housekeeping,
 		Lease: s.Lease, Retain: s.Retain, RetainBuried: s.RetainBuried, Budgets: s.Budgets, Parallel: s.Parallel, Timeouts: s.Timeouts,

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
+	"github.com/queuety-pool/queuety-pool/internal/nearmiss"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sources"
@@ -29,6 +30,37 @@ func FindHandlers(s *settings.Settings, site *sites.Site) string {
 		return s.Handlers
 	}
 	return absolute(workDir, s.Handlers)
+}
+
+// FindResidents returns the names of --resident as their files have them.
+func FindResidents(s *settings.Settings) (names []string, err error) {
+	if len(s.Residents) == 0 {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(s.Handlers)
+	if err != nil {
+		return nil, settings.Errorf("%s names executables, and so needs their directory in --handlers", s.Cite(settings.Resident))
+	}
+	var files []string
+	for _, entry := range entries {
+		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			files = append(files, entry.Name())
+		}
+	}
+	for _, typed := range s.Residents {
+		at := slices.Index(files, typed)
+		if at < 0 {
+			at = slices.IndexFunc(files, func(file string) bool { return strings.EqualFold(file, typed) })
+		}
+		if at >= 0 {
+			names = append(names, files[at])
+		} else if meant := nearmiss.Of(typed, files); meant != "" {
+			return nil, settings.Errorf("%s: %s has no file %.80q; did you mean %s?", s.Cite(settings.Resident), s.Handlers, typed, meant)
+		} else {
+			return nil, settings.Errorf("%s: %s has no file %.80q", s.Cite(settings.Resident), s.Handlers, typed)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names))), nil
 }
 
 const childName = "queuety-child"

@@ -28,10 +28,11 @@ type Site struct {
 
 // The kinds of table that are always looked for.
 const (
-	Options  = "options"
-	Machines = "machines"
-	Claims   = "claims"
-	Leases   = "leases"
+	Options   = "options"
+	Machines  = "machines"
+	Claims    = "claims"
+	Leases    = "leases"
+	Schedules = "pool_schedules"
 )
 
 // Has reports whether it has tables of all the kinds.
@@ -39,8 +40,8 @@ func (s Site) Has(kinds ...string) bool {
 	return !slices.ContainsFunc(kinds, func(kind string) bool { return !slices.Contains(s.Tables, kind) })
 }
 
-// HasClaims reports whether a pool has made all its own tables that go with a table of jobs. An earlier release had no leases.
-func (s Site) HasClaims() bool { return s.Has(Claims, Leases) }
+// HasClaims reports whether a pool has made all its own tables that go with a table of jobs. An earlier release had only the first.
+func (s Site) HasClaims() bool { return s.Has(Claims, Leases, Schedules) }
 
 // IsWanted reports whether its jobs are to be run.
 func (s Site) IsWanted() bool { return s.IsSelected && !s.IsSuspended }

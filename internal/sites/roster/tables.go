@@ -12,7 +12,7 @@ import (
 
 // findTables fills each site's Tables and Sources.
 func (r *Roster) findTables(ctx context.Context, all []Site) error {
-	kinds := []string{Options, Machines, Claims, Leases}
+	kinds := []string{Options, Machines, Claims, Leases, Schedules}
 	for _, name := range r.Sources {
 		kinds = append(kinds, r.Kinds[name]...)
 	}

@@ -41,6 +41,8 @@ const (
 	Requests
 	// Tables is run if the server answers. It is the place for a source's own table.
 	Tables
+	// Handlers is run once the resident handlers have been found.
+	Handlers
 )
 
 // The results of a check.
@@ -77,6 +79,10 @@ type Exam struct {
 	IsReadOnly, PoolTablesAreReady bool
 	// CheckCompanion notes how the companion plugin stands.
 	CheckCompanion func(context.Context) (isInstalled bool)
+
+	// Residents is their paths. A check adds their size to ResidentsSize.
+	Residents     []string
+	ResidentsSize int64
 
 	Loads  Loads
 	Member *Member

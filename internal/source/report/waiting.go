@@ -61,3 +61,6 @@ const MemoryIsShort = "The pool has too little memory for it beside the jobs tha
 
 // ShortOfMemory is the state of a pool that starts no job beside another.
 const ShortOfMemory = "memory is short"
+
+// ResidentIsDown is the state of a pool that runs all jobs but that handler's.
+const ResidentIsDown = "a resident handler has not started; see the log"

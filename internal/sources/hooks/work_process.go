@@ -59,7 +59,7 @@ func (w *childWork) openQueue() (isOpen bool) {
 		return false
 	}
 	var err error
-	w.site.WhileBeating(func() { _, err = wordpress.Ask(ctx, state.process, wordpress.Request{Op: wordpress.OpOpen}) })
+	w.child.WhileBeating(func() { _, err = wordpress.Ask(ctx, state.process, wordpress.Request{Op: wordpress.OpOpen}) })
 	if err == nil {
 		state.openedAt, w.refusal = time.Now(), ""
 		return true

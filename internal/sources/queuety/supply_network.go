@@ -10,6 +10,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobclaims"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobtable"
+	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/periodic"
 )
 
 var _ source.Scout = Driver{}
@@ -20,7 +21,7 @@ var choreTables = []string{"schedules", "workflows", "batches"}
 // TableKinds begins with the table of jobs.
 func (Driver) TableKinds(jobs.Source) []string { return append([]string{"jobs"}, choreTables...) }
 
-// Glance asks when each queue next has a job, and whether there is anything to recover or to tidy.
+// Glance asks when each queue next has a job or a schedule its tick, and whether there is anything to recover or to tidy.
 func (Driver) Glance(g *source.Glance, _ jobs.Source) {
 	tables, _ := g.Roster.TablesOf(g.Site.ID)
 	askOfQueues(g, tables)
@@ -35,11 +36,20 @@ func askOfQueues(g *source.Glance, tables database.Tables) {
 			note(names.Queuety, time.UnixMilli(readAt.UnixMilli()+wait))
 		}
 	}
+	since, asksLater := g.Since[names.Queuety]
 	for _, queue := range g.Queues {
 		g.Add(after(g.NoteFirst), jobtable.FirstWaitIn(tables), queue)
-		if since, asksLater := g.Since[names.Queuety]; asksLater {
+		if asksLater {
 			g.Add(after(g.NoteLater), jobtable.FirstWaitSinceIn(tables), queue, time.Since(since).Microseconds())
 		}
+	}
+	if !g.Site.HasClaims() {
+		return
+	}
+	g.Add(after(g.NoteFirst), periodic.FirstWaitIn(tables))
+	g.MoreTables++
+	if asksLater {
+		g.Add(after(g.NoteLater), periodic.FirstWaitSinceIn(tables), time.Since(since).Microseconds())
 	}
 }
 
@@ -55,6 +65,9 @@ func askOfHousekeeping(g *source.Glance, tables database.Tables) {
 	if g.Site.HasClaims() {
 		g.Add(noteIn(&g.Running), jobclaims.AnyClaimIn(tables))
 		g.MoreTables++
+	}
+	if g.AsksChores && g.Site.HasClaims() {
+		g.Add(noteIn(&g.Chores), periodic.AnyWorkIn(tables))
 	}
 	if !g.AsksChores || !g.Site.Has(choreTables...) {
 		return

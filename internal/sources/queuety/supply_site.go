@@ -3,6 +3,7 @@ package queuety
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,14 +17,16 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/chores"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobclaims"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobtable"
+	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/periodic"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/plugin"
 )
 
-// supply is Queuety on one site: its backlog, and its chores.
+// supply is Queuety on one site: its backlog, its schedules and its chores.
 type supply struct {
 	*backlog.Backlog
-	pool *source.PoolConfig
-	site *source.SiteConfig
+	pool   *source.PoolConfig
+	site   *source.SiteConfig
+	ticker *periodic.Ticker
 	// chores goes by the site's own settings, and so is made anew when that is admitted.
 	chores atomic.Pointer[chores.Chores]
 }
@@ -35,6 +38,7 @@ var _ interface {
 	source.Canceller
 	source.Housekeeper
 	source.Admitter
+	source.CodeFollower
 } = (*supply)(nil)
 
 // Supply makes the site's backlog.
@@ -42,7 +46,7 @@ func (s *service) Supply(site *source.SiteConfig) source.Supply {
 	set := s.pool.Settings
 	gate := admission.Config{
 		Budgets: set.Budgets, HasSite: s.pool.Code != nil, UseProfiles: set.Admission, ProfileWindow: set.ProfileWindow, ProfileTTL: set.ProfileTTL,
-		MaxMemory: set.MaxMemory, MemoryHeadroom: set.MemoryHeadroom, OneJob: set.Once, Bundle: set.Bundle, Log: site.Log,
+		MaxMemory: set.MaxMemory, MemoryHeadroom: set.MemoryHeadroom, OneJob: set.Once, Bundle: set.Bundle, HandlerWait: set.HandlerWait, Log: site.Log,
 	}
 	if set.Once && set.Timeout > 0 {
 		gate.FinishBy = time.Now().Add(set.Timeout - set.TimeHeadroom)
@@ -52,8 +56,40 @@ func (s *service) Supply(site *source.SiteConfig) source.Supply {
 		ProbeEvery: s.pool.ProbeEvery, Changed: site.Changed, Timeout: s.pool.Lease.NetworkTimeout(),
 		Admission: gate, Handlers: s.handlers, Observer: s.pool.Counters, Log: site.Log,
 	})}
+	own.ticker = periodic.NewTicker(site.DB, site.Log, own.ProbeNow)
 	own.setChores(set)
 	return own
+}
+
+// Run also makes the schedules' ticks, until the pool drains.
+func (s *supply) Run(ctx context.Context) {
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	if s.pool.Lasts {
+		untilDrain, stop := context.WithCancel(ctx)
+		defer stop()
+		defer context.AfterFunc(s.site.Background.UntilStop, stop)()
+		beside.Go(func() { s.ticker.Run(untilDrain) })
+	}
+	s.Backlog.Run(ctx)
+}
+
+// Exhausted takes in that a tick may be due, or may just have added a job.
+func (s *supply) Exhausted(now, since time.Time) bool {
+	if !s.pool.Lasts {
+		return s.Backlog.Exhausted(now, since)
+	}
+	isCalm, addedAt := s.ticker.IsCalm(since)
+	if addedAt.After(since) {
+		since = addedAt
+	}
+	return s.Backlog.Exhausted(now, since) && isCalm
+}
+
+// Follow also lets a schedule go on that has waited for the job.
+func (s *supply) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
+	s.Backlog.Follow(now, finished, hurry)
+	s.ticker.JobEnded()
 }
 
 func (s *supply) setChores(set *source.Settings) {
@@ -66,8 +102,13 @@ func (s *supply) adopt(ctx context.Context, orphans []claims.Orphan) {
 	s.site.Keeper.Adopt(ctx, names.Queuety, orphans)
 }
 
-// DoChores does those that are due.
-func (s *supply) DoChores(ctx context.Context) error { return s.chores.Load().Do(ctx) }
+// DoChores does those that are due. On a closed site of a network, they include a tick that has been held up.
+func (s *supply) DoChores(ctx context.Context) error {
+	if s.site.Site.IsInNetwork() {
+		s.ticker.TickDue(ctx)
+	}
+	return s.chores.Load().Do(ctx)
+}
 
 // Cancelled picks out the jobs whose rows an operator has buried.
 func (s *supply) Cancelled(ctx context.Context, _ jobs.Source, ids []uint64) ([]uint64, error) {

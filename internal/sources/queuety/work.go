@@ -2,8 +2,10 @@ package queuety
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +15,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
 	"github.com/queuety-pool/queuety-pool/internal/source"
+	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/backlog"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/feedback"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/handlers"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobclaims"
@@ -34,6 +37,8 @@ type childWork struct {
 
 	// preparedFor is the handler that PHP has just been made ready for, until the next claim.
 	preparedFor *string
+	// terms is that of the last offer, as JSON.
+	terms []byte
 	// handler and runner are those of the held job from MayRun on, and books from Run on.
 	handler handlers.Handler
 	runner  runners.Runner
@@ -44,6 +49,7 @@ var _ interface {
 	source.Preparer
 	source.PHPUser
 	source.Mover
+	source.ResidentUser
 	attempt.Toucher
 	attempt.Killer
 } = (*childWork)(nil)
@@ -78,7 +84,7 @@ func (w *childWork) Advance(step source.Step) (source.Committed, error) {
 		ours.Members = w.bundle.results()
 	}
 	if step.Offer != nil {
-		ours.Offer, ours.Followers = step.Offer.IDs, step.Offer.Followers
+		ours.Offer, ours.Followers, w.terms = step.Offer.IDs, step.Offer.Followers, step.Offer.Terms
 	}
 	done, err := w.Session.Advance(ours)
 	if err != nil {
@@ -97,17 +103,38 @@ func (w *childWork) Advance(step source.Step) (source.Committed, error) {
 	return committed, nil
 }
 
-// inspect is called with the offered row locked. It returns the job's rate limit, or a reason to leave it.
-func (w *childWork) inspect(job *jobs.Job) (jobs.Rate, jobs.Reason) {
+// inspect is called with the offered row locked. It returns the job's rate limit, or why it is to be left.
+func (w *childWork) inspect(job *jobs.Job) (jobs.Rate, *jobs.Deferral) {
+	leave := func(reason jobs.Reason, wait time.Duration) (jobs.Rate, *jobs.Deferral) {
+		return jobs.Rate{}, &jobs.Deferral{Job: job.Candidate, Reason: reason, Wait: wait}
+	}
 	if job.NeedsSite() && !w.hasSite() {
-		return jobs.Rate{}, jobs.SiteRequired
+		return leave(jobs.SiteRequired, 0)
 	}
 	if w.needsPreparing(job.Handler) {
-		return jobs.Rate{}, jobs.Undescribed
+		return leave(jobs.Undescribed, 0)
 	}
-	_, runner := w.runners.Resolve(job.Handler)
+	handler, runner := w.runners.Resolve(job.Handler)
 	class, _ := runner.Class(job.Handler)
-	return w.child.Policy.For(job, class.Overrides).Rate, ""
+	isUnknown := handler.Kind == handlers.Unknown || class.Missing
+	switch {
+	case handler.Kind == handlers.Resident && !runner.Ready(job.Handler):
+		return leave(jobs.HandlerDown, retryResidentAfter)
+	case isUnknown && !w.hasWaitedEnough(job):
+		return leave(jobs.HandlerUnknown, 0)
+	}
+	return w.child.Policy.For(job, class.Overrides).Rate, nil
+}
+
+const retryResidentAfter = time.Second
+
+// hasWaitedEnough is for a job whose handler the child lacks.
+func (w *childWork) hasWaitedEnough(job *jobs.Job) bool {
+	start := w.child.Start
+	var terms backlog.Terms
+	_ = json.Unmarshal(w.terms, &terms) // most offers have none
+	isGivenUp := start.IsBrief || slices.Contains(terms.GivenUp, job.Handler)
+	return start.HandlerWait == 0 || (isGivenUp && time.Duration(job.QueuedSeconds)*time.Second >= start.HandlerWait)
 }
 
 func (w *childWork) Run(a *attempt.Attempt) source.Return {

@@ -88,7 +88,7 @@ func (b *heldBundle) isFitForMore(loop source.Loop) bool {
 	}
 	used := loop.MemoryUsed()
 	lacksPHP := b.work.hasSite() && b.child.PHP.IsSpent()
-	return max(used.Go, used.PHP) < b.child.Start.Bundles.MaxMemory && !lacksPHP
+	return used.Most() < b.child.Start.Bundles.MaxMemory && !lacksPHP
 }
 
 // start reports whether the job may start. It may not without a note, by which the parent would charge it for killing us.

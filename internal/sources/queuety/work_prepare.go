@@ -11,17 +11,22 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/wire"
 )
 
-// This file gets a child's PHP process ready for a job of Queuety's, of whatever kind.
+// This file gets a child's PHP process and its resident handlers ready for a job of Queuety's, of whatever kind.
 
 func (w *childWork) PHPUse() source.PHPUse {
 	return source.PHPUse{Adapter: plugin.Adapter, BootsBeforeJob: true}
 }
+
+func (w *childWork) Residents() source.Residents { return w.runners.Residents }
 
 // Prepare gets a process that is fit for a job of the offer's handler, and has it load the class. It also finds
 // a connection that PHP has lost while it was idle.
 func (w *childWork) Prepare(offer *wire.Offer) bool {
 	handler := offer.Handler
 	w.preparedFor = &handler
+	if residents := w.runners.Residents; residents.IsAwaited(handler) {
+		w.child.WhileBeating(func() { residents.Await(handler) })
+	}
 	if !w.hasSite() {
 		return true
 	}
@@ -69,7 +74,8 @@ func (w *childWork) needsPreparing(handler string) bool {
 		return false
 	}
 	_, runner := w.runners.Resolve(handler)
-	if _, isDescribed := runner.Class(handler); !isDescribed {
+	// A class that was missing may have come since.
+	if class, isDescribed := runner.Class(handler); !isDescribed || class.Missing || w.runners.Residents.IsAwaited(handler) {
 		return true
 	}
 	return w.hasSite() && w.child.PHP.MustReplace(names.Queuety, handler)

@@ -260,3 +260,26 @@ func TestSingleJobIsLeftIfItWouldNotFinishInTime(t *testing.T) {
 	expect(t, "with time", decide(g, start.Add(10*time.Second), jobtable.RateUnread, job), Start)
 	expect(t, "without", decide(g, start.Add(11*time.Second), jobtable.RateUnread, job), Hold)
 }
+
+func TestUnknownHandlerIsGivenUpOnlyIfNoPoolTakesItsJobs(t *testing.T) {
+	for name, c := range map[string]struct {
+		firstAt       func(try int) uint64
+		wantGivenUpAt time.Duration
+	}{
+		"none is taken":              {func(int) uint64 { return 1 }, 5 * time.Minute},
+		"two queues take turns":      {func(try int) uint64 { return uint64(try % 2) }, 5 * time.Minute},
+		"another pool works on them": {func(try int) uint64 { return uint64(try) }, time.Hour},
+	} {
+		g, _ := newGate(Config{HandlerWait: 5 * time.Minute})
+		now, tries := start, 0
+		for ; g.GivenUp(now) == nil && now.Sub(start) < time.Hour; tries++ {
+			now = now.Add(g.noteUnknown(now, &jobs.Candidate{ID: c.firstAt(tries), Handler: "new"}))
+		}
+		if late := now.Sub(start) - c.wantGivenUpAt; late < 0 || late > time.Minute || tries > 140 {
+			t.Errorf("%s: it ends after %s and %d tries", name, now.Sub(start), tries)
+		}
+		if still := g.GivenUp(now.Add(time.Hour)); still != nil {
+			t.Errorf("%s: %v stays given up", name, still)
+		}
+	}
+}

@@ -34,6 +34,8 @@ type Config struct {
 
 	// Bundle is the most jobs that a child claims at once.
 	Bundle int
+	// HandlerWait is how long jobs are left for another pool, if the children lack their handler.
+	HandlerWait time.Duration
 
 	Log *slog.Logger
 }
@@ -79,7 +81,7 @@ type Estimate struct {
 func New(config Config) *Gate {
 	return &Gate{
 		config: config, tickets: map[*Ticket]struct{}{}, warned: map[warningKey]bool{}, quickness: map[string]*quickness{},
-		waits:    waits{standing: map[waitKey]wait{}, unattributed: map[waitKey]wait{}},
+		waits:    waits{standing: map[waitKey]wait{}, unattributed: map[waitKey]wait{}, watches: map[string]*watch{}},
 		profiles: profiles{byHandler: map[string]*profile{}, wanted: make(chan struct{}, 1)},
 	}
 }

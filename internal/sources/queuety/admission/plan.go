@@ -45,6 +45,8 @@ func filterFor(reason jobs.Reason, c *jobs.Candidate) jobtable.Filter {
 		return jobtable.Filter{MinCost: 1}
 	case jobs.SiteRequired:
 		return jobtable.Filter{NeedsSite: true}
+	case jobs.HandlerDown, jobs.HandlerUnknown:
+		return jobtable.Filter{ExactHandler: c.Handler}
 	}
 	return jobtable.Filter{Handler: jobs.Fold(c.Handler)}
 }
@@ -53,6 +55,8 @@ func filterFor(reason jobs.Reason, c *jobs.Candidate) jobtable.Filter {
 type Plan struct {
 	gate *Gate
 	now  time.Time
+	// OnlyExplains has a job count as held in the moment in which its handler is to be tried again.
+	OnlyExplains bool
 
 	running  int
 	room     int64

@@ -133,6 +133,7 @@ func (g *Gate) Observe(now time.Time, finished *jobs.Finished) {
 // SetChild records what a fresh child uses. Profiles that were read before any child had named its Go handlers get their kind now.
 func (g *Gate) SetChild(ready *wire.Ready) {
 	g.fresh = ready.Memory
+	g.ForgetUnknownHandlers()
 	for _, name := range ready.GoHandlers {
 		if p := g.byHandler[name]; p != nil {
 			p.kind = handlers.Go

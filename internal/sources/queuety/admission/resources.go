@@ -51,6 +51,6 @@ func (g *Gate) estimate(p *profile) Estimate {
 	if p == nil {
 		return Estimate{}
 	}
-	baseline := p.kind.Resident(g.fresh)
+	baseline := p.kind.PartOf(g.fresh)
 	return Estimate{Kind: p.kind, Baseline: baseline, Need: max(p.PeakBytes-baseline, 0)}
 }

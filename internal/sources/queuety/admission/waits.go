@@ -14,6 +14,11 @@ type waits struct {
 	// unattributed are deferrals by a rate limit, of which it is yet to be read whose limit it was.
 	unattributed map[waitKey]wait
 	sweepWaitsAt int
+
+	// watches is by handler.
+	watches        map[string]*watch
+	sweepWatchesAt int
+	lastGivenUpAt  time.Time
 }
 
 // wait is a child's deferral of a job, which holds the jobs like it for a while.
@@ -29,7 +34,7 @@ func (w wait) over(now time.Time) bool { return now.After(w.until) && now.After(
 // waitKey names the jobs that a wait holds. A job has few keys, so the number of waits costs it nothing.
 type waitKey struct {
 	reason jobs.Reason
-	name   string // folded
+	name   string // folded, but for a reason that IsOfHandler
 	// ownRate narrows a rate limit's wait to the jobs whose payloads set a limit.
 	ownRate bool
 }
@@ -42,6 +47,8 @@ func keyFor(reason jobs.Reason, c *jobs.Candidate) waitKey {
 	case jobs.QueueBudget:
 		key.name = jobs.Fold(c.Queue)
 	case jobs.SiteRequired:
+	case jobs.HandlerDown, jobs.HandlerUnknown:
+		key.name = c.Handler
 	default:
 		key.name = jobs.Fold(c.Handler)
 	}
@@ -49,13 +56,13 @@ func keyFor(reason jobs.Reason, c *jobs.Candidate) waitKey {
 }
 
 // keyBuffer has room for all the keys of one job, so that finding them allocates nothing.
-type keyBuffer [6]waitKey
+type keyBuffer [8]waitKey
 
 // keysOf returns the keys of the waits that would hold the job.
 func (g *Gate) keysOf(buffer *keyBuffer, c *jobs.Candidate, rate jobtable.RateOrigin) []waitKey {
 	ofHandler := keyFor(jobs.RateLimited, c)
 	keys := buffer[:0]
-	keys = append(keys, ofHandler)
+	keys = append(keys, ofHandler, keyFor(jobs.HandlerDown, c), keyFor(jobs.HandlerUnknown, c))
 	if rate != jobtable.RateOfHandler {
 		keys = append(keys, waitKey{reason: jobs.RateLimited, name: ofHandler.name, ownRate: true})
 	}
@@ -84,7 +91,15 @@ func (g *Gate) Deferred(now time.Time, d *jobs.Deferral, pause time.Duration) {
 		g.unattributed[key] = wait{job: d.Job.ID, until: until, oneAtATimeUntil: until.Add(time.Minute)}
 		return
 	}
-	g.standing[key] = wait{job: d.Job.ID, until: now.Add(max(d.Wait, pause))}
+	lasts := d.Wait
+	if d.Reason == jobs.HandlerUnknown {
+		lasts = g.noteUnknown(now, &d.Job)
+	}
+	w := wait{job: d.Job.ID, until: now.Add(max(lasts, pause))}
+	if d.Reason.IsOfHandler() && lasts > 0 {
+		w.oneAtATimeUntil = w.until.Add(time.Second)
+	}
+	g.standing[key] = w
 }
 
 // Unattributed lists the jobs that a rate limit has deferred, where it is not known whose limit it was.
@@ -123,7 +138,7 @@ func (p *Plan) checkWaits(c *jobs.Candidate, rate jobtable.RateOrigin) Decision 
 			p.waitsOver = append(p.waitsOver, key)
 		case key.ownRate && rate == jobtable.RateUnread:
 			return Decision{Verdict: AwaitRateOrigin}
-		case p.now.Before(w.until) || p.isBeingTried(key):
+		case p.now.Before(w.until) || p.isBeingTried(key) || (p.OnlyExplains && key.reason.IsOfHandler()):
 			decision := hold(key.reason, c)
 			decision.Filter.OwnRate, decision.Lasts = key.ownRate, max(w.until.Sub(p.now), 0)
 			return decision

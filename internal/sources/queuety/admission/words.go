@@ -23,6 +23,10 @@ func (g *Gate) Explain(reason jobs.Reason, c *jobs.Candidate) string {
 		return "Its rate limit has been reached."
 	case jobs.SiteRequired:
 		return "It is part of a workflow, batch or state machine, and the pool has no site."
+	case jobs.HandlerDown:
+		return "Its resident handler has not started; the pool's log says why."
+	case jobs.HandlerUnknown:
+		return "The pool has no such handler. The job waits for a pool that has it, and fails after --handler-wait."
 	case jobs.TimeShort:
 		return "It usually takes longer than a pool with --once has."
 	}

@@ -179,6 +179,21 @@ func (b *Backlog) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 	}
 }
 
+// ProbeNow is for jobs that the pool itself has added.
+func (b *Backlog) ProbeNow() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.wantProbe = true
+	pace.Wake(b.wake)
+}
+
+// CodeChanged tries the handlers again that the workers have lacked.
+func (b *Backlog) CodeChanged() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.gate.ForgetUnknownHandlers()
+}
+
 func appendFollowed(ids []uint64, id uint64) []uint64 {
 	if len(ids) >= maxFollowed {
 		return ids

@@ -8,6 +8,12 @@ import (
 // Boot names the kind of PHP process that has loaded the plugin.
 const Boot = "queuety"
 
+// Terms is those of an offer.
+type Terms struct {
+	// GivenUp is the handlers that no pool seems to have.
+	GivenUp []string `json:"given_up"`
+}
+
 // flight is what the backlog keeps of an open offer. It is the offer's source.Bundler.
 type flight struct {
 	*source.Offer

@@ -36,6 +36,9 @@ func (b *Backlog) Take(now time.Time, _ jobs.Source) *source.Offer {
 	first := v.lane.entries[v.index]
 	ticket := b.gate.Issue(first.Candidate, first.rate)
 	offer := &source.Offer{Source: names.Queuety, IDs: []uint64{first.ID}, Handler: first.Handler, Boot: Boot, CancelSettles: true}
+	if givenUp := b.gate.GivenUp(now); givenUp != nil {
+		offer.Terms = Terms{GivenUp: givenUp}
+	}
 	f := &flight{Offer: offer, backlog: b, ticket: ticket, lane: v.lane}
 	f.takeEstimate()
 	offer.Bundler, b.flights[offer] = f, f

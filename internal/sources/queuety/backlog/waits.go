@@ -17,6 +17,7 @@ func (b *Backlog) Waits(now time.Time) (waits []report.Wait) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	plan, isListed := b.gate.Plan(now), map[jobtable.Held]bool{}
+	plan.OnlyExplains = true
 	for _, l := range b.order {
 		for i := range l.entries {
 			e := &l.entries[i]

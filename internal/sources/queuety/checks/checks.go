@@ -24,7 +24,9 @@ const (
 
 // New has them all.
 func New() checkup.Checks {
-	return checkup.Checks{checkup.Loaded: namePlugin, checkup.Site: checkCron, checkup.AdmitMember: admitMember, checkup.Tables: checkTables}
+	return checkup.Checks{
+		checkup.Loaded: namePlugin, checkup.Site: checkCron, checkup.AdmitMember: admitMember, checkup.Tables: checkTables, checkup.Handlers: startResidents,
+	}
 }
 
 func namePlugin(_ context.Context, e *checkup.Exam) {

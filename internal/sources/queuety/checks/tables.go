@@ -9,6 +9,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/source/checkup"
 	"github.com/queuety-pool/queuety-pool/internal/sources/names"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/jobclaims"
+	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/periodic"
 	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/plugin"
 )
 
@@ -33,7 +34,18 @@ func checkTables(ctx context.Context, e *checkup.Exam) {
 		err = session.RehearseAll(e.PoolTablesAreReady)
 	}
 	e.NoteRehearsal("claims", "claim, renew, log and settle", err)
+	checkSchedules(ctx, e)
 	checkPluginsTables(ctx, e)
+}
+
+// checkSchedules asks nothing of an account whose database has none.
+func checkSchedules(ctx context.Context, e *checkup.Exam) {
+	if !e.PoolTablesAreReady {
+		return
+	}
+	if hasAny, err := (periodic.Table{DB: e.DB}).Rehearse(ctx); hasAny || err != nil {
+		e.NoteRehearsal("schedules", "add the jobs of schedules", err)
+	}
 }
 
 // checkPluginsTables has PHP try the tables that only the plugin uses, since its login may be another than ours.

@@ -111,6 +111,10 @@ func (l *Listener) complain(message string, pairs ...any) {
 	}
 }
 
+// labels leaves the job out of what a resident handler says between two.
 func (l *Listener) labels() []any {
+	if l.Job.ID == 0 {
+		return []any{"handler", l.Job.Handler}
+	}
 	return []any{"job", l.Job.ID, "handler", l.Job.Handler, "attempt", l.Job.Attempt}
 }

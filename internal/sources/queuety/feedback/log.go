@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/logline"
 )
 
 // The limits on what a handler logs, in bytes. With every byte escaped, a line still fits in a message to the parent.
@@ -20,9 +21,6 @@ const (
 	// What a line and a field count for beyond their text, so that empty ones add up too.
 	lineCost, fieldCost = 128, 24
 )
-
-// ownKeys are those that the pool puts on a line. A handler's field of the same name would pass for the pool's.
-var ownKeys = []string{"level", "time", "msg", "stream", "job", "handler", "attempt", "site", "pid", "fields_left_out"}
 
 // Logger returns a log whose lines go to the pool's, with the job named on each.
 func (l *Listener) Logger() *slog.Logger { return slog.New(handlerLog{listener: l}) }
@@ -109,10 +107,7 @@ func (f *fields) add(group string, attrs []slog.Attr) {
 }
 
 func (f *fields) addOne(key string, value slog.Value) {
-	if slices.Contains(ownKeys, key) {
-		key = "field." + key
-	}
-	key = jobs.CleanText(key, maxKey)
+	key = jobs.CleanText(logline.FieldKey(key), maxKey)
 	plain, size := plainValue(value)
 	size += len(key) + fieldCost
 	if f.size+size > maxLine {

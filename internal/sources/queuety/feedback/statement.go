@@ -7,16 +7,19 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
+	"github.com/queuety-pool/queuety-pool/internal/logline"
 	"github.com/queuety-pool/queuety-pool/internal/timetext"
 )
 
 // statement is one line of an executable's. What it does not say is nil.
 type statement struct {
-	Verdict
+	Answer
+	isDone   bool
 	progress []byte
 
 	message *string
@@ -37,7 +40,7 @@ func parseStatement(line []byte) (*statement, error) {
 		name, value := strings.ToLower(strings.TrimSpace(key)), object[key]
 		set, isKnown := setters[name]
 		if !isKnown {
-			return nil, fmt.Errorf("%.80q: unknown key; want progress, permanent, snooze, log, level or fields", key)
+			return nil, fmt.Errorf("%.80q: unknown key; want progress, permanent, snooze, log, level or fields, or from a resident handler id, done or error", key)
 		}
 		if string(value) == "null" {
 			continue
@@ -55,6 +58,9 @@ func parseStatement(line []byte) (*statement, error) {
 
 var setters = map[string]func(*statement, json.RawMessage) error{
 	"progress":  (*statement).setProgress,
+	"id":        (*statement).setID,
+	"done":      (*statement).setDone,
+	"error":     (*statement).setError,
 	"permanent": (*statement).setPermanent,
 	"snooze":    (*statement).setSnooze,
 	"log":       (*statement).setMessage,
@@ -68,6 +74,29 @@ func (s *statement) setProgress(value json.RawMessage) (err error) {
 		return err
 	}
 	return checkProgress(s.progress)
+}
+
+func (s *statement) setID(value json.RawMessage) (err error) {
+	if s.JobID, err = strconv.ParseUint(textOf(value), 10, 64); err != nil {
+		return errors.New("want the id of the job")
+	}
+	return nil
+}
+
+func (s *statement) setDone(value json.RawMessage) error {
+	if json.Unmarshal(value, &s.isDone) != nil {
+		return errors.New("want true")
+	}
+	return nil
+}
+
+// setError takes any value, since a failure must not be lost for its form.
+func (s *statement) setError(value json.RawMessage) error {
+	if string(value) != "false" {
+		s.Error = new(string(value))
+		_ = json.Unmarshal(value, s.Error)
+	}
+	return nil
 }
 
 func (s *statement) setPermanent(value json.RawMessage) error {
@@ -99,13 +128,9 @@ func (s *statement) setMessage(value json.RawMessage) error {
 	return nil
 }
 
-var levels = map[string]slog.Level{
-	"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "warning": slog.LevelWarn, "error": slog.LevelError,
-}
-
 func (s *statement) setLevel(value json.RawMessage) error {
 	var isKnown bool
-	s.level, isKnown = levels[textOf(value)]
+	s.level, isKnown = logline.Level(value)
 	if !isKnown {
 		return errors.New("want debug, info, warn or error")
 	}

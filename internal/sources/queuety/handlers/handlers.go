@@ -4,6 +4,7 @@ package handlers
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -19,11 +20,12 @@ const (
 	Unknown    Kind = iota // nothing has the name, so its jobs fail
 	Go                     // a function in the child
 	Executable             // a program, started for each job
+	Resident               // a program that stays running
 	PHP                    // a class or a name that the site has registered
 )
 
-// Resident is the part of a child's memory that this kind's jobs run in, and that outlasts them.
-func (k Kind) Resident(memory wire.Memory) int64 {
+// PartOf is the part of a child's memory that this kind's jobs run in, and that outlasts them.
+func (k Kind) PartOf(memory wire.Memory) int64 {
 	switch k {
 	case Go:
 		return memory.Go
@@ -53,9 +55,11 @@ type Class struct {
 // Catalog is the handlers that a pool has. Any goroutine may use it.
 type Catalog struct {
 	// Dir holds the executables, if it is not empty.
-	Dir     string
-	HasSite bool
-	goNames atomic.Pointer[map[string]bool]
+	Dir string
+	// Residents names those that stay running. The parent need not know, since it admits their jobs like any executable's.
+	Residents []string
+	HasSite   bool
+	goNames   atomic.Pointer[map[string]bool]
 }
 
 // SetGo names the Go handlers. The parent learns them from each child that starts.
@@ -71,6 +75,9 @@ func (c *Catalog) SetGo(names []string) {
 func (c *Catalog) Resolve(name string) Handler {
 	if goNames := c.goNames.Load(); goNames != nil && (*goNames)[name] {
 		return Handler{Name: name, Kind: Go}
+	}
+	if slices.Contains(c.Residents, name) { // also while a deploy has taken its file away
+		return Handler{Name: name, Kind: Resident}
 	}
 	if path := c.findExecutable(name); path != "" {
 		return Handler{Name: name, Kind: Executable, Path: path}

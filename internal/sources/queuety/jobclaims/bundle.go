@@ -59,8 +59,8 @@ func (s *Session) lockBundle(step Step) (locked []*jobs.Job, size int, err error
 // isLimited reports whether admit might turn the job away.
 func isLimited(job *jobs.Job, step Step) bool {
 	queueBudget, groupBudget := step.Budgets.Of(&job.Candidate)
-	rate, reason := step.Inspect(job)
-	return reason != "" || rate.Max > 0 || job.HasGroupLimit() || queueBudget > 0 || groupBudget > 0
+	rate, deferral := step.Inspect(job)
+	return deferral != nil || rate.Max > 0 || job.HasGroupLimit() || queueBudget > 0 || groupBudget > 0
 }
 
 // claimedOrRefunded returns at least those of the jobs that someone holds, or that have had an attempt refunded.

@@ -21,8 +21,8 @@ type Step struct {
 	Followers  []uint64
 	LogContext string
 	Budgets    jobs.Budgets
-	// Inspect sees the locked row and returns its rate limit, or a reason to leave it.
-	Inspect func(*jobs.Job) (jobs.Rate, jobs.Reason)
+	// Inspect sees the locked row and returns its rate limit, or why it is to be left.
+	Inspect func(*jobs.Job) (jobs.Rate, *jobs.Deferral)
 }
 
 // Committed is what a commit did.

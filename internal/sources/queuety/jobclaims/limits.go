@@ -14,9 +14,9 @@ import (
 // fixed order until the claim commits, so that the count and the claim are one step.
 // It returns nil for a job that may start.
 func (s *Session) admit(job *jobs.Job, step Step) (*jobs.Deferral, error) {
-	rate, reason := step.Inspect(job)
-	if reason != "" {
-		return &jobs.Deferral{Job: job.Candidate, Reason: reason}, nil
+	rate, deferral := step.Inspect(job)
+	if deferral != nil {
+		return deferral, nil
 	}
 	reason, err := s.checkCapacity(job, step.Budgets)
 	switch {

@@ -95,6 +95,9 @@ func filterCondition(filter Filter) (condition string, args []any) {
 	if filter.Handler != "" {
 		terms, args = append(terms, "j.handler = ?"), append(args, filter.Handler)
 	}
+	if filter.ExactHandler != "" {
+		terms, args = append(terms, "CAST(CONVERT(j.handler USING utf8mb4) AS BINARY) = ?"), append(args, filter.ExactHandler)
+	}
 	if filter.MaxLimit > 0 {
 		terms = append(terms, "COALESCE(j.concurrency_limit, 0) BETWEEN 1 AND "+strconv.FormatInt(filter.MaxLimit, 10))
 	}

@@ -9,12 +9,14 @@ import (
 
 // Filter picks out the jobs that one limit holds back. Names are folded; unset fields match all.
 type Filter struct {
-	Group     string
-	Handler   string
-	MinCost   int64
-	MaxLimit  int64 // the job has a group limit, and it is at most this
-	NeedsSite bool
-	OwnRate   bool // the job's payload sets a rate limit
+	Group   string
+	Handler string
+	// ExactHandler is not folded: a name in the wrong case is unknown, and must not hold the jobs of the right one.
+	ExactHandler string
+	MinCost      int64
+	MaxLimit     int64 // the job has a group limit, and it is at most this
+	NeedsSite    bool
+	OwnRate      bool // the job's payload sets a rate limit
 }
 
 // RateOrigin says whether a job's payload sets a rate limit. It is read only where that matters.
@@ -33,6 +35,7 @@ func (f Filter) Matches(c *jobs.Candidate, rate RateOrigin) bool {
 	switch {
 	case f.Group != "" && f.Group != jobs.Fold(c.Group),
 		f.Handler != "" && f.Handler != jobs.Fold(c.Handler),
+		f.ExactHandler != "" && f.ExactHandler != c.Handler,
 		c.Cost < f.MinCost,
 		f.MaxLimit != 0 && !hasLimitWithin,
 		f.NeedsSite && !c.NeedsSite(),

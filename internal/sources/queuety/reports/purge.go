@@ -10,6 +10,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/database/dberr"
 	"github.com/queuety-pool/queuety-pool/internal/database/sqltext"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
+	"github.com/queuety-pool/queuety-pool/internal/sources/queuety/periodic"
 )
 
 // oldRows is one kind of them. They are found in the order of an index, so that those which stay are passed only once.
@@ -153,7 +154,7 @@ func removeJobs(status string, withLogs bool) func(context.Context, client.Tx, [
 func unneededJobs(ctx context.Context, tx client.Tx, ids []uint64) ([]uint64, error) {
 	unneeded := `SELECT j.id FROM {jobs} j FORCE INDEX (PRIMARY) WHERE j.id IN (` + sqltext.IDList(ids) + `) AND j.id NOT IN (SELECT job_id FROM {claims})
 		AND (SELECT d.id FROM {jobs} d FORCE INDEX (idx_depends) WHERE d.depends_on = j.id AND d.status <> 'completed' LIMIT 1) IS NULL
-		AND ` + workflowHasEnded("j.workflow_id")
+		AND NOT (` + periodic.IsLastJob + `) AND ` + workflowHasEnded("j.workflow_id")
 	free, err := tx.IDs(ctx, unneeded+` AND (SELECT 1 FROM {batches} b WHERE b.id = j.batch_id AND b.finished_at IS NULL) IS NULL`)
 	if hasNoPlugin := dberr.MissingTable(err); hasNoPlugin {
 		return tx.IDs(ctx, unneeded)

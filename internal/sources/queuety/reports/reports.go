@@ -27,6 +27,7 @@ var _ interface {
 	source.Pausable
 	source.WaitingReports
 	source.RecurringReports
+	source.MissReports
 } = Jobs{}
 
 // Of needs only the DB to purge or dispatch.

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
-	"strings"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 	"github.com/queuety-pool/queuety-pool/internal/linux/proc"
@@ -16,11 +15,10 @@ import (
 // programRun is an executable that has ended, and all that it has said.
 type programRun struct {
 	process *proc.Process
-	// endedBy is the cause of the job's context, if that ended first.
-	endedBy error
-	// printed and complaint are the ends of its standard output and error.
-	printed, complaint string
-	verdict            feedback.Verdict
+	// cause is that of the job's context, if that ended first.
+	cause error
+	output
+	verdict feedback.Verdict
 }
 
 // runProgram fails only if the program did not start. When the task's context ends, so do the program and its process group.
@@ -33,13 +31,13 @@ func runProgram(task Task, log *slog.Logger) (*programRun, error) {
 	files := []*os.File{input}
 	var outputs []*proc.Output
 	for _, stream := range []string{"stdout", "stderr"} {
-		output, err := proc.NewOutput(stream, log)
+		pipe, err := proc.NewOutput(stream, log)
 		if err != nil {
 			return nil, err
 		}
-		defer output.Close()
-		output.Begin(task.Job.ID)
-		outputs, files = append(outputs, output), append(files, output.Writer)
+		defer pipe.Close()
+		pipe.Begin(task.Job.ID)
+		outputs, files = append(outputs, pipe), append(files, pipe.Writer)
 	}
 	feed, err := proc.NewFeed()
 	if err != nil {
@@ -58,7 +56,7 @@ func runProgram(task Task, log *slog.Logger) (*programRun, error) {
 	select {
 	case <-process.Exited():
 	case <-task.Run.Done():
-		ran.endedBy = context.Cause(task.Run)
+		ran.cause = context.Cause(task.Run)
 	}
 	process.KillGroup()
 	<-process.Exited()
@@ -70,7 +68,6 @@ func runProgram(task Task, log *slog.Logger) (*programRun, error) {
 func environment(task Task, feedFD int) []string {
 	job := task.Job
 	variables := []string{
-		"QUEUETY_FD=" + strconv.Itoa(feedFD),
 		"QUEUETY_JOB_ID=" + strconv.FormatUint(job.ID, 10),
 		"QUEUETY_JOB_ATTEMPT=" + strconv.Itoa(job.Attempt),
 		"QUEUETY_JOB_MAX_ATTEMPTS=" + strconv.Itoa(task.Policy.MaxAttempts),
@@ -82,11 +79,5 @@ func environment(task Task, feedFD int) []string {
 	if job.Site.IsInNetwork() {
 		variables = append(variables, "QUEUETY_JOB_SITE_ID="+strconv.FormatUint(job.Site.ID, 10), "QUEUETY_JOB_SITE_URL="+job.Site.URL)
 	}
-	for _, variable := range os.Environ() {
-		isOfAnotherJob := strings.HasPrefix(variable, "QUEUETY_JOB_") || strings.HasPrefix(variable, "QUEUETY_FD=")
-		if !isOfAnotherJob {
-			variables = append(variables, variable)
-		}
-	}
-	return variables
+	return append(variables, feedback.Environment(feedFD)...)
 }

@@ -60,7 +60,8 @@ func (r Return) WentWrong() bool {
 // Set is a child's runners.
 type Set struct {
 	// PHP is nil without a site.
-	PHP *PHP
+	PHP       *PHP
+	Residents *Residents
 
 	catalog handlers.Catalog
 	byKind  map[handlers.Kind]Runner
@@ -68,12 +69,14 @@ type Set struct {
 
 // New makes the runners. It starts no process. metOutageSince reports whether the child's own connection has failed since then.
 func New(child *source.Child, metOutageSince func(time.Time) bool) *Set {
-	s := &Set{catalog: handlers.Catalog{Dir: child.Start.HandlersDir, HasSite: child.PHP != nil}}
+	s := &Set{Residents: &Residents{child: child}}
+	s.catalog = handlers.Catalog{Dir: child.Start.HandlersDir, Residents: child.Start.Residents.Names, HasSite: child.PHP != nil}
 	s.catalog.SetGo(slices.Collect(maps.Keys(child.Funcs)))
 	s.byKind = map[handlers.Kind]Runner{
 		handlers.Unknown:    unknown{},
 		handlers.Go:         &golang{child: child},
 		handlers.Executable: &executable{child: child},
+		handlers.Resident:   s.Residents,
 	}
 	if child.PHP != nil {
 		s.PHP = newPHP(child, metOutageSince)
