@@ -46,7 +46,7 @@ network-files = $(filter wordpress_network%,$(wordpress-files))
 queuety-files = $(filter-out $(actions-files) $(cron-files) $(network-files),$(wordpress-files))
 
 # The tests whose SQL the two servers are most likely to take differently.
-sql-files = $(addsuffix _test.go,claiming commands finding fleet names retention sources sources_control waiting) $(notdir $(wildcard test/e2e/migration*_test.go))
+sql-files = $(addsuffix _test.go,claiming commands finding fleet names retention schedules sources sources_control waiting) $(notdir $(wildcard test/e2e/migration*_test.go))
 
 .PHONY: build install dist demo deps wordpress web guest queuety lint test test-page test-host test-wordpress $(WORDPRESS_PARTS) test-plugins \
 	test-sql test-mysql test-cgroup test-package test-pod check-deploy fuzz soak bench clean
@@ -110,7 +110,7 @@ lint: $(GOLANGCI) $(ACTIONLINT)
 	cd test && ../$(GOLANGCI) run --build-tags $(TAGS) && ../$(GOLANGCI) run --build-tags guest ./cgroup
 	phpcs
 	shellcheck .ci/run scripts/* deploy/package/*-* examples/bars examples/handlers/nap test/cgroup/init
-	flake8 --max-line-length=150 examples/handlers/checksum
+	flake8 --max-line-length=150 examples/handlers/checksum examples/handlers/words test/bench/*.py testdata/*.py
 	$(ACTIONLINT) .github/workflows/*.yml
 
 test: deps

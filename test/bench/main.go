@@ -22,7 +22,7 @@ type trial struct {
 }
 
 // headline picks the trials of the figures that matter most.
-const headline = `^(ceiling|Go|PHP|batch ceiling|Go batch|PHP batch), 100k waiting|^idle.*blocked`
+const headline = `^(ceiling|Go|resident Python|PHP|batch ceiling|Go batch|PHP batch), 100k waiting|^idle.*blocked`
 
 func main() {
 	only := flag.String("only", "", "run the trials whose names match this regular expression; . is all of them (default: the headline rows)")
@@ -34,7 +34,7 @@ func main() {
 
 	b := newBench(*binaries)
 	defer b.close()
-	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, preforkTrials(), sourceTrials(), waitTrials(), idleShopTrials(), networkTrials(), hostTrials(), growthTrials(), consoleTrials, []trial{idleBaseline}, idleTrials), func(t trial) bool {
+	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, preforkTrials(), sourceTrials(), waitTrials(), idleShopTrials(), networkTrials(), hostTrials(), growthTrials(), consoleTrials, scheduleTrials, []trial{idleBaseline}, idleTrials), func(t trial) bool {
 		return !pattern.MatchString(t.name) || t.site && testbed.PluginDir() == ""
 	})
 	for round := 1; round <= *rounds; round++ {

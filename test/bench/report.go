@@ -26,6 +26,7 @@ func targets() []target {
 	all := []target{
 		{figure: "Go, 1k waiting", against: "ceiling, 1k waiting", least: 0.7},
 		{figure: "Go, 100k waiting", against: "ceiling, 100k waiting", least: 0.7},
+		{figure: "resident Python, 100k waiting", against: "Go, 100k waiting", least: 0.6},
 		{figure: "PHP, 100k waiting", against: "ceiling, 100k waiting", least: 0.45},
 		{figure: "Go batch, 100k waiting", against: "Go, 100k waiting", least: 5},
 		{figure: "Go batch, 100k waiting", against: "batch ceiling, 100k waiting", least: 0.5},
@@ -60,7 +61,7 @@ func targets() []target {
 		{figure: "dead pool", unit: "s", most: 35},
 		{figure: "fleet", unit: "ms", most: 200},
 	}
-	for _, r := range []runner{ceiling, goPool, phpPool, batchCeiling, goBatch, phpBatch} {
+	for _, r := range []runner{ceiling, goPool, python, phpPool, batchCeiling, goBatch, phpBatch} {
 		for _, whose := range []string{"server's", "other"} {
 			all = append(all, target{figure: r.name + ", " + large.name + ": " + whose + " CPU", unit: "ms a job"})
 		}
@@ -68,6 +69,7 @@ func targets() []target {
 	for _, g := range growths {
 		all = append(all, target{figure: g.figure(tenfold * g.usual), against: g.figure(g.usual), unit: "ms of CPU", most: steepestGrowth})
 	}
+	all = append(all, scheduleTargets...)
 	all = append(all, target{figure: idleBaseline.name, unit: "% of a core"})
 	for _, t := range idleTrials {
 		all = append(all,

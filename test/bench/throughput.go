@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/test/testbed"
@@ -59,12 +61,21 @@ var (
 	goPool     = runner{"Go", false, pools(1)}
 	threePools = runner{"3 pools of 2", false, pools(3)}
 	phpPool    = runner{"PHP", true, pools(1)}
+	python     = runner{"resident Python", false, startPython}
 	plugin     = runner{"plugin", true, startPlugin}
 
 	batchCeiling = runner{"batch ceiling", false, startBatchCeiling}
 	goBatch      = runner{"Go batch", false, pools(1, batchFlag)}
 	phpBatch     = runner{"PHP batch", true, pools(1, batchFlag)}
 )
+
+// startPython has the plain child, since the scripted one has a Go handler of the jobs' name.
+func startPython(q *queue) func() {
+	if _, err := os.Lstat(filepath.Join(q.dir, "noop")); err != nil {
+		must(os.Symlink(filepath.Join(testbed.Root(), "test/bench/noop.py"), filepath.Join(q.dir, "noop")))
+	}
+	return pools(1, "--child="+filepath.Join(string(q.binaries), "queuety-child"), "--handlers="+q.dir, "--resident=noop")(q)
+}
 
 func startPlugin(q *queue) func() {
 	pool, err := testbed.Start(q.site.Command(fmt.Sprintf("Q::run_worker_pool(%d);", workers), q.mark(), "SITE_DB_HOST="+q.address))
@@ -100,7 +111,7 @@ func throughputTrials() (trials []trial) {
 	for _, r := range []runner{ceiling, goPool, phpPool, plugin} {
 		add(r, small, 0)
 	}
-	for _, r := range []runner{ceiling, goPool, phpPool, batchCeiling, goBatch, phpBatch, plugin} {
+	for _, r := range []runner{ceiling, goPool, python, phpPool, batchCeiling, goBatch, phpBatch, plugin} {
 		add(r, large, 0)
 	}
 	for _, r := range []runner{goPool, goBatch} {

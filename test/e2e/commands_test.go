@@ -60,7 +60,7 @@ func TestMigrateNamesTablesAsThePluginDoes(t *testing.T) {
 	q.run("migrate")
 	q.run("dispatch", "hello")
 	q.run("migrate")
-	q.equal("tables", q.query("SHOW TABLES"), "my_q_logs; my_q_pool_claims; my_q_pool_leases; my_q_pool_limits; my_q_pool_machines; my_q_pool_notes; my_q_pool_pauses; my_q_pool_receivers; my_q_pool_schema; my_q_queue_states; my_q_webhooks; my_q_workflows; my_tasks; my_tasks_pool_keys")
+	q.equal("tables", q.query("SHOW TABLES"), "my_q_logs; my_q_pool_claims; my_q_pool_leases; my_q_pool_limits; my_q_pool_machines; my_q_pool_notes; my_q_pool_pauses; my_q_pool_receivers; my_q_pool_schema; my_q_queue_states; my_q_webhooks; my_q_workflows; my_tasks; my_tasks_pool_keys; my_tasks_pool_schedules")
 	q.shell("hello", "true")
 	q.contains(q.run("flush", "--handlers=handlers"), "1 completed")
 }

@@ -50,6 +50,33 @@ func TestUnknownHandlersFailTheAttempt(t *testing.T) {
 	}
 }
 
+func TestJobOfAnUnknownHandlerWaitsForAPoolThatHasIt(t *testing.T) {
+	q := newQueue(t)
+	q.with("QUEUETY_HANDLER_WAIT=")
+	id := q.add(job{Handler: "added", MaxAttempts: 1}, do{})
+	q.must(q.db.Fill(600, "handler, payload, max_attempts", "'GO', '{}', 1"))
+	q.exec("UPDATE {jobs} SET available_at = NOW() - INTERVAL 1 HOUR") // as after a pause
+	behind := q.add(job{}, do{})
+	old := q.start("--workers=2")
+	q.awaitState(behind, "completed 1")
+	q.await("the reason", func() bool {
+		return strings.Contains(q.run("inspect", fmt.Sprint(id), "--format=json"), "unknown_handler")
+	})
+	q.equal("the jobs", q.tally()+", "+q.events(id), "pending 0 601; completed 1 1, ")
+	q.equal("warnings", strings.Count(old.log(), "the workers have no such handler"), 2)
+
+	q.write("new/added", "#!/bin/sh")
+	q.start("--handlers=" + q.path("new"))
+	q.awaitState(id, "completed 1")
+
+	q.must(q.db.Fill(100, "queue, handler, payload, max_attempts", "'other', 'nowhere', '{}', 1"))
+	q.start("--queue=other", "--handler-wait=2s")
+	q.awaitRows("100 1", "SELECT COUNT(*), MIN(failed_at >= available_at + INTERVAL 2 SECOND) FROM {jobs} WHERE status = 'buried'")
+
+	q.try("", "flush")
+	q.equal("overdue jobs after a flush", q.query("SELECT COUNT(*) FROM {jobs} WHERE attempts = 0"), "0")
+}
+
 func TestErrorTextIsValidAndShortened(t *testing.T) {
 	q := newQueue(t)
 	texts := [][]byte{bytes.Repeat([]byte("x"), 1<<20), []byte("bad \xff\xfe bytes"), bytes.Repeat([]byte("😀"), 17000)}

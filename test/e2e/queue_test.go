@@ -55,7 +55,7 @@ func emptyQueue(t *testing.T, on *testbed.Server) *queue {
 	q.db, err = on.NewDatabase()
 	q.must(err)
 	// With a home of its own, a test reads nobody's WP-CLI configuration. Nor does its doctor ask this machine's systemd.
-	q.with(q.mark(), "HOME="+q.path("home"), "QUEUETY_UNIT=off", "QUEUETY_RETRY_BACKOFF=0", "GORACE=atexit_sleep_ms=0 log_path="+q.path("race"))
+	q.with(q.mark(), "HOME="+q.path("home"), "QUEUETY_UNIT=off", "QUEUETY_RETRY_BACKOFF=0", "QUEUETY_HANDLER_WAIT=0", "GORACE=atexit_sleep_ms=0 log_path="+q.path("race"))
 	t.Cleanup(q.finish)
 	return q
 }

@@ -1,8 +1,9 @@
-// Command scripted runs the tests' scripts, as a worker with Go handlers or as an executable handler.
+// Command scripted runs the tests' scripts, as a worker with Go handlers, as an executable handler or as a resident one.
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -22,6 +23,10 @@ func main() {
 		}
 		return
 	}
+	if fd, err := strconv.Atoi(os.Getenv("QUEUETY_FD")); err == nil {
+		stayRunning(os.NewFile(uintptr(fd), "pool"))
+		return
+	}
 	if _, err := os.Stat(os.Getenv(script.DirVariable) + "/broken-child"); err == nil {
 		fmt.Fprintln(os.Stderr, "this build is broken")
 		os.Exit(1)
@@ -36,4 +41,22 @@ func main() {
 	worker.Main(worker.Handlers{
 		"go": run, "other": run, "tiny": run, "fail_with_site": failWithSite, "noop": func(context.Context, worker.Job) error { return nil },
 	})
+}
+
+func stayRunning(pool io.Writer) {
+	for lines := json.NewDecoder(os.Stdin); ; {
+		var job struct {
+			ID      uint64
+			Attempt int
+			Payload json.RawMessage
+		}
+		if lines.Decode(&job) != nil {
+			return
+		}
+		answer := map[string]any{"done": true}
+		if err := script.Run(context.Background(), job.ID, job.Attempt, job.Payload); err != nil {
+			answer = map[string]any{"error": err.Error()}
+		}
+		_ = json.NewEncoder(pool).Encode(answer)
+	}
 }

@@ -21,11 +21,14 @@ func (r *record) checks() []check {
 		{"every repeat is explained", r.unexplainedRepeats(runs)},
 		{"every attempt spent is explained", r.unexplainedAttempts(runs)},
 		{"no job was refunded without end", r.endlessRefunds(runs)},
-		{"no group limit was passed", r.entries(script.OverGroup)},
+		{"no group limit was passed, nor a schedule's of one job", r.entries(script.OverGroup)},
 		{"no pool passed its maximum", r.entries(script.OverPool)},
 		{"every pool lived until it was stopped, and drained", r.badExits},
 		{"no process, zombie, connection or claim is left", r.leftovers()},
 		{"the parent's memory and descriptors are flat", r.growth()},
+	}
+	if len(r.schedules) > 0 {
+		checks = append(checks, check{"every schedule kept ticking, with one job for each tick that it owed", r.wrongTicks()})
 	}
 	if r.expectsBundles {
 		checks = append(checks, check{"quick jobs were bundled", r.lackOfBundles()})

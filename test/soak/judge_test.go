@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/queuety-pool/queuety-pool/store"
 	"github.com/queuety-pool/queuety-pool/test/testbed/script"
 )
 
@@ -116,6 +117,11 @@ func againInPHP(part string) change {
 	return func(r *record) { r.ranInPHP(part, 50, script.Started, script.Ended) }
 }
 
+func hasSchedule(owingAll schedule) change {
+	owingAll.CatchUp = store.CatchUpAll
+	return func(r *record) { r.schedules = append(r.schedules, &owingAll) }
+}
+
 func charged(job uint64) change { return func(r *record) { r.jobs[job].attempts++ } }
 
 // claimed adds claims that left no run in the ledger.
@@ -178,6 +184,10 @@ func TestEachCheckFailsAloneOnItsOwnBreach(t *testing.T) {
 		"a connection":         {func(r *record) { r.connections = 1 }, "is left"},
 		"a claim":              {func(r *record) { r.claims = 1 }, "is left"},
 		"no bundle":            {func(r *record) { r.expectsBundles = true }, "were bundled"},
+		"a tick without a job": {hasSchedule(schedule{ticks: 5, jobs: 4, isCurrent: true}), "schedule kept"},
+		"a tick with two":      {hasSchedule(schedule{ticks: 5, jobs: 6, isCurrent: true}), "schedule kept"},
+		"a stopped schedule":   {hasSchedule(schedule{ticks: 5, jobs: 5}), "schedule kept"},
+		"a sound schedule":     {hasSchedule(schedule{ticks: 5, jobs: 5, isCurrent: true}), ""},
 		"a leak":               {func(r *record) { r.footprints = []footprint{{}, {}, {}, {descriptors: 50}} }, "flat"},
 
 		"a callback that never ran": {func(r *record) { r.parts["batch1.finally"] = part{Callback: true} }, "must run"},

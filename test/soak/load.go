@@ -117,8 +117,8 @@ func inventAny(random *rand.Rand, prefix string) (job store.Job, status string) 
 		job.Group = fmt.Sprint(prefix, "group", job.GroupLimit)
 		do.Group, do.Limit = job.Group, job.GroupLimit
 	}
-	if random.IntN(8) == 0 {
-		job.Handler = "exec"
+	if random.IntN(4) == 0 {
+		job.Handler = pick(random, "exec", resident)
 	}
 	if random.IntN(10) == 0 {
 		job.Queue = "urgent"

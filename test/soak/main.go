@@ -145,6 +145,9 @@ func (s *soak) exercise() error {
 	if err := s.startPools(); err != nil {
 		return err
 	}
+	if err := s.addSchedules(); err != nil {
+		return err
+	}
 	if err := s.strain(); err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 const (
 	lease      = 5 * time.Second
 	maxWorkers = 4
+	resident   = "resident"
 )
 
 // The slots, by how their pools are stopped.
@@ -59,7 +60,8 @@ func (sl *slot) name() string { return sl.pools() + strconv.Itoa(sl.starts) }
 func (sl *slot) pools() string { return strconv.Itoa(sl.number) + "." }
 
 func (s *soak) startPools() (err error) {
-	if err := errors.Join(os.Mkdir(s.path("handlers"), 0o755), os.Symlink(s.binaries.Scripted(), s.path("handlers/exec"))); err != nil {
+	link := func(handler string) error { return os.Symlink(s.binaries.Scripted(), s.path("handlers/"+handler)) }
+	if err := errors.Join(os.Mkdir(s.path("handlers"), 0o755), link("exec"), link(resident)); err != nil {
 		return err
 	}
 	for i := range s.slots {
@@ -97,7 +99,7 @@ func (s *soak) startPool(sl *slot) error {
 func (s *soak) poolSettings(sl *slot) []string {
 	words := []string{
 		"--queue=urgent,default", "--min-workers=2", "--max-workers=" + strconv.Itoa(maxWorkers), "--lease=" + lease.String(),
-		"--child=" + s.binaries.Scripted(), "--handlers=" + s.path("handlers"), "--run=" + sl.name(),
+		"--child=" + s.binaries.Scripted(), "--handlers=" + s.path("handlers"), "--resident=" + resident, "--run=" + sl.name(),
 		"QUEUETY_RETRY_BACKOFF=0,1", "QUEUETY_WORKER_MAX_JOBS=200", "QUEUETY_STALE_TIMEOUT=" + (2 * mostAhead).String(),
 		"QUEUETY_BATCH=" + strconv.Itoa(s.batch), s.mark(), script.PoolVariable + "=" + sl.name(), script.MaxVariable + "=" + strconv.Itoa(maxWorkers),
 	}
@@ -106,7 +108,7 @@ func (s *soak) poolSettings(sl *slot) []string {
 	}
 	if s.site == nil {
 		return append(words, "QUEUETY_DSN="+s.db.DSN(sl.proxy.Address),
-			"--memory-limit=400", "QUEUETY_WORKER_MAX_MEMORY=48", "QUEUETY_WORKER_POOL_IDLE_GRACE=1")
+			"--memory-limit=460", "QUEUETY_WORKER_MAX_MEMORY=48", "QUEUETY_WORKER_POOL_IDLE_GRACE=1")
 	}
 	// The pool connects as its site does, so both go through the proxy. A worker with PHP is larger, and dearer to start.
 	words = append(words, s.site.Variables...)
@@ -115,7 +117,7 @@ func (s *soak) poolSettings(sl *slot) []string {
 	}
 	return append(words, "SITE_DB_HOST="+sl.proxy.Address, "--path="+s.site.Dir, "HOME="+s.dir, "TMPDIR="+s.dir, "--housekeeping=2s",
 		"QUEUETY_ISOLATION="+s.isolation, "QUEUETY_SOURCES=all", "QUEUETY_PARALLEL=soak_parallel=3",
-		"--memory-limit=800", "QUEUETY_WORKER_MAX_MEMORY=128", "QUEUETY_WORKER_POOL_IDLE_GRACE=4")
+		"--memory-limit=860", "QUEUETY_WORKER_MAX_MEMORY=128", "QUEUETY_WORKER_POOL_IDLE_GRACE=4")
 }
 
 func (s *soak) stopPool(sl *slot) { s.stopPoolWith(sl, syscall.SIGTERM) }

@@ -19,11 +19,12 @@ type record struct {
 	injected atomic.Int64
 
 	// What came of it.
-	ledger   []script.Entry
-	jobs     map[uint64]*row
-	outcomes map[string]string
-	locks    []string
-	hooks    *hookRecord // nil without a site
+	ledger    []script.Entry
+	jobs      map[uint64]*row
+	outcomes  map[string]string
+	locks     []string
+	hooks     *hookRecord // nil without a site
+	schedules []*schedule
 
 	expectsBundles bool
 	bundles        int64

@@ -46,6 +46,9 @@ func (r *record) summarise() {
 	if len(r.parts) > 0 {
 		fmt.Printf("%d PHP jobs, steps and callbacks were planned.\n", len(r.parts))
 	}
+	for _, sc := range r.schedules {
+		fmt.Printf("The schedule %q had %d ticks and %d jobs.\n", sc.Name, sc.ticks, sc.jobs)
+	}
 	if r.hooks != nil {
 		fmt.Println(r.hooks.summary())
 	}

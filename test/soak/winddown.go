@@ -17,7 +17,7 @@ const countWaiting = `SELECT COUNT(*) FROM {jobs} j LEFT JOIN {jobs} parent ON p
 
 // windDown lets the work end, stops the pools, and records what is left.
 func (s *soak) windDown() error {
-	if err := s.awaitEndOfWork(); err != nil {
+	if err := errors.Join(s.pauseSchedules(), s.awaitEndOfWork()); err != nil {
 		return err
 	}
 	for _, slot := range s.slots {
@@ -34,7 +34,7 @@ func (s *soak) windDown() error {
 			return err
 		}
 	}
-	return errors.Join(s.readJobs(), s.readHistories(), s.readWork())
+	return errors.Join(s.readJobs(), s.readHistories(), s.readWork(), s.readSchedules())
 }
 
 // awaitEndOfWork gives up silently: the checks say what is missing.
