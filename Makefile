@@ -186,8 +186,8 @@ soak: $(if $(filter faults,$(PHASE)),$(if $(QUEUETY_PLUGIN_DIR),wordpress),wordp
 		-jobs $(JOBS) -runs '$(RUNS)' -traffic-network=$(TRAFFIC_NETWORK)
 
 bench: wordpress web
-	@test -z "$$QUEUETY_PLUGINS_DIR" || { scripts/need plugins && go -C test mod download; }
-	$(if $(QUEUETY_PLUGINS_DIR),$(ON_LOOPBACK)) go -C test run ./bench -only '$(BENCH)'
+	@test -z "$$QUEUETY_PLUGINS_DIR$$WOOCOMMERCE_DIR" || { scripts/need plugins && go -C test mod download; }
+	$(if $(QUEUETY_PLUGINS_DIR)$(WOOCOMMERCE_DIR),$(ON_LOOPBACK)) go -C test run ./bench -only '$(BENCH)'
 
 clean:
 	rm -rf bin dist .cache

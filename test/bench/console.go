@@ -74,7 +74,7 @@ type console struct {
 }
 
 func (q *queue) startConsole() console {
-	cmd := testbed.Command(q.binaries.Pool(), q.words("console")...)
+	cmd := testbed.Command(q.bench.binaries.Pool(), q.words("console")...)
 	printed, err := cmd.StdoutPipe()
 	must(err)
 	process, err := testbed.Start(cmd)
@@ -115,7 +115,7 @@ func timeConsole(b *bench, _ string) {
 	}
 	for _, command := range historyCommands {
 		began := time.Now()
-		must(testbed.Command(q.binaries.Pool(), q.words(strings.Fields(command)...)...).Run())
+		must(testbed.Command(q.bench.binaries.Pool(), q.words(strings.Fields(command)...)...).Run())
 		b.note(command, milliseconds(time.Since(began)))
 	}
 }

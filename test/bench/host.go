@@ -51,8 +51,8 @@ func hostTargets() (all []target) {
 			target{figure: n.name("idle CPU, with the database's"), unit: "% of a core", most: 5},
 			target{figure: n.name("a visit for the hourly event"), unit: "ms of CPU"},
 			target{figure: n.name("a visit for all usual events"), unit: "ms of CPU"},
-			target{figure: n.name(usualEvents), against: n.name(byCrontab), unit: "s of CPU an hour", most: 0.2},
-			target{figure: n.name(usualEvents), against: n.name(byCrontab + withEndlessCache), unit: "s of CPU an hour"},
+			target{figure: n.name(usualEvents), against: n.name(hostsCrontab), unit: "s of CPU an hour", most: 0.2},
+			target{figure: n.name(usualEvents), against: n.name(hostsCrontab + withEndlessCache), unit: "s of CPU an hour"},
 			target{figure: n.name("time set ahead to start, longest"), unit: "ms", most: 2000},
 			target{figure: n.name("new job to start, longest"), unit: "ms", most: 15000},
 			target{figure: n.name("all due at once, most at work"), most: hostWorkers},
@@ -73,7 +73,7 @@ func (b *bench) hosted(size hostSize) *hosted {
 	if h := b.hosts[size]; h != nil {
 		return h
 	}
-	h := &hosted{queue: b.newQueue(size.name(""), b.server, b.binaries), tenants: make([]*testbed.Tenant, size)}
+	h := &hosted{queue: b.newQueue(size.name(""), b.server), tenants: make([]*testbed.Tenant, size)}
 	b.hosts[size] = h
 	must(os.Chmod(b.dir, 0o755))
 	var err error
@@ -106,7 +106,7 @@ func (h *hosted) forget() {
 // start returns once each site has had its first pool, and is idle.
 func (h *hosted) start() {
 	h.forget()
-	cmd := testbed.Command(h.binaries.Pool(), "host", "--config="+h.path("host.yaml"), "--state="+h.path("state"), fmt.Sprint("--max-workers=", hostWorkers))
+	cmd := testbed.Command(h.bench.binaries.Pool(), "host", "--config="+h.path("host.yaml"), "--state="+h.path("state"), fmt.Sprint("--max-workers=", hostWorkers))
 	log, err := os.Create(h.path("log"))
 	must(err)
 	defer func() { _ = log.Close() }()
@@ -125,7 +125,7 @@ func (h *hosted) awaitIdle(completed int) {
 	var rows []row
 	isIdle := testbed.Eventually(15*time.Minute, func() bool {
 		time.Sleep(2 * time.Second)
-		text, _ := testbed.Command(h.binaries.Pool(), "host", "status", "--format=json", "--state="+h.path("state")).Output()
+		text, _ := testbed.Command(h.bench.binaries.Pool(), "host", "status", "--format=json", "--state="+h.path("state")).Output()
 		return json.Unmarshal(text, &rows) == nil && len(rows) == len(h.tenants) &&
 			!slices.ContainsFunc(rows, func(r row) bool { return r.State != "idle" || r.Completed < completed })
 	})

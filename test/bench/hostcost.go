@@ -15,7 +15,7 @@ import (
 
 const (
 	usualEvents      = "usual events"
-	byCrontab        = "crontab"
+	hostsCrontab     = "crontab"
 	withEndlessCache = ", all in OPcache"
 )
 
@@ -87,8 +87,8 @@ func (h *hosted) otherMomentsOfADay() int {
 
 func (n hostSize) crontabs(b *bench, _ string) {
 	h := b.hosted(n)
-	b.note(n.name(byCrontab), h.crontab("").Seconds()*60)
-	b.note(n.name(byCrontab+withEndlessCache), h.crontab("opcache.memory_consumption=8000\nopcache.max_accelerated_files=1000000\n").Seconds()*60)
+	b.note(n.name(hostsCrontab), h.crontab("").Seconds()*60)
+	b.note(n.name(hostsCrontab+withEndlessCache), h.crontab("opcache.memory_consumption=8000\nopcache.max_accelerated_files=1000000\n").Seconds()*60)
 }
 
 // crontab is the CPU of one minute's requests to one nginx and PHP-FPM, after a minute's that have filled its caches.

@@ -2,11 +2,9 @@ package main
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,8 +17,8 @@ import (
 const (
 	idleShop    = "shop without visitors"
 	shopPlugins = 15
-	withPool    = idleShop + ", pool"
-	withCrontab = idleShop + ", crontab"
+	withPool    = idleShop + byPool
+	withCrontab = idleShop + byCrontab
 	// shopMinutes is how long both are measured, after settlingMinutes in which the plugins' first jobs run.
 	shopMinutes, settlingMinutes = 5, 2
 )
@@ -35,26 +33,15 @@ func idleShopTrials() []trial {
 }
 
 func idleShopTargets() []target {
-	const unit = "ms of CPU a minute"
-	all := []target{{figure: withPool, against: withCrontab, unit: unit, most: 3}}
-	for _, part := range []string{"parent", "workers", "PHP", "web server", "database"} {
-		all = append(all, target{figure: withPool + ": " + part, unit: unit}, target{figure: withCrontab + ": " + part, unit: unit})
-	}
-	return append(all, target{figure: withPool + ": boots", unit: "a minute"}, target{figure: withPool + ": partial boots", unit: "a minute"})
+	return append(usageTargets(withPool, withCrontab, "ms of CPU a minute", 1.5),
+		target{figure: withPool + ": boots", unit: "a minute"}, target{figure: withPool + ": partial boots", unit: "a minute"})
 }
 
 // servedShop has a database server of its own, so that its cost is known while another shop runs beside it.
-type servedShop struct {
-	*queue
-	web  *testbed.ServedSite
-	pool int // its process, or 0
-}
+type servedShop struct{ *servedSite }
 
 func compareIdleShops(b *bench, _ string) {
-	interfaces, err := net.Interfaces()
-	if err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagLoopback == 0 }) {
-		panic("plugins run only in a network namespace that has nothing but loopback: use `make bench`")
-	}
+	requireLoopbackOnly()
 	fmt.Fprintln(os.Stderr, "  Plugins:", strings.Join(chosenPlugins(), " "))
 	pooled, stock := b.newShop(withPool), b.newShop(withCrontab)
 	defer pooled.close()
@@ -63,20 +50,14 @@ func compareIdleShops(b *bench, _ string) {
 	both.Go(pooled.install)
 	both.Go(stock.install)
 	both.Wait()
-	pooled.pool = pooled.launchPool(1, "--sources=all", timedBoots).Process.Pid
+	pooled.servePool(1, timedBoots)
 	stock.runCrontab(settlingMinutes)
 
 	pooled.forgetTimings()
-	before := map[*servedShop]map[string]time.Duration{pooled: pooled.usage(), stock: stock.usage()}
+	pooledBefore, stockBefore := pooled.usage(), stock.usage()
 	stock.runCrontab(shopMinutes)
-	for name, s := range map[string]*servedShop{withPool: pooled, withCrontab: stock} {
-		var total time.Duration
-		for part, used := range s.usage() {
-			total += used - before[s][part]
-			b.note(name+": "+part, milliseconds(used-before[s][part])/shopMinutes)
-		}
-		b.note(name, milliseconds(total)/shopMinutes)
-	}
+	pooled.noteUsage(withPool, pooledBefore, shopMinutes)
+	stock.noteUsage(withCrontab, stockBefore, shopMinutes)
 	b.note(withPool+": boots", float64(len(pooled.boots().wholeMS))/shopMinutes)
 	b.note(withPool+": partial boots", float64(pooled.boots().partial)/shopMinutes)
 	pooled.checkThatPoolWorks()
@@ -101,30 +82,26 @@ func chosenPlugins() []string {
 func (b *bench) newShop(name string) *servedShop {
 	server, err := testbed.StartServer()
 	must(err)
-	s := &servedShop{queue: b.plainSite(name, server, b.binaries)}
+	q := b.plainSite(name, server)
 	// Links will not do: plugins write to their folders, and wp-admin finds the site by its own real path.
 	for _, folder := range []string{"wp-admin", "wp-includes", "wp-content/themes"} {
-		s.copyIn(filepath.Join(testbed.WordPressDir(), folder), folder)
+		q.copyIn(filepath.Join(testbed.WordPressDir(), folder), folder)
 	}
 	for _, plugin := range chosenPlugins() {
-		s.copyIn(filepath.Join(pluginsDir(), plugin), "wp-content/plugins/"+plugin)
+		q.copyIn(filepath.Join(pluginsDir(), plugin), "wp-content/plugins/"+plugin)
 	}
-	must(s.site.AddHooks())
-	addTimings(s.site)
-	s.web, err = s.site.Serve(s.Database, s.mark())
-	must(err)
-	s.site = s.web.Site
-	return s
+	must(q.site.AddHooks())
+	addTimings(q.site)
+	return &servedShop{serve(q)}
 }
 
-func (s *servedShop) copyIn(from, to string) {
-	must(os.RemoveAll(filepath.Join(s.dir, to)))
-	must(exec.Command("cp", "--archive", "--no-preserve=ownership", "--no-target-directory", from+"/.", filepath.Join(s.dir, to)).Run())
+func (q *queue) copyIn(from, to string) {
+	must(os.RemoveAll(filepath.Join(q.dir, to)))
+	must(exec.Command("cp", "--archive", "--no-preserve=ownership", "--no-target-directory", from+"/.", filepath.Join(q.dir, to)).Run())
 }
 
 func (s *servedShop) close() {
-	s.web.Close()
-	s.stop()
+	s.servedSite.close()
 	s.Server.Close()
 }
 
@@ -157,22 +134,6 @@ func (s *servedShop) runCrontab(minutes int) {
 		must(s.web.Get("/wp-cron.php"))
 		<-tick.C
 	}
-}
-
-// usage is the CPU time so far of each part. A pool's jobs may request their own site, so its web server counts too.
-func (s *servedShop) usage() map[string]time.Duration {
-	parts := map[string]time.Duration{"database": cpuTime(s.Server.PID()), "web server": treeCPU(s.web.Web.PIDs()...)}
-	if s.pool == 0 {
-		return parts
-	}
-	parts["parent"] = cpuTime(s.pool)
-	for _, child := range testbed.Children(s.pool) {
-		if child.Comm == "queuety-child" {
-			parts["workers"] += cpuTime(child.PID)
-		}
-	}
-	parts["PHP"] = treeCPU(s.pool) - parts["parent"] - parts["workers"]
-	return parts
 }
 
 // checkThatPoolWorks keeps a pool that has given up from counting as cheap.

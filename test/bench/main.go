@@ -21,20 +21,20 @@ type trial struct {
 	site, once bool
 }
 
-// headline picks the trials of the figures that matter most.
-const headline = `^(ceiling|Go|resident Python|PHP|batch ceiling|Go batch|PHP batch), 100k waiting|^idle.*blocked`
+// headline picks the trials that set a pool beside what it replaces, and beside the bare loop.
+const headline = `^orders|^shop|^event behind|^(PHP|plugin), 1k waiting$|^(ceiling|Go|PHP|batch ceiling|Go batch|PHP batch|plugin), 100k waiting$`
 
 func main() {
 	only := flag.String("only", "", "run the trials whose names match this regular expression; . is all of them (default: the headline rows)")
 	rounds := flag.Int("rounds", 3, "how often each trial is run")
-	binaries := flag.String("binaries", "", "measure the queuety-pool, queuety-child and scripted in this `directory`, such as a release's, and not this tree's")
+	binaries := flag.String("binaries", "", "measure the queuety-pool, queuety-child and scripted in this `directory`, and not this tree's")
 	flag.Parse()
 	pattern, err := regexp.Compile(cmp.Or(*only, headline))
 	must(err)
 
 	b := newBench(*binaries)
 	defer b.close()
-	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, preforkTrials(), sourceTrials(), waitTrials(), idleShopTrials(), networkTrials(), hostTrials(), growthTrials(), consoleTrials, scheduleTrials, []trial{idleBaseline}, idleTrials), func(t trial) bool {
+	trials := slices.DeleteFunc(slices.Concat(throughputTrials(), responseTrials, preforkTrials(), orderTrials(), eventTrials(), sourceTrials(), waitTrials(), idleShopTrials(), networkTrials(), hostTrials(), growthTrials(), consoleTrials, scheduleTrials, []trial{idleBaseline}, idleTrials), func(t trial) bool {
 		return !pattern.MatchString(t.name) || t.site && testbed.PluginDir() == ""
 	})
 	for round := 1; round <= *rounds; round++ {

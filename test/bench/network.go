@@ -78,7 +78,7 @@ func (b *bench) network(size networkSize) *queue {
 			_, err := site.Eval(`update_option('action_scheduler_migration_status', 'complete');`)
 			must(err)
 		}
-		must(testbed.Command(q.binaries.Pool(), q.words("flush", "--network", "--sources=all")...).Run())
+		must(testbed.Command(q.bench.binaries.Pool(), q.words("flush", "--network", "--sources=all")...).Run())
 		for _, site := range []*testbed.Site{q.site, second} {
 			must(site.PutEventsOff())
 			_, err := site.Eval(`as_unschedule_all_actions('action_scheduler/migration_hook'); wp_unschedule_hook('action_scheduler_run_queue');

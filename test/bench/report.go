@@ -28,8 +28,7 @@ func targets() []target {
 		{figure: "Go, 100k waiting", against: "ceiling, 100k waiting", least: 0.7},
 		{figure: "resident Python, 100k waiting", against: "Go, 100k waiting", least: 0.6},
 		{figure: "PHP, 100k waiting", against: "ceiling, 100k waiting", least: 0.45},
-		{figure: "Go batch, 100k waiting", against: "Go, 100k waiting", least: 5},
-		{figure: "Go batch, 100k waiting", against: "batch ceiling, 100k waiting", least: 0.5},
+		{figure: "Go batch, 100k waiting", against: "batch ceiling, 100k waiting", least: 0.6},
 		{figure: "PHP batch, 100k waiting", against: "ceiling, 100k waiting", least: 1},
 		{figure: "Go batch, 100k waiting, +1ms", against: "Go, 100k waiting, +1ms", least: 8},
 		{figure: "Go, 1k waiting", against: "plugin, 1k waiting", least: overPlugin},
@@ -79,7 +78,7 @@ func targets() []target {
 			target{figure: t.name + ": parent", unit: "MB", most: 30},
 			target{figure: t.name + ": child", unit: "MB", most: 15})
 	}
-	return slices.Concat(all, preforkTargets(), sourceTargets(), allWaitTargets(), idleShopTargets(), networkTargets(), hostTargets(), consoleTargets())
+	return slices.Concat(orderTargets(), idleShopTargets(), eventTargets(), all, preforkTargets(), sourceTargets(), allWaitTargets(), networkTargets(), hostTargets(), consoleTargets())
 }
 
 func (b *bench) median(figure string) (value float64, measured bool) {
@@ -136,8 +135,9 @@ func (b *bench) report() {
 	fmt.Println(out.Render())
 	if testbed.PluginDir() == "" {
 		fmt.Println("Left out: PHP handlers and the plugin's own pool, which need QUEUETY_PLUGIN_DIR.")
-	} else if testbed.WooCommerceDir() == "" {
-		fmt.Println("Left out: the shop, which needs WOOCOMMERCE_DIR.")
+	}
+	if testbed.WooCommerceDir() == "" {
+		fmt.Println("Left out: the shop's orders and its PHP processes, which need WOOCOMMERCE_DIR.")
 	}
 	if testbed.ActionSchedulerDir() == "" {
 		fmt.Println("Left out: actions and the network, which need ACTION_SCHEDULER_DIR.")

@@ -20,7 +20,9 @@ type bench struct {
 	queues   map[string]*queue
 	hosts    map[hostSize]*hosted
 	figures  map[string][]float64
-	older    testbed.Binaries
+	shop     *backloggedShop
+	// closers end what trials keep from round to round.
+	closers []func()
 }
 
 // newBench builds the binaries, unless it is given a directory of them.
@@ -43,6 +45,9 @@ func newBench(binaries string) *bench {
 }
 
 func (b *bench) close() {
+	for _, end := range b.closers {
+		end()
+	}
 	for _, q := range b.queues {
 		testbed.KillMarked(q.mark())
 	}
@@ -61,8 +66,6 @@ type queue struct {
 	bench *bench
 	dir   string
 	site  *testbed.Site
-	// binaries is the build that startPool starts.
-	binaries testbed.Binaries
 	// address is where workers find the server.
 	address string
 	running []*testbed.Process
@@ -72,7 +75,7 @@ func (b *bench) queue(name string, withSite bool) (q *queue, fresh bool) {
 	if q := b.queues[name]; q != nil {
 		return q, false
 	}
-	q = b.newQueue(name, b.server, b.binaries)
+	q = b.newQueue(name, b.server)
 	if withSite {
 		var err error
 		q.site, err = testbed.NewSite(q.dir, q.Database, "wp_", "")
@@ -82,18 +85,18 @@ func (b *bench) queue(name string, withSite bool) (q *queue, fresh bool) {
 	return q, true
 }
 
-func (b *bench) newQueue(name string, server *testbed.Server, binaries testbed.Binaries) *queue {
+func (b *bench) newQueue(name string, server *testbed.Server) *queue {
 	db, err := server.NewDatabase()
 	must(err)
-	q := &queue{Database: db, bench: b, binaries: binaries, dir: filepath.Join(b.dir, fmt.Sprint("q", len(b.queues))), address: server.Address}
+	q := &queue{Database: db, bench: b, dir: filepath.Join(b.dir, fmt.Sprint("q", len(b.queues))), address: server.Address}
 	must(os.Mkdir(q.dir, 0o755))
 	b.queues[name] = q
 	return q
 }
 
-// plainSite is a new site without Queuety. The pool of those binaries makes its own tables.
-func (b *bench) plainSite(name string, server *testbed.Server, binaries testbed.Binaries) *queue {
-	q := b.newQueue(name, server, binaries)
+// plainSite is a new site without Queuety. A pool makes its own tables.
+func (b *bench) plainSite(name string, server *testbed.Server) *queue {
+	q := b.newQueue(name, server)
 	var err error
 	q.site, err = testbed.NewPlainSite(q.dir, q.Database)
 	must(err)
@@ -153,7 +156,7 @@ func (q *queue) launchPool(workers int, flags ...string) *testbed.Process {
 	if q.site == nil {
 		flags = append(flags, "QUEUETY_CHILD="+q.bench.binaries.Scripted())
 	}
-	cmd := testbed.Command(q.binaries.Pool(), q.words(flags...)...)
+	cmd := testbed.Command(q.bench.binaries.Pool(), q.words(flags...)...)
 	cmd.Stderr = log
 	pool, err := testbed.Start(cmd)
 	must(err)

@@ -12,57 +12,73 @@ import (
 const (
 	ownRunner   = ", own runner"
 	idleSources = "idle, all three sources"
-	// eagerRelease is the last that started a job without waiting for its request or for a fresh process.
-	eagerRelease = "1b96593"
 )
 
 // actionLoad is one way to work off empty actions.
 type actionLoad struct {
 	atOnce, pending int
 	byOwnRunner     bool
+	// isBehindOthers gives the earlier half of the actions another hook, which runs one at a time.
+	isBehindOthers bool
 }
 
 func (l actionLoad) name() string {
 	name := fmt.Sprintf("actions, %d at a time, %dk pending", l.atOnce, l.pending/1000)
-	if l.byOwnRunner {
+	switch {
+	case l.byOwnRunner:
 		return name + ownRunner
+	case l.isBehindOthers:
+		return name + ", behind others"
 	}
 	return name
 }
 
-func sourceTrials() []trial {
+func (l actionLoad) with(pending int) actionLoad {
+	l.pending = pending
+	return l
+}
+
+// The rows that an action costs must not grow from a shortBacklog to a longBacklog.
+const shortBacklog, usualBacklog, longBacklog = 20_000, 100_000, 500_000
+
+var (
+	oneAtATime   = actionLoad{atOnce: 1}
+	inParallel   = actionLoad{atOnce: workers}
+	behindOthers = actionLoad{atOnce: workers, isBehindOthers: true}
+)
+
+func sourceTrials() (trials []trial) {
 	if testbed.ActionSchedulerDir() == "" {
 		return nil
 	}
-	var trials []trial
-	for _, atOnce := range []int{1, workers} {
-		for _, load := range []actionLoad{{atOnce, 1000, false}, {atOnce, 100_000, false}, {atOnce, 100_000, true}} {
-			trials = append(trials, trial{name: load.name(), run: func(b *bench, name string) { b.note(name, load.rate(b.actionSite(b.binaries))) }})
-		}
-		trials = append(trials, trial{name: backlogFigure(atOnce), run: actionLoad{atOnce, 100_000, false}.compareWithRelease})
+	loads := []actionLoad{behindOthers.with(shortBacklog), behindOthers.with(longBacklog)}
+	for _, l := range []actionLoad{oneAtATime, inParallel} {
+		loads = append(loads, l.with(shortBacklog), l.with(usualBacklog), l.with(longBacklog), actionLoad{atOnce: l.atOnce, pending: usualBacklog, byOwnRunner: true})
+	}
+	for _, load := range loads {
+		trials = append(trials, trial{name: load.name(), run: load.measure, once: load.pending != usualBacklog})
 	}
 	return append(trials, trial{name: idleSources, run: idleWithAllSources, site: true, once: true})
 }
 
-func backlogFigure(atOnce int) string { return fmt.Sprintf("backlog of actions, %d at a time", atOnce) }
-
 func sourceTargets() (all []target) {
-	for _, c := range []struct{ atOnce, overOwn int }{{1, 3}, {workers, 4}} {
-		many := actionLoad{c.atOnce, 100_000, false}.name()
+	for _, l := range []actionLoad{oneAtATime, inParallel} {
+		usual := l.with(usualBacklog).name()
 		all = append(all,
-			target{figure: many, against: many + ownRunner, least: float64(c.overOwn)},
-			target{figure: many, against: actionLoad{c.atOnce, 1000, false}.name(), least: 0.8},
-			target{figure: backlogFigure(c.atOnce), against: backlogFigure(c.atOnce) + ", " + eagerRelease, least: 0.9})
+			target{figure: usual, against: usual + ownRunner, least: 3},
+			target{figure: l.with(longBacklog).name(), against: l.with(shortBacklog).name(), least: 0.8})
+	}
+	for _, l := range []actionLoad{oneAtATime, inParallel, behindOthers} {
+		all = append(all, target{figure: l.with(longBacklog).name() + rowsRead, against: l.with(shortBacklog).name() + rowsRead, unit: "an action", most: 1.25})
 	}
 	return append(all, target{figure: idleSources + ": statements", unit: "/s", most: 30})
 }
 
-// actionSite is a site with Action Scheduler and no action. Each build has its own, since their tables differ.
-func (b *bench) actionSite(binaries testbed.Binaries) *queue {
-	name := "actions of " + string(binaries)
-	q := b.queues[name]
+// actionSite is a site with Action Scheduler and no action.
+func (b *bench) actionSite() *queue {
+	q := b.queues["actions"]
 	if q == nil {
-		q = b.plainSite(name, b.server, binaries)
+		q = b.plainSite("actions", b.server)
 		q.addHookSources()
 	}
 	q.exec("TRUNCATE wp_actionscheduler_actions; TRUNCATE wp_actionscheduler_logs; TRUNCATE wp_actionscheduler_claims")
@@ -77,7 +93,7 @@ func (q *queue) addHookSources() {
 		must(q.site.AddActionScheduler())
 		q.eval(`update_option('action_scheduler_migration_status', 'complete');`)
 	}
-	must(testbed.Command(q.binaries.Pool(), q.words("flush", "--sources=all")...).Run())
+	must(testbed.Command(q.bench.binaries.Pool(), q.words("flush", "--sources=all")...).Run())
 }
 
 func (q *queue) eval(code string) {
@@ -89,52 +105,40 @@ func (q *queue) eval(code string) {
 const ownRunnerLoop = `add_filter('action_scheduler_queue_runner_concurrent_batches', fn () => %d);
 	while (true) { try { ActionScheduler::runner()->run(); } catch (Throwable) { } }`
 
-// olderBinaries builds eagerRelease when a trial first needs it.
-func (b *bench) olderBinaries() testbed.Binaries {
-	if b.older == "" {
-		release, err := testbed.BuildRelease(b.dir, eagerRelease)
-		must(err)
-		b.older = release.Binaries
-	}
-	return b.older
-}
+const rowsRead = ": rows read"
 
-// compareWithRelease lets the two builds take turns, each going first once.
-func (l actionLoad) compareWithRelease(b *bench, name string) {
-	own := func() { b.note(name, l.rate(b.actionSite(b.binaries))) }
-	old := func() { b.note(name+", "+eagerRelease, l.rate(b.actionSite(b.olderBinaries()))) }
-	for _, turn := range []func(){own, old, old, own} {
-		turn()
+// measure times actions over several lives of a PHP process, once the first have run.
+func (l actionLoad) measure(b *bench, name string) {
+	const warmUp, span = 100, 15 * time.Second
+	q := b.actionSite()
+	hook := "'nothing'"
+	if l.isBehindOthers {
+		hook = fmt.Sprintf("IF(i < %d, 'nothing_else', 'nothing')", l.pending/2)
 	}
-}
-
-// rate times actions around the moment at which the load's number is pending. A long backlog is timed over several lives of a PHP process.
-func (l actionLoad) rate(q *queue) float64 {
-	const warmUp, longest = 100, 15 * time.Second
-	timed := min(l.pending, 10_000)
-	q.exec(fmt.Sprintf(`INSERT INTO wp_actionscheduler_actions (hook, status, scheduled_date_gmt, scheduled_date_local, args, schedule)
-		WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 399)
-		SELECT 'nothing', 'pending', due, due, '[]', CONCAT('O:28:"ActionScheduler_NullSchedule":0:', CHAR(123, 125))
-		FROM (SELECT UTC_TIMESTAMP() - INTERVAL 1000 - a.i SECOND AS due FROM n a, n b WHERE a.i * 400 + b.i < %d) dated ORDER BY due`, l.pending+warmUp+timed/2))
+	due := fmt.Sprintf("UTC_TIMESTAMP() - INTERVAL (%d - i) DIV 400 + 1 SECOND", l.pending)
+	must(q.FillTable("wp_actionscheduler_actions", l.pending, "hook, status, scheduled_date_gmt, scheduled_date_local, args, schedule",
+		hook+", 'pending', "+due+", "+due+", '[]', ?", `O:28:"ActionScheduler_NullSchedule":0:{}`))
 	q.exec("ANALYZE TABLE wp_actionscheduler_actions")
-	q.bench.awaitQuietServer()
+	b.awaitQuietServer()
 	defer q.stop()
 	l.start(q)
 
-	count := func() float64 {
-		time.Sleep(50 * time.Millisecond)
-		return q.number("SELECT COUNT(*) FROM wp_actionscheduler_actions WHERE status = 'complete'")
+	// An action leaves two log rows, and their highest id costs nothing to read.
+	done := func() float64 { return q.number("SELECT COALESCE(MAX(log_id), 0) / 2 FROM wp_actionscheduler_logs") }
+	await("the first actions", func() bool { return done() >= warmUp })
+	before, rowsBefore := done(), q.rowsRead()
+	time.Sleep(span)
+	actions := done() - before
+	b.note(name, actions/span.Seconds())
+	b.note(name+rowsRead, (q.rowsRead()-rowsBefore)/actions)
+}
+
+// rowsRead is those that the server has read so far, for anyone.
+func (q *queue) rowsRead() (rows float64) {
+	for _, way := range []string{"first", "key", "last", "next", "prev", "rnd", "rnd_next"} {
+		rows += q.status("Handler_read_" + way)
 	}
-	var before, after float64
-	await("the first actions", func() bool {
-		before = count()
-		return before >= warmUp
-	})
-	began := time.Now()
-	for after < before+float64(timed) && time.Since(began) < longest {
-		after = count()
-	}
-	return (after - before) / time.Since(began).Seconds()
+	return rows
 }
 
 func (l actionLoad) start(q *queue) {

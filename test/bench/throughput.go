@@ -74,7 +74,7 @@ func startPython(q *queue) func() {
 	if _, err := os.Lstat(filepath.Join(q.dir, "noop")); err != nil {
 		must(os.Symlink(filepath.Join(testbed.Root(), "test/bench/noop.py"), filepath.Join(q.dir, "noop")))
 	}
-	return pools(1, "--child="+filepath.Join(string(q.binaries), "queuety-child"), "--handlers="+q.dir, "--resident=noop")(q)
+	return pools(1, "--child="+filepath.Join(string(q.bench.binaries), "queuety-child"), "--handlers="+q.dir, "--resident=noop")(q)
 }
 
 func startPlugin(q *queue) func() {

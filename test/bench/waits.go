@@ -63,14 +63,12 @@ func allWaitTargets() []target {
 
 // liveSite is a new site whose own events are a day away, with its web server and a pool of the default size.
 func (b *bench) liveSite(name string) (*queue, *testbed.ServedSite) {
-	q := b.plainSite(name, b.server, b.binaries)
+	q := b.plainSite(name, b.server)
 	addTimings(q.site)
 	must(os.Symlink(filepath.Join(testbed.WordPressDir(), "wp-content/themes"), filepath.Join(q.dir, "wp-content/themes")))
 	q.addHookSources()
 	must(q.site.PutEventsOff())
-	web, err := q.site.Serve(q.Database, q.mark())
-	must(err)
-	q.site = web.Site
+	web := serve(q).web
 	must(web.Get("/")) // PHP-FPM compiles WordPress
 	b.awaitQuietServer()
 	q.launchPool(1, "--sources=all", timedBoots)

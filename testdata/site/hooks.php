@@ -35,6 +35,7 @@ foreach (['probe', ...array_map(static fn (int $n): string => "probe_$n", range(
     });
 }
 add_action('nothing', '__return_null');
+add_action('nothing_else', '__return_null');
 
 define('WP_ACCESSIBLE_HOSTS', '127.0.0.1');
 add_filter('pre_wp_mail', '__return_true');
