@@ -16,6 +16,9 @@ const (
 	// Booting thus costs a tenth of the work at most.
 	shortestUse = time.Second
 	bootsPerUse = 10
+	// A backlog of actions or events has a process for bootsPerBacklog boots, up to half of what their own runners take. Their
+	// first webhook or mail sets up as much again as the boot, and nothing that they leave for shutdown is expected soon.
+	bootsPerBacklog, longestBacklogUse = 50, 15 * time.Second
 	// firstBootCost is the most that is believed of a worker's first boot.
 	firstBootCost = 500 * time.Millisecond
 	// crowdingWeight is how often a boot's wait for a CPU counts towards its length.
@@ -224,8 +227,17 @@ func (s *Succession) IsDue() bool {
 		return true
 	}
 	firstUsedAt := s.current.process.firstUsedAt
-	hasHadItsTime := !firstUsedAt.IsZero() && time.Since(firstUsedAt) >= useAfter(s.bootCost())
+	hasHadItsTime := !firstUsedAt.IsZero() && time.Since(firstUsedAt) >= s.longestUse()
 	return s.Renews() && (hasHadItsTime || s.isStale(s.current))
+}
+
+// longestUse is how long the current process takes jobs while they keep coming.
+func (s *Succession) longestUse() time.Duration {
+	use := useAfter(s.bootCost())
+	if s.config.Adapter.DoingCron {
+		return max(use, min(bootsPerBacklog*s.unhindered.Believed(), longestBacklogUse))
+	}
+	return use
 }
 
 // FilesHaveChanged reports whether the current process has code that a deploy or an update has replaced.

@@ -38,5 +38,7 @@ function add_orders(int $count): void
         $order->add_product($products[($i + 3) % 10], 2);
         $order->calculate_totals();
         $order->payment_complete();
+        do_action('shutdown'); // as at the end of its request, which queues its webhook and mails
+        $GLOBALS['wc_queued_webhooks'] = [];
     }
 }
