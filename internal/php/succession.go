@@ -18,7 +18,7 @@ const (
 	bootsPerUse = 10
 	// A backlog of actions or events has a process for bootsPerBacklog boots, up to half of what their own runners take. Their
 	// first webhook or mail sets up as much again as the boot, and nothing that they leave for shutdown is expected soon.
-	bootsPerBacklog, longestBacklogUse = 50, 15 * time.Second
+	bootsPerBacklog, longestBacklogUse = 100, 15 * time.Second
 	// firstBootCost is the most that is believed of a worker's first boot.
 	firstBootCost = 500 * time.Millisecond
 	// crowdingWeight is how often a boot's wait for a CPU counts towards its length.

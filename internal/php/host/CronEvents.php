@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace QueuetyPool;
 
+use Closure;
+
 /**
  * Reads and changes a value of the cron option, which has its events by time, then hook, then a hash of the arguments.
  *
@@ -17,7 +19,29 @@ final class CronEvents
      */
     public static function of(array $option): array
     {
-        return self::onlyIn($option, []);
+        return self::where($option, static fn (): bool => true);
+    }
+
+    /**
+     * An option may have tens of thousands, so this makes an entry only of those that are wanted.
+     *
+     * @param array<mixed> $option
+     * @param Closure(array<mixed>, int|string): bool $isWanted Gets each event and its hook.
+     * @return array<string, Entry>
+     */
+    public static function where(array $option, Closure $isWanted): array
+    {
+        $entries = [];
+        foreach ($option as $time => $hooks) {
+            foreach (\is_array($hooks) ? $hooks : [] as $hook => $events) {
+                foreach ((array) $events as $key => $event) {
+                    if (\is_array($event) && \is_array($event['args'] ?? null) && $isWanted($event, $hook)) {
+                        $entries["$time $key $hook"] = ['name' => "$key $hook", 'event' => $event, 'time' => $time, 'hook' => "$hook", 'key' => "$key"];
+                    }
+                }
+            }
+        }
+        return $entries;
     }
 
     /**
@@ -27,19 +51,14 @@ final class CronEvents
      */
     public static function onlyIn(array $option, array $other): array
     {
-        $entries = [];
+        $rest = [];
         foreach ($option as $time => $hooks) {
-            $hasChanged = is_array($hooks) && $hooks !== ($other[$time] ?? null);
+            $hasChanged = $hooks !== ($other[$time] ?? null) && \is_array($hooks);
             foreach ($hasChanged ? $hooks : [] as $hook => $events) {
-                foreach (array_diff_key((array) $events, (array) ($other[$time][$hook] ?? [])) as $key => $event) {
-                    if (is_array($event) && is_array($event['args'] ?? null)) {
-                        $keys = ['time' => $time, 'hook' => (string) $hook, 'key' => (string) $key];
-                        $entries["$time $key $hook"] = ['name' => "$key $hook", 'event' => $event] + $keys;
-                    }
-                }
+                $rest[$time][$hook] = array_diff_key((array) $events, (array) ($other[$time][$hook] ?? []));
             }
         }
-        return $entries;
+        return self::of($rest);
     }
 
     /**
@@ -74,6 +93,17 @@ final class CronEvents
             }
         }
         return $option;
+    }
+
+    /**
+     * Whether they would be stored alike. Only arguments that are objects need the text to tell.
+     *
+     * @param array<mixed> $option
+     */
+    public static function areAlike(array $option, mixed $other): bool
+    {
+        $mayBeAlike = is_array($other) && self::onlyIn($option, $other) === [] && self::onlyIn($other, $option) === [];
+        return $mayBeAlike && serialize($option) === serialize($other);
     }
 
     /**

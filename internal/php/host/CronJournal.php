@@ -7,7 +7,7 @@ namespace QueuetyPool;
 /**
  * A request reads the cron option as it loads, and writes all of it back when it changes an event. That undoes what the pool has done meanwhile.
  *
- * So each of the pool's writes has a serial number, which it stamps on every event, and an entry among the options that says what it changed.
+ * So each of the pool's writes has a serial number, which it stamps on the events, and an entry among the options that says what it changed.
  * A copy carries its stamps with it, and so shows which entries it has missed. Go's package cron reads both.
  *
  * @phpstan-import-type Entry from CronEvents
@@ -19,6 +19,9 @@ final class CronJournal
     private const STAMP = 'queuety_pool';
     private const ROW = 'queuety_pool_cron_journal_';
 
+    /** A write renews this many stamps of each hook. No request removes all those, and tens of thousands would cost more than the write. */
+    private const RENEWED_PER_HOOK = 50;
+
     /** A serial number is the time in microseconds, unless that would not be higher than the last. */
     private const KEPT_FOR = 3600_000_000;
     private const HIGHEST = 9_999_999_999_999_999;
@@ -26,14 +29,25 @@ final class CronJournal
     /** @var array<string, true> The tables of options whose old entries this process has deleted. */
     private static array $pruned = [];
 
+    /** @var array{array<mixed>, int} The last value that serialOf() was asked about, and the answer. One write asks several times. */
+    private static array $lastAsked = [[], 0];
+
     /**
      * @param array<mixed> $option
      * @return int Zero if no event has a stamp.
      */
     public static function serialOf(array $option): int
     {
-        $stamps = array_column(array_column(CronEvents::of($option), 'event'), self::STAMP);
-        return (int) max([0, ...$stamps]);
+        if ($option !== self::$lastAsked[0]) {
+            $serial = 0;
+            CronEvents::where($option, static function (array $event) use (&$serial): bool {
+                $stamp = (int) ($event[self::STAMP] ?? 0);
+                $serial = $stamp > $serial ? $stamp : $serial;
+                return false;
+            });
+            self::$lastAsked = [$option, $serial];
+        }
+        return self::$lastAsked[1];
     }
 
     /**
@@ -96,21 +110,34 @@ final class CronJournal
             'is_first' => $last === 0,
             'added' => CronEvents::onlyIn($after, $before),
             'removed' => array_map($describe, CronEvents::onlyIn($before, $after)),
-            'arrived' => array_keys(array_filter(CronEvents::of($before), self::isOfRequest(...))),
+            'arrived' => array_keys(CronEvents::where($before, static fn (array $event): bool => !isset($event[self::STAMP]))),
         ];
         $callersInsertId = $wpdb->insert_id;
         $insert = "INSERT INTO $wpdb->options (option_name, option_value, autoload) VALUES (%s, %s, 'no')";
-        CronOption::query($wpdb->prepare($insert, self::rowName($write['serial']), base64_encode(serialize($write))));
+        CronRow::query($wpdb->prepare($insert, self::rowName($write['serial']), base64_encode(serialize($write))));
         $wpdb->insert_id = $callersInsertId;
         self::$pruned[$wpdb->options] ??= self::prune();
-        return CronEvents::with($after, self::stamped(CronEvents::of($after), $write['serial']));
+        return CronEvents::with($after, self::stamped(self::toStamp($after), $write['serial']));
+    }
+
+    /**
+     * @param array<mixed> $option
+     * @return array<string, Entry> The events that have no stamp, and the first of each hook.
+     */
+    private static function toStamp(array $option): array
+    {
+        $counts = [];
+        return CronEvents::where($option, static function (array $event, int|string $hook) use (&$counts): bool {
+            $counts[$hook] = ($counts[$hook] ?? 0) + 1;
+            return $counts[$hook] <= self::RENEWED_PER_HOOK || !isset($event[self::STAMP]);
+        });
     }
 
     private static function prune(): bool
     {
         global $wpdb;
         $delete = "DELETE FROM $wpdb->options WHERE option_name BETWEEN %s AND %s";
-        CronOption::query($wpdb->prepare($delete, self::rowName(0), self::rowName(self::now() - self::KEPT_FOR)));
+        CronRow::query($wpdb->prepare($delete, self::rowName(0), self::rowName(self::now() - self::KEPT_FOR)));
         return true;
     }
 
@@ -120,7 +147,7 @@ final class CronJournal
         global $wpdb;
         $range = [self::rowName(max($serial, self::now() - self::KEPT_FOR) + 1), self::rowName(self::HIGHEST)];
         $select = $wpdb->prepare("SELECT option_value FROM $wpdb->options WHERE option_name BETWEEN %s AND %s ORDER BY option_name", $range);
-        $isLocked ? CronOption::query("$select LOCK IN SHARE MODE") : $wpdb->query($select);
+        $isLocked ? CronRow::query("$select LOCK IN SHARE MODE") : $wpdb->query($select);
         $writes = array_map(static fn (string $text): mixed => CronEvents::unserialize(base64_decode($text)), $wpdb->get_col());
         return array_values(array_filter($writes, is_array(...)));
     }

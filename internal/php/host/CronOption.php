@@ -27,6 +27,9 @@ final class CronOption
     /** @var array<string, array<mixed>> The events that will do for looking while plugins start, by their table. */
     private static array $atBoot = [];
 
+    /** @var array{string, int, array<mixed>}|null The table, $wpdb's count of queries and the events, as of the last read under the lock. */
+    private static ?array $lockedRead = null;
+
     /** @var array<mixed>|null The row, while tend() writes it. */
     private static ?array $tended = null;
 
@@ -51,7 +54,7 @@ final class CronOption
     /** Whether the row has no event, which one that is corrupt may well have. */
     public static function isEmpty(): bool
     {
-        $events = maybe_unserialize(self::readRow() ?: []);
+        $events = maybe_unserialize(CronRow::read(self::$isLocked) ?: []);
         return is_array($events) && array_diff_key(CronBarrier::takeOutOf($events), ['version' => true]) === [];
     }
 
@@ -66,7 +69,7 @@ final class CronOption
     public static function mendCache(): void
     {
         $cached = wp_load_alloptions(true)['cron'] ?? null;
-        if ($cached !== null && $cached !== self::readRow()) {
+        if ($cached !== null && $cached !== CronRow::read(self::$isLocked)) {
             wp_cache_delete('alloptions', 'options');
         }
     }
@@ -80,7 +83,7 @@ final class CronOption
     public static function tend(Closure $barrierFor): bool
     {
         return self::locked(static function () use ($barrierFor): bool {
-            $row = CronEvents::unserialize(self::readRow());
+            $row = CronEvents::unserialize(CronRow::read(self::$isLocked));
             if (!is_array($row) || !isset($row['version'])) {
                 return false;
             }
@@ -111,18 +114,18 @@ final class CronOption
             return $work();
         }
         $isOurs = !WordPressConnection::isInTransaction();
-        $isOurs && self::query('START TRANSACTION');
+        $isOurs && CronRow::query('START TRANSACTION');
         [self::$isLocked, self::$atBoot] = [true, []];
         try {
             $result = $work();
-            $isOurs && self::query('COMMIT');
+            $isOurs && CronRow::query('COMMIT');
             return $result;
         } catch (Throwable $error) {
             wp_cache_delete('alloptions', 'options'); // it may have what was not committed
             $isOurs && $GLOBALS['wpdb']->query('ROLLBACK');
             throw $error;
         } finally {
-            self::$isLocked = false;
+            [self::$isLocked, self::$lockedRead] = [false, null];
         }
     }
 
@@ -141,14 +144,22 @@ final class CronOption
     /** @return array<mixed>|null Null if the row is missing or corrupt. */
     private static function readEvents(): ?array
     {
-        $text = self::readRow();
-        $row = maybe_unserialize($text);
+        // One change reads the option three times before it writes. Under the lock, only a statement of ours can have changed the row.
+        $wpdb = $GLOBALS['wpdb'];
+        [$table, $queries, $events] = self::$lockedRead;
+        if ($table === $wpdb->options && $queries === $wpdb->num_queries) {
+            return $events;
+        }
+        $text = CronRow::read(self::$isLocked);
+        $row = CronRow::unserialize($text);
         self::$barrier = is_array($row) ? CronBarrier::of($row) : null;
         if (!is_array($row)) {
             self::$hasMetCorruption = self::$hasMetCorruption || (self::$isLocked && (string) $text !== '');
             return null;
         }
-        return CronJournal::catchUp($row, self::$isLocked);
+        $events = CronJournal::catchUp($row, self::$isLocked);
+        self::$lockedRead = self::$isLocked && CronRow::isShareable() ? [$wpdb->options, $wpdb->num_queries, $events] : null;
+        return $events;
     }
 
     /** For code that has read the option itself, and now writes it. A value without stamps is meant to replace it all. */
@@ -161,7 +172,7 @@ final class CronOption
     private static function record(mixed $value, mixed $option, mixed $before): mixed
     {
         $writesEvents = $option === 'cron' && is_array($value) && !self::$pluginHasAnswered && self::$tended === null;
-        if (!$writesEvents || serialize($value) === serialize($before)) {
+        if (!$writesEvents || CronEvents::areAlike($value, $before)) {
             return $value;
         }
         if (self::$isLocked) {
@@ -185,17 +196,6 @@ final class CronOption
     private static function withBarrier(array $events): array
     {
         return self::$barrier?->putIn($events) ?? $events;
-    }
-
-    private static function readRow(): ?string
-    {
-        $wpdb = $GLOBALS['wpdb'];
-        $select = "SELECT option_value FROM $wpdb->options WHERE option_name = 'cron'";
-        if (!self::$isLocked) {
-            return $wpdb->get_var($select);
-        }
-        self::query("$select FOR UPDATE");
-        return $wpdb->get_var();
     }
 
     private static function schedule(mixed $answer, object $event, mixed $wantsError = false): mixed
@@ -231,14 +231,6 @@ final class CronOption
             return $wantsError ? new WP_Error('could_not_set', $error->getMessage()) : false;
         } finally {
             $GLOBALS['wp_filter'][$filter] = $callbacks;
-        }
-    }
-
-    /** @throws FailedStatement */
-    public static function query(string $statement): void
-    {
-        if ($GLOBALS['wpdb']->query($statement) === false) {
-            throw new FailedStatement("the cron option could not be locked and written: {$GLOBALS['wpdb']->last_error}");
         }
     }
 }

@@ -148,6 +148,7 @@ func Parse(text []byte) (option Option) {
 		return Option{Fault: err}
 	}
 	option.IsBarred = len(times.members) > 0 && isBarrier(times.members[0])
+	option.Events = make([]Event, 0, len(times.members))
 	for _, at := range times.members {
 		if string(at.key) != "version" {
 			option.addTime(at)
@@ -210,8 +211,10 @@ const idBits = 48
 
 // IDOf is the ID of an event.
 func IDOf(key hookjob.EventKey) uint64 {
-	hash := fnv.New64a()
-	_, _ = fmt.Fprintf(hash, "%s %s %s", key.Time, key.Args, key.Hook)
+	hash, space := fnv.New64a(), []byte(" ")
+	for _, part := range [][]byte{key.Time, space, key.Args, space, key.Hook} {
+		_, _ = hash.Write(part)
+	}
 	sum := hash.Sum64()
 	return max((sum^sum>>idBits)&(1<<idBits-1), hookjob.SweepID+1)
 }

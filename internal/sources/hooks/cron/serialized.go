@@ -99,6 +99,9 @@ func (s *scanner) members(depth int) (members []member) {
 		s.kept += count
 		s.failed = s.kept > mostMembers
 	}
+	if isKept && !s.failed {
+		members = make([]member, 0, count)
+	}
 	for ; count > 0 && !s.failed; count-- {
 		if m := (member{s.value(depth + 1).text, s.value(depth + 1)}); isKept {
 			members = append(members, m)

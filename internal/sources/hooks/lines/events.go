@@ -13,8 +13,14 @@ import (
 // Pool is the key by which the pool holds WP-Cron's lock.
 func (b *Lines) Pool() uint64 { return b.config.Pool }
 
+// restPerEvent is how long a read of the option is followed by no other, for each event in it. Every event that runs changes it.
+const restPerEvent = 25 * time.Microsecond
+
 // readEvents reads the option if it has changed.
 func (r *reader) readEvents(ctx context.Context, p *poll, _ map[*line][]place) error {
+	if p.skipsOption && !p.isFull {
+		return nil
+	}
 	hasChanged := r.fingerprint == nil || *r.fingerprint != p.fingerprint || p.isFull || p.rereadsOption
 	var option cron.Option
 	if hasChanged {
@@ -52,6 +58,7 @@ func (r *reader) readEvents(ctx context.Context, p *poll, _ map[*line][]place) e
 		r.fingerprint = &option.Fingerprint
 		r.holdNewEvents(p, option)
 		r.tend(option)
+		r.optionRestsUntil = time.Now().Add(time.Duration(len(option.Events)) * restPerEvent)
 	}
 	r.arrivals.lookedAt[names.Cron] = p.began
 	return nil

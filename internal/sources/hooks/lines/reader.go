@@ -26,6 +26,8 @@ type reader struct {
 	// fingerprint is that of the cron option as it was last read, and cronFault what was wrong with it then.
 	fingerprint *sql.NullString
 	cronFault   logonce.Reason
+	// The option is not looked at again before optionRestsUntil.
+	optionRestsUntil time.Time
 	// pausesSeen is the fingerprint of the pauses as they were last read.
 	pausesSeen  *sql.NullString
 	failures    int
@@ -39,8 +41,8 @@ type poll struct {
 	// sources is those to be read in SQL, and isFull says that nothing is to be left for a later poll.
 	sources jobs.Sources
 	isFull  bool
-	// rereadsOption has the cron option read although it may be as it was.
-	rereadsOption bool
+	// rereadsOption has the cron option read although it may be as it was, and skipsOption has it left alone.
+	rereadsOption, skipsOption bool
 	glance
 	// latency is how long the glance took.
 	latency time.Duration
@@ -86,7 +88,8 @@ func (r *reader) beginPoll() *poll {
 	defer r.mu.Unlock()
 	p := &poll{began: time.Now(), plan: r.plan, isFull: r.wantsAll || !r.contact.Answers()}
 	r.wantsAll = false
-	if at := r.mending.rereadAt; !at.IsZero() && !at.After(p.began) {
+	p.skipsOption = p.began.Before(r.optionRestsUntil) && !p.isFull && r.fingerprint != nil
+	if at := r.mending.rereadAt; !at.IsZero() && !at.After(p.began) && !p.skipsOption {
 		p.rereadsOption, r.mending.rereadAt = true, time.Time{}
 	}
 	for _, name := range []jobs.Source{names.Actions, names.Cron} {
@@ -145,7 +148,7 @@ func (r *reader) glanceAt(ctx context.Context, p *poll, sources jobs.Sources) er
 		columns = append(columns, r.finder(p).AnyDue(), actions.LastID)
 		args, into = append(args, actions.Date(p.began)), append(into, &p.anyDue, &p.lastID)
 	}
-	if sources.Has(names.Cron) {
+	if sources.Has(names.Cron) && !p.skipsOption {
 		columns, into = append(columns, cron.Fingerprint), append(into, &p.fingerprint)
 	}
 	return r.query(ctx, func(ctx context.Context) error {

@@ -58,6 +58,9 @@ func (r *reader) announceStartable(now time.Time, last *poll) (pollAt, changeAt 
 		}
 	}
 	pollAt = r.nextPoll(last.began)
+	if last.skipsOption {
+		pollAt = earliestAfter(last.began, pollAt, r.optionRestsUntil)
+	}
 	for _, l := range r.lines {
 		pollAt = earliestAfter(last.began, pollAt, l.nextChange(last.began))
 	}
