@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/database/client"
@@ -27,6 +28,12 @@ type Action struct {
 // Compare orders actions as Action Scheduler's own runner does.
 func Compare(a, b Action) int {
 	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Attempts, b.Attempts), cmp.Compare(a.Date, b.Date), cmp.Compare(a.ID, b.ID))
+}
+
+// CompareInIndex orders them as they are read, which is without their attempts.
+func CompareInIndex(a, b Action) int {
+	a.Attempts = b.Attempts
+	return Compare(a, b)
 }
 
 // Finder reads the actions that are due. It takes no locks.
@@ -67,12 +74,17 @@ type Page struct {
 	Last *Action
 }
 
-// Since narrows a read to what has changed, which is cheap however many actions wait. One field at most is set.
+// Since narrows a read, so that it is cheap however many actions wait. One field at most is set.
 type Since struct {
 	// ID asks for those added after it, and Date for those that have come due after it.
 	ID   uint64
 	Date string
+	// From leaves out those that the index has before it.
+	From *Action
 }
+
+// IsWhole reports whether the read finds the head of the line, and not only what has changed.
+func (s Since) IsWhole() bool { return s.ID == 0 && s.Date == "" }
 
 // Read returns up to limit of the line's actions that are due.
 //
@@ -87,6 +99,10 @@ func (f Finder) Read(ctx context.Context, line string, now time.Time, since Sinc
 		index, where, args = "PRIMARY", where+" AND a.action_id > ?", append(args, since.ID)
 	case since.Date != "":
 		index, where, args = f.Indexes.Dates, where+" AND a.scheduled_date_gmt > ?", append(args, since.Date)
+	case since.From != nil && !strings.HasPrefix(since.From.Date, "0000"): // MySQL refuses to compare with a zero date
+		from := since.From
+		where += ` AND (a.priority > ? OR (a.priority = ? AND (a.scheduled_date_gmt > ? OR (a.scheduled_date_gmt = ? AND a.action_id >= ?))))`
+		args = append(args, from.Priority, from.Priority, from.Date, from.Date, from.ID)
 	}
 	// What a pool has claimed and not begun may be freed again, and must then not be overtaken.
 	const columns = `a.action_id, a.hook, COALESCE((SELECT slug FROM {action_groups} g WHERE g.group_id = a.group_id), ''), a.priority, a.attempts, a.scheduled_date_gmt`

@@ -15,8 +15,9 @@ const (
 	// A full read fetches smallPage actions, or largePage once one has been slow, as it is where no index has their order.
 	smallPage, largePage = 200, 2000
 	slowRead             = 25 * time.Millisecond
-	// restPerRead is how many times its own length a full read is not repeated for.
-	restPerRead = 20
+	// Beside another line's backlog a full read passes over all that, only to find an action that someone has set to pending again.
+	// The site's own runner would leave such a one until the backlog is done.
+	restPerRead, restBesideBacklog = 20, 100
 	// firstReadCost is the most that is believed of a line's first full read. It may pass over all the other lines' actions.
 	firstReadCost = 250 * time.Millisecond
 )
@@ -25,6 +26,8 @@ const (
 type actionPages struct {
 	// last is set if more are due than the line has in hand. Those all come after it.
 	last *actions.Action
+	// first is the earliest that the line has had since its last full read. Until the next, a slow line is read from there.
+	first *actions.Action
 	// The last full read began at fullAt, and took that long. Its cost leaves out the time that any statement took.
 	fullAt time.Time
 	took   time.Duration
@@ -35,12 +38,28 @@ type actionPages struct {
 }
 
 func (a *actionPages) noteFullRead(began time.Time, took, latency time.Duration) {
-	a.fullAt, a.took, a.cost.First = began, took, firstReadCost
+	a.fullAt, a.took, a.cost.First, a.first = began, took, firstReadCost, nil
 	a.cost.Note(took - latency)
 }
 
-func (a *actionPages) hasRested(now time.Time) bool {
-	return now.Sub(a.fullAt) >= restPerRead*a.cost.Believed()
+func (a *actionPages) hasRested(now time.Time, timesItsCost time.Duration) bool {
+	return now.Sub(a.fullAt) >= timesItsCost*a.cost.Believed()
+}
+
+// restOf is how many times its own length a full read of the line is not repeated for.
+func (b *Lines) restOf(l *line) time.Duration {
+	if slices.ContainsFunc(b.lines, func(other *line) bool { return other != l && other.last != nil }) {
+		return restBesideBacklog
+	}
+	return restPerRead
+}
+
+func (a *actionPages) noteFirst(read []actions.Action) {
+	for _, action := range read {
+		if a.first == nil || actions.CompareInIndex(action, *a.first) < 0 {
+			a.first = &action
+		}
+	}
 }
 
 func (l *line) pageSize() int {
@@ -105,7 +124,9 @@ func (r *reader) readsFor(p *poll, l *line, takenByOthers int) (reads []actions.
 		l.actionPages = actionPages{took: l.took, cost: l.cost}
 		return nil
 	}
-	if p.isFull || l.hasRested(p.began) || l.isRunningLow() || !l.mustReadAfter.IsZero() {
+	needsMore := l.isRunningLow() || !l.mustReadAfter.IsZero()
+	mayReadFromFirst := l.took > slowRead && l.first != nil && l.givenBackAt.Before(l.fullAt)
+	if p.isFull || l.hasRested(p.began, r.restOf(l)) || (needsMore && !mayReadFromFirst) {
 		return []actions.Since{{}}
 	}
 	if p.lastID > l.seenID {
@@ -114,12 +135,18 @@ func (r *reader) readsFor(p *poll, l *line, takenByOthers int) (reads []actions.
 	if actions.Date(p.began) > l.seenDate {
 		reads = append(reads, actions.Since{Date: l.seenDate})
 	}
+	if needsMore {
+		reads = append(reads, actions.Since{From: l.first})
+	}
 	return reads
 }
 
 func (r *reader) readLine(ctx context.Context, p *poll, l *line, since actions.Since) error {
 	r.mu.Lock()
 	limit := l.pageSize()
+	if since.From != nil {
+		since.From = l.first // the reads before this one may have moved it
+	}
 	r.mu.Unlock()
 	var page actions.Page
 	began := time.Now()
@@ -138,10 +165,13 @@ func (r *reader) readLine(ctx context.Context, p *poll, l *line, since actions.S
 	for _, action := range page.Actions {
 		entries = append(entries, entryOf(now, action))
 	}
-	if since == (actions.Since{}) {
+	if isFull := since == (actions.Since{}); isFull {
+		l.noteFullRead(began, now.Sub(began), p.latency)
+	}
+	l.noteFirst(page.Actions)
+	if since.IsWhole() {
 		l.replace(entries, began)
 		l.last = page.Last
-		l.noteFullRead(began, now.Sub(began), p.latency)
 	} else {
 		l.merge(entries, page.Last)
 	}

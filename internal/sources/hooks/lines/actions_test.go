@@ -10,7 +10,7 @@ func TestCostlyLineIsReadForATwentiethOfTheTimeFromTheStart(t *testing.T) {
 	var pages actionPages
 	began, reads := time.Now(), 0
 	for now := began; now.Sub(began) < length; now = now.Add(poll) {
-		if pages.hasRested(now) {
+		if pages.hasRested(now, restPerRead) {
 			pages.noteFullRead(now, took, 0)
 			reads++
 		}
@@ -24,7 +24,7 @@ func TestFirstReadInASlowSpellIsRepeatedWithinFiveSeconds(t *testing.T) {
 	var pages actionPages
 	began := time.Now()
 	pages.noteFullRead(began, 4*time.Second, 0)
-	if !pages.hasRested(began.Add(5 * time.Second)) {
+	if !pages.hasRested(began.Add(5*time.Second), restPerRead) {
 		t.Error("it still rests")
 	}
 }

@@ -48,7 +48,9 @@ func (b *Lines) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 		b.yieldToOwnRunner(now)
 	case finished.Outcome == jobs.Unstarted:
 		l := b.lineOf(job.Source, job.Handler, job.Group)
-		b.readAgain(now, l) // it is back in its place, ahead of those that we have in hand
+		// It is back in its place, ahead of those that we have in hand.
+		l.givenBackAt = now
+		b.readAgain(now, l)
 		if finished.Error != "" {
 			b.strike(now, l, finished)
 		}

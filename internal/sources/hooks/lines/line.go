@@ -39,6 +39,8 @@ type line struct {
 
 	// mustReadAfter, unless it is zero, keeps the line from offering until a full read has begun after it.
 	mustReadAfter time.Time
+	// givenBackAt is when a job last came back unstarted.
+	givenBackAt time.Time
 	// It offers nothing before restsUntil, and restsFor says why.
 	restsUntil time.Time
 	restsFor   jobs.Reason
