@@ -166,9 +166,10 @@ func TestMemoryIsReadTheSoonerTheLessThereIs(t *testing.T) {
 		"nearly none":                 {measuring: true, headroom: mb, wait: quickestReading},
 		"some":                        {measuring: true, headroom: 256 * mb, wait: 250 * time.Millisecond},
 		"plenty":                      {measuring: true, headroom: 4096 * mb, wait: slowestReading},
-		"an idle pool":                {headroom: mb, wait: readingAtRest},
+		"an idle pool":                {headroom: mb, wait: quickestAtRest},
+		"an idle pool with plenty":    {headroom: 16384 * mb, wait: slowestAtRest},
 		"an idle pool that gets work": {changes: true, headroom: 256 * mb, wait: 0},
-		"the same with plenty":        {changes: true, headroom: 4096 * mb, wait: readingAtRest},
+		"the same with plenty":        {changes: true, headroom: 4096 * mb, wait: 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s, began := sampler{due: time.NewTimer(time.Hour), measuring: test.measuring}, time.Now()

@@ -13,7 +13,8 @@ import (
 const (
 	fastestGrowth                   = 1 << 30
 	quickestReading, slowestReading = 20 * time.Millisecond, 800 * time.Millisecond
-	readingAtRest                   = time.Second
+	// While nothing of the pool's can grow, the bounds are these.
+	quickestAtRest, slowestAtRest = time.Second, 5 * time.Second
 )
 
 // sampler says when memory is read. The loop owns it; only the reading itself is taken beside the loop.
@@ -38,16 +39,16 @@ func (s *sampler) noteChange() {
 
 // schedule sets the time of the next reading. stillChanging says that something runs which may grow.
 func (s *sampler) schedule(room memory.Headroom, stillChanging bool) {
-	wait := slowestReading
-	if !s.measuring {
-		wait = pace.UntilBeat(readingAtRest)
+	untilUsedUp := slowestReading
+	if room.Known() {
+		untilUsedUp = time.Duration(float64(room.Bytes) / fastestGrowth * float64(time.Second))
 	}
-	if s.measuring && room.Known() {
-		untilUsedUp := time.Duration(float64(room.Bytes) / fastestGrowth * float64(time.Second))
-		wait = min(max(untilUsedUp, quickestReading), slowestReading)
+	wait := min(max(untilUsedUp, quickestReading), slowestReading)
+	if !s.measuring {
+		wait = pace.UntilBeat(min(max(untilUsedUp, quickestAtRest), slowestAtRest).Truncate(time.Second))
 	}
 	s.due.Reset(wait)
-	s.wakesOnChange = !s.measuring && room.Bytes < fastestGrowth
+	s.wakesOnChange = !s.measuring
 	if s.changed {
 		s.noteChange() // it came during the reading
 	}

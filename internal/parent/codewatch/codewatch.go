@@ -15,7 +15,7 @@ import (
 )
 
 // A site has thousands of files. While no process has them loaded, most are looked at only atRestEvery.
-const every, atRestEvery = 2 * time.Second, 30 * time.Second
+const every, atRestEvery = 2 * time.Second, 2 * time.Minute
 
 // Config is what to watch, and whom to tell.
 type Config struct {

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 )
 
 const (
@@ -46,6 +48,8 @@ type Hold struct {
 	// storers has the connection that holds a job's mark, and unmarkedAt when that has gone.
 	storers    map[uint64]uint64
 	unmarkedAt map[uint64]time.Time
+	// isInTheWay says that it has kept back a job that is due.
+	isInTheWay bool
 }
 
 // State is that of one job. The zero value is a job that is held.
@@ -59,7 +63,7 @@ type State struct {
 // IsFree reports whether the job may start.
 func (s State) IsFree() bool { return !s.FreeSince.IsZero() }
 
-// Of returns the state of one of its jobs.
+// Of returns the state of one of its jobs that is due. From the first that is held, the Watch looks often.
 func (h *Hold) Of(now time.Time, job uint64) State {
 	h.watch.mu.Lock()
 	defer h.watch.mu.Unlock()
@@ -71,6 +75,10 @@ func (h *Hold) Of(now time.Time, job uint64) State {
 	}
 	if !state.IsFree() && h.HasRunOut(now) {
 		return State{FreeSince: h.began.Add(Longest)}
+	}
+	if !state.IsFree() && !h.isInTheWay {
+		h.isInTheWay = true
+		pace.Wake(h.watch.wake)
 	}
 	return state
 }

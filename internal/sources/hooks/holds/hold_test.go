@@ -100,3 +100,16 @@ func TestMarkOfAllHoldsEveryJob(t *testing.T) {
 	s.look(1, connections{}, nil)
 	s.expect(1, job, State{FreeSince: s.at(1)})
 }
+
+func TestWatchLooksOftenOnlyOnceAHeldJobIsDue(t *testing.T) {
+	s := begin(t)
+	<-s.watch.wake
+	s.look(0, s.open(1, 0, 0), nil)
+	if wait := s.watch.closeHolds(s.at(0)); wait != distantLook {
+		t.Errorf("with no job due, the next look comes after %s", wait)
+	}
+	s.expect(0, job, State{})
+	if wait := s.watch.closeHolds(s.at(0)); wait != quickestLook || len(s.watch.wake) != 1 {
+		t.Errorf("with a job due, the next look comes after %s, and the watch has been woken %d times", wait, len(s.watch.wake))
+	}
+}

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// The time between two looks is a tenth of the youngest hold's age, within these bounds.
+	// The time between two looks is a tenth of the age of the youngest hold that is in a job's way, within these bounds.
 	quickestLook, slowestLook = 20 * time.Millisecond, 250 * time.Millisecond
+	// distantLook is that while only jobs for later are held, as after each run of an event that recurs.
+	distantLook = time.Second
 	// idleLook is that without a hold. Those looks only tell how old each connection is.
 	idleLook = time.Minute
 	// A trial may take trialTimeout, and one that has failed is not repeated for betweenTrials.
@@ -185,6 +187,10 @@ func (w *Watch) closeHolds(now time.Time) time.Duration {
 	if len(w.open) == 0 {
 		return idleLook
 	}
-	youngest := w.open[len(w.open)-1]
-	return min(max(now.Sub(youngest.began)/10, quickestLook), slowestLook)
+	for _, h := range slices.Backward(w.open) {
+		if h.isInTheWay {
+			return min(max(now.Sub(h.began)/10, quickestLook), slowestLook)
+		}
+	}
+	return distantLook
 }
