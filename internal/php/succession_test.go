@@ -223,3 +223,30 @@ func TestBootThatOutlastsOurPatienceIsLeftToFinish(t *testing.T) {
 		}
 	})
 }
+
+func TestBacklogOfActionsKeepsAProcessLongerThanOtherJobsDo(t *testing.T) {
+	for name, test := range map[string]struct {
+		doingCron bool
+		boot, use time.Duration
+	}{
+		"Queuety's jobs":             {false, 50 * time.Millisecond, time.Second},
+		"actions":                    {true, 50 * time.Millisecond, 5 * time.Second},
+		"actions, with a slow start": {true, 400 * time.Millisecond, 15 * time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := (&machine{t: t, bootTime: test.boot}).succession(sites.Auto)
+			s.Frugal = true
+			s.Use(Adapter{DoingCron: test.doingCron})
+			process, began := processForJob(s), time.Now()
+			for !s.IsDue() {
+				process.runJob(s, 10*time.Millisecond)
+			}
+			if use := time.Since(began); use != test.use {
+				t.Errorf("%s: a process takes them for %s, want %s", name, use, test.use)
+			}
+			if idle, want := s.IdleUntil().Sub(began), useAfter(test.boot); idle != want {
+				t.Errorf("%s: without jobs it ends after %s, want %s", name, idle, want)
+			}
+		})
+	}
+}

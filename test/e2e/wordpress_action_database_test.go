@@ -5,6 +5,11 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/database"
+	"github.com/queuety-pool/queuety-pool/internal/database/client"
+	"github.com/queuety-pool/queuety-pool/internal/sources/hooks/actions"
 )
 
 const losesATransaction = `$wpdb->query('START TRANSACTION'); $enter('debit'); $lose();
@@ -18,6 +23,38 @@ func TestWordPressActionThatLosesItsTransactionFails(t *testing.T) {
 	s.equal("entries", s.query(entries), "outside")
 	s.equal("the actions", s.query(actionStates, "probe_1")+", "+s.query(actionStates, "probe_2"), "failed 1, complete 1")
 	s.contains(s.actionLog("probe_1"), "lost inside a transaction")
+}
+
+func TestWordPressActionsThatAreReadFromOneAreThoseAfterItInTheirOrder(t *testing.T) {
+	s := newActionSite(t)
+	s.run("flush")
+	s.exec("DELETE FROM wp_actionscheduler_actions")
+	s.exec(`INSERT INTO wp_actionscheduler_actions (action_id, hook, status, priority, scheduled_date_gmt) VALUES
+		(1, 'a', 'pending', 20, '2020-01-01'), (2, 'a', 'pending', 10, '2020-01-03'), (3, 'a', 'pending', 10, '2020-01-02'),
+		(4, 'a', 'pending', 10, '2020-01-02'), (5, 'a', 'pending', 10, '2020-01-01'), (6, 'a', 'pending', 5, '2020-01-04')`)
+	db, err := client.Open(database.Location{
+		DSN: s.db.DSN(s.db.Server.Address), Tables: database.NameTables("wp_", "queuety_", nil),
+		WordPress: &database.WordPress{Prefix: "wp_", NetworkPrefix: "wp_", Blog: 1},
+	})
+	s.must(err)
+	defer db.Close()
+	indexes, err := actions.ReadIndexes(t.Context(), db)
+	s.must(err)
+	read := func(since actions.Since) ([]actions.Action, []uint64) {
+		page, err := actions.Finder{DB: db, Indexes: indexes}.Read(t.Context(), "", time.Now(), since, 10)
+		s.must(err)
+		var ids []uint64
+		for _, action := range page.Actions {
+			ids = append(ids, action.ID)
+		}
+		return page.Actions, ids
+	}
+	all, order := read(actions.Since{})
+	s.equal("the whole line", order, "[6 5 3 4 2 1]")
+	for i, from := range all {
+		_, rest := read(actions.Since{From: &from})
+		s.equal(fmt.Sprint("from action ", from.ID), rest, order[i:])
+	}
 }
 
 func TestWordPressActionsRunOnceBesideAReplica(t *testing.T) {

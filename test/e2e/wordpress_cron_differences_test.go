@@ -38,6 +38,8 @@ var cronDifferences = []difference{
 	{`job hook (ms_(network|site)_not_found|wp_die_handler|wp_fatal_error_handler_enabled|wp_redirect) \d{19} closure`, ``, `1`},
 	{`job hook pre_((update_)?option_cron|update_option|schedule_event|unschedule_event|unschedule_hook) -?\d{19} closure`, ``, `\d`},
 	{`job hook (query (10|-?\d{19})|gettext_default 10) closure`, ``, `\d`},
+	// It sees what is set up on first use by callbacks at either end.
+	{`job hook (rest_api_init|woocommerce_(payment_gateways|email|email_classes)|wc_payment_gateways_initialized) -?\d{19} closure`, ``, `1`},
 	{`left wp_(2_)?options queuety_pool_cron_journal_.*`, ``, `true`},
 	// An action runs by itself, outside Action Scheduler's event and batch, and the pool watches its end.
 	{`left wp_(2_)?actionscheduler_logs \d+ \| \d+ \| action (started|complete) via (WP Cron|queuety-pool) \| … \| …; `, `(true)?`, `(true)?`},

@@ -39,6 +39,28 @@ func TestWordPressCronRequestThatWritesBackAnOldCopyUndoesNothing(t *testing.T) 
 	})
 }
 
+// A write renews the stamps of only the first events of a hook, which the request removes.
+func TestWordPressCronOldCopyOfALargeOptionUndoesNothing(t *testing.T) {
+	s := newLiveSite(newPlainSite(t))
+	s.php(`foreach (range(1, 120) as $i) { wp_schedule_single_event(time() + 3600 + $i, 'probe_9', [$i]); }` +
+		first + `wp_schedule_event(time(), 'hourly', 'probe', [` + addsLater + `]);`)
+	s.start("--max-workers=4")
+	s.writeBack(`foreach (range(1, 70) as $i) { wp_clear_scheduled_hook('probe_9', [$i]); }`)
+	s.await("the job's event to be back", func() bool { return s.scheduled("probe_1") == "1" })
+	s.awaitEventsDone()
+	s.equal("runs", s.timesNoted("ran"), 1)
+	s.equal("the series, and what the request has left", s.scheduled("probe")+" "+s.scheduled("probe_9"), "1 50")
+}
+
+func TestWordPressCronJobThatChangesAnObjectInAnEventChangesNoStoredOne(t *testing.T) {
+	s := newPlainSite(t)
+	const argument = `array_values(array_column(_get_cron_array(), 'probe_9')[0])[0]['args'][0]`
+	s.php(`wp_schedule_single_event(time() + 3600, 'probe_9', [(object) ['name' => 'stored']]);` + event("probe",
+		`$object = `+argument+`; $object->name = 'changed'; wp_schedule_single_event(time() + 3600, 'probe_1'); note(`+argument+`->name);`))
+	s.run("flush")
+	s.equal("what the job reads, and what is stored", s.notes()[0]+" "+s.php(`echo `+argument+`->name;`), "stored stored")
+}
+
 func TestWordPressCronRequestWithAnOldCopyKeepsWhatItMeant(t *testing.T) {
 	// Each case has hooks of its own, and one request does what all of them say. What is left is each event's schedule, and the runs.
 	cases := []struct{ name, before, request, want string }{

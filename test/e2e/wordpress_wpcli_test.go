@@ -22,6 +22,7 @@ var knownDifferences = regexp.MustCompile(`^(` + strings.Join([]string{
 	`hook (init|wp_loaded|shutdown) \d+ _?wp_cron`,
 	`hook enable_maintenance_mode .*`,
 	`hook (query (10|-?\d{19})|gettext_default 10|(action_scheduler_stored_action|pre_update_option) -?\d{19}) closure`,
+	`hook (rest_api_init|woocommerce_(payment_gateways|email|email_classes)|wc_payment_gateways_initialized) -?\d{19} closure`,
 	// Each worker's own way to load the site, and to report one that does not load.
 	`hook (enable_wp_debug_mode_checks|wp_die_handler|wp_fatal_error_handler_enabled|wp_redirect|nocache_headers|ms_site_check|ms_\w+_not_found) .*`,
 	`hook (muplugins_loaded 0|plugins_loaded \d{19}|ms_loaded -\d{19}|setup_theme (0|999)) (closure|WP_CLI.*)`,

@@ -117,6 +117,23 @@ func TestHostSaysWhatItCannotRestore(t *testing.T) {
 	}
 }
 
+func TestHostLetsPluginsChangeHooksWhileTheRestServerIsSetUp(t *testing.T) {
+	s := newSite(t)
+	s.write("wp-content/mu-plugins/routes.php", `<?php
+		add_action('rest_api_init', function () { add_filter('of_the_plugin', 'trim'); remove_filter('the_title', 'wptexturize'); });
+		add_action('rest_api_init', fn () => empty($GLOBALS['fails']) || throw new Exception());`)
+	for code, want := range map[string]string{
+		`rest_get_server();`: "",
+		`add_filter('of_the_job', 'trim'); rest_get_server();`:                                            "the hook of_the_job",
+		`rest_get_server(); add_filter('of_the_plugin', 'strrev');`:                                       "the hook of_the_plugin",
+		`$GLOBALS['fails'] = true; try { rest_get_server(); } catch (Exception) {}`:                       "the hook the_title",
+		`add_action('rest_api_init', fn () => add_filter('of_the_job', 'trim'), 500); rest_get_server();`: "the hook rest_api_init",
+	} {
+		answer := s.start(withAdapter, sites.Site{}).call(request{Op: "run", Code: code})
+		s.equal("what ends the process after "+code, answer.Error+answer.Altered, want)
+	}
+}
+
 func TestHostGivesEachJobTheRolesAsTheyAreNow(t *testing.T) {
 	s := newSite(t)
 	s.write("wp-content/mu-plugins/unstored.php", `<?php add_action('init', fn () => get_role('editor')->capabilities['unstored'] = true);`)
