@@ -23,7 +23,7 @@ RUN ["/tmp/addpcntl"]
 # www-data, by number so that Kubernetes can tell that it is not root.
 USER 33:33
 # Variables and not arguments, so that commands in the container see them. Any other variable outranks QUEUETY_DEFAULT.
-ENV QUEUETY_SOURCES=all QUEUETY_DEFAULT="min-workers=2 max-workers=6 retain=30"
+ENV QUEUETY_SOURCES=all QUEUETY_DEFAULT="min-workers=2 max-workers=6"
 ENV QUEUETY_CONTROL=/tmp/queuety-pool.sock QUEUETY_LISTEN=:9090
 EXPOSE 9090
 STOPSIGNAL SIGTERM

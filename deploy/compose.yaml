@@ -49,7 +49,7 @@ services:
       <<: *database
       QUEUETY_SOURCES: all
       # Other QUEUETY_ variables that you add here outrank these.
-      QUEUETY_DEFAULT: min-workers=2 max-workers=6 retain=30
+      QUEUETY_DEFAULT: min-workers=2 max-workers=6
     # An hour for an action or event, five minutes for its shutdown hooks, and time to spare.
     stop_grace_period: 4000s
     mem_limit: 1296m

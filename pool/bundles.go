@@ -20,7 +20,7 @@ func (p *Pool) followersFor(now time.Time, c *child, offer *source.Offer) []uint
 	if anotherHasNoWork {
 		return nil
 	}
-	return offer.Bundler.AddFollowers(now, min(p.config.Bundle, c.quota-c.jobsRun))
+	return offer.Bundler.AddFollowers(min(p.config.Bundle, c.quota-c.jobsRun))
 }
 
 // onAlone hears which job of a bundle is running. An order to end the bundle's job is for that one.

@@ -114,6 +114,17 @@ func TestGuardEndsTheLargestJobAloneAndBeforeMemoryRunsOut(t *testing.T) {
 	}
 }
 
+func TestGuardEndsAnyJobBeforeAnUpdate(t *testing.T) {
+	w := newWorld(t, 0, func(_ *world, config *Config) { config.Size.Min, config.Size.Max = 2, 2 })
+	workers, trees := w.start(2), w.sizes()
+	update, other := workers[0], workers[1]
+	update.child.hasUpdated = true
+	trees[update.id] += 200 * mb
+	w.read(100*mb, maps.Clone(trees))
+	w.read(0, trees)
+	w.expect("the smaller job is ended", other.ending != nil && update.ending == nil)
+}
+
 func TestChildTooFullForAJobThatAFreshOneCouldRunIsReplaced(t *testing.T) {
 	// A child may have 128 MB, of which a job should leave 16.
 	for name, test := range map[string]struct {

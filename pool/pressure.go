@@ -70,9 +70,13 @@ func (p *Pool) endLargest() {
 	largest.endJob(failure)
 }
 
-// largestRunning is nil if no job runs.
+// largestRunning is nil if no job runs. An update counts only if it is the last, since a site that has one cut short may not load again.
 func (p *Pool) largestRunning() (largest *child, used int64) {
+	sparesUpdates := p.count(func(c *child) bool { return c.running() && !c.updating() }) > 0
 	for _, c := range p.children {
+		if sparesUpdates && c.updating() {
+			continue
+		}
 		size := p.memory.sizeOf(c)
 		isLarger := largest == nil || size > used
 		if c.running() && isLarger {

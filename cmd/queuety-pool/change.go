@@ -27,7 +27,7 @@ func changeCommands() []*cobra.Command {
 		onJobs(report.Retry, "Queue jobs again"),
 		onJobs(report.Run, "Make pending jobs due now"),
 		onJobs(report.Cancel, "End jobs, running or not, and bury them as cancelled"),
-		onJobs(report.Bury, "Give jobs up, and let those that are running go on"),
+		onJobs(report.Bury, "Give jobs up, without ending any that is running"),
 		onJobs(report.Delete, "Delete jobs"),
 		onEachSite(retryAll, sitesWithWantedSources, retryBuried),
 	}

@@ -17,9 +17,11 @@ import (
 	"github.com/queuety-pool/queuety-pool/store"
 )
 
+const dispatchName = "dispatch"
+
 func dispatchCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "dispatch [HANDLER]", Short: "Add a job, or many from JSON Lines on standard input, and print the ids",
+		Use: dispatchName + " [HANDLER]", Short: "Add a job, or many from JSON Lines on standard input, and print the ids",
 		Example: `  queuety-pool dispatch send_mail --payload='{"to":"a@example.com"}' --priority=high` + "\n" +
 			`  echo '{"handler":"send_mail","payload":{"to":"a@example.com"},"delay":60}' | queuety-pool dispatch`,
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -96,3 +96,12 @@ func isSecretFlag(argument string) bool {
 	name, isFlag := strings.CutPrefix(argument, "--")
 	return isFlag && settings.IsSecretFlag(name)
 }
+
+func queueCommands() []*cobra.Command {
+	return []*cobra.Command{
+		migrateCommand(),
+		pauseCommand("pause", "Stop workers from taking the jobs of a queue, a source or a handler", true),
+		pauseCommand("resume", "Let workers take paused jobs again", false),
+		purgeCommand(),
+	}
+}

@@ -66,7 +66,7 @@ func (s *session) onSite(ctx context.Context, site roster.Site, run action) erro
 		return err
 	}
 	defer target.Close()
-	return run(ctx, &session{Target: target, inputs: inputs, log: log, args: s.args, format: s.format, found: s.found, label: site.URL + ": "})
+	return run(ctx, &session{Target: target, inputs: inputs, log: log, command: s.command, args: s.args, format: s.format, found: s.found, label: site.URL + ": "})
 }
 
 // onOneSite makes a command that names a job, or adds one. Each site has ids of its own, so it must be told which is meant.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/queuety-pool/queuety-pool/internal/operator"
+	"github.com/queuety-pool/queuety-pool/internal/schema"
 	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
@@ -18,10 +20,11 @@ import (
 // session is a command that has found its queue.
 type session struct {
 	*discovery.Target
-	inputs settings.Inputs
-	log    *slog.Logger
-	args   []string
-	format string
+	inputs  settings.Inputs
+	log     *slog.Logger
+	command string
+	args    []string
+	format  string
 	// found is the site with its user, even where the command has not loaded it. It is nil if there is none.
 	found *sites.Site
 	// label begins what it says, where it is one of several sites'.
@@ -72,7 +75,10 @@ func prepared(run action) action {
 	return func(ctx context.Context, s *session) error {
 		check, cancel := context.WithTimeout(ctx, connectTime)
 		defer cancel()
-		if err := s.Prepare(check); err != nil {
+		err := s.Prepare(check)
+		// A script's job must not be lost to an upgrade that is under way.
+		canGoOn := s.command == dispatchName && errors.Is(err, schema.ErrOutdated)
+		if err != nil && !canGoOn {
 			return err
 		}
 		for _, d := range wantedSources(s.Settings) {
@@ -116,7 +122,7 @@ func onTarget(run action) func(*cobra.Command, []string) error {
 		if err != nil {
 			return err
 		}
-		s := &session{Target: target, inputs: in.inputs, log: in.log, args: args, format: format, found: in.site}
+		s := &session{Target: target, inputs: in.inputs, log: in.log, command: cmd.Name(), args: args, format: format, found: in.site}
 		defer s.Close()
 		return run(cmd.Context(), s)
 	}

@@ -11,9 +11,6 @@ func (r *Reason) IsNew(why string) bool {
 	return why != "" && why != last
 }
 
-// Holds reports whether something was amiss the last time.
-func (r *Reason) Holds() bool { return r.last != "" }
-
 // Streak is for a trouble that is logged only as it begins, whatever its text. The zero value is that there is none.
 type Streak struct{ lasts bool }
 

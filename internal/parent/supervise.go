@@ -17,6 +17,7 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/parent/network"
 	"github.com/queuety-pool/queuety-pool/internal/parent/schedule"
 	"github.com/queuety-pool/queuety-pool/internal/parent/served"
+	"github.com/queuety-pool/queuety-pool/internal/settings"
 	"github.com/queuety-pool/queuety-pool/internal/sites/discovery"
 	"github.com/queuety-pool/queuety-pool/internal/source"
 	"github.com/queuety-pool/queuety-pool/internal/source/report"
@@ -27,7 +28,7 @@ import (
 const (
 	// briefTimeout bounds each statement that a pool makes just before its loop, or after it.
 	briefTimeout = 2 * time.Second
-	// webhooksTimeout bounds the sending of what is queued when the pool stops.
+	// webhooksTimeout bounds the sending of what is queued when a pool stops that has a drain timeout.
 	webhooksTimeout = 6 * time.Second
 )
 
@@ -145,6 +146,7 @@ func (p *parent) supervise(target *discovery.Target, intents <-chan signals.Inte
 	beside.Wait()
 
 	s.close(p.tenancy != nil && p.tenancy.isResting())
+	s.sendLastWebhooks(intents)
 	p.stopReviewing() // before the database is closed
 	if p.Flush != nil {
 		p.Flush.End(target)
@@ -164,7 +166,7 @@ func awaitStop(intents <-chan signals.Intent) {
 	}
 }
 
-// close writes the last tally, and waits for the site's shutdown hooks and for the webhooks.
+// close writes the last tally, and waits for the site's shutdown hooks.
 // A pool that rests stays listed as ready, since its host starts the next when there is a job.
 func (s *supervisor) close(rests bool) {
 	status, bulletin := &pool.Status{Unready: pool.Stopped}, s.bulletin.last()
@@ -177,7 +179,27 @@ func (s *supervisor) close(rests bool) {
 		}
 	})
 	s.background.Close()
-	within(webhooksTimeout, s.observer.webhooks.Close)
+}
+
+// sendLastWebhooks gives up at a second INT.
+func (s *supervisor) sendLastWebhooks(intents <-chan signals.Intent) {
+	ctx, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	if s.Settings.Given(settings.DrainTimeout) {
+		time.AfterFunc(webhooksTimeout, giveUp)
+	}
+	go func() {
+		for ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case intent := <-intents:
+				if intent == signals.Abort {
+					giveUp()
+				}
+			}
+		}
+	}()
+	s.observer.webhooks.Close(ctx)
 }
 
 func within(limit time.Duration, work func(context.Context)) {

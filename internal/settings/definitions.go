@@ -84,7 +84,7 @@ func definitionsOf(s *Settings) []Definition {
 		{Resident, PoolFlag, "", "`NAME,…`: these executables stay running, and get each job as a line on standard input", into(&s.Residents, parseResidents)},
 		{"HANDLER_WAIT", PoolFlag, "5m", "the `TIME` for which a due job whose handler is unknown waits for a pool that has it, before it fails", duration(&s.HandlerWait, second, 0)},
 		{Child, PoolFlag, "", "the worker program `BIN` (default: queuety-child beside the pool, then on PATH)", text(&s.Child)},
-		{"ISOLATION", PoolFlag, "auto", "`auto|job|worker`: a PHP process takes jobs for about a second, takes one job, or lasts as long as its worker", into(&s.Isolation, parseIsolation)},
+		{"ISOLATION", PoolFlag, "auto", "`auto|job|worker`: a PHP process takes jobs for a second or a few, takes one job, or lasts as long as its worker", into(&s.Isolation, parseIsolation)},
 		{DrainTimeout, PoolFlag, "", "the `TIME` that running jobs get to finish in a drain (default: their own timeout)", duration(&s.DrainTimeout, second, 0)},
 		{"LEASE", PoolFlag, "30s", "the `TIME` for which a silent pool keeps its jobs", duration(&s.Lease, second, second)},
 		{"HOUSEKEEPING", PoolFlag, "1m", "the `TIME` between checks of the plugin's schedules and deadlines", duration(&s.Housekeeping, second, 100*ms)},

@@ -51,7 +51,7 @@ type Estimate struct {
 // Bundler adds followers to an offer: the quick jobs that a child claims in one commit with the offer's own.
 type Bundler interface {
 	// AddFollowers makes an offer that has just been taken into one of up to most jobs, and returns the ids of those that it adds.
-	AddFollowers(now time.Time, most int) []uint64
+	AddFollowers(most int) []uint64
 	// SortFollowers comes before the event that answers the offer, which puts back those that are neither bundled nor gone.
 	SortFollowers(now time.Time, bundled, gone []uint64)
 }

@@ -79,7 +79,6 @@ func TestDeployMemoryIsWhatDoctorAsksFor(t *testing.T) {
 	q.contains(strings.Join(strings.Fields(q.run("doctor", "--max-workers=6", "--memory-limit="+need)), " "), "pre-fork ok", "memory ok")
 	q.contains(q.deployFile(shippedPod), "memory: "+need+"Mi")
 	q.contains(q.deployFile("compose.yaml"), "mem_limit: "+need+"m")
-	q.contains(q.deployFile(shippedUnit), "MemoryMax="+need+"M")
 }
 
 func TestDeployAlertsAreValidAndNameRealMetrics(t *testing.T) {

@@ -9,10 +9,13 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
@@ -183,6 +186,33 @@ func (q *queue) listener(events ...string) func() []string {
 		defer mu.Unlock()
 		return slices.Sorted(slices.Values(bodies))
 	}
+}
+
+func TestJobsWaitForASlowListenerAndAStopLosesNoWebhook(t *testing.T) {
+	const jobCount, mostArrears = 4000, 1024
+	q := newQueue(t)
+	var received atomic.Int64
+	var isStopping atomic.Bool
+	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		received.Add(1)
+		time.Sleep(map[bool]time.Duration{false: 200 * time.Millisecond, true: 50 * time.Millisecond}[isStopping.Load()])
+	}))
+	defer slow.Close()
+	q.exec("INSERT INTO {webhooks} (event, url) VALUES ('job.completed', ?)", slow.URL)
+	q.addMany(jobCount, job{}, do{})
+	completed := func() int64 {
+		count, err := strconv.ParseInt(q.query("SELECT COUNT(*) FROM {jobs} WHERE status = 'completed'"), 10, 64)
+		q.must(err)
+		return count
+	}
+	p := q.start("--workers=4")
+	q.await("the listener to be behind", func() bool { return completed()-received.Load() > mostArrears-50 })
+	behindAt := received.Load()
+	q.await("it to have taken more", func() bool { return received.Load() > behindAt+80 })
+	q.equal("the jobs have waited", completed()-received.Load() < 3*mostArrears/2, true)
+	isStopping.Store(true)
+	p.stop()
+	q.equal("webhooks", received.Load(), completed())
 }
 
 func TestWebhooksAreSentOffTheJobsPath(t *testing.T) {

@@ -276,6 +276,16 @@ func main() {
 }
 `
 
+func TestDispatchAddsAJobToTheTablesOfARelease(t *testing.T) {
+	onEachRelease(t, func(t *testing.T, release testbed.Release) {
+		q := queueOfRelease(t, release)
+		q.use(binaries)
+		q.equal("its id", strings.TrimSpace(q.run("dispatch", "go", "--payload={}")), 1)
+		q.equal("versions", q.query(poolVersions), 1)
+		q.contains(q.run("flush"), "1 completed")
+	})
+}
+
 func TestProgramThatWasBuiltWithAReleaseStillDispatchesUniqueJobs(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, release testbed.Release) {
 		if release.Commit == firstRelease {

@@ -32,9 +32,9 @@ func (q *queue) awaitCalm() {
 }
 
 type listedSeries struct {
-	Name, State, Recurs string
-	LastSuccess         string `json:"last_success"`
-	NextRun             string `json:"next_run"`
+	Name, State string
+	LastSuccess string `json:"last_success"`
+	NextRun     string `json:"next_run"`
 }
 
 func (q *queue) series(name string) listedSeries {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/queuety-pool/queuety-pool/test/testbed"
@@ -38,7 +39,7 @@ func TestVariablesOutrankTheDefaultsOfShippedFiles(t *testing.T) {
 		q.contains(p.log(), size)
 		p.stop()
 	}
-	q.contains(q.finding("retention"), "--retain deletes")
+	q.equal("a default that deletes rows", strings.Contains(defaultsOf(shippedUnit), "retain"), false)
 	q.contains(q.run("migrate"), "The tables are ready")
 }
 

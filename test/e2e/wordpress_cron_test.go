@@ -205,6 +205,14 @@ func TestWordPressCronIsNamedByRefusalsAndDoctor(t *testing.T) {
 	s.start().awaitLine(`"warn"`, "wp_options", "InnoDB")
 }
 
+func TestWordPressCronEventSeesWhatAnEarlierOneOfAnotherHookHasSaved(t *testing.T) {
+	s := newPlainSite(t)
+	s.php(`foreach ([1, 2, 3] as $i) { wp_schedule_single_event(time() - 10 + $i, "probe_$i",
+		["\$list = get_option('list'); usleep(200000); update_option('list', \$list . $i);"]); }`)
+	s.run("flush", "--workers=3")
+	s.equal("the list", s.php(`echo get_option('list');`), "123")
+}
+
 func TestWordPressCronFlushEndsWhenNothingIsDue(t *testing.T) {
 	s := newPlainSite(t)
 	s.php(event("probe", `note('one');`+event("probe", `note('two');`)) + event("probe_1", `exit(1);`))

@@ -237,7 +237,8 @@ func TestWordPressNetworkRunsNoEventTwiceBesideAPoolForOneSite(t *testing.T) {
 	const events = 30
 	n := newNetwork(t, "example.test/shared/")
 	n.on(2, fmt.Sprintf(`for ($i = 0; $i < %d; $i++) { wp_schedule_single_event(time(), 'probe_' . $i %% 3, ["usleep(100000); note($i);"]); }`, events))
-	alone, whole := n.start("--workers=1", "--url=example.test/shared"), n.start("--workers=1")
+	const bothAtOnce = "--parallel=probe_*=2"
+	alone, whole := n.start("--workers=1", bothAtOnce, "--url=example.test/shared"), n.start("--workers=1", bothAtOnce)
 	n.awaitNoteCount(events)
 	alone.awaitMetric("jobs_total", 1)
 	whole.awaitMetric("jobs_total", 1)

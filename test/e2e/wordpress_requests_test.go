@@ -16,9 +16,8 @@ import (
 // liveSite is one site with a pool, alone or in a network.
 type liveSite struct {
 	*site
-	// own is the site whose jobs are tested, and options its table of them.
-	own     *testbed.Site
-	options string
+	// own is the site whose jobs are tested.
+	own *testbed.Site
 }
 
 // onEachKindOfSite runs a test on a single site, and on the second of a network.
@@ -27,11 +26,11 @@ func onEachKindOfSite(t *testing.T, test func(*liveSite)) {
 	t.Run("single", func(t *testing.T) { test(newLiveSite(newPlainSite(t))) })
 	t.Run("network", func(t *testing.T) {
 		n := newNetwork(t, "example.test/other/")
-		test(&liveSite{site: n.site, own: n.wp.At(n.urls[2]), options: "wp_2_options"})
+		test(&liveSite{site: n.site, own: n.wp.At(n.urls[2])})
 	})
 }
 
-func newLiveSite(s *site) *liveSite { return &liveSite{site: s, own: s.wp, options: "wp_options"} }
+func newLiveSite(s *site) *liveSite { return &liveSite{site: s, own: s.wp} }
 
 func (s *liveSite) php(code string) string {
 	s.Helper()

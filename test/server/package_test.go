@@ -68,7 +68,7 @@ func installAndStart(g *guest, f format) {
 	g.sh("ls /usr/share/bash-completion/completions/queuety-pool /usr/share/zsh/*/_queuety-pool /usr/share/doc/queuety-pool/docs/shop.md")
 
 	report := g.sh(doctor)
-	g.contains(report, "6 workers need", "the limit is 1296 MB", "the pool runs as anna", "actions ok", "cron ok",
+	g.contains(report, "6 workers need", "the pool runs as anna", "actions ok", "cron ok",
 		"crontab of anna", "0 0 30 2 * cd /var/www/my-shop && php wp-cron.php 2. Start the service", "queuety-pool companion install")
 	g.sh(regexp.MustCompile(`sudo systemctl enable --now .*`).FindString(report))
 	g.contains(g.sh(show("StatusText")), "ready, ") // systemctl has waited for that

@@ -37,7 +37,7 @@ spec:
           env:
             # Other QUEUETY_ variables, such as those of the secret, outrank these.
             - name: QUEUETY_DEFAULT
-              value: min-workers=2 max-workers=6 retain=30
+              value: min-workers=2 max-workers=6
             - name: QUEUETY_CONTROL
               value: /tmp/queuety-pool.sock
             - name: QUEUETY_LISTEN

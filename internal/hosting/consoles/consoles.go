@@ -133,7 +133,9 @@ func (c *Consoles) start(folder string) (*opened, error) {
 			if message.Failure != nil {
 				settle(errors.New(message.Failure.Why))
 			}
-			settle(nil)
+			if message.Serves {
+				settle(nil)
+			}
 		},
 		Ended: func(ending helper.Ending) {
 			defer c.running.Done()

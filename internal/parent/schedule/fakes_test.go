@@ -35,6 +35,7 @@ type fakePlanner struct {
 	source.Planner
 }
 
+func (*fakeSite) IsHeldBack(jobs.Source) bool      { return false }
 func (s *fakeSite) Serving() jobs.Sources          { return s.serving }
 func (s *fakeSite) SetMaxChildren(most int)        { s.maxChildren = most }
 func (s *fakeSite) SetChild(ready *wire.Ready)     { s.child = ready }

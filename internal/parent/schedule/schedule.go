@@ -20,6 +20,7 @@ type Site interface {
 	// Serving is the sources that it has now.
 	Serving() jobs.Sources
 	SupplyOf(jobs.Source) source.Supply
+	IsHeldBack(jobs.Source) bool
 	source.Planner
 }
 

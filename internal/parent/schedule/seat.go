@@ -78,7 +78,7 @@ func (s *Seat) allowed(now time.Time, limit int) int {
 func (s *Seat) startable(now time.Time, limit int) (count int) {
 	limit = s.allowed(now, limit)
 	for _, name := range s.Site.Serving() {
-		if count < limit {
+		if count < limit && !s.Site.IsHeldBack(name) {
 			count += s.Site.SupplyOf(name).Startable(now, name, limit-count)
 		}
 	}
@@ -91,6 +91,9 @@ func (s *Seat) take(now time.Time, after *source.Offer) *source.Offer {
 		return nil
 	}
 	for _, name := range s.sourcesInTurn(now, after) {
+		if s.Site.IsHeldBack(name) {
+			continue
+		}
 		offer := s.Site.SupplyOf(name).Take(now, name)
 		if offer == nil {
 			continue

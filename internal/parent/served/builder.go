@@ -53,6 +53,8 @@ type Builder struct {
 	// Finished is told of each orphan of someone else's that has been settled, and Failed of each error on the way.
 	Finished func(jobs.Finished)
 	Failed   func(error)
+	// IsHeldBack reports whether a source of a site must start no job for now. Changed is woken when that ends.
+	IsHeldBack func(site uint64, source jobs.Source) bool
 
 	// freshChild is what the last child to start has said of itself.
 	freshChild atomic.Pointer[wire.Ready]

@@ -79,6 +79,9 @@ func (s *Site) SupplyOf(name jobs.Source) source.Supply {
 	return nil
 }
 
+// IsHeldBack reports whether the source must start no job for now, whatever its supply has.
+func (s *Site) IsHeldBack(name jobs.Source) bool { return s.builder.IsHeldBack(s.config.Site.ID, name) }
+
 func (s *Site) serves(p *part) bool { return slices.ContainsFunc(p.sources, s.Serving().Has) }
 
 // reads says that the part's supply is to run. The surveyor's always is, since it finds out what the site has.

@@ -7,13 +7,22 @@ import (
 	"net/http"
 	"net/url"
 	"sync/atomic"
+
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 )
 
+type delivery struct {
+	body []byte
+	of   origin
+	// isInArrears is false if the listener was failing when it came.
+	isInArrears bool
+}
+
 type listener struct {
-	bodies  chan []byte
-	bytes   atomic.Int64
-	senders atomic.Int64
-	failing atomic.Bool
+	deliveries chan delivery
+	bytes      atomic.Int64
+	senders    atomic.Int64
+	failing    atomic.Bool
 }
 
 // dismissIdleListeners keeps a network, where each site may have its own, from having a queue and senders for every one.
@@ -23,25 +32,29 @@ func (s *Sender) dismissIdleListeners() {
 	}
 	for target, l := range s.listeners {
 		if l.bytes.Load() == 0 {
-			close(l.bodies)
+			close(l.deliveries)
 			delete(s.listeners, target)
 		}
 	}
 }
 
-func (s *Sender) enqueue(target string, body []byte) {
+func (s *Sender) enqueue(target string, e event) {
 	l := s.listeners[target]
 	if l == nil {
-		l = &listener{bodies: make(chan []byte, maxEvents)}
+		l = &listener{deliveries: make(chan delivery, maxEvents)}
 		s.listeners[target] = l
 	}
-	if len(l.bodies) == maxEvents || l.bytes.Load() > maxBytes {
+	if len(l.deliveries) == maxEvents || l.bytes.Load() > maxBytes {
 		s.dropped.Add(1)
 		return
 	}
-	l.bytes.Add(int64(len(body)))
+	next := delivery{e.body(), origin{e.job.Site.ID, e.job.Job.Source}, !l.failing.Load()}
+	if next.isInArrears {
+		s.arrears.add(next.of, 1)
+	}
+	l.bytes.Add(int64(len(next.body)))
 	s.sending.Add(1)
-	l.bodies <- body
+	l.deliveries <- next
 	if l.senders.Load() < perListener {
 		l.senders.Add(1)
 		go s.serve(target, l)
@@ -49,8 +62,11 @@ func (s *Sender) enqueue(target string, body []byte) {
 }
 
 func (s *Sender) serve(target string, l *listener) {
-	for body := range l.bodies {
-		err := s.post(target, body)
+	for next := range l.deliveries {
+		err := s.post(target, next.body)
+		if err == nil {
+			s.delivered.Add(1)
+		}
 		wasFailing := l.failing.Swap(err != nil)
 		if err != nil && !wasFailing {
 			// The rest of a URL is often its secret.
@@ -60,7 +76,10 @@ func (s *Sender) serve(target string, l *listener) {
 			}
 			s.log.Warn("a webhook's listener is failing", "host", host, "error", err.Error())
 		}
-		l.bytes.Add(-int64(len(body)))
+		if next.isInArrears && s.arrears.add(next.of, -1) == mostArrears-1 {
+			pace.Wake(s.caughtUp)
+		}
+		l.bytes.Add(-int64(len(next.body)))
 		s.sending.Done()
 	}
 }

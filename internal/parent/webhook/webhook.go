@@ -19,7 +19,7 @@ const (
 	timeout = 5 * time.Second
 	// Past these bounds events are dropped and counted. Each listener has its own, so a slow one delays no other.
 	maxEvents, maxBytes = 8192, 8 << 20
-	perListener         = 4
+	perListener         = 8
 	mostIdleListeners   = 32
 	// reportEvery is the least time between two reports of dropped events while the table cannot be read.
 	reportEvery = 10 * time.Second
@@ -35,6 +35,9 @@ type Sender struct {
 	done      chan struct{}
 	listeners map[string]*listener
 	sending   sync.WaitGroup
+	arrears   arrears
+	caughtUp  chan struct{}
+	delivered atomic.Int64
 	// unrouted counts the events that were dropped while they waited for the table, and dropped those that did for a listener.
 	unrouted, dropped atomic.Int64
 }
@@ -42,11 +45,11 @@ type Sender struct {
 // Listeners reads a site's URLs, by event.
 type Listeners func(context.Context, jobs.Site) (map[string][]string, error)
 
-// Start starts a sender.
-func Start(urls Listeners, log *slog.Logger) *Sender {
+// Start starts a sender. It wakes caughtUp when IsBehind has ceased to be true.
+func Start(urls Listeners, caughtUp chan struct{}, log *slog.Logger) *Sender {
 	s := &Sender{
 		urls: urls, log: log, events: make(chan event, maxEvents), listeners: map[string]*listener{},
-		closing: make(chan struct{}), done: make(chan struct{}),
+		closing: make(chan struct{}), done: make(chan struct{}), caughtUp: caughtUp, arrears: arrears{waiting: map[origin]int{}},
 		client: &http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
 	go s.run()
@@ -64,15 +67,21 @@ func (s *Sender) Announce(job jobs.Finished) {
 	}
 }
 
-// Close sends what is queued, for as long as one delivery may take or until ctx ends.
+// Close sends what is queued, until ctx ends or no listener has taken any for as long as one delivery may take.
 func (s *Sender) Close(ctx context.Context) {
 	close(s.closing)
 	defer s.reportDropped()
-	select {
-	case <-s.done:
-		return
-	case <-ctx.Done():
-	case <-time.After(timeout):
+	for before := int64(-1); ctx.Err() == nil && s.delivered.Load() > before; {
+		if before >= 0 {
+			s.log.Info("the pool stops once its listeners have taken the last webhooks")
+		}
+		before = s.delivered.Load()
+		select {
+		case <-s.done:
+			return
+		case <-ctx.Done():
+		case <-time.After(timeout):
+		}
 	}
 	s.log.Warn("stopping with webhooks unsent")
 }
@@ -111,7 +120,7 @@ func (s *Sender) route(batch []event) {
 			bySite[e.job.Site] = urls
 		}
 		for _, target := range urls[e.name] {
-			s.enqueue(target, e.body())
+			s.enqueue(target, e)
 		}
 	}
 	s.reportDropped()

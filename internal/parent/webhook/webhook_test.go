@@ -32,7 +32,7 @@ func newRig(t *testing.T) *rig {
 			return map[string][]string{}, nil
 		}
 		return nil, &mysql.MySQLError{Number: 1142, Message: "SELECT command denied"}
-	}, slog.New(slog.NewTextHandler(r, nil)))
+	}, nil, slog.New(slog.NewTextHandler(r, nil)))
 	return r
 }
 
@@ -78,7 +78,7 @@ func TestStopThatIsCutShortReportsWhatIsUnsent(t *testing.T) {
 		r.Sender = Start(func(ctx context.Context, _ jobs.Site) (map[string][]string, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()
-		}, slog.New(slog.NewTextHandler(r, nil)))
+		}, nil, slog.New(slog.NewTextHandler(r, nil)))
 		r.announce(1, time.Second)
 		r.announce(maxEvents+3, 0)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)

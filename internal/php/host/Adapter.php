@@ -26,7 +26,7 @@ interface Adapter
     public function findings(): ?array;
 
     /**
-     * Does the operation that the request names as "op". Go may send "ping" at any time, for which there is nothing to do.
+     * Does the operation that the request names as "op". For "ping", if its source sends that, there is nothing to do.
      * An exception that escapes from here ends the process, as a fatal error does.
      *
      * @param array<string, mixed> $request The header that Go has sent, with the bytes that followed it as "payload".

@@ -36,7 +36,8 @@ final class CronEvents
             foreach (\is_array($hooks) ? $hooks : [] as $hook => $events) {
                 foreach ((array) $events as $key => $event) {
                     if (\is_array($event) && \is_array($event['args'] ?? null) && $isWanted($event, $hook)) {
-                        $entries["$time $key $hook"] = ['name' => "$key $hook", 'event' => $event, 'time' => $time, 'hook' => "$hook", 'key' => "$key"];
+                        $name = "$key $hook";
+                        $entries["$time $name"] = ['name' => $name, 'event' => $event, 'time' => $time, 'hook' => "$hook", 'key' => "$key"];
                     }
                 }
             }

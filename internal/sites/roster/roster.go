@@ -40,7 +40,7 @@ func (s Site) Has(kinds ...string) bool {
 	return !slices.ContainsFunc(kinds, func(kind string) bool { return !slices.Contains(s.Tables, kind) })
 }
 
-// HasClaims reports whether a pool has made all its own tables that go with a table of jobs. An earlier release had only the first.
+// HasClaims reports whether a pool has made all its own tables that go with a table of jobs. An earlier release had only Claims of these.
 func (s Site) HasClaims() bool { return s.Has(Claims, Leases, Schedules) }
 
 // IsWanted reports whether its jobs are to be run.

@@ -1,6 +1,7 @@
 package lines
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -57,6 +58,8 @@ type line struct {
 type place struct {
 	id   uint64
 	hook string
+	// since is when it was taken, or first seen.
+	since time.Time
 }
 
 func newLine(source jobs.Source, terms hookjob.Line) *line {
@@ -103,10 +106,18 @@ func (l *line) runsHooksSingly() bool { return l.source == names.Cron && l.IsMai
 // keepsOrder reports whether no job may start before the one ahead of it has ended.
 func (l *line) keepsOrder() bool { return l.source == names.Actions && l.Places == 1 }
 
+// firstSeen is when a poll first found that job in the place of another pool, which is now unless the last one did.
+func (l *line) firstSeen(now time.Time, id uint64) time.Time {
+	if i := slices.IndexFunc(l.others, func(p place) bool { return p.id == id }); i >= 0 {
+		return l.others[i].since
+	}
+	return now
+}
+
 func (b *Lines) ownPlaces(now time.Time, l *line) (places []place) {
 	for _, f := range b.flights {
 		if f.line == l && f.state.HoldsPlace() && !f.isSlow(now) {
-			places = append(places, place{f.entries[0].id, f.entries[0].hook})
+			places = append(places, place{f.entries[0].id, f.entries[0].hook, cmp.Or(f.claimedAt, now)})
 		}
 	}
 	return places

@@ -149,13 +149,36 @@ func TestEventsOfOneHookAndAllUpdatesRunSingly(t *testing.T) {
 		for i, hook := range []string{"a", "a", "wp_version_check", "wp_update_plugins", "b"} {
 			r.addEvent(uint64(i+1), hook, r.free)
 		}
-		first, update, plain := r.start(names.Cron, 1), r.start(names.Cron, 3), r.start(names.Cron, 5)
+		startSlow := func(id uint64) *source.Offer {
+			defer time.Sleep(eventRunsAloneFor)
+			return r.start(names.Cron, id)
+		}
+		first, update, plain := startSlow(1), startSlow(3), startSlow(5)
 		r.expectNone(names.Cron, "beside its like")
 		if !update.InstallsUpdates || update.Terms.(*hookjob.Terms).Timeout != 0 || plain.InstallsUpdates {
 			r.Errorf("the update is %+v, and the other %+v", update, plain)
 		}
 		r.finish(first)
 		r.start(names.Cron, 2)
+	})
+}
+
+func TestEventStartsOnlyBesideOneThatIsTakingLong(t *testing.T) {
+	onRig(t, 1, nil, func(r *rig) {
+		for i, hook := range []string{"a", "b", "c", "d"} {
+			r.addEvent(uint64(i+1), hook, r.free)
+		}
+		first := r.start(names.Cron, 1)
+		r.expectNone(names.Cron, "beside one that has just begun")
+		r.finish(first)
+		r.start(names.Cron, 2)
+		time.Sleep(eventRunsAloneFor)
+		l := r.lineNamed(names.Cron, "")
+		l.others = []place{{3, "c", l.firstSeen(time.Now(), 3)}}
+		r.expectNone(names.Cron, "beside one that another pool has just begun")
+		time.Sleep(eventRunsAloneFor)
+		l.others = []place{{3, "c", l.firstSeen(time.Now(), 3)}}
+		r.start(names.Cron, 4)
 	})
 }
 

@@ -208,7 +208,7 @@ func (r *reader) readOthers(ctx context.Context, p *poll) (map[*line][]place, er
 		claims, err := r.config.Claims.Claims(ctx)
 		for _, claim := range claims {
 			if l := r.lineNamed(claim.Source, claim.Line); l != nil && claim.Pool != r.config.Pool {
-				others[l] = append(others[l], place{claim.JobID, claim.Hook})
+				others[l] = append(others[l], place{claim.JobID, claim.Hook, l.firstSeen(p.began, claim.JobID)})
 			}
 		}
 		return err

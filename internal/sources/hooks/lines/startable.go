@@ -22,7 +22,7 @@ func (b *Lines) startable(now time.Time, l *line, limit int) (positions []int) {
 			break
 		}
 		if w.whyJobWaits(e) == "" {
-			positions, w.taken = append(positions, i), append(w.taken, place{e.id, e.hook})
+			positions, w.taken = append(positions, i), append(w.taken, place{e.id, e.hook, now})
 		}
 	}
 	return positions
@@ -76,9 +76,13 @@ func (w *walk) whyJobWaits(e entry) jobs.Reason {
 	case w.passed.mustPrecede(w.line, e):
 		w.passed.add(e)
 		return hookjob.Order
+	case w.line.runsHooksSingly() && slices.ContainsFunc(w.taken, w.runsAlone):
+		return jobs.Turn
 	}
 	return ""
 }
+
+func (w *walk) runsAlone(p place) bool { return w.now.Sub(p.since) < eventRunsAloneFor }
 
 // passedOver is what must be known of the jobs ahead in a line that are still held.
 type passedOver struct {

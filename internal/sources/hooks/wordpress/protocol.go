@@ -150,7 +150,6 @@ func FindingsOf(process *php.Process) (findings *Findings, err error) {
 
 // The operations of a Request.
 const (
-	OpPing     = "ping"
 	OpDescribe = "describe"  // has Hook a callback?
 	OpOpen     = "open"      // tell the site that a run of Action Scheduler's queue begins
 	OpHoldCron = "hold_cron" // take WP-Cron's lock; the reply's Found says whether the site's events allow that
@@ -241,7 +240,7 @@ type Reply struct {
 // Ask has the adapter do an operation that is for no job. What escapes from it is an error too.
 func Ask(ctx context.Context, process *php.Process, request Request) (*Reply, error) {
 	request.Inquiry, request.SetsUp = true, request.Op == OpOpen
-	onlyLooks := request.Op == OpPing || request.Op == OpDescribe
+	onlyLooks := request.Op == OpDescribe
 	reply, err := call(ctx, process, php.Request{Header: &request, RunsNoSiteCode: onlyLooks})
 	if err == nil && reply.Escaped != "" {
 		err = errors.New(reply.Escaped)

@@ -14,7 +14,7 @@ import (
 const plannedBundleTime = jobs.BundleTime * 4 / 7
 
 // AddFollowers makes an offer that has just been taken into one of up to most jobs, if quick ones are next in line. It returns their ids.
-func (f *flight) AddFollowers(now time.Time, most int) (ids []uint64) {
+func (f *flight) AddFollowers(most int) (ids []uint64) {
 	b := f.backlog
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -36,7 +36,7 @@ func TestBundleIsAsLargeAsTheHandlerAndTheBacklogAllow(t *testing.T) {
 			onRig(t, func(rows *table) { rows.add(test.waiting, row{}) }, func(r *rig) {
 				r.hasSeen(test.completed, jobs.Completed, test.took)
 				r.hasSeen(test.givenBack, jobs.Unstarted, 0)
-				if size := 1 + len(r.take(time.Second).Bundler.AddFollowers(time.Now(), 8)); size != test.size {
+				if size := 1 + len(r.take(time.Second).Bundler.AddFollowers(8)); size != test.size {
 					r.Fatalf("the bundle has %d jobs, want %d", size, test.size)
 				}
 			})
@@ -63,7 +63,7 @@ func TestFollowersThatAreNotClaimedReturnToTheirPlaces(t *testing.T) {
 			onRig(t, func(rows *table) { rows.add(100, row{}) }, func(r *rig) {
 				r.hasSeen(50, jobs.Completed, time.Millisecond)
 				offer := r.take(time.Second)
-				offer.Bundler.AddFollowers(time.Now(), 4)
+				offer.Bundler.AddFollowers(4)
 				offer.Bundler.SortFollowers(time.Now(), test.bundled, test.gone)
 				for _, event := range test.events {
 					r.Resolve(time.Now(), offer, event)
@@ -80,7 +80,7 @@ func TestBundleLeavesAShareForEachChildOfAPoolThatWasScaled(t *testing.T) {
 	onRig(t, func(rows *table) { rows.add(60, row{}) }, func(r *rig) {
 		r.hasSeen(50, jobs.Completed, time.Millisecond)
 		r.SetMaxChildren(20)
-		if size := 1 + len(r.take(time.Second).Bundler.AddFollowers(time.Now(), 8)); size != 3 {
+		if size := 1 + len(r.take(time.Second).Bundler.AddFollowers(8)); size != 3 {
 			r.Fatalf("the bundle has %d jobs, want 3", size)
 		}
 	})

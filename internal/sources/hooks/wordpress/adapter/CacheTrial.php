@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyPool\Hooks;
 
-/** The two halves of Go's hooks.TryCache, each of which runs in a process of its own. */
+/** The two halves of Go's wordpress.TryCache, each of which runs in a process of its own. */
 final class CacheTrial
 {
     private const GROUP = 'queuety-pool';

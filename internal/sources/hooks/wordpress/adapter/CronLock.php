@@ -17,7 +17,7 @@ use QueuetyPool\FailedStatement;
  */
 final class CronLock
 {
-    /** Three times the time between two calls of keep(). Go's hooks.CronLockLife is the same. */
+    /** Three times the time between two calls of keep(). Go's wordpress.CronLockLife is the same. */
     private const SECONDS = 60;
 
     private const HOLDER = 'queuety_pool_cron_lock_';

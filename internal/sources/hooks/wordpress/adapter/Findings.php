@@ -21,7 +21,7 @@ final class Findings
     /** Plugins that run WP-Cron's events with a daemon of their own, by a class that each defines. */
     private const CRON_RUNNERS = ['HM\Cavalcade\Plugin\Job' => 'Cavalcade', 'Automattic\WP\Cron_Control\Events_Store' => 'Cron Control'];
 
-    /** @return array<string, mixed>|null Go's hooks.Findings. Null without WordPress. */
+    /** @return array<string, mixed>|null Go's wordpress.Findings. Null without WordPress. */
     public static function of(Site $site): ?array
     {
         if (!Site::hasWordPress()) {

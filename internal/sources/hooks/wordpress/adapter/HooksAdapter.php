@@ -59,9 +59,7 @@ final class HooksAdapter implements Adapter
         $events = static fn (): Events => new Events($request['replaces'] ?? [], $report);
         $lock = static fn (): CronLock => new CronLock($request['lock_timeout_s'] ?? null);
         $withBarrier = !empty($request['with_barrier']);
-        if ($request['op'] !== 'ping') {
-            OwedEvents::forgetJob();
-        }
+        OwedEvents::forgetJob();
         if (!empty($request['takes_cron_lock'])) {
             CronLock::ofLoadedSite()->holdUnlessFresh($request['pool']);
         }
@@ -69,7 +67,6 @@ final class HooksAdapter implements Adapter
             CronLock::ofLoadedSite()->renewIfGone($request['pool']);
         }
         match ($request['op']) {
-            'ping' => null,
             'describe' => $report->missing = !has_action($request['hook']),
             'open' => $this->queue->open(),
             'action' => $action()->run($request['hook']),

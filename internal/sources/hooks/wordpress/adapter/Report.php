@@ -7,7 +7,7 @@ namespace QueuetyPool\Hooks;
 use QueuetyPool\ErrorText;
 use Throwable;
 
-/** What a request has come to so far. It is Go's hooks.Reply, which has the meanings. */
+/** What a request has come to so far. It is Go's wordpress.Reply, which has the meanings. */
 final class Report
 {
     public bool $missing = false;

@@ -14,17 +14,6 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/timetext"
 )
 
-// This file has the commands that work on the tables of the default source as a whole.
-
-func queueCommands() []*cobra.Command {
-	return []*cobra.Command{
-		migrateCommand(),
-		pauseCommand("pause", "Stop workers from taking the jobs of a queue, a source or a handler", true),
-		pauseCommand("resume", "Let workers take paused jobs again", false),
-		purgeCommand(),
-	}
-}
-
 func purgeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "purge", Short: "Delete old completed jobs, and machines long silent", Args: exactly(0)}
 	olderThan := cmd.Flags().String("older-than", "", "the age in `DAYS`, or a time such as 12h (default: QUEUETY_RETENTION_DAYS, 7)")
