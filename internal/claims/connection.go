@@ -96,6 +96,9 @@ func (c *Connection) LockName() string {
 	return c.lockNameOf(c.owner)
 }
 
+// SiteLockName is the start of the named locks that are the site's, and no owner's. The caller holds the mutex.
+func (c *Connection) SiteLockName() string { return c.lockNameOf(c.Blog) }
+
 // lockNameOf includes where the claim is stored. A lock's name holds for the whole server, and a copy of the
 // tables has the same claims, whose owners its pool takes for dead. With its ending the name has at most 57 of the 64 characters allowed.
 func (c *Connection) lockNameOf(owner uint64) string {

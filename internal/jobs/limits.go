@@ -54,6 +54,7 @@ const (
 	NoPool      Reason = "no_pool"
 	PoolUnready Reason = "pool_unready"
 	WorkersBusy Reason = "workers_busy"
+	Webhooks    Reason = "webhooks"
 	Turn        Reason = "turn"
 )
 

@@ -37,7 +37,7 @@ func newSupervisor(target *discovery.Target, handlersDir string, options Options
 	s.observer.publisher = fleet.NewPublisher(s.fleetConfig(options.Version, began))
 	s.observer.recorders = slices.Collect(served.Each[source.Recorder](s.drivers))
 	changed := make(chan struct{}, 1)
-	s.observer.webhooks = webhook.Start(s.readWebhooks, changed, s.log)
+	s.observer.webhooks = webhook.Start(s.readWebhooks, s.Settings.MaxWorkers, changed, s.log)
 	s.builder = &served.Builder{
 		Services: s.drivers, Inputs: options.Inputs, IsFlush: s.isFlush, Background: s.background, Changed: changed,
 		HandlersDir: handlersDir, LogContext: s.LogContext, Finished: s.observer.Finished, Failed: func(error) {},

@@ -16,7 +16,7 @@ type Protocol int
 // Current is this build's, and NoProtocol that of a program which names none.
 const (
 	NoProtocol Protocol = 0
-	Current    Protocol = 5
+	Current    Protocol = 6
 )
 
 func (p Protocol) String() string {

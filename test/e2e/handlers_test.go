@@ -191,11 +191,13 @@ func (q *queue) listener(events ...string) func() []string {
 func TestJobsWaitForASlowListenerAndAStopLosesNoWebhook(t *testing.T) {
 	const jobCount, mostArrears = 4000, 1024
 	q := newQueue(t)
-	var received atomic.Int64
-	var isStopping atomic.Bool
+	var received, atOnce atomic.Int64
+	var isStopping, isCrowded atomic.Bool
 	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		received.Add(1)
-		time.Sleep(map[bool]time.Duration{false: 200 * time.Millisecond, true: 50 * time.Millisecond}[isStopping.Load()])
+		isCrowded.CompareAndSwap(false, atOnce.Add(1) > 4)
+		defer atOnce.Add(-1)
+		time.Sleep(map[bool]time.Duration{false: 200 * time.Millisecond, true: 20 * time.Millisecond}[isStopping.Load()])
 	}))
 	defer slow.Close()
 	q.exec("INSERT INTO {webhooks} (event, url) VALUES ('job.completed', ?)", slow.URL)
@@ -207,33 +209,41 @@ func TestJobsWaitForASlowListenerAndAStopLosesNoWebhook(t *testing.T) {
 	}
 	p := q.start("--workers=4")
 	q.await("the listener to be behind", func() bool { return completed()-received.Load() > mostArrears-50 })
+	last := q.query("SELECT MAX(id) FROM {jobs}")
+	q.await("inspect to say why", func() bool { return strings.Contains(q.run("inspect", last), "waiting for a slow listener") })
 	behindAt := received.Load()
 	q.await("it to have taken more", func() bool { return received.Load() > behindAt+80 })
 	q.equal("the jobs have waited", completed()-received.Load() < 3*mostArrears/2, true)
 	isStopping.Store(true)
 	p.stop()
 	q.equal("webhooks", received.Load(), completed())
+	q.equal("more requests at once than workers", isCrowded.Load(), false)
 }
 
 func TestWebhooksAreSentOffTheJobsPath(t *testing.T) {
 	q := newQueue(t)
 	release := make(chan struct{})
-	hung := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
+	var unanswered atomic.Int64
+	hung := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		unanswered.Add(1)
+		<-release
+	}))
 	defer hung.Close()
 	defer close(release)
 	q.exec("INSERT INTO {webhooks} (event, url) VALUES ('job.completed', ?), ('job.failed', 'not a url')", hung.URL+"/"+testbed.Password)
 	received := q.listener("job.completed", "job.failed", "job.buried")
 	q.add(job{}, do{})
 	q.add(job{Handler: "exec", MaxAttempts: 2}, do{Fault: "error", Error: []byte("no")})
-	p := q.start()
+	p := q.start("--max-workers=8")
 	q.await("three webhooks", func() bool { return len(received()) == 3 })
 	q.equal("bodies", strings.Join(received(), "\n"), `{"data":{"attempt":1,"error_message":"failed as scripted: no","handler":"exec","job_id":2,"queue":"default"},"event":"job.failed","timestamp":…}
 {"data":{"error_message":"failed as scripted: no","handler":"exec","job_id":2,"queue":"default"},"event":"job.buried","timestamp":…}
 {"data":{…,"handler":"go","job_id":1,"queue":"default"},"event":"job.completed","timestamp":…}`)
-	q.addMany(200, job{}, do{})
-	q.await("every job, past the listener that hangs", func() bool { return len(received()) == 203 })
+	q.addMany(80, job{}, do{})
+	q.await("every job, past the listener that hangs", func() bool { return len(received()) == 83 })
 	p.awaitLog("deadline exceeded")
 	p.Signal(syscall.SIGTERM)
 	p.awaitExit(0)
-	q.equal("runs", len(q.ledger(script.Ended, 0)), 201)
+	q.equal("runs", len(q.ledger(script.Ended, 0)), 81)
+	q.await("the listener that hangs to have read every webhook", func() bool { return unanswered.Load() == 81 })
 }

@@ -42,6 +42,7 @@ func TestWordPressCronEventRunsInAProcessThatBootedAfterItsRequest(t *testing.T)
 
 func TestWordPressCronEventOfAJobWaitsForThatJobAlone(t *testing.T) {
 	onEachKindOfSite(t, func(s *liveSite) {
+		s.shortenCronLock()
 		s.start("--max-workers=4")
 		// The job stays at work on its connection, as a backup does.
 		s.php(event("probe_0", event("probe", `note('stored by the job');`)+

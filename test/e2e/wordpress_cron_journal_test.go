@@ -168,6 +168,7 @@ func TestWordPressCronEventThatIsMeantAgainRunsAgain(t *testing.T) {
 
 func TestWordPressCronJobThatWritesBackAnOldCopyUndoesNothing(t *testing.T) {
 	s := newLiveSite(newPlainSite(t))
+	s.shortenCronLock()
 	s.php(first + `wp_schedule_single_event(time(), 'probe', [` + addsLater + `]);` + event("probe_0",
 		`$all = _get_cron_array(); gate('writer'); $all[time() + 3600]['probe_2'][md5(serialize([]))] = ['schedule' => false, 'args' => []];
 		note(_set_cron_array($all) ? 'written' : 'refused');`))

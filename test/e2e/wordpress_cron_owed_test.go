@@ -89,6 +89,7 @@ func TestWordPressCronEventThatIsCancelledOrWasNotWaitingIsOwedNothing(t *testin
 
 func TestWordPressCronEventThatHasRunMeanwhileIsOwedNothing(t *testing.T) {
 	s := newPlainSite(t)
+	s.shortenCronLock()
 	s.withBackup("-60", `while (!str_contains((string) @file_get_contents(path('notes')), 'backup')) { usleep(5000); }`+postponesBackup)
 	s.run("flush", "--workers=2")
 	s.equal("runs", s.notes(), []string{"backup 7"})

@@ -83,6 +83,7 @@ func TestWordPressCronRunNowRunsNothingTwice(t *testing.T) {
 
 func TestWordPressCronUpdateHooksRunOneAtATimeInOrder(t *testing.T) {
 	s := newLiveSite(newPlainSite(t))
+	s.shortenCronLock()
 	s.plugin("updates", `foreach (['wp_version_check', 'wp_update_plugins', 'wp_update_themes'] as $hook) {
 		add_action($hook, fn () => Hooked\gate($hook), 1);
 	}`)
@@ -100,6 +101,7 @@ func TestWordPressCronUpdateHooksRunOneAtATimeInOrder(t *testing.T) {
 
 func TestWordPressCronPoolOfNoGivenSizeGrowsBesideALongEvent(t *testing.T) {
 	s := newLiveSite(newPlainSite(t))
+	s.shortenCronLock()
 	s.php(event("probe_0", `gate('backup');`))
 	s.start()
 	s.awaitNote("at backup")

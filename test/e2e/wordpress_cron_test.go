@@ -63,8 +63,12 @@ func runsEachEventOnce(s *site) {
 	s.lacks(s.php(`echo serialize(_get_cron_array());`), "probe")
 }
 
+// shortenCronLock lets other events start beside a long one after 2 s.
+func (s *site) shortenCronLock() { s.plugin("cron-lock", `define('WP_CRON_LOCK_TIMEOUT', 2);`) }
+
 func TestWordPressCronRunsHooksSideBySideAndEachSingly(t *testing.T) {
 	s := newPlainSite(t)
+	s.shortenCronLock()
 	s.php(event("probe_1", `gate('a');`) + event("probe_1", `note('behind a');`) + event("probe_2", `gate('b');`) +
 		event("probe_3", `gate('c');`) + event("probe_3", `gate('d');`))
 	p := s.start("--min-workers=0", "--max-workers=6", "--parallel= Probe_3 = 2 ")
@@ -208,7 +212,7 @@ func TestWordPressCronIsNamedByRefusalsAndDoctor(t *testing.T) {
 func TestWordPressCronEventSeesWhatAnEarlierOneOfAnotherHookHasSaved(t *testing.T) {
 	s := newPlainSite(t)
 	s.php(`foreach ([1, 2, 3] as $i) { wp_schedule_single_event(time() - 10 + $i, "probe_$i",
-		["\$list = get_option('list'); usleep(200000); update_option('list', \$list . $i);"]); }`)
+		["\$list = get_option('list'); usleep($i === 1 ? 3000000 : 200000); update_option('list', \$list . $i);"]); }`)
 	s.run("flush", "--workers=3")
 	s.equal("the list", s.php(`echo get_option('list');`), "123")
 }
@@ -246,4 +250,36 @@ func TestWordPressCronHistoryIsBounded(t *testing.T) {
 	fail()
 	s.equal("failures", s.query("SELECT hook, COUNT(*) FROM wp_queuety_pool_hook_failures GROUP BY hook ORDER BY hook"), "old 9998; probe 2")
 	s.equal("failures in a month's stats", s.stats("--since=30d")["probe"].Failed, 1)
+}
+
+// expectNoLostWrite has two pools run eight events that each add to one option, half of them at shutdown.
+func (s *site) expectNoLostWrite() {
+	s.plugin("list", `function add_to_list($digit) {
+		wp_cache_flush();
+		$list = get_option('list');
+		usleep(300000);
+		update_option('list', $list . $digit);
+		Hooked\note('added');
+	}`)
+	s.php(`foreach (range(0, 7) as $i) { wp_schedule_single_event(time() - 10 + $i, 'probe_' . $i % 4,
+		[$i % 2 ? "add_to_list($i);" : "register_shutdown_function('add_to_list', $i);"]); }`)
+	s.start("--workers=2")
+	s.start("--workers=2")
+	s.await("every event's write", func() bool { return s.timesNoted("added") == 8 })
+	s.equal("the length of the list", s.php(`echo strlen(get_option('list'));`), "8")
+}
+
+func TestWordPressCronEventWaitsForTheShutdownWorkOfEarlierOnes(t *testing.T) {
+	newPlainSite(t).expectNoLostWrite()
+}
+
+func TestWordPressCronEventsTakeTurnsBesideShutdownWorkThatOutlastsTheLock(t *testing.T) {
+	s := newPlainSite(t)
+	s.plugin("cron-lock", `define('WP_CRON_LOCK_TIMEOUT', 12);`) // which no other process comes near, even on a busy machine
+	s.php(event("probe", `register_shutdown_function(fn () => gate('backup'));`))
+	s.start("--workers=1")
+	s.awaitNote("at backup")
+	s.expectNoLostWrite()
+	s.open("backup")
+	s.awaitNote("past backup")
 }

@@ -18,6 +18,7 @@ func TestWordPressCronDrainTimeoutEndsOtherJobsAndNoUpdate(t *testing.T) {
 	for _, hook := range []string{"wp_maybe_auto_update", "wp_version_check"} {
 		t.Run(hook, func(t *testing.T) {
 			s := newPlainSite(t)
+			s.shortenCronLock()
 			s.updating(hook, `gate('update');`)
 			s.php(event("probe", `gate('other');`))
 			p := s.start("--workers=2", "--drain-timeout=0")
@@ -34,6 +35,7 @@ func TestWordPressCronDrainTimeoutEndsOtherJobsAndNoUpdate(t *testing.T) {
 
 func TestWordPressCronDrainTimeoutLeavesTheShutdownHooksOfAnUpdate(t *testing.T) {
 	s := newPlainSite(t)
+	s.shortenCronLock()
 	s.updating("wp_maybe_auto_update", `add_action('shutdown', fn () => gate('restore'));`)
 	p := s.start("--workers=2", "--drain-timeout=0")
 	s.awaitNote("at restore")

@@ -150,6 +150,11 @@ func (s *Site) Follow(now time.Time, finished *jobs.Finished, hurry bool) {
 
 // Waits lists those of all its sources.
 func (s *Site) Waits(now time.Time) (waits []report.Wait) {
+	for _, name := range s.Serving() {
+		if s.IsHeldBack(name) {
+			waits = append(waits, report.Wait{Source: name, Reason: jobs.Webhooks, Text: "The webhooks of earlier jobs are waiting for a slow listener."})
+		}
+	}
 	for p, explainer := range supplies[source.Explainer](s) {
 		if s.serves(p) {
 			waits = append(waits, explainer.Waits(now)...)

@@ -15,7 +15,7 @@ type origin struct {
 	source jobs.Source
 }
 
-// arrears counts the deliveries that wait for a listener which works. One that fails must stall no job.
+// arrears counts the deliveries that wait for a listener which takes them. One that cannot be reached must stall no job.
 type arrears struct {
 	mu      sync.Mutex
 	waiting map[origin]int

@@ -2,11 +2,14 @@ package webhook
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
+	"time"
 
 	"github.com/queuety-pool/queuety-pool/internal/pace"
 )
@@ -14,7 +17,7 @@ import (
 type delivery struct {
 	body []byte
 	of   origin
-	// isInArrears is false if the listener was failing when it came.
+	// isInArrears is false if the listener could not be reached when it came.
 	isInArrears bool
 }
 
@@ -22,7 +25,16 @@ type listener struct {
 	deliveries chan delivery
 	bytes      atomic.Int64
 	senders    atomic.Int64
-	failing    atomic.Bool
+	// isFailing is by its last answer. One that answers badly or not at all may still take every request, unless it isUnreachable.
+	isFailing, isUnreachable atomic.Bool
+}
+
+// patience is short only where a request gets through, since a connection may need all the time.
+func (l *listener) patience() time.Duration {
+	if l.isFailing.Load() && !l.isUnreachable.Load() {
+		return timeoutWhileFailing
+	}
+	return timeout
 }
 
 // dismissIdleListeners keeps a network, where each site may have its own, from having a queue and senders for every one.
@@ -48,14 +60,15 @@ func (s *Sender) enqueue(target string, e event) {
 		s.dropped.Add(1)
 		return
 	}
-	next := delivery{e.body(), origin{e.job.Site.ID, e.job.Job.Source}, !l.failing.Load()}
+	next := delivery{e.body(), origin{e.job.Site.ID, e.job.Job.Source}, !l.isUnreachable.Load()}
 	if next.isInArrears {
 		s.arrears.add(next.of, 1)
 	}
 	l.bytes.Add(int64(len(next.body)))
+	s.unsent.Add(1)
 	s.sending.Add(1)
 	l.deliveries <- next
-	if l.senders.Load() < perListener {
+	if l.senders.Load() < s.atOnce {
 		l.senders.Add(1)
 		go s.serve(target, l)
 	}
@@ -63,11 +76,9 @@ func (s *Sender) enqueue(target string, e event) {
 
 func (s *Sender) serve(target string, l *listener) {
 	for next := range l.deliveries {
-		err := s.post(target, next.body)
-		if err == nil {
-			s.delivered.Add(1)
-		}
-		wasFailing := l.failing.Swap(err != nil)
+		isTaken, err := s.post(target, next.body, l.patience())
+		l.isUnreachable.Store(!isTaken)
+		wasFailing := l.isFailing.Swap(err != nil)
 		if err != nil && !wasFailing {
 			// The rest of a URL is often its secret.
 			host := "(not a URL)"
@@ -80,18 +91,41 @@ func (s *Sender) serve(target string, l *listener) {
 			pace.Wake(s.caughtUp)
 		}
 		l.bytes.Add(-int64(len(next.body)))
+		s.unsent.Add(-1)
 		s.sending.Done()
 	}
 }
 
-func (s *Sender) post(target string, body []byte) error {
-	response, err := s.client.Post(target, "application/json", bytes.NewReader(body))
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
+// post reports whether the whole request was sent, whatever came of it.
+func (s *Sender) post(target string, body []byte, patience time.Duration) (isTaken bool, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var isSent atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(wrote httptrace.WroteRequestInfo) {
+		if wrote.Err == nil {
+			isSent.Store(true)
+			s.taken.Add(1)
+		}
+	}})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
+	if err != nil {
+		return false, withoutURL(err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := s.client.Do(request)
+	if err != nil {
+		return isSent.Load(), withoutURL(err)
 	}
 	_ = response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("it answered %d", response.StatusCode)
+		return true, fmt.Errorf("it answered %d", response.StatusCode)
 	}
-	return nil
+	return true, nil
+}
+
+func withoutURL(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	}
+	return err
 }

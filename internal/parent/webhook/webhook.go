@@ -17,9 +17,10 @@ const (
 	// gather is how long events wait for one another, so that the table is read once for many.
 	gather  = 100 * time.Millisecond
 	timeout = 5 * time.Second
+	// timeoutWhileFailing is the plugin's own, so that a listener which never answers slows jobs no more than under its workers.
+	timeoutWhileFailing = time.Second
 	// Past these bounds events are dropped and counted. Each listener has its own, so a slow one delays no other.
 	maxEvents, maxBytes = 8192, 8 << 20
-	perListener         = 8
 	mostIdleListeners   = 32
 	// reportEvery is the least time between two reports of dropped events while the table cannot be read.
 	reportEvery = 10 * time.Second
@@ -28,6 +29,7 @@ const (
 // Sender delivers each event once, to the URLs in the plugin's table.
 type Sender struct {
 	urls      Listeners
+	atOnce    int64
 	log       *slog.Logger
 	client    *http.Client
 	events    chan event
@@ -37,7 +39,8 @@ type Sender struct {
 	sending   sync.WaitGroup
 	arrears   arrears
 	caughtUp  chan struct{}
-	delivered atomic.Int64
+	// taken counts the deliveries that a listener has taken, and unsent those that wait or are under way.
+	taken, unsent atomic.Int64
 	// unrouted counts the events that were dropped while they waited for the table, and dropped those that did for a listener.
 	unrouted, dropped atomic.Int64
 }
@@ -46,11 +49,12 @@ type Sender struct {
 type Listeners func(context.Context, jobs.Site) (map[string][]string, error)
 
 // Start starts a sender. It wakes caughtUp when IsBehind has ceased to be true.
-func Start(urls Listeners, caughtUp chan struct{}, log *slog.Logger) *Sender {
+// A listener gets no more requests at once than there are workers, as from the plugin's own.
+func Start(urls Listeners, workers int, caughtUp chan struct{}, log *slog.Logger) *Sender {
 	s := &Sender{
-		urls: urls, log: log, events: make(chan event, maxEvents), listeners: map[string]*listener{},
+		urls: urls, atOnce: int64(workers), log: log, events: make(chan event, maxEvents), listeners: map[string]*listener{},
 		closing: make(chan struct{}), done: make(chan struct{}), caughtUp: caughtUp, arrears: arrears{waiting: map[origin]int{}},
-		client: &http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		client: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
 	go s.run()
 	return s
@@ -67,23 +71,23 @@ func (s *Sender) Announce(job jobs.Finished) {
 	}
 }
 
-// Close sends what is queued, until ctx ends or no listener has taken any for as long as one delivery may take.
+// Close sends what is queued, until ctx ends or no listener has taken any for longer than one delivery may take.
 func (s *Sender) Close(ctx context.Context) {
 	close(s.closing)
 	defer s.reportDropped()
-	for before := int64(-1); ctx.Err() == nil && s.delivered.Load() > before; {
+	for before := int64(-1); ctx.Err() == nil && s.taken.Load() > before; {
 		if before >= 0 {
-			s.log.Info("the pool stops once its listeners have taken the last webhooks")
+			s.log.Info("the pool stops once its listeners have taken the last webhooks", "left", s.unsent.Load())
 		}
-		before = s.delivered.Load()
+		before = s.taken.Load()
 		select {
 		case <-s.done:
 			return
 		case <-ctx.Done():
-		case <-time.After(timeout):
+		case <-time.After(timeout + timeoutWhileFailing):
 		}
 	}
-	s.log.Warn("stopping with webhooks unsent")
+	s.log.Warn("stopping with webhooks unsent", "left", s.unsent.Load()+int64(len(s.events)))
 }
 
 func (s *Sender) run() {

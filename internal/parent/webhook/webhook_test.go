@@ -32,7 +32,7 @@ func newRig(t *testing.T) *rig {
 			return map[string][]string{}, nil
 		}
 		return nil, &mysql.MySQLError{Number: 1142, Message: "SELECT command denied"}
-	}, nil, slog.New(slog.NewTextHandler(r, nil)))
+	}, 1, nil, slog.New(slog.NewTextHandler(r, nil)))
 	return r
 }
 
@@ -78,13 +78,13 @@ func TestStopThatIsCutShortReportsWhatIsUnsent(t *testing.T) {
 		r.Sender = Start(func(ctx context.Context, _ jobs.Site) (map[string][]string, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()
-		}, nil, slog.New(slog.NewTextHandler(r, nil)))
+		}, 1, nil, slog.New(slog.NewTextHandler(r, nil)))
 		r.announce(1, time.Second)
 		r.announce(maxEvents+3, 0)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		r.Close(ctx)
-		r.expectOnce("stopping with webhooks unsent")
+		r.expectOnce(`stopping with webhooks unsent" left=8192`)
 		r.expectOnce("events=3")
 		time.Sleep(time.Minute) // for the reads that are under way
 	})

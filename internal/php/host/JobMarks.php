@@ -85,6 +85,21 @@ final class JobMarks
         return implode(', ', [...$takeMarks, self::TAKE_POOL_LOCK]);
     }
 
+    /** Holds one more lock for as long as the marks. Its name must need no quoting. */
+    public static function hold(string $name): void
+    {
+        self::$marks[$name] = "'$name'";
+        self::attempt("DO GET_LOCK('$name', 0)");
+    }
+
+    public static function drop(string $name): void
+    {
+        if (isset(self::$marks[$name])) {
+            unset(self::$marks[$name]);
+            self::attempt("DO RELEASE_LOCK('$name')");
+        }
+    }
+
     /** For a process that outlasts its work. */
     public static function release(): void
     {

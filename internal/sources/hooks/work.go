@@ -77,6 +77,9 @@ func (w *childWork) Advance(step source.Step) (source.Committed, error) {
 	var ours *hookclaims.Offer
 	if offer := step.Offer; offer != nil {
 		ours = &hookclaims.Offer{Source: offer.Source, IDs: offer.IDs, Hook: offer.Handler, Terms: termsOf(offer)}
+		if process := w.site.Current(); process != nil {
+			ours.Connection = process.Condition().Connection
+		}
 	}
 	done, err := w.Session.Advance(step.Result, ours)
 	if err != nil {
@@ -96,6 +99,7 @@ func (w *childWork) job(a *attempt.Attempt) *wordpress.Job {
 
 func (w *childWork) Run(a *attempt.Attempt) source.Return {
 	w.site.BootAheadOf(a.Job)
+	w.state().hasTurn = w.terms.AloneFor > 0
 	stopTiming := w.leavePlaceIfSlow(a.Job)
 	began, beganInTicks := time.Now(), proc.Now()
 	w.ending = w.job(a).Run(w.process)

@@ -87,7 +87,8 @@ func (w *childWork) MayRun(*jobs.Job) bool {
 func (w *childWork) hasProcessFor(offer *wire.Offer) bool {
 	terms := termsOf(offer)
 	w.site.OutdateBefore(terms.BootedAfter.Time())
-	if w.site.MustReplace(offer.Source, offer.Handler) {
+	wouldHoldUpEvents := w.site.Renews() && w.state().hasTurn && terms.AloneFor == 0
+	if wouldHoldUpEvents || w.site.MustReplace(offer.Source, offer.Handler) {
 		return false
 	}
 	return terms.StoredBy == 0 || terms.StoredBy == w.usableConnection()

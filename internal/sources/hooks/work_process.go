@@ -18,6 +18,8 @@ type processState struct {
 	withCallback map[string]bool
 	// openedAt is when a run of Action Scheduler's queue began in it.
 	openedAt time.Time
+	// hasTurn says that no other process can start an event of the main line until this one has exited.
+	hasTurn bool
 }
 
 func (w *childWork) state() *processState {

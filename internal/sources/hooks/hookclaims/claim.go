@@ -19,6 +19,8 @@ type Offer struct {
 	Source jobs.Source
 	IDs    []uint64
 	Hook   string
+	// Connection is that of the PHP process which is to run it.
+	Connection uint64
 	hookjob.Terms
 }
 
@@ -206,7 +208,10 @@ func (s *Session) takePlace(offer *Offer) (taken bool, err error) {
 	if err != nil || len(inUse) >= places {
 		return false, err
 	}
-	// In WP-Cron's main line, different hooks run side by side and each hook runs singly.
+	if mustWait, err := s.mustAwaitTurn(offer); err != nil || mustWait {
+		return false, err
+	}
+	// In WP-Cron's main line, each hook runs singly.
 	var soleHook any
 	if offer.Source == names.Cron && offer.Line.IsMain() {
 		soleHook = new(sha256.Sum256([]byte(hookjob.SoleName(offer.Hook))))[:]

@@ -19,6 +19,8 @@ type Session struct {
 	// held is the row as of the last commit that was answered, and inDoubt says that a later one was not.
 	held    *Held
 	inDoubt bool
+
+	turns turns
 }
 
 // Held is a hook job that a session holds.

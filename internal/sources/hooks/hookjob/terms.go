@@ -73,6 +73,8 @@ type Terms struct {
 	StoredBy uint64 `json:"stored_by,omitempty"`
 	// SlowAfter, unless it is zero, is how long a job keeps its place in its line.
 	SlowAfter time.Duration `json:"slow_after,omitempty"`
+	// AloneFor is set for an event of the main line. It is how long that waits for the shutdown work of another process's events.
+	AloneFor time.Duration `json:"alone_for,omitempty"`
 	// Late is how long it has been due.
 	Late time.Duration `json:"late,omitempty"`
 	// LastTry says that the job has kept failing before it began, and is to be given up if it does so again.

@@ -92,10 +92,6 @@ func (p Plan) replaces() (sources jobs.Sources) {
 // cronPlaces is how many different hooks of WP-Cron run at once, unless a rule names them.
 const cronPlaces = 4
 
-// eventRunsAloneFor is how long no other starts beside an event. Plugins count on wp-cron.php running theirs one after another,
-// and nearly all are done by then. A backup is not, and must not hold up the rest.
-const eventRunsAloneFor = 2 * time.Second
-
 // Lines is a site's lines. It is a source.Supply and a source.Follower.
 type Lines struct {
 	config Config

@@ -28,12 +28,14 @@ type rig struct {
 func (*rig) Deferred(jobs.Reason) {}
 func (*rig) DatabaseError()       {}
 
+const cronLockTimeout = 4 * time.Second
+
 // onRig runs a test on a site whose actions have that many places.
 func onRig(t *testing.T, places int, parallel jobs.Rules[int], test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, watch: holds.NewWatch(holds.Config{})}
 		r.Lines = New(Config{Parallel: parallel, Doubt: func() { r.doubts++ }, Breached: func() {}, Observer: r, Log: slog.New(slog.DiscardHandler)})
-		r.SetPlan(Plan{Actions: ByKey, Cron: ByKey, Places: places, ActionIsSlowAfter: time.Minute})
+		r.SetPlan(Plan{Actions: ByKey, Cron: ByKey, Places: places, ActionIsSlowAfter: time.Minute, CronLockTimeout: cronLockTimeout})
 		r.free = r.newHold()
 		time.Sleep(holds.Longest)
 		r.contact.Since = time.Now()
@@ -150,7 +152,7 @@ func TestEventsOfOneHookAndAllUpdatesRunSingly(t *testing.T) {
 			r.addEvent(uint64(i+1), hook, r.free)
 		}
 		startSlow := func(id uint64) *source.Offer {
-			defer time.Sleep(eventRunsAloneFor)
+			defer time.Sleep(cronLockTimeout)
 			return r.start(names.Cron, id)
 		}
 		first, update, plain := startSlow(1), startSlow(3), startSlow(5)
@@ -172,11 +174,13 @@ func TestEventStartsOnlyBesideOneThatIsTakingLong(t *testing.T) {
 		r.expectNone(names.Cron, "beside one that has just begun")
 		r.finish(first)
 		r.start(names.Cron, 2)
-		time.Sleep(eventRunsAloneFor)
+		time.Sleep(cronLockTimeout - time.Second)
+		r.expectNone(names.Cron, "while wp-cron.php would still hold its lock")
+		time.Sleep(time.Second)
 		l := r.lineNamed(names.Cron, "")
 		l.others = []place{{3, "c", l.firstSeen(time.Now(), 3)}}
 		r.expectNone(names.Cron, "beside one that another pool has just begun")
-		time.Sleep(eventRunsAloneFor)
+		time.Sleep(cronLockTimeout)
 		l.others = []place{{3, "c", l.firstSeen(time.Now(), 3)}}
 		r.start(names.Cron, 4)
 	})

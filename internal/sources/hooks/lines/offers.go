@@ -140,6 +140,11 @@ func (b *Lines) termsOf(now time.Time, f *flight) *hookjob.Terms {
 	if first.event != nil {
 		terms.Due = first.due
 	}
+	if f.line.runsHooksSingly() {
+		// The claim then fails beside an event that another pool has begun since the last poll.
+		terms.Line.Places = len(b.walk(now, f.line).taken) + 1
+		terms.AloneFor = b.plan.CronLockTimeout
+	}
 	if len(first.args) <= hookjob.LongestArgs {
 		terms.Args = []byte(first.args)
 	}

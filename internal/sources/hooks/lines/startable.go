@@ -82,7 +82,8 @@ func (w *walk) whyJobWaits(e entry) jobs.Reason {
 	return ""
 }
 
-func (w *walk) runsAlone(p place) bool { return w.now.Sub(p.since) < eventRunsAloneFor }
+// runsAlone holds for as long as WP-Cron's lock would. Plugins count on it, and overlapping events would undo each other's writes.
+func (w *walk) runsAlone(p place) bool { return w.now.Sub(p.since) < w.plan.CronLockTimeout }
 
 // passedOver is what must be known of the jobs ahead in a line that are still held.
 type passedOver struct {

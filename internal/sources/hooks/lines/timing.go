@@ -66,7 +66,7 @@ func (r *reader) announceStartable(now time.Time, last *poll) (pollAt, changeAt 
 	}
 	changeAt = earliestAfter(now, pollAt.Add(time.Hour), r.boots.nextBatchAt, r.boots.spellBegan.Add(spellLength))
 	for _, f := range r.flights {
-		changeAt = earliestAfter(now, changeAt, f.claimedAt.Add(quickJob), f.claimedAt.Add(eventRunsAloneFor))
+		changeAt = earliestAfter(now, changeAt, f.claimedAt.Add(quickJob), f.claimedAt.Add(r.plan.CronLockTimeout))
 	}
 	return pollAt, changeAt
 }

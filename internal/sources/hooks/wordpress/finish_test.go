@@ -48,6 +48,7 @@ func (s *site) statement() error {
 func (s *site) Owner() uint64                          { return 1 }
 func (s *site) Pool() uint64                           { return 2 }
 func (s *site) ActionClaim() uint64                    { return 3 }
+func (s *site) TurnLock() string                       { return "turn" }
 func (s *site) LockName() string                       { return "lock" }
 func (s *site) MetOutageSince(then time.Time) bool     { return !s.metOutageAt.Before(then) }
 func (s *site) Renew() error                           { return s.statement() }

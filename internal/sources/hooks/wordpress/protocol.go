@@ -197,6 +197,8 @@ type Request struct {
 	At int64 `json:"at,omitempty"`
 	// TakesCronLock has OpHoldCron done before the event.
 	TakesCronLock bool `json:"takes_cron_lock,omitempty"`
+	// TurnLock is the named lock that the process is to hold after the event. It needs no quoting.
+	TurnLock string `json:"turn_lock,omitempty"`
 	// Pool is the key of the pool that holds WP-Cron's lock, or frees it.
 	Pool uint64 `json:"pool,omitempty,string"`
 	// LockTimeoutS is that of CronFindings, which a process of LockAdapter may not know.

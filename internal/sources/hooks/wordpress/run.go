@@ -18,6 +18,7 @@ type Session interface {
 	Owner() uint64
 	Pool() uint64
 	LockName() string
+	TurnLock() string
 	MetOutageSince(time.Time) bool
 
 	ActionClaim() uint64
@@ -135,6 +136,8 @@ func (j *Job) Run(process *php.Process) Ending {
 		request.Op = opSweepEvents
 	case j.Job.Source == names.Actions:
 		request.Op = opAction
+	case j.Terms.AloneFor > 0:
+		request.TurnLock = j.Session.TurnLock()
 	}
 	ending := endingOfCall(j.call(request, j.Terms.Timeout, func(ctx context.Context, sent php.Request) (*Reply, error) {
 		if j.Job.Source == names.Cron {

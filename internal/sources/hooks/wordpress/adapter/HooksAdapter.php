@@ -38,11 +38,14 @@ final class HooksAdapter implements Adapter
     public function handle(array $request): array
     {
         $report = new Report();
+        $turnLock = $request['turn_lock'] ?? null;
+        $turnLock === null || JobMarks::drop($turnLock); // the event's place stands in for it meanwhile
         try {
             $this->dispatch($request, $report);
         } catch (Throwable $error) {
             $report->escaped = ErrorText::clean($error->getMessage() ?: $error::class);
         }
+        $turnLock === null || JobMarks::hold($turnLock);
         return (array) $report;
     }
 
