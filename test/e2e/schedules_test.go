@@ -58,8 +58,8 @@ func TestScheduleCommands(t *testing.T) {
 
 	q.schedule("sync", "--every=1h")
 	q.exec("UPDATE {pool_schedules} SET next_at = '2036-01-01 00:00:07' WHERE name = 'sync'")
-	q.contains(q.schedule("SYNC", "--every=60m", "--priority=high", "--queue=mail", "--attempts=5", "--group=g", "--limit=2", "--cost=0", "--timeout=9"),
-		"Updated", "00:00:07", "01:00:07", "02:00:07")
+	q.contains(q.run("schedule", "add", "SYNC", "--handler=go", `--payload={"Gate":"go"}`, "--every=60m", "--priority=high", "--queue=mail",
+		"--attempts=5", "--group=g", "--limit=2", "--cost=0", "--timeout=900"), "Updated", "00:00:07", "01:00:07", "02:00:07")
 	q.lacks(q.schedule("other", "--every=2h")+q.schedule("other", "--every=90m"), "2036")
 	q.equal("the ticks after a change of times", q.query("SELECT TIMESTAMPDIFF(MINUTE, valid_from, next_at) FROM {pool_schedules} WHERE name = 'other'"), "180")
 
@@ -71,8 +71,10 @@ func TestScheduleCommands(t *testing.T) {
 	q.run("flush", "--queue=mail")
 	q.equal("jobs after a flush", q.tally(), "")
 	q.start("--queue=mail")
-	q.awaitRows("completed mail 2 5 g 2 0", "SELECT status, queue, priority, max_attempts, concurrency_group, concurrency_limit, cost_units FROM {jobs}")
+	q.awaitStart(1, 1) // A completed job's key may be forgotten at any time.
 	q.contains(q.run("inspect", "1"), "schedule sync", "timeout_seconds")
+	q.open("go")
+	q.awaitRows("completed mail 2 5 g 2 0", "SELECT status, queue, priority, max_attempts, concurrency_group, concurrency_limit, cost_units FROM {jobs}")
 	q.run("purge", "--older-than=0")
 	q.equal("the last success", q.series("sync").LastSuccess, q.query("SELECT completed_at FROM {jobs}"))
 	q.run("schedule", "resume", "other")

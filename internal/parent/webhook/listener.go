@@ -1,12 +1,8 @@
 package webhook
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
 	"time"
@@ -25,14 +21,19 @@ type listener struct {
 	deliveries chan delivery
 	bytes      atomic.Int64
 	senders    atomic.Int64
-	// isFailing is by its last answer. One that answers badly or not at all may still take every request, unless it isUnreachable.
-	isFailing, isUnreachable atomic.Bool
+	// connections counts those that it has taken, and answers its answers, good or bad.
+	connections, answers atomic.Int64
+	// failures counts the deliveries that have failed since the last good answer.
+	failures atomic.Int64
+	// These are by the last delivery. A listener that isSilent took it, and gave no answer in time.
+	isUnreachable, isSilent atomic.Bool
 }
 
-// patience is short only where a request gets through, since a connection may need all the time.
+func (l *listener) progress() int64 { return l.connections.Load() + l.answers.Load() }
+
 func (l *listener) patience() time.Duration {
-	if l.isFailing.Load() && !l.isUnreachable.Load() {
-		return timeoutWhileFailing
+	if l.isSilent.Load() {
+		return timeoutWhileSilent
 	}
 	return timeout
 }
@@ -46,6 +47,17 @@ func (s *Sender) dismissIdleListeners() {
 		if l.bytes.Load() == 0 {
 			close(l.deliveries)
 			delete(s.listeners, target)
+		}
+	}
+}
+
+// finishDeliveries waits for those that are queued, and ends the senders.
+func (s *Sender) finishDeliveries() {
+	s.sending.Wait()
+	for target, l := range s.listeners {
+		close(l.deliveries)
+		if failed := l.failures.Load(); failed > 0 {
+			s.log.Warn("a webhook's listener was still failing at the stop", "host", hostOf(target), "failed", failed)
 		}
 	}
 }
@@ -76,17 +88,10 @@ func (s *Sender) enqueue(target string, e event) {
 
 func (s *Sender) serve(target string, l *listener) {
 	for next := range l.deliveries {
-		isTaken, err := s.post(target, next.body, l.patience())
+		isTaken, err := s.deliver(target, l, next.body)
 		l.isUnreachable.Store(!isTaken)
-		wasFailing := l.isFailing.Swap(err != nil)
-		if err != nil && !wasFailing {
-			// The rest of a URL is often its secret.
-			host := "(not a URL)"
-			if parsed, err := url.Parse(target); err == nil {
-				host = parsed.Host
-			}
-			s.log.Warn("a webhook's listener is failing", "host", host, "error", err.Error())
-		}
+		l.isSilent.Store(isTaken && errors.Is(err, context.DeadlineExceeded))
+		s.logOutcome(target, l, err)
 		if next.isInArrears && s.arrears.add(next.of, -1) == mostArrears-1 {
 			pace.Wake(s.caughtUp)
 		}
@@ -96,36 +101,21 @@ func (s *Sender) serve(target string, l *listener) {
 	}
 }
 
-// post reports whether the whole request was sent, whatever came of it.
-func (s *Sender) post(target string, body []byte, patience time.Duration) (isTaken bool, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	var isSent atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(wrote httptrace.WroteRequestInfo) {
-		if wrote.Err == nil {
-			isSent.Store(true)
-			s.taken.Add(1)
+func (s *Sender) logOutcome(target string, l *listener, err error) {
+	if err != nil {
+		if l.failures.Add(1) == 1 {
+			s.log.Warn("a webhook's listener is failing", "host", hostOf(target), "error", err.Error())
 		}
-	}})
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
-	if err != nil {
-		return false, withoutURL(err)
+	} else if failed := l.failures.Swap(0); failed > 0 {
+		s.log.Info("a webhook's listener works again", "host", hostOf(target), "failed", failed)
 	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := s.client.Do(request)
-	if err != nil {
-		return isSent.Load(), withoutURL(err)
-	}
-	_ = response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return true, fmt.Errorf("it answered %d", response.StatusCode)
-	}
-	return true, nil
 }
 
-func withoutURL(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
+// hostOf is all that the log may have of a URL, since the rest is often its secret.
+func hostOf(target string) string {
+	parsed, err := url.Parse(target)
+	if err != nil {
+		return "(not a URL)"
 	}
-	return err
+	return parsed.Host
 }

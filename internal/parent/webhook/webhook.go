@@ -17,8 +17,8 @@ const (
 	// gather is how long events wait for one another, so that the table is read once for many.
 	gather  = 100 * time.Millisecond
 	timeout = 5 * time.Second
-	// timeoutWhileFailing is the plugin's own, so that a listener which never answers slows jobs no more than under its workers.
-	timeoutWhileFailing = time.Second
+	// timeoutWhileSilent is the plugin's own, so that a listener which never answers slows jobs no more than under its workers.
+	timeoutWhileSilent = time.Second
 	// Past these bounds events are dropped and counted. Each listener has its own, so a slow one delays no other.
 	maxEvents, maxBytes = 8192, 8 << 20
 	mostIdleListeners   = 32
@@ -39,8 +39,8 @@ type Sender struct {
 	sending   sync.WaitGroup
 	arrears   arrears
 	caughtUp  chan struct{}
-	// taken counts the deliveries that a listener has taken, and unsent those that wait or are under way.
-	taken, unsent atomic.Int64
+	// progress counts the connections that listeners have taken and their answers, and unsent the deliveries that wait or are under way.
+	progress, unsent atomic.Int64
 	// unrouted counts the events that were dropped while they waited for the table, and dropped those that did for a listener.
 	unrouted, dropped atomic.Int64
 }
@@ -54,7 +54,7 @@ func Start(urls Listeners, workers int, caughtUp chan struct{}, log *slog.Logger
 	s := &Sender{
 		urls: urls, atOnce: int64(workers), log: log, events: make(chan event, maxEvents), listeners: map[string]*listener{},
 		closing: make(chan struct{}), done: make(chan struct{}), caughtUp: caughtUp, arrears: arrears{waiting: map[origin]int{}},
-		client: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		client: newClient(),
 	}
 	go s.run()
 	return s
@@ -71,20 +71,20 @@ func (s *Sender) Announce(job jobs.Finished) {
 	}
 }
 
-// Close sends what is queued, until ctx ends or no listener has taken any for longer than one delivery may take.
+// Close sends what is queued, until ctx ends or no listener has taken or answered any for longer than one delivery may take.
 func (s *Sender) Close(ctx context.Context) {
 	close(s.closing)
 	defer s.reportDropped()
-	for before := int64(-1); ctx.Err() == nil && s.taken.Load() > before; {
+	for before := int64(-1); ctx.Err() == nil && s.progress.Load() > before; {
 		if before >= 0 {
 			s.log.Info("the pool stops once its listeners have taken the last webhooks", "left", s.unsent.Load())
 		}
-		before = s.taken.Load()
+		before = s.progress.Load()
 		select {
 		case <-s.done:
 			return
 		case <-ctx.Done():
-		case <-time.After(timeout + timeoutWhileFailing):
+		case <-time.After(timeout + timeoutWhileSilent):
 		}
 	}
 	s.log.Warn("stopping with webhooks unsent", "left", s.unsent.Load()+int64(len(s.events)))
@@ -92,7 +92,7 @@ func (s *Sender) Close(ctx context.Context) {
 
 func (s *Sender) run() {
 	defer close(s.done)
-	defer s.sending.Wait()
+	defer s.finishDeliveries()
 	for closing := false; !closing; {
 		var batch []event
 		select {
