@@ -63,7 +63,8 @@ func (q *queue) fillRateLimited(jobs int, handler string) {
 
 func behindHandlers(q *queue, handlers int) time.Duration {
 	q.fillRateLimited(handlers, "CONCAT('h', i)")
-	return q.untilFreeJob()
+	// These handlers do not exist, and by default that would hold their jobs before the limit does.
+	return q.untilFreeJob("QUEUETY_HANDLER_WAIT=0")
 }
 
 func behindOwnRates(q *queue, jobs int) time.Duration {

@@ -134,7 +134,7 @@ func TestFilterOfAHoldPicksOutOnlyJobsThatAreHeld(t *testing.T) {
 func TestLimitedJobWaitsUntilOthersHaveBeenCounted(t *testing.T) {
 	g, _ := newGate(Config{})
 	g.SetOthers(nil, false)
-	expect(t, "uncounted", decide(g, start, jobtable.RateUnread, jobs.Candidate{}, jobs.Candidate{Group: "api", GroupLimit: 1}), Start, AwaitFacts)
+	expect(t, "uncounted", decide(g, start, jobtable.RateUnread, jobs.Candidate{}, jobs.Candidate{Group: "api", GroupLimit: 1}), Start, AwaitCount)
 }
 
 func TestPlanChangesNothingUntilItIsRecorded(t *testing.T) {
@@ -148,7 +148,7 @@ func TestPlanChangesNothingUntilItIsRecorded(t *testing.T) {
 		t.Fatalf("the plan alone has asked for the profile of %q, or logged %q", handler, logged)
 	}
 	g.Record(plan)
-	expect(t, "again", decide(g, start, jobtable.RateUnread, candidates...), Hold, AwaitFacts)
+	expect(t, "again", decide(g, start, jobtable.RateUnread, candidates...), Hold, AwaitCount)
 	if handler, _ := g.NextProfile(true); handler != "send" || strings.Count(logged.String(), "has no site") != 1 {
 		t.Fatalf("it has asked for the profile of %q, and logged %q", handler, logged)
 	}
@@ -157,8 +157,8 @@ func TestPlanChangesNothingUntilItIsRecorded(t *testing.T) {
 func TestJobWaitsBrieflyForItsHandlersFirstProfile(t *testing.T) {
 	g, _ := newGate(Config{UseProfiles: true})
 	job := jobs.Candidate{Handler: "send"}
-	expect(t, "at first", decide(g, start, jobtable.RateUnread, job), AwaitFacts)
-	expect(t, "while it is read", decide(g, start.Add(firstReadTimeout-1), jobtable.RateUnread, job), AwaitFacts)
+	expect(t, "at first", decide(g, start, jobtable.RateUnread, job), AwaitProfile)
+	expect(t, "while it is read", decide(g, start.Add(firstReadTimeout-1), jobtable.RateUnread, job), AwaitProfile)
 	expect(t, "when that takes too long", decide(g, start.Add(firstReadTimeout), jobtable.RateUnread, job), Start)
 }
 

@@ -15,7 +15,8 @@ const (
 	Start           Verdict = iota
 	Hold                    // it waits, and the jobs behind it may pass
 	HoldAll                 // it waits, and so does every job behind it
-	AwaitFacts              // nothing can be said of it or of those behind it, until a count or a profile has been read
+	AwaitCount              // nothing can be said of it or of those behind it, until other pools' jobs have been counted
+	AwaitProfile            // the same, until its handler's profile has been read
 	AwaitRateOrigin         // it depends on whose rate limit the job has, which is yet to be read
 )
 
@@ -126,9 +127,11 @@ func (p *Plan) Judge(c *jobs.Candidate, rate jobtable.RateOrigin) Decision {
 
 	profile, awaited := p.profileOf(c.Handler)
 	limited := p.gate.Limited(c)
-	uncounted := limited && !p.gate.Counted()
-	if awaited || uncounted {
-		return Decision{Verdict: AwaitFacts}
+	if limited && !p.gate.Counted() {
+		return Decision{Verdict: AwaitCount}
+	}
+	if awaited {
+		return Decision{Verdict: AwaitProfile}
 	}
 	if limited {
 		reason := p.checkCapacity(c)

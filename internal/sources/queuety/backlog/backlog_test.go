@@ -28,6 +28,8 @@ type rig struct {
 	*Backlog
 	table     *table
 	deferrals atomic.Int64
+	// changes wakes whoever plays the pool.
+	changes chan struct{}
 }
 
 func (r *rig) Deferred(jobs.Reason) { r.deferrals.Add(1) }
@@ -45,11 +47,11 @@ func (r *rig) Resolve(now time.Time, offer *source.Offer, event source.Event) {
 // onRig runs a test on the queues first and second. fill makes the rows that are there before the backlog starts.
 func onRig(t *testing.T, fill func(*table), test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, table: &table{delay: time.Millisecond}}
+		r := &rig{T: t, table: &table{delay: time.Millisecond}, changes: make(chan struct{}, 1)}
 		log := slog.New(slog.DiscardHandler)
 		fill(r.table)
 		r.Backlog = New(Config{
-			Finder: r.table, Queues: []string{"first", "second"}, MaxChildren: 6, ProbeEvery: probeEvery, Timeout: 10 * time.Second,
+			Finder: r.table, Queues: []string{"first", "second"}, MaxChildren: 6, ProbeEvery: probeEvery, Timeout: 10 * time.Second, Changed: r.changes,
 			Admission: admission.Config{UseProfiles: true, ProfileTTL: time.Minute, Bundle: 8, Log: log}, Handlers: &handlers.Catalog{}, Observer: r, Log: log,
 		})
 		ctx, stop := context.WithCancel(t.Context())
@@ -143,6 +145,19 @@ func TestJobsComeByQueueThenPriorityThenID(t *testing.T) {
 			r.expectNone(2 * rescanEvery)
 		})
 	}
+}
+
+func TestPoolRestsWhileAProfileIsRead(t *testing.T) {
+	onRig(t, empty, func(r *rig) {
+		r.table.change(func() { r.table.profileCost = time.Second })
+		r.table.add(1, row{})
+		for wakes := 0; r.Take(time.Now(), names.Queuety) == nil; wakes++ {
+			if wakes > int(2*time.Second/probeEvery) {
+				r.Fatal("the pool and the reader wake each other")
+			}
+			<-r.changes
+		}
+	})
 }
 
 func TestProbeFindsWhatIsNewWithoutWaitingForARescan(t *testing.T) {

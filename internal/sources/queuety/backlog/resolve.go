@@ -28,7 +28,8 @@ func (b *Backlog) Take(now time.Time, _ jobs.Source) *source.Offer {
 	v := b.walk(now, 1)
 	b.record(&v)
 	if v.startable == 0 {
-		if v.incomplete {
+		// A reader with nothing to read would wake the pool in turn, and the two would spin.
+		if v.incomplete && !v.awaitsProfile {
 			pace.Wake(b.wake)
 		}
 		return nil

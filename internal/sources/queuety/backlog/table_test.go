@@ -20,9 +20,9 @@ type table struct {
 	err  error
 	// delay is how long an answer takes to arrive, during which the rows may change.
 	delay time.Duration
-	// scanCost is how much longer that is for a read of ranges.
-	scanCost time.Duration
-	rowsRead int
+	// scanCost is how much longer that is for a read of ranges, and profileCost for a profile.
+	scanCost, profileCost time.Duration
+	rowsRead              int
 }
 
 type row struct {
@@ -159,5 +159,7 @@ func (t *table) RateOrigins(_ context.Context, ids []uint64) (map[uint64]jobtabl
 }
 
 func (t *table) Profile(context.Context, string, time.Duration) (jobs.Profile, error) {
-	return answer(t, func() jobs.Profile { return jobs.Profile{} })
+	cost, err := answer(t, func() time.Duration { return t.profileCost })
+	time.Sleep(cost)
+	return jobs.Profile{}, err
 }

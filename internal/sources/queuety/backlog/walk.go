@@ -20,8 +20,10 @@ type view struct {
 
 	// incomplete says that the walk met something which must be read before it could go on.
 	incomplete bool
-	toRefill   []*stream
-	unrated    []uint64 // jobs of which it must be read whose rate limit they have
+	// awaitsProfile says that it ended at the one thing which is not the reader's to read.
+	awaitsProfile bool
+	toRefill      []*stream
+	unrated       []uint64 // jobs of which it must be read whose rate limit they have
 
 	// passed is the held jobs ahead of the first startable one that the metrics do not have yet.
 	passed []passedJob
@@ -90,8 +92,8 @@ func (v *view) visit(l *lane, index int) (goOn bool) {
 		v.noteHeld(e, decision)
 	case admission.HoldAll:
 		return false
-	case admission.AwaitFacts:
-		v.incomplete = true
+	case admission.AwaitCount, admission.AwaitProfile:
+		v.incomplete, v.awaitsProfile = true, decision.Verdict == admission.AwaitProfile
 		return false
 	case admission.AwaitRateOrigin:
 		v.incomplete = true
