@@ -148,7 +148,7 @@ func TestPlanChangesNothingUntilItIsRecorded(t *testing.T) {
 		t.Fatalf("the plan alone has asked for the profile of %q, or logged %q", handler, logged)
 	}
 	g.Record(plan)
-	expect(t, "again", decide(g, start, jobtable.RateUnread, candidates...), Hold, AwaitCount)
+	expect(t, "again", decide(g, start, jobtable.RateUnread, candidates...), Hold, AwaitProfile)
 	if handler, _ := g.NextProfile(true); handler != "send" || strings.Count(logged.String(), "has no site") != 1 {
 		t.Fatalf("it has asked for the profile of %q, and logged %q", handler, logged)
 	}
