@@ -49,7 +49,7 @@ func (l *singleListener) serve(ctx context.Context) {
 }
 
 func (l *singleListener) answerAll(connection net.Conn) {
-	defer connection.Close()
+	defer func() { _ = connection.Close() }()
 	for requests := bufio.NewReader(connection); ; {
 		request, err := http.ReadRequest(requests)
 		if err != nil {
