@@ -16,8 +16,8 @@ RACE ?= true
 MYSQL ?= 8.4 9.6
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-pool/queuety-pool/internal/command/version.stamp=$(VERSION)'
-# The tests build and run the binaries, which Go's test cache cannot see.
-TEST = go test -race=$(RACE) -count=1 -parallel 4 -timeout 20m
+# The tests build and run the binaries, which Go's test cache cannot see. Many of them mostly wait.
+TEST = go test -race=$(RACE) -count=1 -parallel 6 -timeout 20m
 TAGS = host,wordpress,browser,cgroup,deploy,server
 # Plugins run in a network namespace that has only loopback.
 ON_LOOPBACK = PATH="$$PATH:/usr/sbin" unshare --net $$(test $$(id -u) = 0 || echo --map-current-user --keep-caps) \
