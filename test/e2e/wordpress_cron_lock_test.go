@@ -152,3 +152,23 @@ func TestWordPressNetworkTakesNoLockForAnEventThatTheSiteCannotRead(t *testing.T
 	n.start().awaitLine("a job cannot be started")
 	n.equal("rows", n.query(strings.Replace(lockRows, "wp_", "wp_2_", 1)), 0)
 }
+
+// A write of the cron option locks the journal's names and then adds one. A renewal that waited for that would deadlock with it.
+func TestWordPressCronLockIsRenewedWhileTheJournalIsLocked(t *testing.T) {
+	s := newPlainSite(t)
+	s.start()
+	s.awaitCronLock()
+	const holder = " WHERE option_name LIKE 'queuety_pool_cron_lock_%'"
+	const until = "2111111111"
+	s.exec("UPDATE wp_options SET option_value = " + until + holder)
+	tx, err := s.db.Begin()
+	s.must(err)
+	defer func() { _ = tx.Rollback() }()
+	_, err = tx.Exec(`SELECT option_value FROM wp_options
+		WHERE option_name BETWEEN 'queuety_pool_cron_journal_' AND 'queuety_pool_cron_journal_z' LOCK IN SHARE MODE`)
+	s.must(err)
+	s.php(event("probe", `note('ran');`))
+	s.awaitRows("1", "SELECT option_value < "+until+" FROM wp_options"+holder)
+	s.must(tx.Rollback())
+	s.awaitNote("ran")
+}

@@ -121,8 +121,7 @@ final class CronLock
     /** A pool that has never taken the lock, as for a flush, would never free it. */
     public function renew(string $pool): void
     {
-        global $wpdb;
-        if ($wpdb->get_var($wpdb->prepare("SELECT 1 FROM $wpdb->options WHERE option_name = %s", self::HOLDER . $pool)) !== null) {
+        if (self::findHolder($pool) !== null) {
             $this->keep($pool, withBarrier: false);
         }
     }
@@ -186,13 +185,31 @@ final class CronLock
 
     private function take(string $pool): void
     {
-        global $wpdb;
         self::$heldAt = time();
-        $note = "INSERT INTO $wpdb->options (option_name, option_value, autoload) VALUES (%s, %d, 'no')
-            ON DUPLICATE KEY UPDATE option_value = VALUES(option_value)";
-        $wpdb->query($wpdb->prepare($note, self::HOLDER . $pool, time() + self::SECONDS));
+        self::noteHolder($pool, until: time() + self::SECONDS);
         set_transient('doing_cron', sprintf(self::FORMAT, microtime(true) + self::SECONDS - $this->timeout));
         self::countHolders();
+    }
+
+    /** @return string|null The id of the pool's row. */
+    private static function findHolder(string $pool): ?string
+    {
+        global $wpdb;
+        return $wpdb->get_var($wpdb->prepare("SELECT option_id FROM $wpdb->options WHERE option_name = %s", self::HOLDER . $pool));
+    }
+
+    /** A row is changed by its id. A lock on its name would take in the gap where the journal grows, and deadlock with that. */
+    private static function noteHolder(string $pool, int $until): void
+    {
+        global $wpdb;
+        $id = self::findHolder($pool);
+        if ($id !== null) {
+            $wpdb->query($wpdb->prepare("UPDATE $wpdb->options SET option_value = %d WHERE option_id = %d", $until, $id));
+            return;
+        }
+        $insert = "INSERT INTO $wpdb->options (option_name, option_value, autoload) VALUES (%s, %d, 'no')
+            ON DUPLICATE KEY UPDATE option_value = VALUES(option_value)";
+        $wpdb->query($wpdb->prepare($insert, self::HOLDER . $pool, $until));
     }
 
     /** It deletes the rows of pools that have died. */
