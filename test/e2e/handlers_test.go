@@ -189,7 +189,7 @@ func (q *queue) listener(events ...string) func() []string {
 }
 
 func TestJobsWaitForASlowListenerAndAStopLosesNoWebhook(t *testing.T) {
-	const jobCount, mostArrears = 4000, 1024
+	const jobCount, mostArrears = 4000, 128
 	q := newQueue(t)
 	var received, atOnce atomic.Int64
 	var isStopping, isCrowded atomic.Bool
@@ -213,7 +213,7 @@ func TestJobsWaitForASlowListenerAndAStopLosesNoWebhook(t *testing.T) {
 	q.await("inspect to say why", func() bool { return strings.Contains(q.run("inspect", last), "waiting for a slow listener") })
 	behindAt := received.Load()
 	q.await("it to have taken more", func() bool { return received.Load() > behindAt+80 })
-	q.equal("the jobs have waited", completed()-received.Load() < 3*mostArrears/2, true)
+	q.equal("the jobs have waited", completed()-received.Load() < 8*mostArrears, true) // Some end before their webhooks are counted.
 	isStopping.Store(true)
 	p.stop()
 	q.equal("webhooks", received.Load(), completed())

@@ -6,8 +6,8 @@ import (
 	"github.com/queuety-pool/queuety-pool/internal/jobs"
 )
 
-// mostArrears is how many deliveries may wait before the jobs that cause them do. It is well short of maxEvents, so that none is dropped.
-const mostArrears = 1024
+// mostArrears is how many deliveries may wait before the jobs that cause them do. A stop must send them, and a kill loses them.
+const mostArrears = 128
 
 // origin is the jobs that wait together.
 type origin struct {

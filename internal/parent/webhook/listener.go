@@ -27,6 +27,13 @@ type listener struct {
 	failures atomic.Int64
 	// These are by the last delivery. A listener that isSilent took it, and gave no answer in time.
 	isUnreachable, isSilent atomic.Bool
+	// answeredAt is in Unix seconds.
+	answeredAt atomic.Int64
+}
+
+// hasStalled reports whether one that answered a moment ago has let a delivery time out. Its queue of connections may be full.
+func (l *listener) hasStalled(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) && time.Since(time.Unix(l.answeredAt.Load(), 0)) < longestStall
 }
 
 func (l *listener) progress() int64 { return l.connections.Load() + l.answers.Load() }
@@ -89,7 +96,7 @@ func (s *Sender) enqueue(target string, e event) {
 func (s *Sender) serve(target string, l *listener) {
 	for next := range l.deliveries {
 		isTaken, err := s.deliver(target, l, next.body)
-		l.isUnreachable.Store(!isTaken)
+		l.isUnreachable.Store(!isTaken && !l.hasStalled(err))
 		l.isSilent.Store(isTaken && errors.Is(err, context.DeadlineExceeded))
 		s.logOutcome(target, l, err)
 		if next.isInArrears && s.arrears.add(next.of, -1) == mostArrears-1 {

@@ -55,6 +55,7 @@ func (s *Sender) post(target string, l *listener, body []byte) (bool, error) {
 	}
 	_ = response.Body.Close()
 	l.answers.Add(1)
+	l.answeredAt.Store(time.Now().Unix())
 	s.progress.Add(1)
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return true, fmt.Errorf("it answered %d", response.StatusCode)

@@ -63,8 +63,7 @@ func (l *singleListener) answerAll(connection net.Conn) {
 	}
 }
 
-// sendAndStop returns once the sender has stopped and the listener has served what it took.
-func sendAndStop(t *testing.T, count, workers int, to *singleListener) *rig {
+func startSending(t *testing.T, workers int, to *singleListener) *rig {
 	r := &rig{T: t}
 	r.Sender = Start(func(context.Context, jobs.Site) (map[string][]string, error) {
 		return map[string][]string{jobs.HookCompleted: {"http://listener.test/"}}, nil
@@ -72,6 +71,12 @@ func sendAndStop(t *testing.T, count, workers int, to *singleListener) *rig {
 	to.backlog = make(chan net.Conn, 5)
 	r.client.Transport.(*http.Transport).DialContext = to.dial
 	go to.serve(t.Context())
+	return r
+}
+
+// sendAndStop returns once the sender has stopped and the listener has served what it took.
+func sendAndStop(t *testing.T, count, workers int, to *singleListener) *rig {
+	r := startSending(t, workers, to)
 	r.announce(count, 0)
 	r.Close(t.Context())
 	if left := r.unsent.Load(); left > 0 {
@@ -103,6 +108,31 @@ func TestListenerThatAnswersAnErrorIsGivenAsLongAsBefore(t *testing.T) {
 		if to.received != 50 {
 			t.Errorf("it got %d of 50", to.received)
 		}
+	})
+}
+
+func TestJobsWaitForAMinuteForAListenerThatStalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := startSending(t, 4, &singleListener{answer: func(number int) (string, time.Duration) {
+			return "200 OK", time.Duration(min(number-1, 1)) * 10 * time.Minute
+		}})
+		runJobsFor := func(span time.Duration) (started int) {
+			for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(gather) {
+				if !r.IsBehind(0, "") {
+					r.announce(10, 0)
+					started += 10
+				}
+			}
+			return started
+		}
+		if started := runJobsFor(longestStall - timeout); started > 2*mostArrears {
+			t.Errorf("%d jobs started in the stall", started)
+		}
+		if started := runJobsFor(longestStall); started < 10*mostArrears {
+			t.Errorf("only %d jobs started after it", started)
+		}
+		r.Close(t.Context())
+		time.Sleep(24 * time.Hour)
 	})
 }
 

@@ -19,6 +19,8 @@ const (
 	timeout = 5 * time.Second
 	// timeoutWhileSilent is the plugin's own, so that a listener which never answers slows jobs no more than under its workers.
 	timeoutWhileSilent = time.Second
+	// longestStall is how long jobs wait for a listener that has ceased to take connections.
+	longestStall = time.Minute
 	// Past these bounds events are dropped and counted. Each listener has its own, so a slow one delays no other.
 	maxEvents, maxBytes = 8192, 8 << 20
 	mostIdleListeners   = 32
