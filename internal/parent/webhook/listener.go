@@ -61,11 +61,8 @@ func (s *Sender) dismissIdleListeners() {
 // finishDeliveries waits for those that are queued, and ends the senders.
 func (s *Sender) finishDeliveries() {
 	s.sending.Wait()
-	for target, l := range s.listeners {
+	for _, l := range s.listeners {
 		close(l.deliveries)
-		if failed := l.failures.Load(); failed > 0 {
-			s.log.Warn("a webhook's listener was still failing at the stop", "host", hostOf(target), "failed", failed)
-		}
 	}
 }
 
@@ -110,10 +107,12 @@ func (s *Sender) serve(target string, l *listener) {
 
 func (s *Sender) logOutcome(target string, l *listener, err error) {
 	if err != nil {
+		s.unreported.Add(1)
 		if l.failures.Add(1) == 1 {
 			s.log.Warn("a webhook's listener is failing", "host", hostOf(target), "error", err.Error())
 		}
 	} else if failed := l.failures.Swap(0); failed > 0 {
+		s.unreported.Add(-failed)
 		s.log.Info("a webhook's listener works again", "host", hostOf(target), "failed", failed)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"sync/atomic"
 	"time"
+
+	"github.com/queuety-pool/queuety-pool/internal/pace"
 )
 
 func newClient() *http.Client {
@@ -35,12 +37,19 @@ func (s *Sender) post(target string, l *listener, body []byte) (bool, error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	var isTaken atomic.Bool
+	connected := make(chan struct{}, 1)
 	go func() {
-		s.awaitTurn(ctx, l, &isTaken)
+		select {
+		case <-ctx.Done():
+		case <-time.After(l.patience()):
+		case <-connected:
+			s.awaitTurn(ctx, l)
+		}
 		cancel(context.DeadlineExceeded)
 	}()
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
 		isTaken.Store(true)
+		pace.Wake(connected)
 		l.connections.Add(1)
 		s.progress.Add(1)
 	}})
@@ -63,9 +72,9 @@ func (s *Sender) post(target string, l *listener, body []byte) (bool, error) {
 	return true, nil
 }
 
-// awaitTurn returns when a request is to be given up. A listener may serve one at a time, so while it answers others,
-// a request that it has taken waits for as long as those ahead of it may take.
-func (s *Sender) awaitTurn(ctx context.Context, l *listener, isTaken *atomic.Bool) {
+// awaitTurn returns when a request that has its connection is to be given up. A listener may serve one at a time,
+// so while it answers others, the request waits for as long as those ahead of it may take.
+func (s *Sender) awaitTurn(ctx context.Context, l *listener) {
 	for range s.atOnce {
 		answersBefore := l.answers.Load()
 		select {
@@ -73,7 +82,7 @@ func (s *Sender) awaitTurn(ctx context.Context, l *listener, isTaken *atomic.Boo
 			return
 		case <-time.After(l.patience()):
 		}
-		if !isTaken.Load() || l.answers.Load() == answersBefore {
+		if l.answers.Load() == answersBefore {
 			return
 		}
 	}

@@ -104,7 +104,7 @@ func TestListenerThatServesOneAtATimeGetsEachWebhookOnce(t *testing.T) {
 func TestListenerThatAnswersAnErrorIsGivenAsLongAsBefore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		to := &singleListener{answer: func(int) (string, time.Duration) { return "500 Internal Server Error", 2 * time.Second }}
-		sendAndStop(t, 50, 8, to).expectOnce(`still failing at the stop" host=listener.test failed=50`)
+		sendAndStop(t, 50, 8, to).expectOnce(`still failing at the stop" failed=50`)
 		if to.received != 50 {
 			t.Errorf("it got %d of 50", to.received)
 		}
@@ -132,6 +132,8 @@ func TestJobsWaitForAMinuteForAListenerThatStalls(t *testing.T) {
 			t.Errorf("only %d jobs started after it", started)
 		}
 		r.Close(t.Context())
+		r.expectOnce("stopping with webhooks unsent")
+		r.expectOnce("still failing at the stop")
 		time.Sleep(24 * time.Hour)
 	})
 }

@@ -45,6 +45,8 @@ type Sender struct {
 	progress, unsent atomic.Int64
 	// unrouted counts the events that were dropped while they waited for the table, and dropped those that did for a listener.
 	unrouted, dropped atomic.Int64
+	// unreported counts the failed deliveries to listeners that have not worked since.
+	unreported atomic.Int64
 }
 
 // Listeners reads a site's URLs, by event.
@@ -77,6 +79,7 @@ func (s *Sender) Announce(job jobs.Finished) {
 func (s *Sender) Close(ctx context.Context) {
 	close(s.closing)
 	defer s.reportDropped()
+	defer s.reportFailing()
 	for before := int64(-1); ctx.Err() == nil && s.progress.Load() > before; {
 		if before >= 0 {
 			s.log.Info("the pool stops once its listeners have taken the last webhooks", "left", s.unsent.Load())
@@ -130,6 +133,12 @@ func (s *Sender) route(batch []event) {
 		}
 	}
 	s.reportDropped()
+}
+
+func (s *Sender) reportFailing() {
+	if failed := s.unreported.Load(); failed > 0 {
+		s.log.Warn("a webhook's listener was still failing at the stop", "failed", failed)
+	}
 }
 
 func (s *Sender) reportDropped() {
