@@ -16,8 +16,9 @@ RACE ?= true
 MYSQL ?= 8.4 9.6
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/queuety-pool/queuety-pool/internal/command/version.stamp=$(VERSION)'
-# The tests build and run the binaries, which Go's test cache cannot see. Many of them mostly wait.
-TEST = go test -race=$(RACE) -count=1 -parallel 6 -timeout 20m
+# The tests build and run the binaries, which Go's test cache cannot see.
+TEST = go test -race=$(RACE) -count=1 -parallel $(AT_ONCE) -timeout 20m
+AT_ONCE = 4
 TAGS = host,wordpress,browser,cgroup,deploy,server
 # Plugins run in a network namespace that has only loopback.
 ON_LOOPBACK = PATH="$$PATH:/usr/sbin" unshare --net $$(test $$(id -u) = 0 || echo --map-current-user --keep-caps) \
@@ -113,6 +114,8 @@ lint: $(GOLANGCI) $(ACTIONLINT)
 	flake8 --max-line-length=150 examples/handlers/checksum examples/handlers/words test/bench/*.py testdata/*.py
 	$(ACTIONLINT) .github/workflows/*.yml
 
+# Many of these mostly wait. Those on WordPress keep the processors busy, and gain nothing from more at once.
+test: AT_ONCE = 6
 test: deps
 	$(TEST) ./...
 	cd test && $(TEST) ./...
